@@ -1,0 +1,19 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+  settings:
+    errcheck:
+      # Diagnostics have nowhere to report a failed write; results go through
+      # buffered writers whose Flush is checked.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+formatters:
+  enable: [gofmt]

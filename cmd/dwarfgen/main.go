@@ -1,0 +1,83 @@
+// Command dwarfgen writes, packages and checks debug information for GPU kernels.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses.
+const (
+	exitFailed    = 1 // bad input or a failed check
+	exitWrongCall = 2
+)
+
+// commands builds the subcommands. Each command's file adds its own.
+var commands []func() *cobra.Command
+
+// wrongCall is an error in the command line itself, found while running.
+type wrongCall struct{ error }
+
+func wrongCallf(format string, args ...any) error { return wrongCall{fmt.Errorf(format, args...)} }
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("already reported")
+
+func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "dwarfgen",
+		Short:         "Source-level debug information for GPU kernels",
+		Example:       "  dwarfgen emit saxpy.json -o saxpy.elf\n  dwarfgen verify saxpy.elf",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	// Cobra checks flags and arguments before RunE, so whatever fails earlier
+	// is a wrong call.
+	started := false
+	for _, build := range commands {
+		cmd := build()
+		body := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started = true
+			return body(cmd, args)
+		}
+		root.AddCommand(cmd)
+	}
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if len(args) == 0 {
+		root.InitDefaultCompletionCmd()
+		fmt.Fprint(stderr, root.UsageString())
+		return exitWrongCall
+	}
+
+	cmd, err := root.ExecuteC()
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+		return exitFailed
+	case !started || errors.As(err, new(wrongCall)):
+		fmt.Fprintf(stderr, "dwarfgen: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+		return exitWrongCall
+	}
+	fmt.Fprintf(stderr, "dwarfgen: %v\n", err)
+	return exitFailed
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

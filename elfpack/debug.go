@@ -1,0 +1,39 @@
+package elfpack
+
+// Debug is a set of debug sections that no file holds yet. Addresses in it
+// are still a symbol plus an addend.
+type Debug struct {
+	Sections []Section
+	// Symbols names the kernels and data symbols that relocations refer to.
+	Symbols []string
+}
+
+// Section is one debug section.
+type Section struct {
+	Name string // such as ".debug_info"
+	// Data holds each relocation's addend in place, little-endian.
+	Data        []byte
+	Relocations []Relocation
+}
+
+// Relocation is a field that must hold an address or an offset into another
+// debug section once that is known.
+type Relocation struct {
+	Offset uint32 // of the field, in bytes from the section's start
+	Size   uint8  // of the field: 4 or 8
+	Kind   RelocationKind
+	Index  uint32 // into Debug.Symbols or Debug.Sections, by Kind
+	Addend uint64
+}
+
+// RelocationKind says what a relocation's addend is added to.
+type RelocationKind uint8
+
+// The kinds of relocation.
+const (
+	// SymbolAddress adds the address of Debug.Symbols[Index].
+	SymbolAddress RelocationKind = iota + 1
+	// SectionOffset adds the place of Debug.Sections[Index] within the output
+	// section of that name: zero unless several objects are joined.
+	SectionOffset
+)

@@ -1,0 +1,52 @@
+// Package arch gives the shape of a target. Package target holds the values;
+// keeping the shape here lets the other packages read it without making it
+// part of the public API.
+package arch
+
+import "debug/elf"
+
+// Ref is the underlying type of target.Target: arch.Ref(t) opens a target.
+// The zero Ref is no target.
+type Ref struct {
+	spec      *Spec
+	processor *Processor
+}
+
+// NewRef pairs a vendor with one of its processors, or with nil for none.
+func NewRef(s *Spec, p *Processor) Ref { return Ref{s, p} }
+
+// Spec returns the vendor's description, or nil for the zero Ref.
+func (r Ref) Spec() *Spec { return r.spec }
+
+// Processor returns the chosen processor. When none was chosen it returns the
+// vendor's generic one, whose Name is empty.
+func (r Ref) Processor() *Processor {
+	if r.processor == nil && r.spec != nil {
+		return &r.spec.Generic
+	}
+	return r.processor
+}
+
+// Spec is everything that differs by vendor.
+type Spec struct {
+	Name       string
+	Machine    elf.Machine
+	Generic    Processor
+	Processors []Processor
+	Registers  []RegisterFile
+	Spaces     []SpaceInfo
+
+	Container  Container  // how binaries are laid out and relocated
+	Dialect    Dialect    // how DWARF is written
+	Consumers  Consumers  // what the vendor's tools demand of a file
+	Evaluation Evaluation // how expressions and stopped waves are read
+}
+
+// Processor holds what differs between one vendor's chips.
+type Processor struct {
+	Name          string
+	Flags         uint32 // e_flags of a file built for it
+	RegisterBytes int    // size of a general register; 0 where its file gives the size
+	Lanes         int    // the only lane count it runs; 0 when a kernel chooses
+	ScaledStack   bool   // stack pointers count bytes per wave, not per lane
+}

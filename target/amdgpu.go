@@ -1,0 +1,92 @@
+package target
+
+import (
+	"debug/elf"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+)
+
+// SGPR returns AMD's scalar register sn.
+func SGPR(n int) Register { return newRegister(arch.ClassSGPR, n) }
+
+// VGPR returns AMD's vector register vn.
+func VGPR(n int) Register { return newRegister(arch.ClassVGPR, n) }
+
+// AGPR returns AMD's accumulation register an.
+func AGPR(n int) Register { return newRegister(arch.ClassAGPR, n) }
+
+var amdSpec = arch.Spec{
+	Name:    "amdgpu",
+	Machine: elf.EM_AMDGPU,
+	// Flags are those of llvm-mc 22 with no feature chosen.
+	Processors: []arch.Processor{
+		{Name: "gfx900", Flags: 0x12c, Lanes: 64, ScaledStack: true},
+		{Name: "gfx902", Flags: 0x12d, Lanes: 64, ScaledStack: true},
+		{Name: "gfx904", Flags: 0x12e, Lanes: 64, ScaledStack: true},
+		{Name: "gfx906", Flags: 0x52f, Lanes: 64, ScaledStack: true},
+		{Name: "gfx908", Flags: 0x530, Lanes: 64, ScaledStack: true},
+		{Name: "gfx909", Flags: 0x131, Lanes: 64, ScaledStack: true},
+		{Name: "gfx90a", Flags: 0x53f, Lanes: 64, ScaledStack: true},
+		{Name: "gfx90c", Flags: 0x132, Lanes: 64, ScaledStack: true},
+		{Name: "gfx942", Flags: 0x54c, Lanes: 64},
+		{Name: "gfx950", Flags: 0x54f, Lanes: 64},
+		{Name: "gfx9-generic", Flags: 0x1000151, Lanes: 64, ScaledStack: true},
+		{Name: "gfx9-4-generic", Flags: 0x100055f, Lanes: 64},
+		{Name: "gfx1010", Flags: 0x133, ScaledStack: true},
+		{Name: "gfx1011", Flags: 0x134, ScaledStack: true},
+		{Name: "gfx1012", Flags: 0x135, ScaledStack: true},
+		{Name: "gfx1013", Flags: 0x142, ScaledStack: true},
+		{Name: "gfx10-1-generic", Flags: 0x1000152, ScaledStack: true},
+		{Name: "gfx1030", Flags: 0x36, ScaledStack: true},
+		{Name: "gfx1031", Flags: 0x37, ScaledStack: true},
+		{Name: "gfx1032", Flags: 0x38, ScaledStack: true},
+		{Name: "gfx1033", Flags: 0x39, ScaledStack: true},
+		{Name: "gfx1034", Flags: 0x3e, ScaledStack: true},
+		{Name: "gfx1035", Flags: 0x3d, ScaledStack: true},
+		{Name: "gfx1036", Flags: 0x45, ScaledStack: true},
+		{Name: "gfx10-3-generic", Flags: 0x1000053, ScaledStack: true},
+		{Name: "gfx1100", Flags: 0x41},
+		{Name: "gfx1101", Flags: 0x46},
+		{Name: "gfx1102", Flags: 0x47},
+		{Name: "gfx1103", Flags: 0x44},
+		{Name: "gfx1150", Flags: 0x43},
+		{Name: "gfx1151", Flags: 0x4a},
+		{Name: "gfx1152", Flags: 0x55},
+		{Name: "gfx1153", Flags: 0x58},
+		{Name: "gfx11-generic", Flags: 0x1000054},
+		{Name: "gfx1200", Flags: 0x48},
+		{Name: "gfx1201", Flags: 0x4e},
+		{Name: "gfx12-generic", Flags: 0x1000059},
+		{Name: "gfx1250", Flags: 0x549, Lanes: 32},
+	},
+	Registers: []arch.RegisterFile{
+		{Class: arch.ClassVGPR, Prefix: "v", Count: 256, DWARF: 2560, Bytes: 4, Vector: true, Lanes: 64},
+		{Class: arch.ClassVGPR, Prefix: "v", Count: 512, DWARF: 1536, Bytes: 4, Vector: true, Lanes: 32},
+		{Class: arch.ClassSGPR, Prefix: "s", Count: 64, DWARF: 32, Bytes: 4},
+		{Class: arch.ClassSGPR, Prefix: "s", First: 64, Count: 42, DWARF: 1088, Bytes: 4},
+		{Class: arch.ClassVGPR, Prefix: "v", First: 512, Count: 512, DWARF: 3584, Bytes: 4, Vector: true, Lanes: 32},
+		{Class: arch.ClassAGPR, Prefix: "a", Count: 256, DWARF: 3072, Bytes: 4, Vector: true, Lanes: 64},
+		{Class: arch.ClassAGPR, Prefix: "a", Count: 256, DWARF: 2048, Bytes: 4, Vector: true, Lanes: 32},
+		{Class: arch.ClassAMDSpecial, Names: []string{"pc"}, First: 0, Count: 1, DWARF: 16, Bytes: 8},
+		{Class: arch.ClassAMDSpecial, Names: []string{"exec"}, First: 1, Count: 1, DWARF: 17, Bytes: 8, Lanes: 64},
+		{Class: arch.ClassAMDSpecial, Names: []string{"exec"}, First: 1, Count: 1, DWARF: 1, Bytes: 4, Lanes: 32},
+		{Class: arch.ClassAMDSpecial, Names: []string{"vcc"}, First: 2, Count: 1, DWARF: 768, Bytes: 8, Lanes: 64},
+		{Class: arch.ClassAMDSpecial, Names: []string{"vcc"}, First: 2, Count: 1, DWARF: 512, Bytes: 4, Lanes: 32},
+		{Class: arch.ClassAMDSpecial, Names: []string{"status"}, First: 3, Count: 1, DWARF: 128, Bytes: 4},
+	},
+	Spaces: []arch.SpaceInfo{
+		{Space: arch.SpaceGlobal, Names: []string{"global"}},
+		{Space: arch.SpaceConstant, Names: []string{"constant"}},
+		{Space: arch.SpaceGeneric, Names: []string{"generic", "flat"}, Number: 1},
+		{Space: arch.SpaceRegion, Names: []string{"region", "gds"}, Number: 2, PointerBytes: 4},
+		{Space: arch.SpaceShared, Names: []string{"local", "shared", "lds"}, Number: 3, PointerBytes: 4},
+		{Space: arch.SpacePrivate, Names: []string{"private_lane", "private", "scratch"}, Number: 5, PointerBytes: 4},
+		{Space: arch.SpacePrivateWave, Names: []string{"private_wave"}, Number: 6, PointerBytes: 4},
+	},
+	Container:  amdContainer,
+	Dialect:    amdDialect,
+	Consumers:  amdConsumers,
+	Evaluation: amdEvaluation,
+}
+
+var amdDialect = arch.Dialect{Version: 5}

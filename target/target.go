@@ -1,0 +1,102 @@
+// Package target holds all that differs between GPU vendors: the ELF machine
+// and its relocations, section naming, registers, address spaces, the
+// expressions that find a lane's value, and traps.
+//
+// A compiler picks one of [Intel], [AMDGPU], [NVIDIA] and [X86_64], and names
+// registers with [GRF], [VGPR], [R] and their kin.
+package target
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+)
+
+// Target is a vendor and, optionally, one of its processors. Targets are
+// comparable. The zero Target is none.
+type Target arch.Ref
+
+// The targets. X86_64 lets ordinary linkers and debuggers check a compiler's
+// use of the library.
+var (
+	Intel  = Target(arch.NewRef(&intelSpec, nil))
+	AMDGPU = Target(arch.NewRef(&amdSpec, nil))
+	NVIDIA = Target(arch.NewRef(&nvidiaSpec, nil))
+	X86_64 = Target(arch.NewRef(&x86Spec, nil)) //nolint:staticcheck,revive // as in elf.EM_X86_64
+)
+
+var specs = []*arch.Spec{&intelSpec, &amdSpec, &nvidiaSpec, &x86Spec}
+
+// ErrUnknown is wrapped by the error for a target, processor, register or
+// address space that does not exist.
+var ErrUnknown = errors.New("unknown")
+
+// All returns every target, with no processor chosen.
+func All() []Target {
+	all := make([]Target, len(specs))
+	for i, s := range specs {
+		all[i] = Target(arch.NewRef(s, nil))
+	}
+	return all
+}
+
+// Parse returns the target called name ("intel", "amdgpu", "nvidia" or
+// "x86-64"), in any letter case.
+func Parse(name string) (Target, error) {
+	var names []string
+	for _, s := range specs {
+		if strings.EqualFold(s.Name, name) {
+			return Target(arch.NewRef(s, nil)), nil
+		}
+		names = append(names, s.Name)
+	}
+	return Target{}, fmt.Errorf("%w target %q: want one of %s", ErrUnknown, name, strings.Join(names, ", "))
+}
+
+// WithProcessor returns t for one processor, such as "pvc", "gfx942" or
+// "sm_90". The processor decides the ELF flags, the size of Intel's registers
+// and how AMD's stack pointer is scaled. An empty name chooses none.
+func (t Target) WithProcessor(name string) (Target, error) {
+	s := t.spec()
+	if name == "" {
+		return Target(arch.NewRef(arch.Ref(t).Spec(), nil)), nil
+	}
+	var names []string
+	for i := range s.Processors {
+		p := &s.Processors[i]
+		if strings.EqualFold(p.Name, name) {
+			return Target(arch.NewRef(s, p)), nil
+		}
+		names = append(names, p.Name)
+	}
+	if names == nil {
+		return Target{}, fmt.Errorf("%w processor %q: %s has none to choose from", ErrUnknown, name, t)
+	}
+	return Target{}, fmt.Errorf("%w %s processor %q: want one of %s", ErrUnknown, t, name, strings.Join(names, ", "))
+}
+
+// String returns the name that [Parse] accepts.
+func (t Target) String() string { return t.spec().Name }
+
+// Processor returns the chosen processor's name, or "" for none.
+func (t Target) Processor() string {
+	if p := arch.Ref(t).Processor(); p != nil {
+		return p.Name
+	}
+	return ""
+}
+
+// Machine returns the target's ELF machine.
+func (t Target) Machine() elf.Machine { return t.spec().Machine }
+
+var noSpec = arch.Spec{Name: "no target"}
+
+func (t Target) spec() *arch.Spec {
+	if s := arch.Ref(t).Spec(); s != nil {
+		return s
+	}
+	return &noSpec
+}
