@@ -1,0 +1,249 @@
+package expr
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxBytes is the length of the longest expression that is decoded.
+const MaxBytes = 1 << 20
+
+// ErrUnknownOperator is wrapped by the error for an opcode that neither DWARF
+// nor the target defines.
+var ErrUnknownOperator = errors.New("unknown operator")
+
+var errTruncated = errors.New("an operand runs past the end")
+
+// Format is what decoding needs to know besides the bytes, which are little-endian.
+type Format struct {
+	AddressSize int        // in bytes; 0 means 8
+	OffsetSize  int        // of an offset in .debug_info; 0 means 4
+	Vendor      []Operator // the target's own operators
+}
+
+// Op is one decoded operator.
+type Op struct {
+	*Operator
+	At     int       // offset of the opcode in the expression
+	Args   [2]uint64 // as listed for its Kind; signed ones in two's complement
+	Block  []byte    // shares memory with the expression
+	Target int       // of Branch and Skip: an index among the operators, or their count for the end
+}
+
+// Register returns the DWARF register number that the operator names, if it
+// names one. Numbers that reach an operator on the stack are not seen.
+func (o Op) Register() (uint64, bool) {
+	switch o.Kind {
+	case Reg, BaseReg, RegType, SpaceBaseReg, EntryReg:
+		return o.Args[0], true
+	}
+	return 0, false
+}
+
+// String gives the operator's name and its encoded operands.
+func (o Op) String() string {
+	text, args := o.Name, o.Args[:]
+	if o.numbered {
+		args = args[1:]
+	}
+	for i, operand := range o.Operands {
+		switch {
+		case operand == block || operand == shortBlock:
+			text += fmt.Sprintf(" [% x]", o.Block)
+		case operand.signed():
+			text += fmt.Sprintf(" %d", int64(args[i]))
+		case operand == address || operand == reference || args[i] > 0xffff:
+			text += fmt.Sprintf(" %#x", args[i])
+		default:
+			text += fmt.Sprintf(" %d", args[i])
+		}
+	}
+	return text
+}
+
+// Expression is a decoded expression. An empty one says that there is no value.
+type Expression []Op
+
+// String lists the operators.
+func (e Expression) String() string {
+	names := make([]string, len(e))
+	for i, o := range e {
+		names[i] = o.String()
+	}
+	return strings.Join(names, ", ")
+}
+
+// Decode splits code into operators and checks that every branch lands on one.
+// With an error it returns the operators before the fault.
+func Decode(code []byte, f Format) (Expression, error) {
+	if len(code) > MaxBytes {
+		return nil, fmt.Errorf("an expression of %d bytes is over the limit of %d", len(code), MaxBytes)
+	}
+	var ops Expression
+	c := Cursor{Data: code}
+	for len(c.Data) > 0 {
+		at := len(code) - len(c.Data)
+		o, err := f.next(&c)
+		if err != nil {
+			return ops, fmt.Errorf("byte %d of the expression: %w", at, err)
+		}
+		o.At = at
+		ops = append(ops, o)
+	}
+	return ops, ops.resolveBranches(len(code))
+}
+
+func (f Format) next(c *Cursor) (Op, error) {
+	def, err := f.operator(c)
+	if err != nil {
+		return Op{}, err
+	}
+	o := Op{Operator: def}
+	args := o.Args[:]
+	if def.numbered {
+		args[0], args = def.number, args[1:]
+	}
+	for i, operand := range def.Operands {
+		switch operand {
+		case U8, U16, U32, U64:
+			args[i] = c.Fixed(1 << (operand - U8))
+		case S8, S16, S32, S64:
+			size := 1 << (operand - S8)
+			args[i] = SignExtend(c.Fixed(size), 8*size)
+		case ULEB:
+			args[i] = c.Unsigned()
+		case SLEB:
+			args[i] = uint64(c.Signed())
+		case address:
+			args[i] = c.Fixed(cmp.Or(f.AddressSize, 8))
+		case reference:
+			args[i] = c.Fixed(cmp.Or(f.OffsetSize, 4))
+		case block:
+			o.Block = c.Bytes(c.Unsigned())
+		case shortBlock:
+			o.Block = c.Bytes(c.Fixed(1))
+		}
+	}
+	if c.Err != nil {
+		return Op{}, fmt.Errorf("%s: %w", def.Name, c.Err)
+	}
+	return o, nil
+}
+
+func (f Format) operator(c *Cursor) (*Operator, error) {
+	code := byte(c.Fixed(1))
+	first := slices.IndexFunc(f.Vendor, func(o Operator) bool { return o.Code == code })
+	switch {
+	case first < 0 && standard[code] == nil:
+		return nil, fmt.Errorf("%w %#02x", ErrUnknownOperator, code)
+	case first < 0:
+		return standard[code], nil
+	case f.Vendor[first].Sub == 0:
+		return &f.Vendor[first], nil
+	}
+	sub := c.Unsigned()
+	if c.Err != nil {
+		return nil, fmt.Errorf("operator %#02x: %w", code, c.Err)
+	}
+	for i := first; i < len(f.Vendor); i++ {
+		if o := &f.Vendor[i]; o.Code == code && o.Sub == sub {
+			return o, nil
+		}
+	}
+	return nil, fmt.Errorf("%w %#02x %#02x", ErrUnknownOperator, code, sub)
+}
+
+func (e Expression) resolveBranches(size int) error {
+	const branchBytes = 3
+	for i := range e {
+		o := &e[i]
+		if o.Kind != Branch && o.Kind != Skip {
+			continue
+		}
+		to := o.At + branchBytes + int(int64(o.Args[0]))
+		index, found := slices.BinarySearchFunc(e, to, func(o Op, at int) int { return o.At - at })
+		if !found && to != size {
+			return fmt.Errorf("byte %d of the expression: %s leads to byte %d, where no operator starts", o.At, o.Name, to)
+		}
+		o.Target = index
+	}
+	return nil
+}
+
+// SignExtend copies bit n-1 of v into the bits above it.
+func SignExtend(v uint64, n int) uint64 {
+	if n <= 0 || n >= 64 {
+		return v
+	}
+	return uint64(int64(v<<(64-n)) >> (64 - n))
+}
+
+// Cursor reads little-endian DWARF data. After the first error it gives zeros.
+type Cursor struct {
+	Data []byte // what is left
+	Err  error
+}
+
+func (c *Cursor) fail(err error) {
+	if c.Err == nil {
+		c.Err = err
+	}
+	c.Data = nil
+}
+
+// Bytes takes the next n bytes.
+func (c *Cursor) Bytes(n uint64) []byte {
+	if n > uint64(len(c.Data)) {
+		c.fail(errTruncated)
+		return nil
+	}
+	taken := c.Data[:n:n]
+	c.Data = c.Data[n:]
+	return taken
+}
+
+// Fixed takes an unsigned number of up to eight bytes.
+func (c *Cursor) Fixed(size int) uint64 { return Uint(c.Bytes(uint64(size))) }
+
+// Uint reads the first eight bytes of b, or fewer, as a little-endian number.
+func Uint(b []byte) uint64 {
+	var word [8]byte
+	copy(word[:], b)
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+// Unsigned takes a ULEB128 number.
+func (c *Cursor) Unsigned() uint64 {
+	v, _ := c.leb(false)
+	return v
+}
+
+// Signed takes an SLEB128 number.
+func (c *Cursor) Signed() int64 { return int64(SignExtend(c.leb(true))) }
+
+// leb allows padding past 64 bits, which assemblers write, but no lost bits.
+func (c *Cursor) leb(signed bool) (v uint64, bits int) {
+	for {
+		b := c.Fixed(1)
+		group := b & 0x7f
+		v |= group << bits
+		if kept := max(64-bits, 0); kept < 7 {
+			var fill uint64
+			if signed && int64(v) < 0 {
+				fill = 0x7f
+			}
+			if group>>kept != fill>>kept {
+				c.fail(errors.New("a LEB128 number does not fit in 64 bits"))
+				return 0, 0
+			}
+		}
+		bits = min(bits+7, 70)
+		if b < 0x80 {
+			return v, bits
+		}
+	}
+}
