@@ -1,0 +1,159 @@
+package jsonin
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Number is a number as it was written, bare or in a string, for a value whose
+// type depends on something else in the document. Empty means absent.
+type Number string
+
+var (
+	bareNumber   = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
+	quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|0|[1-9][0-9]*)$`)
+)
+
+// DecodeJSON implements [Custom].
+func (n *Number) DecodeJSON(d *Decoder) (err error) {
+	*n, err = d.number()
+	return err
+}
+
+// Uint returns n if it is a whole number that fits in that many bits.
+func (n Number) Uint(bits int) (uint64, error) {
+	largest := uint64(math.MaxUint64) >> (64 - bits)
+	magnitude, negative, err := n.whole()
+	if err == nil && (negative || magnitude > largest) {
+		err = fmt.Errorf("%.40s is out of range: 0 to %d", n, largest)
+	}
+	return magnitude, err
+}
+
+// Int is Uint for a signed number.
+func (n Number) Int(bits int) (int64, error) {
+	bound := uint64(1) << (bits - 1)
+	magnitude, negative, err := n.whole()
+	switch {
+	case err != nil:
+		return 0, err
+	case negative && magnitude <= bound:
+		return int64(-magnitude), nil
+	case magnitude < bound:
+		return int64(magnitude), nil
+	}
+	return 0, fmt.Errorf("%.40s is out of range: -%d to %d", n, bound, bound-1)
+}
+
+// Float returns the floating-point number of 32 or 64 bits nearest to n.
+func (n Number) Float(bits int) (float64, error) {
+	text := string(n)
+	if n.Hex() {
+		text += "p0"
+	}
+	f, err := strconv.ParseFloat(text, bits)
+	if err != nil {
+		return 0, fmt.Errorf("%.40s does not fit a float of %d bits", n, bits)
+	}
+	return f, nil
+}
+
+// Hex reports whether n was written in hexadecimal.
+func (n Number) Hex() bool { return strings.ContainsAny(string(n), "xX") }
+
+// whole works on the digits, since a float64 would round above 2^53.
+func (n Number) whole() (magnitude uint64, negative bool, err error) {
+	digits, negative := strings.CutPrefix(string(n), "-")
+	base, ok := 10, true
+	if n.Hex() {
+		digits, base = digits[len("0x"):], 16
+	} else if digits, ok = plainDigits(digits); !ok {
+		return 0, false, fmt.Errorf("%.40s is not a whole number", n)
+	}
+	if magnitude, err = strconv.ParseUint(digits, base, 64); err != nil {
+		return 0, false, fmt.Errorf("%.40s is out of range: it needs more than 64 bits", n)
+	}
+	return magnitude, negative && magnitude != 0, nil
+}
+
+// plainDigits rewrites an unsigned decimal without its point and exponent, if
+// it is whole. One that overflows 64 bits may come back shortened, but still
+// overflows.
+func plainDigits(s string) (string, bool) {
+	const tooManyZeros = 20
+	mantissa, power, _ := strings.Cut(strings.ToLower(s), "e")
+	integer, fraction, _ := strings.Cut(mantissa, ".")
+	digits := integer + fraction
+	significant := strings.TrimRight(digits, "0")
+	if significant == "" {
+		return "0", true
+	}
+	exponent, _ := strconv.ParseInt(power, 10, 32) // 0 if absent; saturates
+	zeros := exponent + int64(len(integer)-len(significant))
+	if zeros < 0 {
+		return "", false
+	}
+	return significant + strings.Repeat("0", int(min(zeros, tooManyZeros))), true
+}
+
+// number reads a number in any spelling.
+func (d *Decoder) number() (Number, error) {
+	kind := d.Peek()
+	start := d.pos
+	switch kind {
+	case String:
+		s, err := d.string()
+		if err == nil && !quotedNumber.MatchString(s) {
+			err = d.errorf(start, `expected a number such as 16 or "0x10", found %.40q`, s)
+		}
+		return Number(s), err
+	case Numeral:
+		for d.pos < len(d.text) && continuesNumber(d.text[d.pos]) {
+			d.pos++
+		}
+		s := d.text[start:d.pos]
+		switch {
+		case bareNumber.MatchString(s):
+			return Number(s), nil
+		case quotedNumber.MatchString(s):
+			return "", d.errorf(start, "a hexadecimal number needs quotes: %.40q", s)
+		}
+		return "", d.errorf(start, "%.40s is not a JSON number", s)
+	}
+	return "", d.unexpected(Numeral.String())
+}
+
+// continuesNumber takes in every letter, so that a message shows the whole word.
+func continuesNumber(c byte) bool {
+	return isDigit(c) || (c|0x20)-'a' < 26 || c == '.' || c == '-' || c == '+'
+}
+
+// short reads the two spellings that fill large files, 16 and "0x10", when
+// they cannot overflow. It passes nothing else.
+func (d *Decoder) short() (n uint64, ok bool) {
+	const safeDigits = 15
+	c := d.next()
+	text, start := d.text, d.pos
+	if c == '"' && d.sees(`"0x`) {
+		digits, _, closed := strings.Cut(text[start+len(`"0x`):], `"`)
+		n, err := strconv.ParseUint(digits, 16, 64)
+		if !closed || err != nil || len(digits) > safeDigits {
+			return 0, false
+		}
+		d.pos += len(`"0x"`) + len(digits)
+		return n, true
+	}
+	end := start
+	for ; end < len(text) && isDigit(text[end]); end++ {
+		n = n*10 + uint64(text[end]-'0')
+	}
+	count := end - start
+	if count == 0 || count > safeDigits || c == '0' && count > 1 || end < len(text) && continuesNumber(text[end]) {
+		return 0, false
+	}
+	d.pos = end
+	return n, true
+}
