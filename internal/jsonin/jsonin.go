@@ -14,8 +14,7 @@
 // from its embedded structs. A [Place] field records where the object stood.
 //
 // The package has its own scanner because encoding/json/jsontext spends longer
-// on tokens alone than this one does on a whole description, and keeps no
-// positions for errors that are found after decoding.
+// on the tokens of a long list of rows than this one does on decoding them.
 package jsonin
 
 import (

@@ -59,14 +59,11 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // next passes white space and returns the byte after it, or 0 at the end.
 func (d *Decoder) next() byte {
-	text, pos := d.text, d.pos
-	for ; pos < len(text); pos++ {
-		if c := text[pos]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			d.pos = pos
+	for ; d.pos < len(d.text); d.pos++ {
+		if c := d.text[d.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return c
 		}
 	}
-	d.pos = pos
 	return 0
 }
 

@@ -12,18 +12,22 @@ type fieldSet uint64
 
 type field struct {
 	key    string
-	prefix string // the key in quotes, and a colon
 	index  []int
 	decode *decodeFunc
-	// follower is the field that came after this one last time. Objects in a
-	// list tend to repeat their order.
-	follower int
+	after  guess
+}
+
+// guess is what came next the last time. Objects in a list tend to repeat their
+// order and spacing, so one comparison usually passes a comma, a key and a colon.
+type guess struct {
+	gap   string // the text up to the field's value
+	field int
 }
 
 type structDecoder struct {
 	*Decoder
 	fields   []field
-	leader   int // the field that came first last time
+	first    guess
 	required fieldSet
 	place    []int // of the Place field, or nil
 }
@@ -41,7 +45,7 @@ func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
 		if option == "required" {
 			s.required |= 1 << len(s.fields)
 		}
-		s.fields = append(s.fields, field{key: key, prefix: `"` + key + `":`, index: f.Index, decode: d.decoder(f.Type)})
+		s.fields = append(s.fields, field{key: key, index: f.Index, decode: d.decoder(f.Type)})
 	}
 	if len(s.fields) == 0 || len(s.fields) > 64 {
 		panic("jsonin: " + t.String() + " must have from 1 to 64 keys")
@@ -53,30 +57,24 @@ func (s *structDecoder) decode(v reflect.Value) error {
 	s.next()
 	start := s.pos
 	if s.place != nil {
-		v.FieldByIndex(s.place).SetUint(uint64(start))
+		fieldOf(v, s.place).SetUint(uint64(start))
 	}
 	var seen, given fieldSet
-	guess := &s.leader
 	more, err := s.enter(Object, '{', '}')
-	for ; more; more, err = s.another('}') {
-		keyStart, i := s.pos, *guess
-		if !s.take(s.fields[i].prefix) {
-			if i, err = s.findField(); err != nil {
-				return err
+	for expected := &s.first; more; {
+		if expected.gap == "" || seen&(1<<expected.field) != 0 || !s.take(expected.gap) {
+			if more, err = s.nextField(seen, expected); !more {
+				break
 			}
-			*guess = i
 		}
-		f := &s.fields[i]
-		if seen&(1<<i) != 0 {
-			return s.repeated(keyStart, f.key)
-		}
-		seen |= 1 << i
-		guess = &f.follower
+		f, bit := &s.fields[expected.field], fieldSet(1)<<expected.field
+		seen |= bit
+		expected = &f.after
 		if s.takeNull() {
 			continue
 		}
-		given |= 1 << i
-		if err := (*f.decode)(v.FieldByIndex(f.index)); err != nil {
+		given |= bit
+		if err := (*f.decode)(fieldOf(v, f.index)); err != nil {
 			return err
 		}
 	}
@@ -84,6 +82,36 @@ func (s *structDecoder) decode(v reflect.Value) error {
 		return s.errorf(start, "missing key %q", s.fields[bits.TrailingZeros64(uint64(missing))].key)
 	}
 	return err
+}
+
+// fieldOf is FieldByIndex without its checks for pointers.
+func fieldOf(v reflect.Value, index []int) reflect.Value {
+	for _, i := range index {
+		v = v.Field(i)
+	}
+	return v
+}
+
+// nextField passes all up to the next value and records that in found, or else
+// passes the object's end.
+func (s *structDecoder) nextField(seen fieldSet, found *guess) (bool, error) {
+	start := s.pos
+	if seen != 0 {
+		if more, err := s.another('}'); !more {
+			return false, err
+		}
+	}
+	keyStart := s.pos
+	i, err := s.findField()
+	if err != nil {
+		return false, err
+	}
+	if seen&(1<<i) != 0 {
+		return false, s.repeated(keyStart, s.fields[i].key)
+	}
+	s.next()
+	*found = guess{s.text[start:s.pos], i}
+	return true, nil
 }
 
 // findField passes a key and its colon.
