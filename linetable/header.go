@@ -1,0 +1,169 @@
+package linetable
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/leb"
+)
+
+// FileNumber is a file's number in one table, as rows, DW_AT_decl_file and
+// DW_AT_call_file give it. It counts from 1 in version 4 and from 0 in 5.
+type FileNumber uint32
+
+// File is a source file.
+type File struct {
+	Name string // absolute, or relative to [Config.Directory]
+	// MD5 is written only in version 5, and only if every file has one. Zero means none.
+	MD5 [16]byte
+	// Source is the file's text, written only in version 5. Empty means none.
+	Source string
+}
+
+// AddFile returns the number of f, adding it unless the table has its name
+// already. The first file should be the unit's own.
+func (t *Table) AddFile(f File) FileNumber {
+	if !t.usable() {
+		return 0
+	}
+	if n, ok := t.numbers[f.Name]; ok {
+		if t.files[n-t.firstFile()] != f {
+			t.failf("%w: file %q was added before with other contents", ErrInvalid, f.Name)
+		}
+		return n
+	}
+	switch {
+	case f.Name == "":
+		t.failf("%w: a file has no name", ErrInvalid)
+	case strings.Contains(f.Name, "\x00") || strings.Contains(f.Source, "\x00"):
+		t.failf("%w: the name or text of file %q holds NUL", ErrInvalid, f.Name)
+	}
+	if t.numbers == nil {
+		t.numbers = map[string]FileNumber{}
+	}
+	n := t.firstFile() + FileNumber(len(t.files))
+	t.numbers[f.Name], t.files = n, append(t.files, f)
+	return n
+}
+
+func (t *Table) firstFile() FileNumber {
+	if t.config.Version >= 5 {
+		return 0
+	}
+	return 1
+}
+
+// Content types and forms of version 5's file entries.
+const (
+	contentPath      = 1
+	contentDirectory = 2
+	contentMD5       = 5
+	contentSource    = 0x2001 // DW_LNCT_LLVM_source
+	formString       = 0x08
+	formUnsigned     = 0x0f
+	formData16       = 0x1e
+)
+
+// appendHeader leaves the unit length zero.
+func (t *Table) appendHeader(b []byte) []byte {
+	b = append(b, 0, 0, 0, 0, byte(t.config.Version), 0)
+	if t.config.Version >= 5 {
+		b = append(b, byte(t.config.AddressSize), 0)
+	}
+	b = append(b, 0, 0, 0, 0)
+	start := len(b)
+	const operationsPerInstruction, defaultIsStmt = 1, 1
+	b = append(b, 1<<t.shift, operationsPerInstruction, defaultIsStmt, lineBase&0xff, lineRange, opcodeBase)
+	b = append(b, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1) // operands of each standard opcode
+	dirs := t.directories()
+	if t.config.Version >= 5 {
+		b = t.appendFiles5(b, dirs)
+	} else {
+		b = t.appendFiles4(b, dirs)
+	}
+	binary.LittleEndian.PutUint32(b[start-4:], uint32(len(b)-start))
+	return b
+}
+
+// directories lists the directories of absolute names, from number 1.
+type directories struct {
+	names   []string
+	numbers map[string]uint64
+}
+
+func (t *Table) directories() directories {
+	var d directories
+	for _, f := range t.files {
+		dir, _ := splitName(f.Name)
+		if _, known := d.numbers[dir]; known || dir == "" || dir == t.config.Directory {
+			continue
+		}
+		if d.numbers == nil {
+			d.numbers = map[string]uint64{}
+		}
+		d.names = append(d.names, dir)
+		d.numbers[dir] = uint64(len(d.names))
+	}
+	return d
+}
+
+// splitName leaves a relative name whole: readers disagree on what a relative
+// directory is relative to in version 5.
+func splitName(name string) (dir, base string) {
+	if i := strings.LastIndexByte(name, '/'); i > 0 && i < len(name)-1 && name[0] == '/' {
+		return name[:i], name[i+1:]
+	}
+	return "", name
+}
+
+func appendString(b []byte, s string) []byte { return append(append(b, s...), 0) }
+
+func (d directories) appendName(b []byte, name string) []byte {
+	dir, base := splitName(name)
+	return leb.AppendUnsigned(appendString(b, base), d.numbers[dir])
+}
+
+func (t *Table) appendFiles4(b []byte, dirs directories) []byte {
+	for _, dir := range dirs.names {
+		b = appendString(b, dir)
+	}
+	b = append(b, 0)
+	for _, f := range t.files {
+		b = append(dirs.appendName(b, f.Name), 0, 0) // no time, no size
+	}
+	return append(b, 0)
+}
+
+func (t *Table) appendFiles5(b []byte, dirs directories) []byte {
+	b = leb.AppendUnsigned(append(b, 1, contentPath, formString), uint64(len(dirs.names))+1)
+	b = appendString(b, t.config.Directory)
+	for _, dir := range dirs.names {
+		b = appendString(b, dir)
+	}
+	allMD5, anySource := true, false
+	for _, f := range t.files {
+		allMD5 = allMD5 && f.MD5 != [16]byte{}
+		anySource = anySource || f.Source != ""
+	}
+	count := len(b)
+	b = append(b, 2, contentPath, formString, contentDirectory, formUnsigned)
+	if allMD5 {
+		b = append(b, contentMD5, formData16)
+		b[count]++
+	}
+	if anySource {
+		b = append(leb.AppendUnsigned(b, contentSource), formString)
+		b[count]++
+	}
+	b = leb.AppendUnsigned(b, uint64(len(t.files)))
+	for _, f := range t.files {
+		b = dirs.appendName(b, f.Name)
+		if allMD5 {
+			b = append(b, f.MD5[:]...)
+		}
+		if anySource {
+			b = appendString(b, f.Source)
+		}
+	}
+	return b
+}

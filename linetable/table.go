@@ -1,0 +1,158 @@
+package linetable
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// Errors wrap one of these.
+var (
+	ErrInvalid  = errors.New("invalid")
+	ErrRange    = errors.New("out of range")
+	ErrTooLarge = errors.New("too large for 32-bit DWARF")
+)
+
+// Config chooses a table's format. The zero Config is version 4 with 8-byte addresses.
+type Config struct {
+	Version     int // 4 or 5
+	AddressSize int // in bytes: 4 or 8
+	// MinInstructionLength is a power of two that divides every row's address
+	// and every sequence's size. A larger one makes the table smaller; 0 means 1.
+	MinInstructionLength int
+	// Directory is what relative file names are relative to. Version 4 leaves
+	// it to the unit's DW_AT_comp_dir.
+	Directory string
+}
+
+// Table is one line table, little-endian and in 32-bit DWARF. Sequences are
+// encoded as they are added. The first error sticks until [Table.Reset].
+type Table struct {
+	config  Config
+	shift   uint // log2 of the minimum instruction length
+	files   []File
+	numbers map[string]FileNumber
+	data    []byte // the program, after the header once that is there
+	header  []byte
+	// headerSize is how much of data an earlier Encode filled with a header.
+	headerSize int
+	addresses  []int
+	err        error
+}
+
+// New returns an empty table.
+func New(c Config) *Table {
+	t := new(Table)
+	t.Reset(c)
+	return t
+}
+
+// Reset empties the table and keeps its memory, so it overwrites what Encode
+// has returned.
+func (t *Table) Reset(c Config) {
+	if c.Version == 0 {
+		c.Version = 4
+	}
+	if c.AddressSize == 0 {
+		c.AddressSize = 8
+	}
+	if c.MinInstructionLength == 0 {
+		c.MinInstructionLength = 1
+	}
+	for _, f := range t.files {
+		delete(t.numbers, f.Name)
+	}
+	*t = Table{
+		config: c, shift: uint(bits.TrailingZeros(uint(c.MinInstructionLength))), numbers: t.numbers,
+		files: t.files[:0], data: t.data[:0], header: t.header, addresses: t.addresses[:0],
+	}
+	switch n := c.MinInstructionLength; {
+	case c.Version != 4 && c.Version != 5:
+		t.failf("%w: DWARF version %d: want 4 or 5", ErrInvalid, c.Version)
+	case c.AddressSize != 4 && c.AddressSize != 8:
+		t.failf("%w: address size %d: want 4 or 8", ErrInvalid, c.AddressSize)
+	case n < 0 || n > 128 || n&(n-1) != 0:
+		t.failf("%w: minimum instruction length %d: want a power of two up to 128", ErrInvalid, n)
+	case strings.Contains(c.Directory, "\x00"):
+		t.failf("%w: directory %q holds NUL", ErrInvalid, c.Directory)
+	}
+}
+
+func (t *Table) failf(format string, args ...any) {
+	if t.err == nil {
+		t.err = fmt.Errorf(format, args...)
+	}
+}
+
+// usable gives the zero Table its defaults and reports whether t has no error.
+func (t *Table) usable() bool {
+	if t.config.Version == 0 {
+		t.Reset(Config{})
+	}
+	return t.err == nil
+}
+
+// Grow makes room for about n more rows, which saves copying in a large table.
+func (t *Table) Grow(n int) {
+	const typicalRowSize, typicalHeaderSize = 4, 512
+	if n > 0 && n < math.MaxInt32/(2*typicalRowSize) {
+		t.data = slices.Grow(t.data, n*typicalRowSize+typicalHeaderSize)
+	}
+}
+
+// AddSequence adds the rows for size bytes of contiguous code at address. It
+// sorts rows in place, and writes their flags as they are: see [Marker]. It
+// returns the table's first error.
+func (t *Table) AddSequence(address uint64, size Offset, rows []Row) error {
+	if !t.usable() {
+		return t.err
+	}
+	Sort(rows)
+	highest := uint64(math.MaxUint64) >> (64 - 8*t.config.AddressSize)
+	switch {
+	case len(rows) == 0:
+		t.failf("%w: the sequence at %#x has no rows", ErrInvalid, address)
+	case rows[len(rows)-1].Address >= size:
+		t.failf("offset %#x: %w: the code ends at %#x", rows[len(rows)-1].Address, ErrRange, size)
+	case address > highest-uint64(size):
+		t.failf("%w: %#x bytes at %#x pass the highest address", ErrRange, size, address)
+	case size&(1<<t.shift-1) != 0:
+		t.failMisaligned(size)
+	default:
+		t.appendSequence(address, size, rows)
+	}
+	return t.err
+}
+
+func (t *Table) failMisaligned(at Offset) {
+	t.failf("offset %#x: %w: no multiple of the minimum instruction length, %d", at, ErrInvalid, 1<<t.shift)
+}
+
+// Encode returns the table, and for each sequence the place in it of the
+// address field, which a relocatable file must relocate. Both are valid until
+// the table is next changed.
+func (t *Table) Encode() (data []byte, addressFields []int, err error) {
+	if t.usable() && len(t.files) == 0 {
+		t.failf("%w: the table has no file", ErrInvalid)
+	}
+	if t.err != nil {
+		return nil, nil, t.err
+	}
+	t.header = t.appendHeader(t.header[:0])
+	t.data = slices.Replace(t.data, 0, t.headerSize, t.header...)
+	for i := range t.addresses {
+		t.addresses[i] += len(t.header) - t.headerSize
+	}
+	t.headerSize = len(t.header)
+	// Lengths from 0xfffffff0 up announce other formats.
+	if uint64(len(t.data)) >= 0xfffffff0 {
+		t.failf("a line table of %d bytes is %w", len(t.data), ErrTooLarge)
+		return nil, nil, t.err
+	}
+	binary.LittleEndian.PutUint32(t.data, uint32(len(t.data)-4))
+	return t.data, t.addresses, nil
+}
