@@ -1,7 +1,117 @@
 package arch
 
+import (
+	"debug/dwarf"
+	"slices"
+)
+
 // Dialect says how DWARF is written for a vendor.
 type Dialect struct {
-	Version int                 // the default DWARF version
-	Aliases map[string]Register // further register spellings, in lower case
+	Version int // the default DWARF version
+	// InstructionUnit is the largest minimum_instruction_length that the
+	// vendor's tools are known to read.
+	InstructionUnit int
+	Aliases         map[string]Register // further register spellings, in lower case
+
+	LaneCounts    []int      // those a kernel may have
+	Lanes         dwarf.Attr // gives a function's lane count; 0 means none
+	LanesOnUnit   bool       // the unit has that attribute too
+	PointerSpace  dwarf.Attr // gives the space that a pointer points into
+	VariableSpace dwarf.Attr // gives the space of a variable; 0 where its expression does
+	// FrameSpace is where the canonical frame address points, if the debugger can
+	// find a lane's variables from a frame base at all.
+	FrameSpace   Space
+	HasFrameBase bool
+
+	// Locate appends the expression for p to e.Bytes.
+	Locate func(e *Expression, p *Place, k *Kernel) error
+	// GeneralRegister, where the vendor's finalizer writes a debug stream,
+	// returns the register that the stream means by a number.
+	GeneralRegister func(number int) Register
+	Frames          Frames
+}
+
+// RunsLanes reports whether a kernel may have n lanes.
+func (d *Dialect) RunsLanes(n int) bool { return slices.Contains(d.LaneCounts, n) }
+
+// Kernel is what expressions need to know of the code they are for.
+type Kernel struct {
+	Spec        *Spec
+	Processor   *Processor
+	Lanes       int // 0 if not known
+	AddressSize int
+}
+
+// PlaceKind is a kind of Place.
+type PlaceKind uint8
+
+// The kinds of place that differ by vendor.
+const (
+	PlaceRegister PlaceKind = iota + 1
+	PlaceMemory             // at the address Offset
+	PlaceIndirect           // Offset bytes from the address in Register
+	PlaceSpill              // Offset bytes into scratch, after the frame pointer in Register if that is set
+)
+
+// Place is where a value is, in the compiler's terms.
+type Place struct {
+	Kind     PlaceKind
+	PerLane  bool
+	Register Register
+	Space    Space
+	Offset   int64
+	Stride   int    // bytes from lane to lane; 0 means the vendor's default
+	High     *Place // where the upper half of the lanes is, if apart
+
+	Size    uint64 // of the value, in bytes; 0 if not known
+	Used    uint64 // Size without padding at the end
+	Element uint64 // size of each component; 0 if the value does not divide evenly
+}
+
+// Expression collects a location expression.
+type Expression struct {
+	Bytes []byte
+	// Pieces is how many bytes of the value Locate put in piece operators; 0 if it used none.
+	Pieces uint64
+	// InMemory and Space say where Locate found the value.
+	InMemory bool
+	Space    uint64
+}
+
+// RuleKind is a kind of Rule.
+type RuleKind uint8
+
+// The call-frame rules; package dwarfgen documents each.
+const (
+	RuleCFA RuleKind = iota + 1
+	RuleSavedAt
+	RuleSavedIn
+	RulePreserved
+	RuleClobbered
+	RuleReturnAt
+	RuleReturnIn
+	RuleOutermost
+)
+
+// Rule is a call-frame rule.
+type Rule struct {
+	Kind            RuleKind
+	Register, Other Register
+	Offset          int64
+}
+
+// Frames says how .debug_frame is written.
+type Frames struct {
+	Version       byte // of the CIE
+	CodeAlignment uint32
+	DataAlignment int64
+	ReturnColumn  uint32
+	Initial       []byte // the rules on entry to any function
+	// KernelsAreOutermost is false where ordinary code calls a kernel.
+	KernelsAreOutermost bool
+	// Always asks for call frames even if the compiler gave no rule, because
+	// the debugger needs to be told where a backtrace ends.
+	Always bool
+	// Append appends the instructions for a rule.
+	Append func(b []byte, r Rule, k *Kernel) ([]byte, error)
 }

@@ -1,0 +1,114 @@
+package dwarfgen
+
+import "debug/dwarf"
+
+// UnknownCount is the count of an array whose length is not known.
+const UnknownCount = -1
+
+const attrGNUVector dwarf.Attr = 0x2107
+
+// Layout says how an array, vector or matrix differs from packed elements
+// counted from 0. The functions that take layouts take at most one.
+type Layout struct {
+	// Stride is the bytes from one element to the next; in a matrix, from one
+	// column to the next, or one row if RowMajor. 0 means packed.
+	Stride int
+	// Size is the size with padding, such as 16 for OpenCL's float3. 0 means none.
+	Size int
+	// LowerBound is the first index, if HasLowerBound; otherwise the language decides.
+	LowerBound    int
+	HasLowerBound bool
+	// RowMajor stores a matrix row by row. It is still indexed column first.
+	RowMajor bool
+}
+
+func (m *Module) oneLayout(layouts []Layout) Layout {
+	if len(layouts) > 1 {
+		m.failf(site{}, ErrInvalid, "an array type has %d layouts, not one", len(layouts))
+	}
+	if len(layouts) == 0 {
+		return Layout{}
+	}
+	return layouts[0]
+}
+
+// Array returns an array of count elements. An array of arrays has several dimensions.
+func (m *Module) Array(of Type, count int, layout ...Layout) Type {
+	return m.arrayType(of, count, m.oneLayout(layout), false)
+}
+
+// Vector returns a SIMD vector, such as float4.
+func (m *Module) Vector(of Type, count int, layout ...Layout) Type {
+	if count < 1 {
+		m.failf(site{}, ErrInvalid, "a vector of %d elements", count)
+	}
+	return m.arrayType(of, count, m.oneLayout(layout), true)
+}
+
+// Matrix returns a matrix of scalars, as an array of column vectors.
+func (m *Module) Matrix(of Type, columns, rows int, layout ...Layout) Type {
+	l := m.oneLayout(layout)
+	if columns < 1 || rows < 1 {
+		m.failf(site{}, ErrInvalid, "a matrix of %d columns and %d rows", columns, rows)
+	}
+	if !l.RowMajor {
+		return m.Array(m.Vector(of, rows), columns, l)
+	}
+	// A column's elements are a row apart, and the columns interleave.
+	element := int(m.sizeOf(m.typeOrVoid(site{}, of), 0).size)
+	if element == 0 {
+		m.failf(site{}, ErrInvalid, "a row-major matrix needs elements of a known size")
+	}
+	if l.Stride == 0 {
+		l.Stride = columns * element
+	}
+	if l.Size == 0 {
+		l.Size = rows * l.Stride
+	}
+	column := m.Array(of, rows, Layout{Stride: l.Stride, Size: (rows-1)*l.Stride + element})
+	return m.Array(column, columns, Layout{Stride: element, Size: l.Size})
+}
+
+func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
+	element := m.typeOrVoid(site{}, of)
+	if element == 0 {
+		m.failf(site{}, ErrInvalid, "an array, vector or matrix has no element type")
+	}
+	if l.RowMajor {
+		m.failf(site{}, ErrInvalid, "only a matrix can be row-major")
+	}
+	if !m.usable() {
+		return Type{}
+	}
+	sh := shape{kind: arrayShape, element: element, size: uint64(l.Size), stride: uint64(l.Stride), count: int64(count)}
+	sh.plainArray = !vector && l.Stride == 0 && l.Size == 0
+
+	// Plain arrays of plain arrays become one entry with a subrange for each.
+	var innerDimensions []item
+	if inner := m.decls.records.at(element).shape; sh.plainArray && inner.plainArray && inner.dimensions < maxDimensions {
+		items := m.decls.itemsOf(element) // open, element type, subranges, close
+		element, innerDimensions, sh.dimensions = declID(items[1].value), items[2:len(items)-1], inner.dimensions+1
+	}
+	b := m.buildDecl(dwarf.TagArrayType, "", Pos{})
+	b.reference(dwarf.AttrType, element)
+	b.flag(attrGNUVector, vector)
+	if l.Size != 0 {
+		b.size(dwarf.AttrByteSize, "array size", l.Size)
+	}
+	if l.Stride != 0 {
+		b.size(dwarf.AttrStride, "array stride", l.Stride)
+	}
+	b.open(dwarf.TagSubrangeType, "", Pos{})
+	if l.HasLowerBound {
+		b.add(signedItem, dwarf.AttrLowerBound, uint64(l.LowerBound))
+	}
+	if count != UnknownCount {
+		b.size(dwarf.AttrCount, "array count", count)
+	}
+	b.close()
+	m.decls.items = append(m.decls.items, innerDimensions...)
+	return b.intern(nil, sh)
+}
+
+// maxDimensions bounds the subranges of one entry; further ones nest.
+const maxDimensions = 15

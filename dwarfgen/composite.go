@@ -1,0 +1,227 @@
+package dwarfgen
+
+import "debug/dwarf"
+
+// Access is who may use a member. Zero means the language's default.
+type Access uint8
+
+// The kinds of access.
+const (
+	Public Access = iota + 1
+	Protected
+	Private
+)
+
+// Composite is a struct, class or union.
+type Composite struct {
+	Name        string // empty for an anonymous type
+	Size        int
+	Pos         Pos
+	Owner       Entity // a namespace or class; nil means the top level
+	Bases       []Base
+	Members     []Member
+	Templates   []TemplateParameter
+	LinkageName string
+	// DeclaredOnly is a type whose size and members are not known.
+	DeclaredOnly bool
+}
+
+// Member is a field of a [Composite].
+type Member struct {
+	Name   string
+	Type   Type
+	Offset int
+	// Bits is a bit field's width; it starts BitOffset bits after Offset,
+	// counted from the lowest. Zero means a whole member.
+	Bits, BitOffset int
+	Pos             Pos
+	Access          Access
+	Static          bool // stored outside the object, so it has no offset
+	Artificial      bool
+}
+
+// Base is a class that another inherits from, and where it lies in that one.
+type Base struct {
+	Type   Type
+	Offset int
+	Access Access
+}
+
+// TemplateParameter is an argument of a template or generic function: a type,
+// unless one of the fields after Type says otherwise.
+type TemplateParameter struct {
+	Name     string
+	Type     Type
+	HasValue bool // the argument is Value, which has the type Type
+	Value    int64
+	Template string // the argument is the template of this name
+	IsPack   bool   // the arguments are those in Pack
+	Pack     []TemplateParameter
+}
+
+// Struct returns a struct type.
+func (m *Module) Struct(c Composite) Type { return m.compositeType(dwarf.TagStructType, &c) }
+
+// Class returns a class type. Its methods come from [Module.Declare].
+func (m *Module) Class(c Composite) Type { return m.compositeType(dwarf.TagClassType, &c) }
+
+// Union returns a union type.
+func (m *Module) Union(c Composite) Type { return m.compositeType(dwarf.TagUnionType, &c) }
+
+func (m *Module) compositeType(tag dwarf.Tag, c *Composite) Type {
+	b := m.buildDecl(tag, c.Name, c.Pos)
+	b.text(dwarf.AttrLinkageName, c.LinkageName)
+	sh := shape{kind: compositeShape, size: uint64(c.Size), canOwn: true}
+	if c.DeclaredOnly {
+		b.flag(dwarf.AttrDeclaration, true)
+		if c.Size != 0 || len(c.Members)+len(c.Bases) > 0 {
+			b.failf(ErrInvalid, "a type that is only declared has no size or members")
+		}
+	} else {
+		b.size(dwarf.AttrByteSize, "size", c.Size)
+	}
+	b.templates(c.Templates)
+	for _, base := range c.Bases {
+		b.open(dwarf.TagInheritance, "", Pos{})
+		b.requiredType("a base", base.Type)
+		b.size(dwarf.AttrDataMemberLoc, "base offset", base.Offset)
+		b.access(base.Access)
+		b.close()
+	}
+	for i := range c.Members {
+		b.member(&c.Members[i], c.Size)
+	}
+	return b.intern(c.Owner, sh)
+}
+
+func (b *builder) member(f *Member, ownerSize int) {
+	b.open(dwarf.TagMember, f.Name, f.Pos)
+	if b.typeOrVoid(dwarf.AttrType, f.Type) == 0 {
+		b.failf(ErrInvalid, "member %q has no type", f.Name)
+	}
+	switch start := 8*int64(f.Offset) + int64(f.BitOffset); {
+	case f.Static:
+		b.flag(dwarf.AttrExternal, true)
+		b.flag(dwarf.AttrDeclaration, true)
+	case f.Offset < 0 || f.Offset > ownerSize || f.BitOffset < 0 || f.Bits < 0 || start > 8*int64(ownerSize)-int64(f.Bits):
+		b.failf(ErrRange, "member %q lies outside the type's %d bytes", f.Name, ownerSize)
+	case f.Bits != 0:
+		b.add(numberItem, dwarf.AttrBitSize, uint64(f.Bits))
+		b.add(numberItem, dwarf.AttrDataBitOffset, uint64(start))
+	case f.BitOffset != 0:
+		b.failf(ErrInvalid, "member %q has a bit offset but no width", f.Name)
+	default:
+		b.add(numberItem, dwarf.AttrDataMemberLoc, uint64(f.Offset))
+	}
+	b.access(f.Access)
+	b.flag(dwarf.AttrArtificial, f.Artificial)
+	b.close()
+}
+
+func (b *builder) access(a Access) {
+	if a > Private {
+		b.failf(ErrInvalid, "unknown access %d", a)
+	}
+	if a != 0 {
+		b.add(numberItem, dwarf.AttrAccessibility, uint64(a))
+	}
+}
+
+// GNU's entries for what DWARF 5 cannot say of templates.
+const (
+	tagTemplateTemplateParameter dwarf.Tag  = 0x4106
+	tagTemplateParameterPack     dwarf.Tag  = 0x4107
+	attrTemplateName             dwarf.Attr = 0x2110
+)
+
+func (b *builder) templates(parameters []TemplateParameter) {
+	for _, p := range parameters {
+		if !p.IsPack {
+			b.template(p)
+			continue
+		}
+		b.open(tagTemplateParameterPack, p.Name, Pos{})
+		for _, inner := range p.Pack {
+			b.template(inner)
+		}
+		b.close()
+	}
+}
+
+func (b *builder) template(p TemplateParameter) {
+	switch {
+	case p.IsPack || len(p.Pack) > 0:
+		b.failf(ErrInvalid, "template parameter %q: packs need IsPack and do not nest", p.Name)
+		return
+	case p.Template != "":
+		b.open(tagTemplateTemplateParameter, p.Name, Pos{})
+		b.text(attrTemplateName, p.Template)
+	case p.HasValue:
+		b.open(dwarf.TagTemplateValueParameter, p.Name, Pos{})
+		b.constant(b.typeOrVoid(dwarf.AttrType, p.Type), p.Value)
+	default:
+		b.open(dwarf.TagTemplateTypeParameter, p.Name, Pos{})
+		b.typeOrVoid(dwarf.AttrType, p.Type)
+	}
+	b.close()
+}
+
+// constant adds a value whose sign is that of its type; signed if that is unknown.
+func (b *builder) constant(typ declID, value int64) {
+	v := b.m.sizeOf(typ, 0)
+	if v.kind != unsignedShape {
+		b.add(signedItem, dwarf.AttrConstValue, uint64(value))
+		return
+	}
+	if v.size < 8 && value < 0 {
+		value &= 1<<(8*v.size) - 1
+	}
+	b.add(unsignedItem, dwarf.AttrConstValue, uint64(value))
+}
+
+// Enum is an enumeration.
+type Enum struct {
+	Name string
+	// Type is the underlying integer type, which may be left out if Size is given.
+	Type         Type
+	Size         int // 0 means that of Type
+	Values       []Enumerator
+	Pos          Pos
+	Owner        Entity
+	Scoped       bool // C++'s enum class
+	DeclaredOnly bool
+}
+
+// Enumerator is a named value. Convert a large unsigned one to int64.
+type Enumerator struct {
+	Name  string
+	Value int64
+}
+
+// Enum returns an enumeration type.
+func (m *Module) Enum(e Enum) Type {
+	b := m.buildDecl(dwarf.TagEnumerationType, e.Name, e.Pos)
+	underlying := b.typeOrVoid(dwarf.AttrType, e.Type)
+	v := m.sizeOf(underlying, 0)
+	if e.Size == 0 {
+		e.Size = int(v.size)
+	}
+	if e.Size != 0 {
+		b.size(dwarf.AttrByteSize, "size", e.Size)
+	} else if !e.DeclaredOnly {
+		b.failf(ErrInvalid, "an enumeration needs a size or an underlying type")
+	}
+	b.flag(dwarf.AttrEnumClass, e.Scoped)
+	b.flag(dwarf.AttrDeclaration, e.DeclaredOnly)
+	for _, value := range e.Values {
+		m.checkName(site{}, "enumerator name", value.Name)
+		b.open(dwarf.TagEnumerator, value.Name, Pos{})
+		b.constant(underlying, value.Value)
+		b.close()
+	}
+	sh := shape{kind: signedShape, size: uint64(e.Size)}
+	if v.kind == unsignedShape {
+		sh.kind = unsignedShape
+	}
+	return b.intern(e.Owner, sh)
+}

@@ -1,0 +1,3 @@
+package dwarfgen
+
+type encoder struct{}

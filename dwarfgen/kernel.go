@@ -1,0 +1,121 @@
+package dwarfgen
+
+import (
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/visamap"
+)
+
+// Routine is a function with machine code: a kernel, or a subroutine or
+// stack-call function whose code lies within a kernel's.
+type Routine struct{ Function }
+
+// Kernel is a function that a driver launches, with its symbol and its code.
+type Kernel struct{ Routine }
+
+type kernelID uint32
+
+type kernelRecord struct {
+	name       string
+	code       []byte
+	size       Offset // 0 until SetSize
+	lanes      int
+	address    uint64
+	hasAddress bool
+	functions  list[functionID] // the kernel's own comes first
+	segments   list[segmentID]
+	stream     *visamap.Stream
+}
+
+// Kernel returns a new kernel, declared at pos, whose symbol is name. The
+// module keeps code and does not copy it. Code may be nil if it is given later
+// by [Kernel.SetCode], or is not needed: [Module.Attach] finds it in the binary,
+// and [Module.Sections] needs only [Kernel.SetSize].
+func (m *Module) Kernel(name string, pos Pos, code []byte) Kernel {
+	var k Kernel
+	k.m = m
+	if !m.checkName(site{}, "kernel name", name) {
+		return k
+	}
+	if _, taken := m.kernelNames[name]; taken {
+		m.failf(site{}, ErrConflict, "two kernels are named %q", name)
+		return k
+	}
+	m.kernelNames[name] = struct{}{}
+	id, record := m.kernels.add()
+	record.name = name
+	k.Function = m.addFunction(name, pos, id)
+	m.functionOf(k.id()).isKernel = true
+	m.checkPos(k.site(), pos)
+	k.SetCode(code)
+	return k
+}
+
+// record returns nil if the kernel cannot be used.
+func (k Kernel) record() *kernelRecord {
+	if !k.hasCode() {
+		return nil
+	}
+	return k.m.kernels.at(k.m.functionOf(k.id()).kernel)
+}
+
+// SetCode gives the kernel its code, for a compiler that records as it emits.
+func (k Kernel) SetCode(code []byte) {
+	record := k.record()
+	switch {
+	case record == nil:
+	case uint64(len(code)) > math.MaxUint32:
+		k.m.failf(k.site(), ErrLimit, "%d bytes of code are past the limit of 4 GiB", len(code))
+	default:
+		record.code = code
+	}
+}
+
+// SetSize says where the instructions end and padding begins. The default is
+// the length of the code, or the size of the symbol in a binary.
+func (k Kernel) SetSize(size Offset) {
+	record := k.record()
+	switch {
+	case record == nil:
+	case size == 0:
+		k.m.failf(k.site(), ErrInvalid, "the size is 0")
+	default:
+		record.size = size
+	}
+}
+
+// SetLanes says how many lanes run the kernel together: Intel's SIMD width, or
+// AMD's wave size. Per-lane locations need it, unless the processor or the
+// binary settles it.
+func (k Kernel) SetLanes(n int) {
+	record := k.record()
+	switch {
+	case record == nil:
+	case !k.m.spec().Dialect.RunsLanes(n):
+		k.m.failf(k.site(), ErrUnsupported, "%s runs %v lanes, not %d", k.m.target, k.m.spec().Dialect.LaneCounts, n)
+	default:
+		record.lanes = n
+	}
+}
+
+// SetAddress says where the kernel is loaded, as a JIT knows. [Module.Sections]
+// then writes final addresses for it, and an executable from [Module.WriteELF]
+// places it there. In [Module.Attach] the binary decides.
+func (k Kernel) SetAddress(address uint64) {
+	if record := k.record(); record != nil {
+		record.address, record.hasAddress = address, true
+	}
+}
+
+// Subroutine returns a new function, declared at pos, whose code lies within
+// the kernel's: a subroutine or a stack-call function. Its offsets count from
+// the kernel's start. It covers the code from each of its rows to the next row.
+//
+// A kernel that has subroutines but no position, rows or variables is only
+// their container, and is not described as a function.
+func (k Kernel) Subroutine(name string, pos Pos) Routine {
+	if !k.hasCode() || !k.m.checkName(k.site(), "function name", name) || !k.m.checkPos(k.site(), pos) {
+		return Routine{Function{Scope{m: k.m}}}
+	}
+	return Routine{k.m.addFunction(name, pos, k.m.functionOf(k.id()).kernel)}
+}

@@ -1,0 +1,90 @@
+package dwarfgen
+
+import "github.com/dwarfgen/dwarfgen/linetable"
+
+// Mark overrides or adds to what is derived for one row. Marks combine with |.
+type Mark uint64
+
+// The marks.
+const (
+	// Statement makes the row a place to stop, whatever the policy says.
+	Statement Mark = 1 << iota
+	// NotStatement keeps a debugger from stopping at the row.
+	NotStatement
+	// PrologueEnd puts the breakpoint for the function or inlined call here,
+	// in place of the one derived.
+	PrologueEnd
+	// NotPrologueEnd says that the row is still setup code.
+	NotPrologueEnd
+	// EpilogueBegin marks the last place to stop before the function returns.
+	EpilogueBegin
+)
+
+// Discriminator tells apart, for a profiler, blocks of code on one line.
+func Discriminator(n uint32) Mark { return Mark(n) << 32 }
+
+// At records that the code from offset up to the next row came from pos, in
+// scope s. Every row is written, so there is no need to repeat a position that
+// has not changed. A zero pos or line 0 is code with no source, which is no
+// statement. If no row is at offset 0, one with the kernel's declaration is added.
+func (s Scope) At(offset Offset, pos Pos, marks ...Mark) {
+	if s.m == nil {
+		return
+	}
+	log := &s.m.log
+	tooWide := uint32(offset)>>offsetBits | pos.line>>lineBits | pos.column>>columnBits | uint32(pos.file)>>fileBits
+	if s.h != log.scope || pos.stamp != s.h.stamp || tooWide != 0 || pos.line == 0 || len(marks) != 0 || len(log.tail) == cap(log.tail) {
+		s.atSlowly(offset, pos, marks)
+		return
+	}
+	log.tail = append(log.tail, packRow(offset, pos.position))
+	log.offsets |= offset
+}
+
+func (s Scope) atSlowly(offset Offset, pos Pos, marks []Mark) {
+	if !s.hasCode() {
+		return
+	}
+	m, at := s.m, s.site().at(offset)
+	mark := m.joinMarks(at, marks)
+	if !m.checkPos(at, pos) {
+		return
+	}
+	if pos.line == 0 {
+		mark |= NotStatement&^(mark<<1) | NotPrologueEnd&^(mark<<1) // unless the opposite is asked for
+	}
+	log := &m.log
+	if log.size() >= maxRows {
+		m.failf(at, ErrLimit, "the module has more rows than the limit of %d", maxRows)
+		return
+	}
+	if log.scope != s.h {
+		log.startSegment(s.h, m.kernels.at(m.functionOf(s.id()).kernel))
+	}
+	log.add(offset, pos.position, mark)
+}
+
+func (m *Module) joinMarks(at site, marks []Mark) Mark {
+	var mark Mark
+	for _, one := range marks {
+		if one>>32 != 0 && mark>>32 != 0 {
+			m.failf(at, ErrConflict, "the row has two discriminators")
+		}
+		mark |= one
+	}
+	if mark&(mark>>1)&(Statement|PrologueEnd) != 0 {
+		m.failf(at, ErrConflict, "the row has a mark and its opposite")
+	}
+	return mark
+}
+
+func (mark Mark) apply(r *linetable.Row) {
+	r.IsStmt, r.PrologueEnd, r.EpilogueBegin = mark&Statement != 0, mark&PrologueEnd != 0, mark&EpilogueBegin != 0
+	r.Discriminator = uint32(mark >> 32)
+	if mark&(Statement|NotStatement) != 0 {
+		r.Role |= linetable.KeepIsStmt
+	}
+	if mark&(PrologueEnd|NotPrologueEnd) != 0 {
+		r.Role |= linetable.KeepPrologueEnd
+	}
+}

@@ -1,0 +1,39 @@
+package dwarfgen
+
+const chunkSize = 128
+
+// table is a list that grows by chunks, so records never move and growth makes
+// no garbage. Ids count from 1; 0 means none.
+type table[ID ~uint32, T any] struct {
+	chunks []*[chunkSize]T
+	last   ID
+}
+
+// add returns a zeroed record.
+func (t *table[ID, T]) add() (ID, *T) {
+	t.last++
+	if int(t.last/chunkSize) >= len(t.chunks) {
+		t.chunks = append(t.chunks, new([chunkSize]T))
+	}
+	record := t.at(t.last)
+	*record = *new(T)
+	return t.last, record
+}
+
+func (t *table[ID, T]) at(id ID) *T { return &t.chunks[id/chunkSize][id%chunkSize] }
+
+// reset keeps the chunks for reuse.
+func (t *table[ID, T]) reset() { t.last = 0 }
+
+// list is the ends of a list threaded through a table's records.
+type list[ID ~uint32] struct{ first, last ID }
+
+// push appends id and returns the record before it, which the caller must link
+// to it unless that is 0.
+func (l *list[ID]) push(id ID) (previous ID) {
+	previous, l.last = l.last, id
+	if previous == 0 {
+		l.first = id
+	}
+	return previous
+}

@@ -1,0 +1,225 @@
+package dwarfgen
+
+import (
+	"debug/dwarf"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Type is a type of the source language. The zero Type is void. Sizes and
+// offsets are in bytes. Making an equal type again is cheap and returns the same
+// handle, so a compiler needs no cache of its own.
+type Type struct{ h handle }
+
+// Entity is a [Namespace], a [Type] or a [Declaration]. Of these, namespaces,
+// structs, classes and unions can own others.
+type Entity interface{ handle() handle }
+
+func (t Type) handle() handle        { return t.h }
+func (n Namespace) handle() handle   { return n.h }
+func (d Declaration) handle() handle { return d.h }
+
+func (m *Module) typeOrVoid(at site, t Type) declID {
+	if t == (Type{}) || !m.owns(at, t.h, "type") {
+		return 0
+	}
+	return declID(t.h.id)
+}
+
+// DW_ATE codes.
+const (
+	encodingAddress      = 1
+	encodingBoolean      = 2
+	encodingComplex      = 3
+	encodingFloat        = 4
+	encodingSigned       = 5
+	encodingSignedChar   = 6
+	encodingUnsigned     = 7
+	encodingUnsignedChar = 8
+)
+
+func (m *Module) baseType(name string, size int, encoding uint64, kind shapeKind) Type {
+	b := m.buildDecl(dwarf.TagBaseType, name, Pos{})
+	if name == "" || size < 1 {
+		b.failf(ErrInvalid, "a base type needs a name and a size above 0")
+	}
+	b.add(numberItem, dwarf.AttrEncoding, encoding)
+	b.size(dwarf.AttrByteSize, "size", size)
+	return b.intern(nil, shape{kind: kind, size: uint64(size)})
+}
+
+// Signed returns a signed integer type.
+func (m *Module) Signed(name string, size int) Type {
+	return m.baseType(name, size, encodingSigned, signedShape)
+}
+
+// Unsigned returns an unsigned integer type.
+func (m *Module) Unsigned(name string, size int) Type {
+	return m.baseType(name, size, encodingUnsigned, unsignedShape)
+}
+
+// SignedChar returns a signed integer type that prints as a character.
+func (m *Module) SignedChar(name string, size int) Type {
+	return m.baseType(name, size, encodingSignedChar, signedShape)
+}
+
+// UnsignedChar returns an unsigned integer type that prints as a character.
+func (m *Module) UnsignedChar(name string, size int) Type {
+	return m.baseType(name, size, encodingUnsignedChar, unsignedShape)
+}
+
+// Bool returns a boolean type.
+func (m *Module) Bool(name string, size int) Type {
+	return m.baseType(name, size, encodingBoolean, unsignedShape)
+}
+
+// Address returns an integer type that holds a machine address.
+func (m *Module) Address(name string, size int) Type {
+	return m.baseType(name, size, encodingAddress, unsignedShape)
+}
+
+// Float returns a floating-point type. DWARF does not tell formats of one size
+// apart, so readers go by the name. Two bytes are IEEE half unless the name is
+// "__bf16" or "bfloat16"; the name of a one-byte type should hold "e4m3" or "e5m2".
+func (m *Module) Float(name string, size int) Type {
+	return m.baseType(name, size, encodingFloat, floatShape)
+}
+
+// Complex returns a pair of floating-point numbers, size bytes in all.
+func (m *Module) Complex(name string, size int) Type {
+	return m.baseType(name, size, encodingComplex, compositeShape)
+}
+
+// Unspecified returns a type of which only the name is known, such as nullptr_t.
+func (m *Module) Unspecified(name string) Type {
+	b := m.buildDecl(dwarf.TagUnspecifiedType, name, Pos{})
+	return b.intern(nil, shape{kind: unsizedShape})
+}
+
+// Pointer returns a pointer into an address space, which decides its size.
+func (m *Module) Pointer(to Type, space target.Space) Type {
+	return m.pointerType(dwarf.TagPointerType, to, space)
+}
+
+// Reference is [Module.Pointer] for a reference, as in C++.
+func (m *Module) Reference(to Type, space target.Space) Type {
+	return m.pointerType(dwarf.TagReferenceType, to, space)
+}
+
+// RvalueReference is [Module.Pointer] for C++'s &&.
+func (m *Module) RvalueReference(to Type, space target.Space) Type {
+	return m.pointerType(dwarf.TagRvalueReferenceType, to, space)
+}
+
+func (m *Module) pointerType(tag dwarf.Tag, to Type, space target.Space) Type {
+	if !m.usable() {
+		return Type{}
+	}
+	b := m.buildDecl(tag, "", Pos{})
+	b.typeOrVoid(dwarf.AttrType, to)
+	sh := shape{kind: pointerShape}
+	if space != target.DefaultSpace {
+		info := m.spec().SpaceOf(arch.Space(space))
+		if info == nil {
+			b.failf(ErrUnsupported, "%s has no %v address space to point into", m.target, space)
+			info = new(arch.SpaceInfo)
+		}
+		if info.Number != 0 {
+			b.add(numberItem, m.spec().Dialect.PointerSpace, info.Number)
+		}
+		if sh.size = uint64(info.PointerBytes); sh.size != 0 {
+			b.add(numberItem, dwarf.AttrByteSize, sh.size)
+		}
+	}
+	return b.intern(nil, sh)
+}
+
+// MemberPointer returns the type of C++'s pointer to a member of class.
+func (m *Module) MemberPointer(member, class Type) Type {
+	b := m.buildDecl(dwarf.TagPtrToMemberType, "", Pos{})
+	b.requiredType("a pointer to a member", member)
+	if b.typeOrVoid(dwarf.AttrContainingType, class) == 0 {
+		b.failf(ErrInvalid, "a pointer to a member has no class")
+	}
+	return b.intern(nil, shape{kind: pointerShape})
+}
+
+// Const returns t with the const qualifier.
+func (m *Module) Const(t Type) Type { return m.alias(dwarf.TagConstType, Typedef{Type: t}) }
+
+// Volatile returns t with the volatile qualifier.
+func (m *Module) Volatile(t Type) Type { return m.alias(dwarf.TagVolatileType, Typedef{Type: t}) }
+
+// Restrict returns t with the restrict qualifier.
+func (m *Module) Restrict(t Type) Type { return m.alias(dwarf.TagRestrictType, Typedef{Type: t}) }
+
+// Atomic returns t with the atomic qualifier.
+func (m *Module) Atomic(t Type) Type { return m.alias(dwarf.TagAtomicType, Typedef{Type: t}) }
+
+// Typedef is another name for a type.
+type Typedef struct {
+	Name  string
+	Type  Type
+	Pos   Pos
+	Owner Entity // a namespace or class; nil means the top level
+}
+
+// Typedef returns the named type.
+func (m *Module) Typedef(t Typedef) Type {
+	m.checkName(site{}, "typedef name", t.Name)
+	return m.alias(dwarf.TagTypedef, t)
+}
+
+func (m *Module) alias(tag dwarf.Tag, t Typedef) Type {
+	b := m.buildDecl(tag, t.Name, t.Pos)
+	return b.intern(t.Owner, shape{kind: aliasShape, element: b.typeOrVoid(dwarf.AttrType, t.Type)})
+}
+
+// FunctionType returns the type of a function. A zero last parameter stands for "...".
+func (m *Module) FunctionType(result Type, parameters ...Type) Type {
+	b := m.buildDecl(dwarf.TagSubroutineType, "", Pos{})
+	b.typeOrVoid(dwarf.AttrType, result)
+	b.flag(dwarf.AttrPrototyped, true)
+	b.parameters(parameters, false)
+	return b.intern(nil, shape{kind: unsizedShape})
+}
+
+func (b *builder) parameters(types []Type, hasThis bool) {
+	for i, t := range types {
+		if t == (Type{}) && i == len(types)-1 {
+			b.open(dwarf.TagUnspecifiedParameters, "", Pos{})
+		} else {
+			b.open(dwarf.TagFormalParameter, "", Pos{})
+			b.typeOrVoid(dwarf.AttrType, t)
+			b.flag(dwarf.AttrArtificial, hasThis && i == 0)
+		}
+		b.close()
+	}
+}
+
+// Forward returns a stand-in for a type that refers to itself. Use it in
+// building that type, then pass both to [Module.Define].
+func (m *Module) Forward() Type {
+	if !m.usable() {
+		return Type{}
+	}
+	id, record := m.decls.records.add()
+	record.shape.kind, m.decls.hasForward = forwardShape, true
+	return Type{handle{m.stamp, uint32(id)}}
+}
+
+// Define says which type a stand-in from [Module.Forward] stands for.
+func (m *Module) Define(forward, t Type) {
+	if !m.owns(site{}, forward.h, "forward type") || !m.owns(site{}, t.h, "definition of a forward type") {
+		return
+	}
+	switch sh := &m.decls.records.at(declID(forward.h.id)).shape; {
+	case sh.kind != forwardShape:
+		m.failf(site{}, ErrInvalid, "only a type from Forward can be defined")
+	case sh.element != 0:
+		m.failf(site{}, ErrConflict, "a forward type is defined twice")
+	default:
+		sh.element = declID(t.h.id)
+	}
+}

@@ -1,0 +1,77 @@
+package dwarfgen
+
+import (
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Rule says how to find something of the caller's. Offsets count bytes from
+// the canonical frame address (CFA), a fixed point of the frame: usually the
+// stack pointer's value at the call.
+type Rule struct{ rule arch.Rule }
+
+type placedRule struct {
+	offset Offset
+	rule   arch.Rule
+}
+
+func newRule(kind arch.RuleKind, r, other target.Register, offset int64) Rule {
+	return Rule{arch.Rule{Kind: kind, Register: arch.Register(r), Other: arch.Register(other), Offset: offset}}
+}
+
+// CFA says that the canonical frame address is offset bytes from the stack or
+// frame pointer in r. The target adds its scratch base and scaling; on AMD,
+// offsets here and in the other rules count bytes of the whole wave's scratch.
+func CFA(r target.Register, offset int64) Rule { return newRule(arch.RuleCFA, r, 0, offset) }
+
+// SavedAt says that the caller's value of r is in memory at offset from the CFA.
+func SavedAt(r target.Register, offset int64) Rule { return newRule(arch.RuleSavedAt, r, 0, offset) }
+
+// SavedIn says that the caller's value of r is in the register other.
+func SavedIn(r, other target.Register) Rule { return newRule(arch.RuleSavedIn, r, other, 0) }
+
+// Preserved says that r holds the caller's value, still or again.
+func Preserved(r target.Register) Rule { return newRule(arch.RulePreserved, r, 0, 0) }
+
+// Clobbered says that the caller's value of r is lost.
+func Clobbered(r target.Register) Rule { return newRule(arch.RuleClobbered, r, 0, 0) }
+
+// ReturnAddressAt says that the return address is in memory at offset from the CFA.
+func ReturnAddressAt(offset int64) Rule { return newRule(arch.RuleReturnAt, 0, 0, offset) }
+
+// ReturnAddressIn says that the return address is in r; on AMD, in the pair from r.
+func ReturnAddressIn(r target.Register) Rule { return newRule(arch.RuleReturnIn, 0, r, 0) }
+
+// Outermost says that there is no caller, which ends a backtrace. A GPU kernel
+// gets this rule without asking whenever call frames are written.
+func Outermost() Rule { return newRule(arch.RuleOutermost, 0, 0, 0) }
+
+// Unwind records rules that hold from offset until they are replaced. An
+// x86-64 routine starts with the rules that a call instruction leaves; a GPU
+// subroutine starts with none.
+func (r Routine) Unwind(offset Offset, rules ...Rule) {
+	if !r.hasCode() {
+		return
+	}
+	if slices.Contains(rules, Rule{}) {
+		r.m.failf(r.site().at(offset), ErrInvalid, "a call-frame rule is missing")
+	}
+	f := r.m.functionOf(r.id())
+	for _, rule := range rules {
+		f.rules = append(f.rules, placedRule{offset, rule.rule})
+	}
+}
+
+// SetFrameBase says what [Frame] counts from: a location from [Indirect] or
+// [Memory]. On x86-64 and NVIDIA the default is the canonical frame address.
+func (r Routine) SetFrameBase(base Location) {
+	switch {
+	case !r.hasCode():
+	case base.kind != indirect && base.kind != inMemory || base.rare != nil:
+		r.m.failf(r.site(), ErrInvalid, "a frame base must come from Indirect or Memory")
+	default:
+		r.m.functionOf(r.id()).frameBase = base.place
+	}
+}

@@ -1,0 +1,190 @@
+package dwarfgen
+
+import (
+	"debug/dwarf"
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/visamap"
+)
+
+// Variable is a parameter, a local or a global. Its methods return it, so that
+// they chain. Wherever it is given no location it reads as optimised out.
+type Variable struct {
+	m *Module
+	h handle
+}
+
+type (
+	variableID uint32
+	liveID     uint32
+)
+
+type variableRecord struct {
+	name       string
+	pos        position
+	typ        declID
+	scope      scopeID // 0 for a global
+	next       variableID
+	lives      list[liveID]
+	extra      extraID
+	parameter  uint16 // from 1; 0 for other variables
+	artificial bool
+	local      bool
+}
+
+// extent says what a liveRecord's bounds count.
+type extent uint8
+
+const (
+	overOffsets extent = iota
+	overIndexes
+	always
+)
+
+type liveRecord struct {
+	place    place
+	from, to uint32
+	next     liveID
+	extent   extent
+}
+
+// Var returns a new local variable of s. A zero type means an unknown one.
+func (s Scope) Var(name string, t Type) Variable {
+	if !s.ok() {
+		return Variable{m: s.m}
+	}
+	return s.m.addVariable(s.id(), &s.m.scopes.at(s.id()).variables, name, t)
+}
+
+// Param returns a new parameter of s. Numbers count from 1 and give the order.
+func (s Scope) Param(number int, name string, t Type) Variable {
+	v := s.Var(name, t)
+	record := v.record()
+	switch {
+	case record == nil:
+	case number < 1 || number > math.MaxUint16:
+		s.m.failf(record.site(), ErrInvalid, "parameter number %d: want 1 to %d", number, math.MaxUint16)
+	default:
+		record.parameter = uint16(number)
+	}
+	return v
+}
+
+// Global returns a new variable that belongs to no function.
+func (m *Module) Global(name string, t Type) Variable { return m.addVariable(0, &m.globals, name, t) }
+
+func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name string, t Type) Variable {
+	at := site{scope: scope, variable: name}
+	typ := m.typeOrVoid(at, t)
+	if !m.checkText(at, "variable name", name) {
+		return Variable{m: m}
+	}
+	id, record := m.variables.add()
+	record.name, record.typ, record.scope = name, typ, scope
+	if previous := siblings.push(id); previous != 0 {
+		m.variables.at(previous).next = id
+	}
+	return Variable{m, handle{m.stamp, uint32(id)}}
+}
+
+// record returns nil if the variable cannot be used.
+func (v Variable) record() *variableRecord {
+	if v.m == nil || !v.m.owns(site{}, v.h, "variable") {
+		return nil
+	}
+	return v.m.variables.at(variableID(v.h.id))
+}
+
+func (r *variableRecord) site() site { return site{scope: r.scope, variable: r.name} }
+
+// DeclaredAt says where the source declares the variable.
+func (v Variable) DeclaredAt(pos Pos) Variable {
+	if record := v.record(); record != nil && (pos.stamp == v.m.stamp || v.m.checkPos(record.site(), pos)) {
+		record.pos = pos.position
+	}
+	return v
+}
+
+// VariableInfo is what few variables have.
+type VariableInfo struct {
+	Artificial bool // made by the compiler, like this
+	// The rest is for globals.
+	LinkageName string
+	Owner       Entity // a namespace or class; nil means the top level
+	Local       bool   // not visible outside its file
+}
+
+// Describe adds to what is known of the variable. Call it once, after [Variable.DeclaredAt].
+func (v Variable) Describe(info VariableInfo) Variable {
+	record := v.record()
+	if record == nil {
+		return v
+	}
+	m := v.m
+	record.artificial, record.local = info.Artificial, info.Local
+	var declaration Type
+	if info.Owner != nil {
+		if record.scope != 0 {
+			m.failf(record.site(), ErrInvalid, "only a global has an owner")
+		}
+		b := m.buildDecl(dwarf.TagVariable, record.name, Pos{m.stamp, record.pos})
+		b.reference(dwarf.AttrType, record.typ)
+		b.flag(dwarf.AttrExternal, !info.Local)
+		b.flag(dwarf.AttrDeclaration, true)
+		declaration = b.intern(info.Owner, shape{kind: notAType})
+	}
+	if info.Owner != nil || info.LinkageName != "" {
+		b := m.buildItems(record.site())
+		b.text(dwarf.AttrLinkageName, info.LinkageName)
+		b.reference(dwarf.AttrSpecification, declID(declaration.h.id))
+		b.appendTo(&m.extraOf(&record.extra).attributes)
+	}
+	return v
+}
+
+// Always places the variable for as long as its scope lasts.
+func (v Variable) Always(loc Location) Variable {
+	v.addLive(always, 0, 0, &loc)
+	return v
+}
+
+// Live places the variable while the program counter is in [from, to). Ranges
+// may come in any order. They may overlap only where they agree, or place
+// different pieces of the variable. An empty range is ignored.
+func (v Variable) Live(from, to Offset, loc Location) Variable {
+	v.addLive(overOffsets, uint32(from), uint32(to), &loc)
+	return v
+}
+
+// LiveIndexes is [Variable.Live] over the code that came from the virtual
+// instructions [first, end) of the variable's routine, wherever it was scheduled.
+func (v Variable) LiveIndexes(first, end visamap.Index, loc Location) Variable {
+	v.addLive(overIndexes, uint32(first), uint32(end), &loc)
+	return v
+}
+
+func (v Variable) addLive(e extent, from, to uint32, loc *Location) {
+	record := v.record()
+	if record == nil {
+		return
+	}
+	m := v.m
+	switch {
+	case from > to && e == overIndexes:
+		m.failf(record.site(), ErrRange, "the range of indexes [%d, %d) is reversed", from, to)
+	case from > to:
+		m.failf(record.site(), ErrRange, "the range [%#x, %#x) is reversed", from, to)
+	case record.scope == 0 && e != always:
+		m.failf(record.site(), ErrInvalid, "a global belongs to no code, so its location must hold always")
+	case record.scope != 0 && m.functionOf(record.scope).kernel == 0 && (e != always || !loc.isStatic()):
+		m.failf(record.site(), ErrInvalid, "a source function's variable can only be static or constant: place others in a scope from Inline")
+	}
+	id, live := m.lives.add()
+	live.from, live.to, live.extent = from, to, e
+	if err := m.locations.store(&live.place, loc); err != nil {
+		m.failf(record.site(), ErrInvalid, "%w", err)
+	}
+	if previous := record.lives.push(id); previous != 0 {
+		m.lives.at(previous).next = id
+	}
+}
