@@ -1,10 +1,162 @@
 package target
 
-import "github.com/dwarfgen/dwarfgen/internal/arch"
+import (
+	"debug/dwarf"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
-var (
-	intelConsumers  = arch.Consumers{}
-	amdConsumers    = arch.Consumers{}
-	nvidiaConsumers = arch.Consumers{}
-	x86Consumers    = arch.Consumers{}
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
+
+var intelConsumers = arch.Consumers{
+	LanesAttr: 0x2400,
+	// IGC marks its debug ELFs as x86-64 so that lld will join them.
+	BorrowedMachines: []elf.Machine{elf.EM_X86_64},
+	SymbolsByName:    true,
+	InstructionAlign: 8,
+	Demands: []arch.Demand{
+		{
+			Check:       "intel-line-version",
+			Consequence: "Intel's PTI profiler skips the table and shows no lines",
+			Broken:      lineVersions(func(version int) bool { return version != 4 }),
+		},
+		{
+			Check: "intel-zebin-section", Error: true,
+			Consequence: "ocloc validate rejects the ZeBin",
+			Broken:      foreignZeBinSections,
+		},
+	},
+}
+
+var amdConsumers = arch.Consumers{
+	LanesAttr:        0x3e11,
+	InstructionAlign: 4,
+	Demands: []arch.Demand{
+		{
+			Check:       "amd-stale-attribute",
+			Consequence: "LLVM 22 reads it as a pointer authentication attribute",
+			Broken:      staleAMDAttributes,
+		},
+		{
+			Check: "amd-loader-section", Error: true,
+			Consequence: "the ROCr loader crashes or applies the wrong relocations",
+			Broken:      sectionsThatMisleadROCr,
+		},
+		{
+			Check: "amd-loader-symbols", Error: true,
+			Consequence: "the ROCr loader finds no kernels",
+			Broken:      strippedCodeObject,
+		},
+	},
+}
+
+var nvidiaConsumers = arch.Consumers{
+	InlinedCallOpcode:     0x90,
+	InlinedNameOpcode:     0x91,
+	VirtualRegister:       ptxRegister,
+	AddressClasses:        map[uint64]string{1: "code", 2: "register", 3: "special register", 9: "surface", 10: "texture", 11: "sampler"},
+	InstructionAlign:      8,
+	LoadedFromRelocations: true,
+	Demands: []arch.Demand{
+		{
+			Check: "nvidia-producer", Error: true,
+			Consequence: `compute-sanitizer turns every report into "Error in printing record"`,
+			Broken:      unitsWithoutProducer,
+		},
+		{
+			Check:       "nvidia-dwarf-version",
+			Consequence: "nvdisasm shows no lines and compute-sanitizer cannot print its reports; cuda-gdb still works",
+			Broken:      lineVersions(func(version int) bool { return version > 4 }),
+		},
+	},
+}
+
+var x86Consumers = arch.Consumers{InstructionAlign: 1}
+
+var ptxName = regexp.MustCompile(`^%[a-zA-Z_]+[0-9]*$`)
+
+// ptxRegister reads nvcc's numbering, in which a PTX register's number is its
+// name in ASCII: 0x256636 is %f6.
+func ptxRegister(number uint64) string {
+	name := strings.TrimLeft(string(binary.BigEndian.AppendUint64(nil, number)), "\x00")
+	if !ptxName.MatchString(name) {
+		return ""
+	}
+	return name
+}
+
+func lineVersions(refused func(version int) bool) func(*arch.Binary) []arch.Breach {
+	return func(b *arch.Binary) (breaches []arch.Breach) {
+		for _, t := range b.LineTables {
+			if refused(t.Version) {
+				breaches = append(breaches, arch.Breach{Place: t.Place, Message: fmt.Sprintf("the line table has version %d", t.Version)})
+			}
+		}
+		return breaches
+	}
+}
+
+func unitsWithoutProducer(b *arch.Binary) (breaches []arch.Breach) {
+	for _, u := range b.Units {
+		if u.Producer == "" {
+			breaches = append(breaches, arch.Breach{Place: u.Place, Message: "the unit has no DW_AT_producer"})
+		}
+	}
+	return breaches
+}
+
+// staleAMDAttributes finds the codes that AMD's DWARF proposal prints and LLVM
+// has since given away.
+func staleAMDAttributes(b *arch.Binary) (breaches []arch.Breach) {
+	for _, u := range b.Units {
+		for attr := dwarf.Attr(0x3e08); attr <= 0x3e0c; attr++ {
+			if place, ok := u.Attributes[attr]; ok {
+				breaches = append(breaches, arch.Breach{Place: place, Message: fmt.Sprintf("attribute %#x is an outdated AMD code", uint32(attr))})
+			}
+		}
+	}
+	return breaches
+}
+
+func hasSection(b *arch.Binary, match func(elf.SectionHeader) bool) bool {
+	return slices.ContainsFunc(b.Sections, match)
+}
+
+// foreignZeBinSections applies only to a file with kernel metadata: a bare
+// debug ELF is never given to the runtime.
+func foreignZeBinSections(b *arch.Binary) (breaches []arch.Breach) {
+	if !hasSection(b, func(s elf.SectionHeader) bool { return s.Name == ".ze_info" }) {
+		return nil
+	}
+	for _, s := range b.Sections {
+		foreign := s.Name == ".data" || s.Name == ".comment" || strings.HasPrefix(s.Name, ".zdebug_")
+		if s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_PROGBITS && foreign {
+			breaches = append(breaches, arch.Breach{Place: s.Name, Message: "a ZeBin may not have this section"})
+		}
+	}
+	return breaches
+}
+
+func sectionsThatMisleadROCr(b *arch.Binary) (breaches []arch.Breach) {
+	for i, s := range b.Sections {
+		switch {
+		case b.Type != elf.ET_DYN || i == 0:
+		case s.Type == elf.SHT_NULL:
+			breaches = append(breaches, arch.Breach{Place: fmt.Sprintf("section %d", i), Message: "a second null section"})
+		case s.Type == elf.SHT_RELA && s.Info == 0 && s.Flags&elf.SHF_ALLOC == 0:
+			breaches = append(breaches, arch.Breach{Place: s.Name, Message: "relocations for no section count as dynamic ones"})
+		}
+	}
+	return breaches
+}
+
+func strippedCodeObject(b *arch.Binary) []arch.Breach {
+	if b.Type != elf.ET_DYN || hasSection(b, func(s elf.SectionHeader) bool { return s.Type == elf.SHT_SYMTAB }) {
+		return nil
+	}
+	return []arch.Breach{{Message: "the code object has no .symtab"}}
+}

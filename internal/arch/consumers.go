@@ -1,4 +1,69 @@
 package arch
 
-// Consumers holds what a vendor's tools demand of a debug binary.
-type Consumers struct{}
+import (
+	"debug/dwarf"
+	"debug/elf"
+)
+
+// Consumers holds what a vendor's tools demand of a debug binary, and what a
+// reader must know of the files that those tools write.
+type Consumers struct {
+	LanesAttr dwarf.Attr // gives a lane count; 0 if there is none
+	// BorrowedMachines are other vendors' ELF machines that this one's DWARF is
+	// also found under. Dialect.Lanes tells such a file apart.
+	BorrowedMachines []elf.Machine
+	// SymbolsByName is set where a relocation's symbol may be defined in the
+	// wrong debug section. It then stands for the code section that it is named
+	// after, or else for 0.
+	SymbolsByName bool
+	// InlinedCallOpcode and InlinedNameOpcode are extended opcodes that put
+	// inlined calls in a line table; 0 if there are none.
+	InlinedCallOpcode, InlinedNameOpcode uint8
+	// VirtualRegister spells a DWARF register number that stands for a register
+	// of the vendor's virtual ISA, or returns "". It may be nil.
+	VirtualRegister func(number uint64) string
+	// AddressClasses names the values of DW_AT_address_class that are no address space.
+	AddressClasses map[uint64]string
+	// InstructionAlign divides every instruction's offset.
+	InstructionAlign uint64
+	// LoadedFromRelocations is set where a loader places the kernels of even an
+	// executable file, so that every code address needs a relocation.
+	LoadedFromRelocations bool
+
+	Demands []Demand
+}
+
+// Demand is one rule that a tool imposes.
+type Demand struct {
+	Check       string // names the finding
+	Error       bool   // breaking it makes the tool fail or mislead; otherwise it is a warning
+	Consequence string
+	// Broken says how a file breaks the rule, once for each place.
+	Broken func(*Binary) []Breach
+}
+
+// Breach is one place where a Demand is broken.
+type Breach struct{ Place, Message string }
+
+// Binary is what a Demand looks at.
+type Binary struct {
+	elf.FileHeader
+	Sections   []elf.SectionHeader
+	Units      []UnitFacts
+	LineTables []TableFacts
+}
+
+// TableFacts describes a line table.
+type TableFacts struct {
+	Place   string
+	Version int
+}
+
+// UnitFacts describes a compilation unit.
+type UnitFacts struct {
+	Place    string
+	Version  int
+	Producer string
+	// Attributes gives, for each attribute in the unit, the place of its first use.
+	Attributes map[dwarf.Attr]string
+}

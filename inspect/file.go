@@ -1,0 +1,130 @@
+// Package inspect reads the debug information of GPU binaries, ours and the
+// vendors' alike: ZeBins, Intel's debug ELFs, AMD objects and code objects,
+// cubins and x86-64 files.
+//
+// [Open] loads a binary. A [File] turns code into source positions and back,
+// and draws both as a web page. [Verify] checks a binary, even one too damaged
+// to open.
+package inspect
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// maxFileBytes keeps every offset within an int on any machine.
+const maxFileBytes = 1<<31 - 1<<20
+
+var (
+	// ErrMalformed is wrapped by the error for a damaged binary, or a file that is none.
+	ErrMalformed = fault.ErrMalformed
+	// ErrLimit is wrapped by the error for input past a limit, which it names.
+	ErrLimit = fault.ErrLimit
+	// ErrNoDebugInfo is the error for a binary with neither entries nor line tables.
+	ErrNoDebugInfo = errors.New("the file has no debug information")
+)
+
+// File is a binary's debug information. It holds no open file, and its methods
+// may be called from several goroutines.
+type File struct {
+	program *model.Program
+	names   nameIndex
+}
+
+// Open loads the binary at a path.
+func Open(path string) (*File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close() //nolint:errcheck // only read
+	f, err := Read(in)
+	if err != nil && !errors.As(err, new(*fs.PathError)) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, err
+}
+
+// Read is [Open] for a binary that is not on disk. It reads r to its end.
+func Read(r io.Reader) (*File, error) {
+	raw, err := readAll(r)
+	if err != nil {
+		return nil, err
+	}
+	img, err := image.Read(raw)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range img.Faults {
+		if f.Kind != fault.UnknownType {
+			return nil, f
+		}
+	}
+	p, err := model.Load(img)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(p.Faults) > 0:
+		return nil, p.Faults[0]
+	case len(p.Units) == 0 && len(p.Tables) == 0:
+		return nil, ErrNoDebugInfo
+	}
+	return &File{program: p}, nil
+}
+
+func readAll(r io.Reader) ([]byte, error) {
+	tooLarge := fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
+	var buf bytes.Buffer
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			if info.Size() > maxFileBytes {
+				return nil, tooLarge
+			}
+			buf.Grow(int(info.Size()) + bytes.MinRead)
+		}
+	}
+	// An endless stream that is no binary is refused by its first bytes.
+	if _, err := io.CopyN(&buf, r, bytes.MinRead); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if !bytes.HasPrefix(buf.Bytes(), []byte(elf.ELFMAG)) {
+		return buf.Bytes(), nil
+	}
+	if _, err := buf.ReadFrom(io.LimitReader(r, maxFileBytes)); err != nil {
+		return nil, err
+	}
+	if buf.Len() > maxFileBytes {
+		return nil, tooLarge
+	}
+	return buf.Bytes(), nil
+}
+
+// Target returns the target that the debug information is for, with its
+// processor if the file names one.
+func (f *File) Target() target.Target { return f.program.Target }
+
+// Kernel is a kernel, or a function whose code lies beside the kernels.
+type Kernel struct {
+	Name    string
+	Address uint64 // in the file. Until they are loaded, several kernels may be at 0
+	Size    uint64 // of its code, in bytes
+}
+
+// Kernels lists the file's kernels by address.
+func (f *File) Kernels() []Kernel {
+	kernels := make([]Kernel, len(f.program.Kernels))
+	for i, k := range f.program.Kernels {
+		kernels[i] = Kernel{k.Name, k.Address(k.Low), k.High - k.Low}
+	}
+	return kernels
+}

@@ -1,0 +1,115 @@
+// Package fault describes what stops a binary from being read, and bounds the
+// work that reading may take.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Every Error matches one of these.
+var (
+	ErrMalformed = errors.New("malformed binary")
+	ErrLimit     = errors.New("limit exceeded")
+)
+
+// Kind names a fault. It is also the name of the check that reports it.
+type Kind string
+
+// The kinds of fault.
+const (
+	ELF          Kind = "elf-unreadable"
+	Compression  Kind = "compression"
+	Relocation   Kind = "relocation-invalid"
+	Unrelocated  Kind = "relocation-missing"
+	UnknownType  Kind = "relocation-unknown"
+	UnitHeader   Kind = "unit-header"
+	Abbreviation Kind = "abbreviation"
+	Entry        Kind = "entry-unreadable"
+	String       Kind = "string-offset"
+	Reference    Kind = "reference"
+	List         Kind = "list-unreadable"
+	LineHeader   Kind = "line-header"
+	LineProgram  Kind = "line-program"
+	Aranges      Kind = "aranges-unreadable"
+	Frame        Kind = "frame-unreadable"
+	Limit        Kind = "limit"
+)
+
+// Error is a fault at one place in a file.
+type Error struct {
+	Kind    Kind
+	Section string // "" for the file as a whole
+	Offset  uint64 // in bytes from the section's start
+	Message string
+}
+
+// At returns a fault at an offset in a section.
+func At[T int | uint32 | uint64](kind Kind, section string, offset T, format string, args ...any) *Error {
+	return &Error{kind, section, uint64(offset), fmt.Sprintf(format, args...)}
+}
+
+// Whole returns a fault of the file as a whole.
+func Whole(kind Kind, format string, args ...any) *Error { return At(kind, "", 0, format, args...) }
+
+// Place spells where the fault is, or returns "" for the file as a whole.
+func (e *Error) Place() string {
+	if e.Section == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s+%#x", e.Section, e.Offset)
+}
+
+func (e *Error) Error() string {
+	if e.Section == "" {
+		return e.Message
+	}
+	return e.Place() + ": " + e.Message
+}
+
+// Unwrap returns [ErrLimit] or [ErrMalformed].
+func (e *Error) Unwrap() error {
+	if e.Kind == Limit {
+		return ErrLimit
+	}
+	return ErrMalformed
+}
+
+// Guard calls into debug/elf or debug/dwarf, which panic on some damaged
+// input, and returns their error or panic as a fault at the given place.
+func Guard(kind Kind, section string, offset uint64, call func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = At(kind, section, offset, "cannot be decoded: %v", r)
+		}
+	}()
+	if err := call(); err != nil {
+		return At(kind, section, offset, "%v", err)
+	}
+	return nil
+}
+
+// Strings, abbreviations and lists may be shared, so a small file can stand
+// for an enormous one. Compilers stay below an expansion of about 4.
+const (
+	maxExpansion = 32
+	allowance    = 16 << 20
+)
+
+// Budget counts the bytes that shared data expands to.
+type Budget struct{ left int64 }
+
+// NewBudget returns the budget for reading size bytes of input.
+func NewBudget(size int64) *Budget { return &Budget{maxExpansion*size + allowance} }
+
+// Spend takes n bytes from the budget, and fails once it is overdrawn.
+func (b *Budget) Spend(n int) error { return b.SpendEach(1, n) }
+
+// SpendEach is Spend for count things of size bytes.
+func (b *Budget) SpendEach(count, size int) error {
+	if b.left -= int64(count) * int64(size); b.left >= 0 {
+		return nil
+	}
+	return Whole(Limit, "shared names and lists expand past the limit of %d times the input's size plus %d MiB",
+		maxExpansion, allowance>>20)
+}

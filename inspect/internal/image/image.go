@@ -1,0 +1,180 @@
+// Package image reads a GPU binary as a debugger sees it: with its kernels at
+// distinct addresses and its debug sections expanded and relocated.
+package image
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Image is a binary in memory.
+type Image struct {
+	elf.FileHeader
+	Raw      []byte
+	Size     int64 // of the file and what its debug sections expand to
+	Target   target.Target
+	Segments []elf.ProgHeader
+	Sections []*Section
+	Code     []*Section // those with code, by Base
+	// Moved is set if code sections overlap in the file, and so have a Base
+	// that is not their address.
+	Moved bool
+
+	SymbolTable *Section // nil for none
+	Symbols     []Symbol // by index, the null one included
+	Functions   []Symbol // those that cover code
+
+	// Faults lists relocations that could not be applied.
+	Faults []*fault.Error
+
+	debug map[string]*Section
+}
+
+// Section is one section.
+type Section struct {
+	elf.SectionHeader
+	Index int
+	Base  uint64 // where it is taken to be loaded
+	// Data is nil for a section that takes no room in the file. That of a debug
+	// section is expanded and relocated.
+	Data        []byte
+	Relocations []Relocation // by offset; of a debug section only
+}
+
+// Bytes returns the section's data, or nil if there is no section.
+func (s *Section) Bytes() []byte {
+	if s == nil {
+		return nil
+	}
+	return s.Data
+}
+
+// IsCode reports whether the section is meant for instructions.
+func (s *Section) IsCode() bool {
+	return s.Flags&elf.SHF_EXECINSTR != 0 || s.Name == ".text" || strings.HasPrefix(s.Name, ".text.")
+}
+
+// DebugName returns the name of a DWARF section as it is when not compressed,
+// and "" for any other section.
+func (s *Section) DebugName() string {
+	if rest, ok := strings.CutPrefix(s.Name, ".zdebug_"); ok {
+		return ".debug_" + rest
+	}
+	if strings.HasPrefix(s.Name, ".debug_") {
+		return s.Name
+	}
+	return ""
+}
+
+// Debug returns the DWARF section with a name, or nil. Of several it returns
+// the one that is in no group.
+func (img *Image) Debug(name string) *Section { return img.debug[name] }
+
+// CodeAt returns the code section that holds pc, or nil.
+func (img *Image) CodeAt(pc uint64) *Section {
+	i := sort.Search(len(img.Code), func(i int) bool { return img.Code[i].Base > pc }) - 1
+	if i < 0 || pc-img.Code[i].Base >= img.Code[i].Size {
+		return nil
+	}
+	return img.Code[i]
+}
+
+// Read loads a binary. It keeps raw and does not change it.
+func Read(raw []byte) (*Image, error) {
+	img := &Image{Raw: raw, Size: int64(len(raw)), debug: map[string]*Section{}}
+	var err error
+	if img.Target, err = identify(raw); err != nil {
+		return nil, err
+	}
+	var file *elf.File
+	err = fault.Guard(fault.ELF, "", 0, func() (err error) {
+		file, err = elf.NewFile(bytes.NewReader(raw))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if img.FileHeader = file.FileHeader; img.Data != elf.ELFDATA2LSB {
+		return nil, fault.Whole(fault.ELF, "the file is big-endian, and every target is little-endian")
+	}
+	for _, p := range file.Progs {
+		img.Segments = append(img.Segments, p.ProgHeader)
+	}
+	for i, s := range file.Sections {
+		if err := img.addSection(i, s); err != nil {
+			return nil, err
+		}
+	}
+	for _, step := range []func() error{img.placeCode, img.readSymbols, img.relocate} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return img, nil
+}
+
+func (img *Image) addSection(index int, from *elf.Section) error {
+	s := &Section{SectionHeader: from.SectionHeader, Index: index, Base: from.Addr}
+	img.Sections = append(img.Sections, s)
+	if s.Type == elf.SHT_NULL || s.Type == elf.SHT_NOBITS || s.FileSize == 0 {
+		return nil
+	}
+	if s.Offset > uint64(len(img.Raw)) || s.FileSize > uint64(len(img.Raw))-s.Offset {
+		if s.Type >= elf.SHT_LOOS && !s.IsCode() && s.DebugName() == "" {
+			return nil // a vendor's own type may take no room
+		}
+		return fault.Whole(fault.ELF, "section %q runs past the end of the file", s.Name)
+	}
+	s.Data = img.Raw[s.Offset:][:s.FileSize:s.FileSize]
+	name := s.DebugName()
+	if name == "" || s.Flags&elf.SHF_GROUP != 0 {
+		return nil
+	}
+	if img.debug[name] != nil {
+		return fault.Whole(fault.ELF, "there are two sections named %q", name)
+	}
+	img.debug[name] = s
+	return img.expand(s, from)
+}
+
+// placeCode moves code sections apart if any overlap. They are spread as
+// widely as 32-bit addresses allow, so that an offset past the end of one
+// kernel does not pass for a place in the next.
+func (img *Image) placeCode() error {
+	var top, total uint64
+	for _, s := range img.Sections {
+		if !s.IsCode() || s.Size == 0 || s.Type == elf.SHT_NULL {
+			continue
+		}
+		if s.Size > math.MaxUint32 || s.Addr+s.Size < s.Addr {
+			return fault.Whole(fault.ELF, "code section %q is over 4 GiB or wraps around the address space", s.Name)
+		}
+		img.Code, top, total = append(img.Code, s), max(top, s.Addr+s.Size), total+s.Size
+	}
+	slices.SortStableFunc(img.Code, func(a, b *Section) int { return cmp.Compare(a.Addr, b.Addr) })
+	for i := 1; i < len(img.Code); i++ {
+		img.Moved = img.Moved || img.Code[i].Addr < img.Code[i-1].Addr+img.Code[i-1].Size
+	}
+	if !img.Moved {
+		return nil
+	}
+	gap := uint64(1 << 20)
+	if top < math.MaxInt32 && top+total < math.MaxInt32 {
+		gap = max(1, (math.MaxInt32-top-total)/uint64(len(img.Code)))
+	}
+	for _, s := range img.Code[1:] {
+		if s.Base = top + gap; s.Base+s.Size < top {
+			return fault.Whole(fault.ELF, "code sections overlap at the top of the address space")
+		}
+		top = s.Base + s.Size
+	}
+	return nil
+}

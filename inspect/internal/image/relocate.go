@@ -1,0 +1,166 @@
+package image
+
+import (
+	"cmp"
+	"debug/elf"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+)
+
+// maxFaults stops a table of nothing but bad relocations from filling memory.
+const maxFaults = 100
+
+// Relocation is one that has been applied to a debug section.
+type Relocation struct {
+	Offset, Size int
+	Symbol       *Symbol
+	// Target is the section that the symbol stands for; nil if it is not known.
+	Target *Section
+}
+
+// RelocationAt returns the relocation of the field at an offset, or nil.
+func (s *Section) RelocationAt(offset int) *Relocation {
+	i, found := slices.BinarySearchFunc(s.Relocations, offset, func(r Relocation, offset int) int { return r.Offset - offset })
+	if !found {
+		return nil
+	}
+	return &s.Relocations[i]
+}
+
+// record is a relocation as the file has it.
+type record struct {
+	offset, symbol uint64
+	kind           uint32
+	addend         uint64
+	hasAddend      bool
+}
+
+func (img *Image) relocate() error {
+	r := relocator{Image: img, code: map[string]*Section{}}
+	for _, s := range img.Code {
+		r.code[s.Name] = s
+	}
+	budget := fault.NewBudget(img.Size) // tables may overlap
+	owned := map[*Section]bool{}
+	for _, table := range img.Sections {
+		s := img.section(uint64(table.Info))
+		if table.Type != elf.SHT_RELA && table.Type != elf.SHT_REL || s == nil || img.debug[s.DebugName()] != s {
+			continue
+		}
+		if err := budget.SpendEach(len(table.Data), 4); err != nil {
+			return err
+		}
+		if !owned[s] {
+			s.Data, owned[s] = slices.Clone(s.Data), true
+		}
+		r.applyTable(table, s)
+	}
+	for s := range owned {
+		slices.SortStableFunc(s.Relocations, func(a, b Relocation) int { return cmp.Compare(a.Offset, b.Offset) })
+	}
+	return nil
+}
+
+type relocator struct {
+	*Image
+	code map[string]*Section
+}
+
+func (r *relocator) note(kind fault.Kind, s *Section, offset uint64, format string, args ...any) {
+	if len(r.Faults) < maxFaults || kind != fault.UnknownType && r.Faults[len(r.Faults)-1].Kind == fault.UnknownType {
+		r.Faults = append(r.Faults, fault.At(kind, s.DebugName(), offset, format, args...))
+	}
+}
+
+func (r *relocator) applyTable(table, s *Section) {
+	word := r.wordSize()
+	size := 2 * word
+	if table.Type == elf.SHT_RELA {
+		size += word
+	}
+	if len(table.Data)%size != 0 || len(table.Data) > 0 && (r.SymbolTable == nil || int(table.Link) != r.SymbolTable.Index) {
+		r.note(fault.Relocation, s, 0, "%s ends inside a relocation, or is not linked to the symbol table", table.Name)
+		return
+	}
+	for b := range slices.Chunk(table.Data, size) {
+		info := expr.Uint(b[word : 2*word])
+		rec := record{
+			offset: expr.Uint(b[:word]), symbol: info >> 32, kind: uint32(info),
+			addend: expr.SignExtend(expr.Uint(b[2*word:]), 8*word), hasAddend: table.Type == elf.SHT_RELA,
+		}
+		if word == 4 {
+			rec.symbol, rec.kind = info>>8, uint32(info&0xff)
+		}
+		if rec.kind != 0 {
+			r.apply(rec, s)
+		}
+	}
+}
+
+func (r *relocator) apply(rec record, s *Section) {
+	size, shift := relocationShape(r.Target, rec.kind)
+	switch {
+	case size == 0:
+		r.note(unknownTypeKind(s), s, rec.offset, "relocation type %d is not one that %s has for debug sections", rec.kind, r.Target)
+		return
+	case rec.offset > uint64(len(s.Data)) || uint64(size) > uint64(len(s.Data))-rec.offset:
+		r.note(fault.Relocation, s, rec.offset, "a relocation lies outside the section")
+		return
+	case rec.symbol >= uint64(len(r.Symbols)):
+		r.note(fault.Relocation, s, rec.offset, "a relocation names symbol %d of %d", rec.symbol, len(r.Symbols))
+		return
+	}
+	field, symbol := s.Data[rec.offset:][:size], &r.Symbols[rec.symbol]
+	value, home, ok := r.resolve(symbol)
+	if !ok {
+		r.note(fault.Relocation, s, rec.offset, "a relocation names %q, and no kernel has that section", symbol.Name)
+		return
+	}
+	switch {
+	case rec.hasAddend:
+		value += rec.addend
+	case r.Linked() && home != nil && home.Addr != 0: // the field holds the address already
+		value = expr.Uint(field) + home.Base - home.Addr
+	default:
+		value += expr.Uint(field)
+	}
+	if value >>= shift; size == 4 && value > math.MaxUint32 && home != nil && !home.IsCode() {
+		r.note(fault.Relocation, s, rec.offset, "the relocated value %#x does not fit in 32 bits", value)
+		return
+	}
+	var encoded [8]byte
+	le.PutUint64(encoded[:], value)
+	copy(field, encoded[:])
+	s.Relocations = append(s.Relocations, Relocation{int(rec.offset), size, symbol, home})
+}
+
+// unknownTypeKind goes easy on sections that no lookup depends on, where
+// vendors use types that they do not document.
+func unknownTypeKind(s *Section) fault.Kind {
+	switch s.DebugName() {
+	case ".debug_frame", ".debug_pubnames", ".debug_pubtypes", ".debug_macinfo", ".debug_macro":
+		return fault.UnknownType
+	}
+	return fault.Relocation
+}
+
+// resolve returns a symbol's value and the section that it stands for.
+func (r *relocator) resolve(s *Symbol) (value uint64, home *Section, ok bool) {
+	switch {
+	case s.Section == nil || s.Section.DebugName() == "":
+		return s.PC, s.Section, true
+	case !arch.Ref(r.Target).Spec().Consumers.SymbolsByName || elf.ST_TYPE(s.Info) != elf.STT_OBJECT:
+		return s.PC - s.Section.Base, s.Section, true
+	case !strings.HasPrefix(s.Name, ".text."):
+		return 0, nil, true
+	}
+	if home = r.code[s.Name]; home == nil {
+		return 0, nil, false
+	}
+	return home.Base, home, true
+}

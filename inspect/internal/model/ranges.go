@@ -1,0 +1,137 @@
+package model
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+	"sort"
+)
+
+// Range is the PCs from Low up to but not including High.
+type Range struct{ Low, High uint64 }
+
+// Empty reports whether the range holds no PC, as a reversed one does not.
+func (r Range) Empty() bool { return r.High <= r.Low }
+
+// Contains reports whether pc lies in the range.
+func (r Range) Contains(pc uint64) bool { return r.Low <= pc && pc < r.High }
+
+// Set is ranges that are sorted, not empty, and neither overlap nor touch.
+type Set []Range
+
+// Union returns the PCs that lie in any of the ranges.
+func Union(ranges []Range) Set {
+	sorted := slices.DeleteFunc(slices.Clone(ranges), Range.Empty)
+	slices.SortFunc(sorted, func(a, b Range) int { return cmp.Compare(a.Low, b.Low) })
+	set := Set(sorted[:0])
+	for _, r := range sorted {
+		if last := len(set) - 1; last >= 0 && r.Low <= set[last].High {
+			set[last].High = max(set[last].High, r.High)
+		} else {
+			set = append(set, r)
+		}
+	}
+	return set
+}
+
+// Overlapping returns the ranges that share a PC with r. They are not cut to it.
+func (s Set) Overlapping(r Range) Set {
+	if r.Empty() {
+		return nil
+	}
+	s = s[sort.Search(len(s), func(i int) bool { return s[i].High > r.Low }):]
+	return s[:sort.Search(len(s), func(i int) bool { return s[i].Low >= r.High })]
+}
+
+// Covers reports whether every PC of r lies in the set.
+func (s Set) Covers(r Range) bool {
+	near := s.Overlapping(r)
+	return r.Empty() || len(near) == 1 && near[0].Low <= r.Low && r.High <= near[0].High
+}
+
+// Clip returns the part of the set that lies in r.
+func (s Set) Clip(r Range) Set {
+	part := slices.Clone(s.Overlapping(r))
+	if n := len(part); n > 0 {
+		part[0].Low, part[n-1].High = max(part[0].Low, r.Low), min(part[n-1].High, r.High)
+	}
+	return part
+}
+
+// Bounds returns the smallest range that holds the set.
+func (s Set) Bounds() Range {
+	if len(s) == 0 {
+		return Range{}
+	}
+	return Range{s[0].Low, s[len(s)-1].High}
+}
+
+// Bytes counts the PCs.
+func (s Set) Bytes() (n uint64) {
+	for _, r := range s {
+		n += r.High - r.Low
+	}
+	return n
+}
+
+// Piece is a range and what lies there.
+type Piece[T any] struct {
+	Range
+	Value T
+}
+
+// Index is pieces that are sorted and do not overlap.
+type Index[T any] []Piece[T]
+
+// NewIndex cuts pieces where they overlap. The later piece wins.
+func NewIndex[T any](pieces []Piece[T]) Index[T] {
+	byStart := make([]int, len(pieces))
+	for i := range byStart {
+		byStart[i] = i
+	}
+	slices.SortFunc(byStart, func(a, b int) int { return cmp.Compare(pieces[a].Low, pieces[b].Low) })
+
+	index := make(Index[T], 0, len(pieces))
+	var open latestFirst
+	for pc := uint64(0); len(byStart) > 0 || len(open.IntSlice) > 0; {
+		if len(open.IntSlice) == 0 {
+			pc = pieces[byStart[0]].Low
+		}
+		for ; len(byStart) > 0 && pieces[byStart[0]].Low <= pc; byStart = byStart[1:] {
+			heap.Push(&open, byStart[0])
+		}
+		top := pieces[open.IntSlice[0]]
+		if top.High <= pc {
+			heap.Pop(&open)
+			continue
+		}
+		if top.Low = pc; len(byStart) > 0 {
+			top.High = min(top.High, pieces[byStart[0]].Low)
+		}
+		index, pc = append(index, top), top.High
+	}
+	return index
+}
+
+// latestFirst is a heap of indexes with the greatest on top.
+type latestFirst struct{ sort.IntSlice }
+
+func (h *latestFirst) Less(i, j int) bool { return h.IntSlice[i] > h.IntSlice[j] }
+func (h *latestFirst) Push(x any)         { h.IntSlice = append(h.IntSlice, x.(int)) }
+func (h *latestFirst) Pop() any {
+	h.IntSlice = h.IntSlice[:len(h.IntSlice)-1]
+	return nil
+}
+
+// From returns the pieces that end after pc.
+func (x Index[T]) From(pc uint64) Index[T] {
+	return x[sort.Search(len(x), func(i int) bool { return x[i].High > pc }):]
+}
+
+// At returns what lies at pc, or the zero T.
+func (x Index[T]) At(pc uint64) (value T) {
+	if rest := x.From(pc); len(rest) > 0 && rest[0].Low <= pc {
+		return rest[0].Value
+	}
+	return value
+}

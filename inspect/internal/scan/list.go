@@ -1,0 +1,162 @@
+package scan
+
+import (
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+)
+
+// listEntryCost is the memory that a decoded list entry takes.
+const listEntryCost = 48
+
+// ListEntry is one range of a range list or a location list.
+type ListEntry struct {
+	Low, High uint64
+	Default   bool   // it applies wherever no other entry does, and has no range
+	Expr      []byte // nil in a range list
+}
+
+// ListKind tells range lists from location lists.
+type ListKind bool
+
+// The kinds of list.
+const (
+	RangeList    ListKind = false
+	LocationList ListKind = true
+)
+
+func (u *Unit) listSection(kind ListKind) (name string, data []byte) {
+	switch {
+	case kind == RangeList && u.Version < 5:
+		return ".debug_ranges", u.sections.Ranges
+	case kind == RangeList:
+		return ".debug_rnglists", u.sections.RngLists
+	case u.Version < 5:
+		return ".debug_loc", u.sections.Loc
+	}
+	return ".debug_loclists", u.sections.LocLists
+}
+
+// LocationListOffset turns a DW_FORM_loclistx index into a section offset.
+func (u *Unit) LocationListOffset(index uint64) (offset uint64, ok bool) {
+	offset, ok = slot(u.sections.LocLists, u.locListsBase, index, u.OffsetSize)
+	return u.locListsBase + offset, ok && u.locListsBase != 0
+}
+
+// AppendList decodes the list at an offset. base is the unit's base address.
+func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, budget *fault.Budget) ([]ListEntry, error) {
+	name, data := u.listSection(kind)
+	if offset >= uint64(len(data)) {
+		return nil, fault.At(fault.List, name, offset, "the list starts outside the section, which has %#x bytes", len(data))
+	}
+	r := listReader{cursor: cursorAt(data, offset), unit: u, kind: kind, base: base}
+	next := r.nextTagged
+	if u.Version < 5 {
+		next = r.nextPair
+	}
+	before := len(list)
+	for !r.done && !r.short {
+		if e, isRange := next(); isRange {
+			list = append(list, e)
+		}
+	}
+	if err := budget.Spend(r.pos - int(offset) + listEntryCost*(len(list)-before)); err != nil {
+		return nil, err
+	}
+	if r.short {
+		r.problem = "the list runs past the end of the section"
+	}
+	if r.problem != "" {
+		return nil, fault.At(fault.List, name, offset, "%s", r.problem)
+	}
+	return list, nil
+}
+
+type listReader struct {
+	cursor
+	unit    *Unit
+	kind    ListKind
+	base    uint64
+	done    bool
+	problem string
+}
+
+// nextPair reads an entry of DWARF 2 to 4.
+func (r *listReader) nextPair() (e ListEntry, isRange bool) {
+	size := r.unit.AddressSize
+	low, high := r.uint(size), r.uint(size)
+	switch {
+	case low == 0 && high == 0:
+		r.done = true
+		return e, false
+	case low == math.MaxUint64>>(64-8*size):
+		r.base = high
+		return e, false
+	case r.kind == LocationList:
+		e.Expr = r.bytes(r.uint(2))
+	}
+	e.Low, e.High = r.base+low, r.base+high
+	return e, true
+}
+
+// DW_LLE codes. DW_RLE has no default entry, and numbers the later ones one lower.
+const (
+	listEnd = iota
+	listBaseIndex
+	listIndexIndex
+	listIndexLength
+	listOffsetPair
+	listDefault
+	listBase
+	listStartEnd
+	listStartLength
+)
+
+// nextTagged reads an entry of DWARF 5.
+func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
+	size := r.unit.AddressSize
+	code := int(r.u8())
+	if r.kind == RangeList && code >= listDefault {
+		code++
+	}
+	switch code {
+	case listEnd:
+		r.done = true
+		return e, false
+	case listBaseIndex:
+		r.base = r.indexed()
+		return e, false
+	case listBase:
+		r.base = r.uint(size)
+		return e, false
+	case listIndexIndex:
+		e.Low, e.High = r.indexed(), r.indexed()
+	case listIndexLength:
+		e.Low = r.indexed()
+		e.High = e.Low + r.uleb()
+	case listOffsetPair:
+		e.Low, e.High = r.base+r.uleb(), r.base+r.uleb()
+	case listDefault:
+		e.Default = true
+	case listStartEnd:
+		e.Low, e.High = r.uint(size), r.uint(size)
+	case listStartLength:
+		e.Low = r.uint(size)
+		e.High = e.Low + r.uleb()
+	default:
+		r.done, r.problem = true, "the list has an entry of unknown kind"
+		return e, false
+	}
+	if r.kind == LocationList {
+		e.Expr = r.bytes(r.uleb())
+	}
+	return e, true
+}
+
+func (r *listReader) indexed() uint64 {
+	address, _, ok := r.unit.Address(r.uleb())
+	if !ok {
+		r.done, r.problem = true, "the list has an address index outside .debug_addr"
+	}
+	return address
+}
