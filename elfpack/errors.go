@@ -1,0 +1,53 @@
+package elfpack
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+var (
+	// ErrFormat is wrapped by the error for a file that is damaged or is no ELF file.
+	ErrFormat = errors.New("not a valid ELF file")
+	// ErrLimit is wrapped by the error for input or output past a documented limit.
+	ErrLimit = errors.New("limit exceeded")
+)
+
+// Limits. docs/packaging.md lists them.
+const (
+	maxSections      = 1 << 22
+	maxSegments      = 1 << 22
+	maxSymbols       = 1 << 24
+	maxSectionBytes  = 1 << 30 // of a section that must be held in memory
+	maxInflatedBytes = 1 << 30 // of all sections of a file that are decompressed
+	maxPaddingBytes  = 1 << 28 // between sections, beyond the size of the input
+	// Names may share bytes and sections may overlap, so a small file could
+	// otherwise stand for a huge one.
+	maxNameSharing    = 64
+	maxSectionSharing = 4
+)
+
+func malformedf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrFormat, fmt.Sprintf(format, args...))
+}
+
+func limitf(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrLimit, fmt.Sprintf(format, args...))
+}
+
+// MissingKernelError says that a file has no kernel of some name.
+type MissingKernelError struct {
+	Name    string
+	Present []string // the file's kernels, sorted
+}
+
+func (e *MissingKernelError) Error() string {
+	const shown = 40
+	switch n := len(e.Present); {
+	case n == 0:
+		return fmt.Sprintf("no kernel %q: the file has no kernels", e.Name)
+	case n > shown:
+		return fmt.Sprintf("no kernel %q: the file has %s and %d more", e.Name, strings.Join(e.Present[:shown], ", "), n-shown)
+	}
+	return fmt.Sprintf("no kernel %q: the file has %s", e.Name, strings.Join(e.Present, ", "))
+}

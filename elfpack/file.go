@@ -1,0 +1,217 @@
+// Package elfpack writes, repackages and relocates ELF files, and attaches
+// debug sections to the binaries that GPU drivers load.
+//
+// A [File] is a model, made by [New] from machine code or by [Read] from any
+// ELF file. [File.Attach] and [File.Pack] change the model, and [File.WriteTo]
+// lays it out once. The package knows no DWARF beyond the names of its sections.
+package elfpack
+
+import (
+	"debug/elf"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// File is the model of an ELF file. It is not safe for concurrent use. Once a
+// method that changes it has failed, it cannot be changed or written.
+type File struct {
+	encoding
+	header   header
+	sections []*section // by index; empty when the file has no section table
+	names    int        // index of the table of section names; 0 is none
+
+	// segments are those of a linked file, and stay as they are. Without any,
+	// the layout is free and programHeader says which to make.
+	segments      []elf.ProgHeader
+	programHeader ProgramHeader
+
+	source io.ReaderAt // nil for a file from New
+	size   uint64      // of source
+	// hasTrailer is set when a linked file ends in bytes that no header accounts for.
+	hasTrailer bool
+
+	symbolTables map[elf.SectionType]*symbolTable // those parsed so far
+	sectionIndex map[string]int                   // built by sectionNamed
+	inflated     uint64                           // bytes decompressed so far
+	err          error
+}
+
+// section is a section's header and its contents, which lie either in data or
+// in the source at offset.
+type section struct {
+	sectionHeader
+	name     string
+	newName  bool // name is not yet in the table of section names
+	data     []byte
+	inMemory bool
+	// wanted is the address that the caller of New chose, if placed is set.
+	wanted uint64
+	placed bool
+}
+
+func (s *section) setData(data []byte) {
+	s.data, s.size, s.inMemory = data, uint64(len(data)), true
+}
+
+func (f *File) rename(s *section, name string) { s.name, s.newName, f.sectionIndex = name, true, nil }
+
+func (s *section) has(flag elf.SectionFlag) bool { return s.flags&uint64(flag) != 0 }
+
+// fileSize returns how many bytes of the file the section takes.
+func (s *section) fileSize() uint64 {
+	if s.typ == elf.SHT_NOBITS || s.typ == elf.SHT_NULL {
+		return 0
+	}
+	return s.size
+}
+
+const (
+	textName     = ".text"
+	kernelPrefix = ".text."
+	debugPrefix  = ".debug_"
+	zdebugPrefix = ".zdebug_" // GNU's older way to mark compression
+)
+
+func (s *section) isDebug() bool {
+	return !s.has(elf.SHF_ALLOC) && (strings.HasPrefix(s.name, debugPrefix) || strings.HasPrefix(s.name, zdebugPrefix))
+}
+
+// plainName returns the name that the section has once decompressed.
+func (s *section) plainName() string {
+	if rest, ok := strings.CutPrefix(s.name, zdebugPrefix); ok {
+		return debugPrefix + rest
+	}
+	return s.name
+}
+
+func (f *File) addSection(name string, h sectionHeader, data []byte) int {
+	s := &section{sectionHeader: h}
+	f.rename(s, name)
+	s.setData(data)
+	f.sections = append(f.sections, s)
+	return len(f.sections) - 1
+}
+
+// sectionNamed returns the index of the first section called name, or 0.
+func (f *File) sectionNamed(name string) int {
+	if f.sectionIndex == nil {
+		f.sectionIndex = make(map[string]int, len(f.sections))
+		for i, s := range slices.Backward(f.sections) {
+			f.sectionIndex[s.name] = i
+		}
+	}
+	return f.sectionIndex[name]
+}
+
+// linked returns the section that a field of s refers to by index.
+func (f *File) linked(s *section, index uint32) (*section, error) {
+	if index == 0 || uint64(index) >= uint64(len(f.sections)) {
+		return nil, malformedf("section %q refers to section %d, which does not exist", s.name, index)
+	}
+	return f.sections[index], nil
+}
+
+// contents returns a section's bytes as the file holds them. Call setData
+// after changing them.
+func (f *File) contents(s *section) ([]byte, error) {
+	if s.inMemory {
+		return s.data, nil
+	}
+	if s.fileSize() > maxSectionBytes {
+		return nil, limitf("section %q has %d bytes, and one that must be read may have %d", s.name, s.size, maxSectionBytes)
+	}
+	return f.readAt(s.offset, s.fileSize())
+}
+
+// change runs a step that alters the model, and keeps its error.
+func (f *File) change(step func() error) error {
+	if f.err == nil {
+		f.err = step()
+	}
+	return f.err
+}
+
+// Class returns whether the file is ELF32 or ELF64.
+func (f *File) Class() elf.Class { return f.class }
+
+// Target returns the target that the file's machine stands for, with the
+// processor if the file names a known one. The error for any other machine
+// wraps [target.ErrUnknown].
+func (f *File) Target() (target.Target, error) {
+	t, ok := targetOf(f.header.machine)
+	if !ok {
+		return t, fmt.Errorf("%w target: the file's machine is %v%s", target.ErrUnknown, f.header.machine, f.wrapperHint())
+	}
+	identify := f.container().Identify
+	if identify == nil {
+		return t, nil
+	}
+	var readErr error
+	name := identify(arch.Identity{
+		Flags:      f.header.flags,
+		ABIVersion: f.header.ident[elf.EI_ABIVERSION],
+		Section: func(name string) (data []byte) {
+			if i := f.sectionNamed(name); i != 0 {
+				data, readErr = f.contents(f.sections[i])
+			}
+			return data
+		},
+	})
+	if exact, err := t.WithProcessor(name); err == nil {
+		t = exact
+	}
+	return t, readErr
+}
+
+var targets = target.All()
+
+func targetOf(m elf.Machine) (target.Target, bool) {
+	for _, t := range targets {
+		if spec := arch.Ref(t).Spec(); spec.Machine == m || slices.Contains(spec.Container.OtherMachines, m) {
+			return t, true
+		}
+	}
+	return target.Target{}, false
+}
+
+func containerOf(m elf.Machine) *arch.Container {
+	if t, ok := targetOf(m); ok {
+		return &arch.Ref(t).Spec().Container
+	}
+	return arch.HostContainer(m)
+}
+
+func (f *File) container() *arch.Container { return containerOf(f.header.machine) }
+
+// isLoaded reports whether the section takes memory when the program runs.
+func (f *File) isLoaded(s *section) bool {
+	return s.typ != elf.SHT_NULL &&
+		(s.has(elf.SHF_ALLOC) || s.typ == elf.SHT_PROGBITS && hasAnyPrefix(s.name, f.container().LoadedSections))
+}
+
+func hasAnyPrefix(s string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(s, p) })
+}
+
+// isObject reports whether the file's type says that it is relocatable.
+func (f *File) isObject() bool {
+	return f.header.typ == elf.ET_REL || f.header.typ != elf.ET_NONE && f.header.typ == f.container().RelocatableType
+}
+
+// isMovable reports whether addresses are still to be assigned: the file is
+// an object, or an executable that its loader relocates like one.
+func (f *File) isMovable() bool {
+	if f.isObject() {
+		return true
+	}
+	if !f.container().LoaderRelocates || slices.ContainsFunc(f.sections, func(s *section) bool { return s.addr != 0 }) {
+		return false
+	}
+	// Debug sections with no relocations were resolved for address 0.
+	return slices.ContainsFunc(f.sections, (*section).isRelocations) || !slices.ContainsFunc(f.sections, (*section).isDebug)
+}

@@ -1,0 +1,181 @@
+package elfpack
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+)
+
+// link turns a movable file into an executable.
+func (f *File) link(o Options) error {
+	addresses, err := f.planAddresses(o)
+	if err != nil {
+		return err
+	}
+	for i, s := range f.sections {
+		if s.addr = addresses[i]; f.isLoaded(s) {
+			s.flags |= uint64(elf.SHF_ALLOC)
+			if s.addr != alignUp(s.addr, s.align) {
+				s.align = alignmentOf(s.addr, s.align)
+			}
+		}
+	}
+	t, err := f.symbolTable(elf.SHT_SYMTAB)
+	if err != nil {
+		return err
+	}
+	if err := f.moveSymbols(t); err != nil {
+		return err
+	}
+	fields, err := f.applyRelocations()
+	if err != nil {
+		return err
+	}
+	if err := f.removeSections(t, (*section).isRelocations); err != nil {
+		return err
+	}
+	if f.source == nil {
+		f.addRecord(fields)
+	}
+	f.header.typ, f.segments = elf.ET_EXEC, nil
+	return nil
+}
+
+func (f *File) moveSymbols(t *symbolTable) error {
+	for i := range t.symbols {
+		s := &t.symbols[i]
+		home, err := f.homeOf(s)
+		if err != nil {
+			return err
+		}
+		if s.typ() != elf.STT_TLS { // an offset in each thread's block
+			s.value += f.sections[home].addr
+		}
+	}
+	return nil
+}
+
+// applyRelocations fills every relocated field. For a file from New it also
+// returns the fields.
+func (f *File) applyRelocations() ([]recordedField, error) {
+	var fields []recordedField
+	for _, list := range f.sections {
+		if !list.isRelocations() || list.size == 0 {
+			continue
+		}
+		s, err := f.linked(list, list.info)
+		if err != nil {
+			return nil, err
+		}
+		if s.isRelocations() || s.typ == elf.SHT_SYMTAB || s.typ == elf.SHT_STRTAB || s.fileSize() == 0 {
+			return nil, malformedf("section %q relocates section %q, which holds neither code nor data", list.name, s.name)
+		}
+		if err := f.decompress(s); err != nil {
+			return nil, err
+		}
+		contents, err := f.contents(s)
+		if err != nil {
+			return nil, err
+		}
+		s.setData(contents)
+		err = f.eachFixup(list, contents, func(x fixup) error {
+			if f.source == nil {
+				fields = append(fields, recordedField{s, f.sections[x.home], x.offset, x.Size})
+			}
+			return f.apply(x, s)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return fields, nil
+}
+
+func (f *File) apply(x fixup, s *section) error {
+	switch sym := x.symbol; {
+	case sym.isUndefined() && sym.name != "" && elf.ST_BIND(sym.info) != elf.STB_WEAK:
+		return errors.New("the symbol is undefined")
+	case sym.special != 0 && sym.special != elf.SHN_ABS, sym.typ() == elf.STT_TLS, sym.typ() == elf.STT_GNU_IFUNC:
+		return errors.New("only a linker or a loader can give the symbol an address")
+	}
+	sum := x.symbol.value + x.addend
+	if !f.is64() && !x.PCRelative {
+		sum &= f.maxWord()
+	}
+	if s.isDebug() && x.Range == arch.Wrapping && x.IsAbsolute() {
+		x.Range = arch.Unsigned // in DWARF, no other field holds the high bits
+	}
+	value, fits := x.Value(sum, s.addr+x.offset)
+	if !fits {
+		return fmt.Errorf("%#x does not fit in %d bytes", value, x.Size)
+	}
+	f.putField(x.field, value)
+	return nil
+}
+
+// removeSections drops sections and renumbers the rest wherever ELF keeps a
+// section's index. It stores t.
+func (f *File) removeSections(t *symbolTable, drop func(*section) bool) error {
+	if len(f.sections) == 0 {
+		return nil
+	}
+	newIndex := make([]uint32, len(f.sections)) // 0 for a dropped one
+	var kept []*section
+	for i, s := range f.sections {
+		if !drop(s) {
+			newIndex[i] = uint32(len(kept))
+			kept = append(kept, s)
+		}
+	}
+	renumber := func(index uint32) uint32 {
+		if uint64(index) >= uint64(len(newIndex)) {
+			return index // no section's index, whatever it means
+		}
+		return newIndex[index]
+	}
+	for _, s := range kept[1:] {
+		s.link = renumber(s.link)
+		if s.has(elf.SHF_INFO_LINK) {
+			s.info = renumber(s.info)
+		}
+		if s.typ == elf.SHT_GROUP {
+			if err := f.renumberGroup(s, renumber); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range t.symbols {
+		if s := &t.symbols[i]; s.section != 0 {
+			if s.section = int(newIndex[s.section]); s.section == 0 {
+				s.special = elf.SHN_ABS
+			}
+		}
+	}
+	f.names, t.index = int(newIndex[f.names]), int(newIndex[t.index])
+	f.sections, f.sectionIndex = slices.Clip(kept), nil
+	delete(f.symbolTables, elf.SHT_DYNSYM)
+	return f.storeSymbols(t)
+}
+
+func (f *File) renumberGroup(s *section, renumber func(uint32) uint32) error {
+	words, count, err := f.records(s, 4)
+	if err != nil {
+		return err
+	}
+	var data []byte
+	for i := range count {
+		var word uint32
+		field(words, 4, &word)
+		if i > 0 { // the first word holds flags
+			if word = renumber(word); word == 0 {
+				continue
+			}
+		}
+		data = f.order.AppendUint32(data, word)
+	}
+	s.setData(data)
+	return nil
+}

@@ -1,0 +1,166 @@
+package elfpack
+
+import (
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Placement says where a kernel's code lies in a file.
+type Placement struct {
+	Section      int    // the section's index
+	Offset, Size uint64 // in bytes within that section, without padding
+	Lanes        int    // as the kernel's descriptor gives it; 0 is unknown
+}
+
+// Locate finds a kernel, or any other function that has a sized symbol or a
+// section ".text.<name>". If there is none, the error is a [*MissingKernelError].
+func (f *File) Locate(kernel string) (Placement, error) {
+	t, err := f.symbols()
+	if err != nil {
+		return Placement{}, err
+	}
+	p, err := f.locate(t, kernel)
+	if err != nil {
+		return Placement{}, err
+	}
+	p.Lanes, err = f.lanes(t, kernel)
+	return p, err
+}
+
+func (f *File) locate(t *symbolTable, kernel string) (Placement, error) {
+	p, found, err := f.findCode(t, kernel)
+	if err == nil && !found {
+		err = f.missingKernel(t, kernel)
+	}
+	return p, err
+}
+
+func (f *File) findCode(t *symbolTable, name string) (p Placement, found bool, err error) {
+	index, err := f.findSymbol(t, name, func(s *symbol) bool { return s.isFunction() && s.size != 0 })
+	if err != nil {
+		return p, false, err
+	}
+	own := f.sectionNamed(kernelPrefix + name)
+	switch {
+	case index != 0:
+		p, err = f.placementOf(&t.symbols[index])
+		return p, true, err
+	case own != 0 && f.isLoaded(f.sections[own]):
+		return Placement{Section: own, Size: f.sections[own].size}, true, nil
+	}
+	// Hand-written assembly may leave out the size.
+	if index, err = f.findSymbol(t, name, (*symbol).isFunction); err != nil || index == 0 {
+		return p, false, err
+	}
+	if f.source != nil {
+		return p, true, fmt.Errorf("the symbol of kernel %q has no size: give it one, as with .size", name)
+	}
+	p, err = f.placementOf(&t.symbols[index])
+	return p, true, err
+}
+
+// findSymbol returns the index of the symbol that name most likely means, or 0.
+func (f *File) findSymbol(t *symbolTable, name string, accept func(*symbol) bool) (int, error) {
+	best, bestRank, tied := 0, 0, false
+	for _, i := range t.named(name) {
+		s := &t.symbols[i]
+		if i == 0 || !accept(s) {
+			continue
+		}
+		switch rank := f.rank(s); {
+		case rank > bestRank:
+			best, bestRank, tied = i, rank, false
+		case rank == bestRank && (s.section != t.symbols[best].section || s.value != t.symbols[best].value):
+			tied = true
+		}
+	}
+	if tied {
+		return 0, fmt.Errorf("several symbols are called %q", name)
+	}
+	return best, nil
+}
+
+// rank orders symbols of one name: a kernel comes before another kernel's
+// subroutine.
+func (f *File) rank(s *symbol) int {
+	switch {
+	case s.isUndefined():
+		return 1
+	case f.ownsSection(s):
+		return 4
+	case !s.isLocal():
+		return 3
+	}
+	return 2
+}
+
+// ownsSection reports whether the symbol lies in a section named after it.
+func (f *File) ownsSection(s *symbol) bool {
+	kernel, ok := strings.CutPrefix(f.sections[s.section].name, kernelPrefix)
+	return ok && kernel == s.name
+}
+
+// offsetOf returns where a symbol lies within its section.
+func (f *File) offsetOf(s *symbol) uint64 {
+	if f.isObject() {
+		return s.value
+	}
+	return s.value - f.sections[s.section].addr
+}
+
+func (f *File) placementOf(s *symbol) (Placement, error) {
+	p := Placement{Section: s.section, Offset: f.offsetOf(s), Size: s.size}
+	if in := f.sections[s.section]; !within(p.Offset, p.Size, in.size) {
+		return Placement{}, malformedf("symbol %q lies outside its section %q", s.name, in.name)
+	}
+	return p, nil
+}
+
+func (f *File) lanes(t *symbolTable, kernel string) (int, error) {
+	d := f.container().Descriptor
+	if d.Lanes == nil {
+		return 0, nil
+	}
+	index, err := f.findSymbol(t, kernel+d.Suffix, func(s *symbol) bool { return s.section != 0 })
+	if err != nil || index == 0 {
+		return 0, err
+	}
+	sym := &t.symbols[index]
+	s, offset := f.sections[sym.section], f.offsetOf(sym)
+	switch {
+	case s.typ == elf.SHT_NOBITS: // a separate debug file
+		return 0, nil
+	case !within(offset, d.Size, s.fileSize()):
+		return 0, malformedf("descriptor %q lies outside its section %q", sym.name, s.name)
+	case s.inMemory:
+		return d.Lanes(s.data[offset:][:d.Size]), nil
+	}
+	descriptor, err := f.readAt(s.offset+offset, d.Size)
+	if err != nil {
+		return 0, err
+	}
+	return d.Lanes(descriptor), nil
+}
+
+func (f *File) missingKernel(t *symbolTable, name string) error {
+	var present []string
+	perKernel := f.container().SectionPerKernel
+	if !perKernel {
+		for _, s := range t.symbols {
+			if s.isFunction() && s.size != 0 {
+				present = append(present, s.name)
+			}
+		}
+	}
+	if present == nil {
+		for _, s := range f.sections {
+			if kernel, ok := strings.CutPrefix(s.name, kernelPrefix); ok {
+				present = append(present, kernel)
+			}
+		}
+	}
+	slices.Sort(present)
+	return fmt.Errorf("%w%s", &MissingKernelError{Name: name, Present: slices.Compact(present)}, f.wrapperHint())
+}

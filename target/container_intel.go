@@ -1,0 +1,105 @@
+package target
+
+import (
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+)
+
+var intelContainer = arch.Container{
+	SectionPerKernel: true,
+	CodeAlign:        64,
+	ABIVersion:       1,
+	OtherMachines:    []elf.Machine{182}, // the debug files of patch-token binaries
+	BorrowedMachine:  elf.EM_X86_64,
+	Identify:         intelProcessor,
+	Markers:          intelMarkers,
+	Wrappers: []arch.Wrapper{{
+		Magic: "CTNI", Section: "Intel(R) OpenCL Device Binary",
+		What: "an Intel patch-token binary", Fix: "build a ZeBin with ocloc --format zebin",
+	}},
+	Relocations: []arch.RelocationType{
+		{Type: 0, Name: "R_ZE_NONE", Range: arch.Wrapping},
+		{Type: 1, Name: "R_ZE_SYM_ADDR", Size: 8},
+		{Type: 2, Name: "R_ZE_SYM_ADDR_32", Size: 4, Range: arch.Wrapping},
+		{Type: 3, Name: "R_ZE_SYM_ADDR_32_HI", Size: 4, Shift: 32},
+	},
+	RelocationName: relocationNames(map[uint32]string{
+		4: "R_PER_THREAD_PAYLOAD_OFFSET_32", 5: "R_GLOBAL_IMM_32", 6: "R_SEND", 7: "R_ZE_SYM_ADDR_16",
+	}),
+	RelocatableType: 0xff12,
+	RELOverwrites:   true,
+	FixedSymbols:    true,
+	DriverSymbols:   []string{"__INTEL_", "INTEL_PATCH_"},
+	LoadedSections:  []string{".text.", ".data.const", ".data.global"},
+	NoCompression:   "Intel's runtime relocates debug sections as plain bytes",
+}
+
+const (
+	intelNoteSection = ".note.intelgt.compat"
+	intelNoteOwner   = "IntelGT\x00"
+	intelNoteProduct = 1
+)
+
+// intelProducts gives each processor's product family, then those of other
+// products with the same instruction set.
+var intelProducts = map[string][]uint32{
+	"skl":   {18, 19, 20, 22, 23},
+	"icllp": {26, 27, 28},
+	"tgllp": {29, 30, 31, 32, 33},
+	"dg1":   {1210},
+	"dg2":   {1270},
+	"pvc":   {1271},
+	"mtl":   {1272, 1273},
+	"bmg":   {1274},
+	"lnl":   {1275},
+	"ptl":   {1300},
+}
+
+func intelProcessor(id arch.Identity) string {
+	product := findNote(id.Section(intelNoteSection), intelNoteOwner, intelNoteProduct)
+	if len(product) != 4 {
+		return ""
+	}
+	for name, products := range intelProducts {
+		if slices.Contains(products, binary.LittleEndian.Uint32(product)) {
+			return name
+		}
+	}
+	return ""
+}
+
+// intelMarkers records the processor as a ZeBin does, since e_flags cannot.
+func intelMarkers(p *arch.Processor) []arch.Marker {
+	products := intelProducts[p.Name]
+	if products == nil {
+		return nil
+	}
+	var note []byte
+	for _, field := range []uint32{uint32(len(intelNoteOwner)), 4, intelNoteProduct} {
+		note = binary.LittleEndian.AppendUint32(note, field)
+	}
+	note = binary.LittleEndian.AppendUint32(append(note, intelNoteOwner...), products[0])
+	return []arch.Marker{{Name: intelNoteSection, Type: elf.SHT_NOTE, Data: note}}
+}
+
+// findNote returns the contents of a little-endian note, or nil.
+func findNote(notes []byte, owner string, typ uint32) []byte {
+	const headerSize = 12
+	padded := func(n uint64) uint64 { return (n + 3) &^ 3 }
+	for len(notes) >= headerSize {
+		ownerSize := uint64(binary.LittleEndian.Uint32(notes))
+		size := uint64(binary.LittleEndian.Uint32(notes[4:]))
+		start := headerSize + padded(ownerSize)
+		if start+size > uint64(len(notes)) {
+			break
+		}
+		if binary.LittleEndian.Uint32(notes[8:]) == typ && string(notes[headerSize:][:ownerSize]) == owner {
+			return notes[start:][:size]
+		}
+		notes = notes[min(start+padded(size), uint64(len(notes))):]
+	}
+	return nil
+}
