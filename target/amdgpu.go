@@ -88,5 +88,3 @@ var amdSpec = arch.Spec{
 	Consumers:  amdConsumers,
 	Evaluation: amdEvaluation,
 }
-
-var amdDialect = arch.Dialect{Version: 5}

@@ -51,5 +51,3 @@ var intelSpec = arch.Spec{
 	Consumers:  intelConsumers,
 	Evaluation: intelEvaluation,
 }
-
-var intelDialect = arch.Dialect{Version: 4}

@@ -46,5 +46,3 @@ var nvidiaSpec = arch.Spec{
 	Consumers:  nvidiaConsumers,
 	Evaluation: nvidiaEvaluation,
 }
-
-var nvidiaDialect = arch.Dialect{Version: 4}

@@ -53,5 +53,3 @@ var x86Spec = arch.Spec{
 	Consumers:  x86Consumers,
 	Evaluation: x86Evaluation,
 }
-
-var x86Dialect = arch.Dialect{Version: 5}
