@@ -13,6 +13,7 @@ type functionID uint32
 
 type functionRecord struct {
 	name     string
+	symbol   string // the name that it was made with
 	scope    scopeID
 	kernel   kernelID // whose code holds it; 0 for a source function
 	next     functionID
@@ -28,6 +29,8 @@ type functionRecord struct {
 	described   bool
 
 	frameBase place
+	usesFrame bool
+	seenIn    uint32 // the last encoder round that met a row of it
 	rules     []placedRule
 	virtual   *virtualFunction
 }
@@ -48,7 +51,7 @@ func (m *Module) Function(name string, pos Pos) Function {
 func (m *Module) addFunction(name string, pos Pos, kernel kernelID) Function {
 	id, f := m.functions.add()
 	scope, record := m.scopes.add()
-	f.name, f.scope, f.kernel = name, scope, kernel
+	f.name, f.symbol, f.scope, f.kernel = name, name, scope, kernel
 	record.function, record.pos = id, pos.position
 	m.lineScopes = append(m.lineScopes, linetable.Scope{Instance: linetable.ScopeID(scope)})
 	if kernel != 0 {

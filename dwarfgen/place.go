@@ -37,6 +37,8 @@ type place struct {
 	kind     placeKind
 	space    target.Space
 	perLane  bool
+	// spilledRegister marks a spill slot that is laid out like a register.
+	spilledRegister bool
 }
 
 type rarePlaceID uint32

@@ -83,13 +83,25 @@ func (l *rowLog) add(offset Offset, p position, mark Mark) {
 	l.offsets |= offset
 }
 
+func (l *rowLog) end(id segmentID) int {
+	if id < l.segments.last {
+		return int(l.segments.at(id + 1).start)
+	}
+	return l.size()
+}
+
+func (l *rowLog) count(k *kernelRecord) int {
+	n := 0
+	for id := k.segments.first; id != 0; id = l.segments.at(id).next {
+		n += l.end(id) - int(l.segments.at(id).start)
+	}
+	return n
+}
+
 // appendRows appends a kernel's rows. Their File is still the module's fileID.
 func (l *rowLog) appendRows(rows []linetable.Row, k *kernelRecord) []linetable.Row {
 	for id := k.segments.first; id != 0; id = l.segments.at(id).next {
-		s, end := l.segments.at(id), l.size()
-		if id < l.segments.last {
-			end = int(l.segments.at(id + 1).start)
-		}
+		s, end := l.segments.at(id), l.end(id)
 		for at := int(s.start); at < end; {
 			words := l.chunks[at/logChunk][at%logChunk:]
 			words = words[:min(len(words), end-at)]

@@ -25,16 +25,17 @@ const (
 )
 
 type scopeRecord struct {
-	kind      scopeKind
-	depth     uint16
-	function  functionID // whose code or source the scope is part of
-	parent    scopeID
-	next      scopeID
-	children  list[scopeID]
-	variables list[variableID]
-	pos       position // of the declaration, the block or the call
-	origin    scopeID  // the source function of an inlined call
-	extra     extraID
+	kind          scopeKind
+	hasParameters bool
+	depth         uint16
+	function      functionID // whose code or source the scope is part of
+	parent        scopeID
+	next          scopeID
+	children      list[scopeID]
+	variables     list[variableID]
+	pos           position // of the declaration, the block or the call
+	origin        scopeID  // the source function of an inlined call
+	extra         extraID
 }
 
 func (s Scope) id() scopeID { return scopeID(s.h.id) }

@@ -30,6 +30,7 @@ type variableRecord struct {
 	parameter  uint16 // from 1; 0 for other variables
 	artificial bool
 	local      bool
+	inCode     bool // it belongs to a routine
 }
 
 // extent says what a liveRecord's bounds count.
@@ -65,7 +66,7 @@ func (s Scope) Param(number int, name string, t Type) Variable {
 	case number < 1 || number > math.MaxUint16:
 		s.m.failf(record.site(), ErrInvalid, "parameter number %d: want 1 to %d", number, math.MaxUint16)
 	default:
-		record.parameter = uint16(number)
+		record.parameter, s.m.scopes.at(s.id()).hasParameters = uint16(number), true
 	}
 	return v
 }
@@ -81,6 +82,7 @@ func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name str
 	}
 	id, record := m.variables.add()
 	record.name, record.typ, record.scope = name, typ, scope
+	record.inCode = scope != 0 && m.functionOf(scope).kernel != 0
 	if previous := siblings.push(id); previous != 0 {
 		m.variables.at(previous).next = id
 	}
@@ -176,8 +178,10 @@ func (v Variable) addLive(e extent, from, to uint32, loc *Location) {
 		m.failf(record.site(), ErrRange, "the range [%#x, %#x) is reversed", from, to)
 	case record.scope == 0 && e != always:
 		m.failf(record.site(), ErrInvalid, "a global belongs to no code, so its location must hold always")
-	case record.scope != 0 && m.functionOf(record.scope).kernel == 0 && (e != always || !loc.isStatic()):
+	case !record.inCode && record.scope != 0 && (e != always || !loc.isStatic()):
 		m.failf(record.site(), ErrInvalid, "a source function's variable can only be static or constant: place others in a scope from Inline")
+	case loc.kind == inFrame && record.inCode:
+		m.functionOf(record.scope).usesFrame = true
 	}
 	id, live := m.lives.add()
 	live.from, live.to, live.extent = from, to, e

@@ -1,0 +1,85 @@
+package dwarfgen
+
+import (
+	"debug/dwarf"
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/internal/leb"
+)
+
+// span is the half-open run of a kernel's code [from, to).
+type span struct{ from, to Offset }
+
+// Entry kinds of version 5's lists. The first two are alike in both sorts.
+const (
+	listEnd        = 0
+	listOffsetPair = 4
+	rangeListBase  = 5
+	placeListBase  = 6
+)
+
+// listWriter writes one range list or location list.
+type listWriter struct {
+	s        *section
+	unit     *unit
+	bias     uint64 // from the list's base to the current kernel
+	size     int    // of an address
+	version5 bool
+	baseKind byte
+}
+
+// beginList starts a list, after the unit's header in the section if it needs one.
+func (e *encoder) beginList(id sectionID, headerStart *int, baseKind byte) listWriter {
+	s := &e.sections[id]
+	if e.version >= 5 && *headerStart == 0 {
+		*headerStart = s.beginLength()
+		s.data = append(s.data, 5, 0, byte(e.addressSize), 0, 0, 0, 0, 0) // no selector, no offset table
+	}
+	return listWriter{s: s, unit: &e.unit, size: e.addressSize, version5: e.version >= 5, baseKind: baseKind}
+}
+
+// beginRangeList also gives the open entry its DW_AT_ranges.
+func (e *encoder) beginRangeList() listWriter {
+	l := e.beginList(rangeSection, &e.unit.rangeStart, rangeListBase)
+	e.entries.sectionOffset(dwarf.AttrRanges, rangeSection, len(l.s.data))
+	return l
+}
+
+// beginLocationList also gives the open entry its DW_AT_location.
+func (e *encoder) beginLocationList() listWriter {
+	l := e.beginList(locationSection, &e.unit.locationStart, placeListBase)
+	e.entries.sectionOffset(dwarf.AttrLocation, locationSection, len(l.s.data))
+	return l
+}
+
+// enter makes the spans that follow count from a kernel's start.
+func (l *listWriter) enter(kernel address) {
+	switch {
+	case l.unit.relative:
+		l.bias = kernel.offset - l.unit.base.offset
+		return
+	case l.version5:
+		l.s.data = append(l.s.data, l.baseKind)
+	default:
+		l.s.data = appendSized(l.s.data, math.MaxUint64, l.size)
+	}
+	l.s.address(kernel, l.size)
+}
+
+// add takes a span that is not empty: in version 4 that could end the list.
+func (l *listWriter) add(sp span) {
+	from, to := l.bias+uint64(sp.from), l.bias+uint64(sp.to)
+	if l.version5 {
+		l.s.data = leb.AppendUnsigned(leb.AppendUnsigned(append(l.s.data, listOffsetPair), from), to)
+		return
+	}
+	l.s.data = appendSized(appendSized(l.s.data, from, l.size), to, l.size)
+}
+
+func (l *listWriter) end() {
+	if l.version5 {
+		l.s.data = append(l.s.data, listEnd)
+		return
+	}
+	l.s.data = appendSized(appendSized(l.s.data, 0, l.size), 0, l.size)
+}

@@ -1,0 +1,100 @@
+package dwarfgen
+
+import (
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/visamap"
+)
+
+// appendResolved appends s, with any vISA variable in it replaced by the
+// registers and spill slots that it has over each part of the span.
+func (e *encoder) appendResolved(stays []stay, v *variableRecord, s stay) []stay {
+	slot := &s.place
+	if s.place.kind != inVISA {
+		slot = &s.high
+	}
+	if s.from >= s.to {
+		return stays
+	}
+	if *slot == nil || (*slot).kind != inVISA {
+		return append(stays, s)
+	}
+	whole := s.span
+	for _, home := range e.homesOf(v, *slot) {
+		s.span, *slot = span{max(whole.from, home.from), min(whole.to, home.to)}, home.place
+		stays = e.appendResolved(stays, v, s)
+	}
+	return stays
+}
+
+// homesOf returns where the debug stream puts a vISA variable within v's routine.
+func (e *encoder) homesOf(v *variableRecord, named *place) []stay {
+	code, name := e.virtualCodeOf(v), e.m.locations.rareOf(named).name
+	if code == nil {
+		return nil
+	}
+	if code.space.object == nil || e.dialect.GeneralRegister == nil {
+		e.failf(v.site(), ErrUnsupported, "vISA variable %s needs the debug stream of Intel's finalizer, and the Intel target", name)
+		return nil
+	}
+	variable := code.space.variable(name)
+	switch {
+	case variable == nil:
+		e.warnf(v.site(), ErrInvalid, "the debug stream has no vISA variable %s, so it reads as optimised out", name)
+		return nil
+	case code.space.highest > math.MaxUint16+1:
+		e.warnf(v.site(), ErrLimit, "the debug stream cuts the live ranges of %s to 16 bits in code this long, so it reads as optimised out", name)
+		return nil
+	}
+	var homes []stay
+	for _, interval := range variable.Live {
+		r := code.Lifetime(interval.First, interval.Last)
+		home := stay{span: span{Offset(r.From), Offset(r.To)}, place: &place{perLane: named.perLane, stride: named.stride}}
+		if r.From < r.To && e.translate(v, name, interval.Place, &home, &code.space.object.Frame) {
+			homes = append(homes, home)
+		}
+	}
+	return homes
+}
+
+func (s *indexSpace) variable(name string) *visamap.Variable {
+	if s.variables == nil {
+		s.variables = make(map[string]*visamap.Variable, len(s.object.Variables))
+		for i := range s.object.Variables {
+			s.variables[s.object.Variables[i].Name] = &s.object.Variables[i]
+		}
+		for _, entry := range s.entries {
+			if entry.Index != visamap.Unmapped {
+				s.highest = max(s.highest, entry.Index)
+			}
+		}
+	}
+	return s.variables[name]
+}
+
+// translate fills in home's place from the stream's, and reports whether it could.
+func (e *encoder) translate(v *variableRecord, name string, from visamap.Place, home *stay, frame *visamap.Frame) bool {
+	register := func(p visamap.Place) target.Register {
+		return target.Register(e.dialect.GeneralRegister(int(p.Register))).Byte(int(p.SubRegister))
+	}
+	p := home.place
+	switch from.Storage {
+	case visamap.GeneralRegister:
+		p.kind, p.register = inRegister, register(from)
+		return true
+	case visamap.Memory:
+		p.kind, p.value, p.spilledRegister = inSpill, uint64(int64(from.Offset)), true
+		if from.Absolute {
+			return true
+		}
+		// The slot can be found only while the frame pointer is in its register.
+		if pointers := frame.FramePointer; len(pointers) > 0 && pointers[0].Place.Storage == visamap.GeneralRegister {
+			p.register = register(pointers[0].Place)
+			home.span = span{max(home.from, Offset(pointers[0].Code.From)), min(home.to, Offset(pointers[0].Code.To))}
+			return true
+		}
+	}
+	e.warnf(v.site().at(home.from), ErrUnsupported, "%s is in neither a general register nor a known spill slot, so it reads as optimised out", name)
+	return false
+}
