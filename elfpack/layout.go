@@ -121,7 +121,6 @@ const maxEmptyAlign = 1 << 12
 
 // placeFreely lays out a file whose segments, if any, are ours to make.
 func (l *layout) placeFreely() error {
-	loaded := l.loadOrder()
 	count := 0
 	switch l.programHeader {
 	case ProgramHeaderCode:
@@ -135,15 +134,8 @@ func (l *layout) placeFreely() error {
 	if l.programHeader == ProgramHeaderCode && count > 0 {
 		table = l.addSegmentTable(count)
 	}
-	for i, s := range l.sections {
-		if !l.isLoaded(s) {
-			loaded = append(loaded, i)
-		}
-	}
-	for _, i := range loaded {
-		if err := l.addSectionContents(i); err != nil {
-			return err
-		}
+	if err := l.addAllContents(); err != nil {
+		return err
 	}
 	l.addSectionTable()
 
@@ -158,6 +150,35 @@ func (l *layout) placeFreely() error {
 	records := l.writer(table)
 	for i := range segments {
 		codeSegment(records, &segments[i])
+	}
+	return nil
+}
+
+// addAllContents places the loaded sections, then the others.
+func (l *layout) addAllContents() error {
+	order := l.loadOrder()
+	// Tools give a section to the first segment that spans its offset. Zeroed
+	// sections take no room, so each lies just below those that precede it.
+	isZeroed := func(i int) bool { return l.sections[i].typ == elf.SHT_NOBITS && l.sections[i].size != 0 }
+	if first := slices.IndexFunc(order, isZeroed); first >= 0 {
+		last := first
+		for last < len(order) && isZeroed(order[last]) {
+			last++
+		}
+		slices.Reverse(order[first:last])
+	}
+	for i, s := range l.sections {
+		if !l.isLoaded(s) {
+			order = append(order, i)
+		}
+	}
+	for n, i := range order {
+		if n > 0 && isZeroed(i) && isZeroed(order[n-1]) {
+			l.end++
+		}
+		if err := l.addSectionContents(i); err != nil {
+			return err
+		}
 	}
 	return nil
 }

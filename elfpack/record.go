@@ -30,10 +30,7 @@ func (f *File) addRecord(fields []recordedField) {
 	if len(fields) == 0 {
 		return
 	}
-	index := make(map[*section]uint64, len(f.sections))
-	for i, s := range f.sections {
-		index[s] = uint64(i)
-	}
+	index := sectionIndexes(f.sections)
 	data := f.order.AppendUint32(nil, checksum(fields))
 	var last recordedField
 	for _, x := range fields {
@@ -49,14 +46,22 @@ func (f *File) addRecord(fields []recordedField) {
 		}
 		data = binary.AppendUvarint(data, (x.offset-last.offset)<<recordFlagBits|flags)
 		if flags&recordSection != 0 {
-			data = binary.AppendUvarint(data, index[x.section])
+			data = binary.AppendUvarint(data, uint64(index[x.section]))
 		}
 		if flags&recordHome != 0 {
-			data = binary.AppendUvarint(data, index[x.home])
+			data = binary.AppendUvarint(data, uint64(index[x.home]))
 		}
 		last = x
 	}
 	f.addSection(recordName, sectionHeader{typ: elf.SHT_PROGBITS, align: 1}, data)
+}
+
+func sectionIndexes(sections []*section) map[*section]int {
+	index := make(map[*section]int, len(sections))
+	for i, s := range sections {
+		index[s] = i
+	}
+	return index
 }
 
 // checksum covers what the fields depend on, so that a record is not believed

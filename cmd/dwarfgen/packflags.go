@@ -31,7 +31,7 @@ var (
 // defaultType says in the help what happens without --type.
 func (p *packFlags) register(cmd *cobra.Command, defaultType string) {
 	wordFlag(cmd, &p.typ, "type", fileTypes, "whether addresses are fixed or left to relocations (default: "+defaultType+")")
-	wordFlag(cmd, &p.programHeader, "program-header", programHeaders, "a segment per loaded section, one over the file, or none (default: code)")
+	wordFlag(cmd, &p.programHeader, "program-header", programHeaders, "a segment per loaded section, one over the file, or none; a linked file keeps its own (default: code)")
 	wordFlag(cmd, &p.compress, "compress", compressions, "how the debug sections are compressed")
 	cmd.Flags().StringArrayVar(&p.bases, "base", nil, "load address of the code, or of one kernel, as `[KERNEL=]ADDR`; may be repeated")
 }

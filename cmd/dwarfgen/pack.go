@@ -1,0 +1,167 @@
+package main
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/outfile"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+func init() { commands = append(commands, newPackCommand) }
+
+type packCommand struct {
+	packFlags
+	output, kernel, machine, debug string
+}
+
+func newPackCommand() *cobra.Command {
+	var p packCommand
+	cmd := &cobra.Command{
+		Use:   "pack IN -o OUT",
+		Short: "Repackage an ELF file, or attach debug information to it",
+		Long: "Pack renames an ELF file's code section, gives it program headers and load addresses,\n" +
+			"or attaches the debug information of another file. IN may be OUT.",
+		Example: "  dwarfgen pack debug.o -o saxpy.elf --kernel saxpy\n" +
+			"  dwarfgen pack module.zebin -o loaded.elf --type exec --base saxpy=0x800000010000\n" +
+			"  dwarfgen pack saxpy.cubin -o saxpy.cubin --debug saxpy.elf",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd, args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&p.output, "output", "o", "", "write the result to `OUT`; - is standard output")
+	flags.StringVar(&p.kernel, "kernel", "", "rename .text to .text.`NAME`")
+	flags.StringVar(&p.machine, "machine", "", "set e_machine to `M`, a target's name or a number; relocation types follow")
+	flags.StringVar(&p.debug, "debug", "", "attach the debug sections of `FILE`, in place of those in IN")
+	p.register(cmd, "that of IN")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}
+
+func (p *packCommand) run(cmd *cobra.Command, path string) error {
+	options, err := p.packOptions(cmd, path)
+	if err != nil {
+		return err
+	}
+	in, err := openPackable(path, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	if p.debug != "" {
+		debug, err := openPackable(p.debug, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		err = in.AttachFrom(debug.File)
+		debug.close()
+		if err != nil {
+			return fmt.Errorf("attaching %s to %s: %w", debug.name, in.name, err)
+		}
+	}
+	if err := in.Pack(options); err != nil {
+		return fmt.Errorf("%s: %w", in.name, err)
+	}
+	// As with cp, a file that exists keeps its mode and a new one gets the input's.
+	var mode fs.FileMode
+	if _, err := os.Stat(p.output); errors.Is(err, fs.ErrNotExist) {
+		mode = in.mode
+	}
+	return outfile.Write(p.output, cmd.OutOrStdout(), mode, func(w io.Writer) error {
+		defer in.close() // Windows cannot replace an open file
+		_, err := in.WriteTo(w)
+		return err
+	})
+}
+
+func (p *packCommand) packOptions(cmd *cobra.Command, path string) (elfpack.Options, error) {
+	o, err := p.options()
+	if err != nil {
+		return o, err
+	}
+	for _, name := range []string{"output", "kernel", "machine", "debug"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return o, wrongCallf("--%s is empty", name)
+		}
+	}
+	if path == "-" && p.debug == "-" {
+		return o, wrongCallf("IN and --debug cannot both be standard input")
+	}
+	// Attaching leaves a binary as its driver expects it.
+	if p.debug != "" && p.programHeader == "" && o.Type != elf.ET_EXEC {
+		o.ProgramHeader = elfpack.ProgramHeaderKeep
+	}
+	o.Kernel = p.kernel
+	if p.machine != "" {
+		o.Machine, err = parseMachine(p.machine)
+	}
+	return o, err
+}
+
+func parseMachine(name string) (elf.Machine, error) {
+	if number, err := strconv.ParseUint(name, 0, 16); err == nil && number != 0 {
+		return elf.Machine(number), nil
+	}
+	t, err := target.Parse(name)
+	if err != nil {
+		return 0, wrongCallf("--machine: %v, or a number from 1 to 65535", err)
+	}
+	return t.Machine(), nil
+}
+
+// maxPipedELF bounds an ELF file that cannot be read at an offset, and so must
+// be held in memory.
+const maxPipedELF = 1 << 30
+
+// packable is an ELF file that is open for elfpack to stream from.
+type packable struct {
+	*elfpack.File
+	name  string
+	mode  fs.FileMode // 0 unless it is a regular file
+	close func()
+}
+
+func openPackable(path string, stdin io.Reader) (packable, error) {
+	p := packable{name: "standard input", close: func() {}}
+	var err error
+	if path == "-" {
+		p.File, err = readPipedELF(stdin)
+	} else {
+		file, openErr := os.Open(path)
+		if openErr != nil {
+			return p, openErr
+		}
+		p.name, p.close = path, func() { _ = file.Close() } // it was only read
+		if info, statErr := file.Stat(); statErr == nil && info.Mode().IsRegular() {
+			p.mode = info.Mode()
+			p.File, err = elfpack.Read(file, info.Size())
+		} else {
+			p.File, err = readPipedELF(file)
+		}
+	}
+	if err != nil {
+		p.close()
+		return p, fmt.Errorf("%s: %w", p.name, err)
+	}
+	return p, nil
+}
+
+func readPipedELF(r io.Reader) (*elfpack.File, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxPipedELF+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxPipedELF {
+		return nil, fmt.Errorf("%w: piped input may have %d bytes; name a file instead", elfpack.ErrLimit, maxPipedELF)
+	}
+	return elfpack.Read(bytes.NewReader(data), int64(len(data)))
+}

@@ -1,0 +1,221 @@
+package elfpack
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// AttachFrom is [File.Attach] with the debug sections of another file, which
+// it does not change. Kernels are matched by name, and every address moves to
+// where its kernel lies in f.
+//
+// The debug file may be an object, a cubin, or an executable made from [New].
+// Any other executable no longer says which of its bytes are addresses, and is
+// accepted only if its kernels lie at the same addresses as in f. Kernels that
+// share a section in the debug file must lie equally far apart in f.
+func (f *File) AttachFrom(debug *File) error {
+	return f.change(func() error {
+		if debug.err != nil {
+			return debug.err
+		}
+		if err := f.checkSameTarget(debug); err != nil {
+			return err
+		}
+		m, err := newMatcher(debug, f)
+		if err != nil {
+			return err
+		}
+		l := lifter{matcher: m, slots: map[*section]uint32{}}
+		if err := l.lift(); err != nil {
+			return err
+		}
+		return f.attach(m.toSymbols, l.sections, m.referents)
+	})
+}
+
+func (f *File) checkSameTarget(debug *File) error {
+	want, err := f.Target()
+	if err != nil {
+		return err
+	}
+	if debug.order != f.order {
+		return errors.New("the debug file and the binary differ in byte order")
+	}
+	borrowed := f.container().BorrowedMachine
+	if borrowed != elf.EM_NONE && debug.header.machine == borrowed && debug.sectionNamed(textName) == 0 {
+		return nil
+	}
+	got, err := debug.Target()
+	switch {
+	case err != nil:
+		return fmt.Errorf("the debug file: %w", err)
+	case got.Machine() != want.Machine():
+		return fmt.Errorf("the debug file is for %v, and the binary for %v", got, want)
+	case got.Processor() != "" && want.Processor() != "" && got != want:
+		return fmt.Errorf("the debug file is for %s, and the binary for %s", got.Processor(), want.Processor())
+	}
+	return nil
+}
+
+// A lifter takes the debug sections out of one file, with their addresses
+// counted from the kernels of another.
+type lifter struct {
+	*matcher
+	// copies are the debug file's sections by index, the debug ones plain and in memory.
+	copies   []*section
+	sections []Section
+	slots    map[*section]uint32 // from a copy to its index in sections
+}
+
+func (l *lifter) lift() error {
+	if err := l.copySections(); err != nil {
+		return fmt.Errorf("the debug file: %w", err)
+	}
+	if l.from.isMovable() {
+		return l.liftRelocations()
+	}
+	if i := l.from.sectionNamed(recordName); i != 0 {
+		record, err := l.from.contents(l.from.sections[i])
+		if err != nil {
+			return err
+		}
+		if fields := l.from.parseRecord(record, l.copies); fields != nil {
+			return l.liftRecord(fields)
+		}
+	}
+	return l.checkSameAddresses()
+}
+
+func (l *lifter) copySections() error {
+	var inflated uint64
+	for _, original := range l.from.sections {
+		s := *original
+		l.copies = append(l.copies, &s)
+		if !s.isDebug() || s.fileSize() == 0 {
+			continue
+		}
+		data, _, err := l.from.plainContents(original, &inflated)
+		if err != nil {
+			return err
+		}
+		if uint64(len(data)) > math.MaxUint32 {
+			return limitf("section %q has more than 4 GiB", s.name)
+		}
+		s.data = bytes.Clone(data)
+		l.slots[&s] = uint32(len(l.sections))
+		l.sections = append(l.sections, Section{Name: s.plainName(), Data: s.data})
+	}
+	if !slices.ContainsFunc(l.sections, func(s Section) bool { return s.Name != frameName }) {
+		return errors.New("it has no debug information")
+	}
+	return nil
+}
+
+func (l *lifter) liftRelocations() error {
+	lists, found := l.from.relocationLists(), false
+	for i, s := range l.copies {
+		if _, lifted := l.slots[s]; !lifted {
+			continue
+		}
+		for _, list := range lists[i] {
+			found = found || list.size > 0
+			if err := l.from.eachFixup(list, s.data, func(x fixup) error { return l.liftFixup(s, x) }); err != nil {
+				return err
+			}
+		}
+	}
+	if !found {
+		return errors.New("the debug file is relocatable but has no relocations for its debug sections: its addresses cannot be moved")
+	}
+	return nil
+}
+
+func (l *lifter) liftFixup(s *section, x fixup) error {
+	if !x.IsAbsolute() || x.Size < 4 {
+		return errors.New("its field holds neither an address nor an offset")
+	}
+	r := Relocation{Offset: uint32(x.offset), Size: x.Size, Kind: SymbolAddress, Addend: x.addend}
+	sym := x.symbol
+	sum := (sym.value + x.addend) & l.from.maxWord()
+	switch home := l.copies[x.home]; {
+	case sym.special == elf.SHN_ABS, sym.isUndefined() && sym.name == "", l.from.isStandIn(sym) && home.isDebug():
+		l.from.putField(x.field, sum)
+		return nil
+	case home.isDebug() || home.has(elf.SHF_EXECINSTR) || sym.typ() == elf.STT_SECTION || l.from.isStandIn(sym):
+		return l.add(s, r, x.home, sum)
+	}
+	var err error
+	if r.Index, err = l.byName(sym.name); err == nil {
+		l.relocate(s, r)
+	}
+	return err
+}
+
+func (l *lifter) liftRecord(fields []recordedField) error {
+	index := sectionIndexes(l.copies)
+	for _, x := range fields {
+		value := l.from.getField(x.section.data[x.offset:][:x.size])
+		r := Relocation{Offset: uint32(x.offset), Size: x.size}
+		if err := l.add(x.section, r, index[x.home], value-x.home.addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add completes a relocation in s that refers to an offset in section home of
+// the debug file.
+func (l *lifter) add(s *section, r Relocation, home int, offset uint64) (err error) {
+	if l.copies[home].isDebug() {
+		slot, lifted := l.slots[l.copies[home]]
+		if !lifted { // an empty section
+			l.from.putField(s.data[r.Offset:][:r.Size], offset)
+			return nil
+		}
+		r.Kind, r.Index, r.Addend = SectionOffset, slot, offset
+	} else {
+		r.Kind = SymbolAddress
+		if r.Index, r.Addend, err = l.match(home, offset); err != nil {
+			return err
+		}
+	}
+	l.relocate(s, r)
+	return nil
+}
+
+func (l *lifter) relocate(s *section, r Relocation) {
+	lifted := &l.sections[l.slots[s]]
+	lifted.Relocations = append(lifted.Relocations, r)
+}
+
+// checkSameAddresses accepts a debug file whose addresses cannot move only if
+// they need not.
+func (l *lifter) checkSameAddresses() error {
+	const fix = "the debug file's addresses are fixed: make it relocatable instead (--type rel)"
+	if l.to.isMovable() {
+		return errors.New("the binary has no addresses yet, and " + fix)
+	}
+	matched := false
+	for i, s := range l.copies {
+		if !s.has(elf.SHF_EXECINSTR) || len(l.kernelsIn(i)) == 0 {
+			continue
+		}
+		index, addend, err := l.match(i, 0)
+		if err != nil {
+			return err
+		}
+		r := l.referents[index]
+		if there := l.to.sections[r.section].addr + r.offset; there+addend != s.addr {
+			return fmt.Errorf("kernel %q lies at %#x in the binary, not at %#x, and %s", r.name, there, s.addr-addend, fix)
+		}
+		matched = true
+	}
+	if !matched {
+		return errors.New("no kernel is named in the debug file, and " + fix)
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package elfpack
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A landmark is a named range of a section.
+type landmark struct {
+	name         string
+	offset, size uint64
+	local        bool // a linker or strip may drop it
+}
+
+// A matcher finds places of one file in another, by the names of symbols.
+type matcher struct {
+	from, to  *File
+	toSymbols *symbolTable
+	// The landmarks of each file by section, in order of offset.
+	fromMarks, toMarks map[int][]landmark
+
+	referents []referent // in to
+	named     map[string]uint32
+	anchors   map[int]landmark // for each code section of from that has been matched
+}
+
+func newMatcher(from, to *File) (*matcher, error) {
+	fromSymbols, err := from.symbols()
+	if err != nil {
+		return nil, fmt.Errorf("the debug file: %w", err)
+	}
+	toSymbols, err := to.symbols()
+	if err != nil {
+		return nil, err
+	}
+	return &matcher{
+		from: from, to: to, toSymbols: toSymbols,
+		fromMarks: from.landmarks(fromSymbols), toMarks: to.landmarks(toSymbols),
+		named: map[string]uint32{}, anchors: map[int]landmark{},
+	}, nil
+}
+
+// landmarks returns the functions in code sections and the objects in others.
+func (f *File) landmarks(t *symbolTable) map[int][]landmark {
+	marks := map[int][]landmark{}
+	for i := range t.symbols {
+		s, want := &t.symbols[i], elf.STT_OBJECT
+		if f.sections[s.section].has(elf.SHF_EXECINSTR) {
+			want = elf.STT_FUNC
+		}
+		if s.typ() == want && s.section != 0 && s.size != 0 && s.name != "" {
+			local := s.isLocal() || elf.ST_VISIBILITY(s.other) == elf.STV_HIDDEN
+			marks[s.section] = append(marks[s.section], landmark{s.name, f.offsetOf(s), s.size, local})
+		}
+	}
+	for _, list := range marks {
+		slices.SortStableFunc(list, func(a, b landmark) int { return cmp.Compare(a.offset, b.offset) })
+	}
+	return marks
+}
+
+// firstFrom returns the index of the first landmark at or after offset.
+func firstFrom(marks []landmark, offset uint64) int {
+	i, _ := slices.BinarySearchFunc(marks, offset, func(m landmark, offset uint64) int { return cmp.Compare(m.offset, offset) })
+	return i
+}
+
+// byName returns the index of a symbol's referent.
+func (m *matcher) byName(name string) (uint32, error) {
+	index, known := m.named[name]
+	if !known {
+		r, err := m.to.resolve(m.toSymbols, name)
+		if err != nil {
+			return 0, err
+		}
+		index = uint32(len(m.referents))
+		m.named[name], m.referents = index, append(m.referents, r)
+	}
+	return index, nil
+}
+
+// match returns the referent and the addend for an offset in a section of from.
+func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
+	var mark landmark
+	if m.from.sections[section].has(elf.SHF_EXECINSTR) {
+		mark, err = m.anchor(section)
+	} else {
+		mark, err = m.objectAt(section, offset)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	index, err = m.byName(mark.name)
+	return index, offset - mark.offset, err
+}
+
+func (m *matcher) objectAt(section int, offset uint64) (landmark, error) {
+	marks := m.fromMarks[section]
+	if i := firstFrom(marks, offset+1) - 1; i >= 0 && offset-marks[i].offset <= marks[i].size {
+		return marks[i], nil
+	}
+	return landmark{}, fmt.Errorf("no symbol names offset %#x of section %q, so it cannot be found in the binary", offset, m.from.sections[section].name)
+}
+
+// kernelsIn returns what a code section of from is recognized by. Subroutines
+// do not count in a kernel's own section: their names repeat from kernel to kernel.
+func (m *matcher) kernelsIn(section int) []landmark {
+	s, marks := m.from.sections[section], m.fromMarks[section]
+	owner, owned := strings.CutPrefix(s.name, kernelPrefix)
+	switch {
+	case owned && len(marks) == 0:
+		return []landmark{{name: owner, size: s.size}}
+	case owned && slices.ContainsFunc(marks, func(k landmark) bool { return k.name == owner }):
+		marks = slices.DeleteFunc(slices.Clone(marks), func(k landmark) bool { return k.local && k.name != owner })
+		for i := range marks {
+			marks[i].local = false
+		}
+	}
+	return marks
+}
+
+// anchor returns the kernel from which addresses in a code section of from are
+// counted. Debug sections hold distances within a section that no relocation
+// covers, so all its kernels must have moved alike.
+func (m *matcher) anchor(section int) (landmark, error) {
+	if first, done := m.anchors[section]; done {
+		return first, nil
+	}
+	var first landmark
+	var home Placement
+	for _, k := range m.kernelsIn(section) {
+		p, found, err := m.to.findCode(m.toSymbols, k.name)
+		switch {
+		case k.local && (err != nil || !found): // a binary need not name every subroutine
+			continue
+		case err != nil:
+			return first, err
+		case !found:
+			return first, m.to.missingKernel(m.toSymbols, k.name)
+		case k.size > m.room(p):
+			return first, fmt.Errorf("kernel %q has %#x bytes in the debug file and %#x in the binary: it is not the same code", k.name, k.size, p.Size)
+		case first.name == "":
+			first, home = k, p
+		case p.Section != home.Section || p.Offset-home.Offset != k.offset-first.offset:
+			return first, fmt.Errorf("kernels %q and %q do not lie as far apart in the binary as in the debug file: "+
+				"write the debug information for this binary instead (emit --attach)", first.name, k.name)
+		}
+	}
+	if first.name == "" {
+		return first, fmt.Errorf("section %q of the debug file names no kernel that the binary has: name it (pack --kernel)", m.from.sections[section].name)
+	}
+	m.anchors[section] = first
+	return first, nil
+}
+
+// room returns a kernel's size together with the padding that follows it.
+func (m *matcher) room(p Placement) uint64 {
+	marks := m.toMarks[p.Section]
+	if i := firstFrom(marks, p.Offset+p.Size); i < len(marks) && !m.to.container().SectionPerKernel {
+		return marks[i].offset - p.Offset
+	}
+	return m.to.sections[p.Section].size - p.Offset
+}
