@@ -30,22 +30,21 @@ func (w *Workload) Run() (debug elfpack.Debug, err error) {
 }
 
 // RunFresh is Run with a new module for every repeat.
-func (w *Workload) RunFresh() (err error) {
+func (w *Workload) RunFresh() (debug elfpack.Debug, err error) {
 	for i := 0; i < w.Repeats && err == nil; i++ {
 		m := NewModule(target.X86_64)
 		w.Record(m)
-		_, err = m.Sections()
+		debug, err = m.Sections()
 	}
-	return err
+	return debug, err
 }
 
 // RunPerLane writes the workload once for Intel, with each variable in a
 // per-lane register of a SIMD16 kernel.
-func (w *Workload) RunPerLane() error {
+func (w *Workload) RunPerLane() (elfpack.Debug, error) {
 	m := NewModule(target.Intel)
 	w.record(m, true)
-	_, err := m.Sections()
-	return err
+	return m.Sections()
 }
 
 // Record describes the workload to m once, with the peers' location expressions.
@@ -63,7 +62,7 @@ type recorder struct {
 func (w *Workload) record(m *dwarfgen.Module, perLane bool) {
 	r := recorder{Workload: w, perLane: perLane}
 	r.declare(m)
-	for f, name := range w.functionNames {
+	for f, name := range w.FunctionNames {
 		k := m.Kernel(name, dwarfgen.Pos{}, nil)
 		k.SetAddress(uint64(f) * FunctionStride)
 		k.SetSize(dwarfgen.Offset(w.SizeOf(f)))
@@ -77,15 +76,15 @@ func (w *Workload) record(m *dwarfgen.Module, perLane bool) {
 }
 
 func (r *recorder) declare(m *dwarfgen.Module) {
-	for i, name := range r.fileNames {
+	for i, name := range r.FileNames {
 		r.files[i] = m.File(name, "")
 	}
 	if len(r.Variables) > 0 {
-		for i, name := range r.typeNames {
+		for i, name := range r.TypeNames {
 			r.types[i] = m.Signed(name, 1<<(i%4))
 		}
 	}
-	for i, name := range r.inlineNames {
+	for i, name := range r.InlineNames {
 		r.inlines[i] = m.Function(name, dwarfgen.Pos{})
 	}
 }
@@ -100,7 +99,7 @@ func (r *recorder) variables(k dwarfgen.Kernel, variables []Variable) {
 	var expression [8]byte
 	for i := range variables {
 		in := &variables[i]
-		v := k.Var(r.variableNames[in.Name], r.types[in.Type]).DeclaredAt(r.files[0].Pos(int(in.Line), 0))
+		v := k.Var(r.VariableNames[in.Name], r.types[in.Type]).DeclaredAt(r.files[0].Pos(int(in.Line), 0))
 		for _, live := range in.Live {
 			from, to := dwarfgen.Offset(live.From), dwarfgen.Offset(live.To)
 			if r.perLane {

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"encoding/binary"
 	"fmt"
 )
 
@@ -28,7 +29,7 @@ type Workload struct {
 	Rows      []Row
 	Variables []Variable
 
-	fileNames, typeNames, inlineNames, functionNames, variableNames []string
+	FileNames, TypeNames, InlineNames, FunctionNames, VariableNames []string
 }
 
 // Row is a line row. The peers' drivers read it in this layout, little-endian.
@@ -70,11 +71,11 @@ func Generate(name string, s Shape) *Workload {
 		Name: name, Repeats: s.Repeats, Functions: s.Functions, Inlines: s.Inlines,
 		Rows:          generateRows(s.Functions, s.Rows),
 		Variables:     generateVariables(s.Functions * s.Variables),
-		fileNames:     numbered("f%d.cl", FileCount),
-		typeNames:     numbered("t%d", TypeCount),
-		inlineNames:   numbered("inl%d", s.Inlines),
-		functionNames: numbered("kernel_%d", s.Functions),
-		variableNames: numbered("v%d", nameCount),
+		FileNames:     numbered("f%d.cl", FileCount),
+		TypeNames:     numbered("t%d", TypeCount),
+		InlineNames:   numbered("inl%d", s.Inlines),
+		FunctionNames: numbered("kernel_%d", s.Functions),
+		VariableNames: numbered("v%d", nameCount),
 	}
 }
 
@@ -91,6 +92,17 @@ func (w *Workload) SizeOf(f int) uint32 {
 	}
 	rows := w.RowsOf(f)
 	return rows[len(rows)-1].Offset + lastRowSize
+}
+
+// MarshalBinary returns the workload as the peers' drivers read it.
+func (w *Workload) MarshalBinary() (b []byte, err error) {
+	counts := []uint32{uint32(w.Repeats), uint32(w.Functions), uint32(w.Inlines), uint32(len(w.Rows)), uint32(len(w.Variables))}
+	for _, part := range []any{counts, w.Rows, w.Variables} {
+		if b, err = binary.Append(b, binary.LittleEndian, part); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
 }
 
 func share[T any](all []T, i, parts int) []T {

@@ -5,30 +5,31 @@ import (
 	"testing"
 )
 
-// onOneCore times op with no second core to hide the collector's work on.
-// It reports allocations per kernel too.
-func onOneCore(b *testing.B, kernels int, op func() error) {
+// onOneCore times a job with no second core to hide the collector's work on.
+func onOneCore(b *testing.B, job Job) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	b.ReportAllocs()
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
 	for b.Loop() {
-		if err := op(); err != nil {
+		if _, err := job(); err != nil {
 			b.Fatal(err)
 		}
 	}
+}
+
+// perKernel is onOneCore for a job of w, and reports allocations per kernel too.
+func perKernel(b *testing.B, w *Workload, job Job) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	onOneCore(b, job)
 	runtime.ReadMemStats(&after)
-	b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N)/float64(kernels), "allocs/kernel")
+	b.ReportMetric(float64(after.Mallocs-before.Mallocs)/float64(b.N)/float64(w.Repeats*w.Functions), "allocs/kernel")
 }
 
 func BenchmarkWorkload(b *testing.B) {
 	for _, name := range Names {
 		b.Run(name, func(b *testing.B) {
 			w := Named(name)
-			onOneCore(b, w.Repeats*w.Functions, func() error {
-				_, err := w.Run()
-				return err
-			})
+			perKernel(b, w, w.Run)
 		})
 	}
 }
@@ -36,11 +37,11 @@ func BenchmarkWorkload(b *testing.B) {
 // BenchmarkPerLane is I with typed locations, which the target lowers.
 func BenchmarkPerLane(b *testing.B) {
 	w := Named("I")
-	onOneCore(b, w.Functions, w.RunPerLane)
+	perKernel(b, w, w.RunPerLane)
 }
 
 // BenchmarkFreshModules is S with a new module for every kernel.
 func BenchmarkFreshModules(b *testing.B) {
 	w := Named("S")
-	onOneCore(b, w.Repeats, w.RunFresh)
+	perKernel(b, w, w.RunFresh)
 }
