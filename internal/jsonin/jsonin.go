@@ -11,7 +11,8 @@
 // A value may be a bool, string, integer, slice, map with string keys, pointer,
 // [Opt], [Number], [Custom], encoding.TextUnmarshaler or struct. A struct's
 // keys come from tags such as `json:"name"` and `json:"name,required"`, and
-// from its embedded structs. A [Place] field records where the object stood.
+// from its embedded structs. A [Place] field records where the object stood and
+// a [Given] field which keys it had; see also [Checker].
 //
 // The package has its own scanner because encoding/json/jsontext spends longer
 // on the tokens of a long list of rows than this one does on decoding them.

@@ -17,6 +17,14 @@ var (
 	quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|0|[1-9][0-9]*)$`)
 )
 
+// ParseNumber reads the contents of a string that stands for a number.
+func ParseNumber(s string) (Number, error) {
+	if !quotedNumber.MatchString(s) {
+		return "", fmt.Errorf(`expected a number such as 16 or "0x10", found %.40q`, s)
+	}
+	return Number(s), nil
+}
+
 // DecodeJSON implements [Custom].
 func (n *Number) DecodeJSON(d *Decoder) (err error) {
 	*n, err = d.number()
@@ -106,10 +114,11 @@ func (d *Decoder) number() (Number, error) {
 	switch kind {
 	case String:
 		s, err := d.string()
-		if err == nil && !quotedNumber.MatchString(s) {
-			err = d.errorf(start, `expected a number such as 16 or "0x10", found %.40q`, s)
+		if err != nil {
+			return "", err
 		}
-		return Number(s), err
+		n, err := ParseNumber(s)
+		return n, d.placed(start, err)
 	case Numeral:
 		for d.pos < len(d.text) && continuesNumber(d.text[d.pos]) {
 			d.pos++

@@ -1,6 +1,7 @@
 package jsonin
 
 import (
+	"iter"
 	"math/bits"
 	"reflect"
 	"slices"
@@ -9,6 +10,37 @@ import (
 
 // fieldSet has a bit for each field of a struct.
 type fieldSet uint64
+
+// Given, as a field of a struct, records which keys its object had, null aside.
+type Given struct {
+	set fieldSet
+	of  *structDecoder
+}
+
+// Keys yields the keys in the order of the struct's fields.
+func (g Given) Keys() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for set := g.set; set != 0; set &= set - 1 {
+			if !yield(g.of.fields[bits.TrailingZeros64(uint64(set))].key) {
+				return
+			}
+		}
+	}
+}
+
+// Has reports whether the object had key.
+func (g Given) Has(key string) bool {
+	for given := range g.Keys() {
+		if given == key {
+			return true
+		}
+	}
+	return false
+}
+
+// Checker is a struct with rules across its keys. Check runs as soon as the
+// object is read, and its error gains the object's position.
+type Checker interface{ Check() error }
 
 type field struct {
 	key    string
@@ -30,13 +62,18 @@ type structDecoder struct {
 	first    guess
 	required fieldSet
 	place    []int // of the Place field, or nil
+	given    []int // likewise
+	checks   bool
 }
 
 func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
-	s := &structDecoder{Decoder: d}
+	s := &structDecoder{Decoder: d, checks: reflect.PointerTo(t).Implements(reflect.TypeFor[Checker]())}
 	for _, f := range reflect.VisibleFields(t) {
-		if f.Type == reflect.TypeFor[Place]() {
+		switch f.Type {
+		case reflect.TypeFor[Place]():
 			s.place = f.Index
+		case reflect.TypeFor[Given]():
+			s.given = f.Index
 		}
 		key, option, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if key == "" {
@@ -56,9 +93,6 @@ func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
 func (s *structDecoder) decode(v reflect.Value) error {
 	s.next()
 	start := s.pos
-	if s.place != nil {
-		fieldOf(v, s.place).SetUint(uint64(start))
-	}
 	var seen, given fieldSet
 	more, err := s.enter(Object, '{', '}')
 	for expected := &s.first; more; {
@@ -78,10 +112,26 @@ func (s *structDecoder) decode(v reflect.Value) error {
 			return err
 		}
 	}
-	if missing := s.required &^ given; err == nil && missing != 0 {
+	if err != nil {
+		return err
+	}
+	return s.finish(v, start, given)
+}
+
+func (s *structDecoder) finish(v reflect.Value, start int, given fieldSet) error {
+	if missing := s.required &^ given; missing != 0 {
 		return s.errorf(start, "missing key %q", s.fields[bits.TrailingZeros64(uint64(missing))].key)
 	}
-	return err
+	if s.place != nil {
+		fieldOf(v, s.place).SetUint(uint64(start))
+	}
+	if s.given != nil {
+		*fieldOf(v, s.given).Addr().Interface().(*Given) = Given{given, s}
+	}
+	if s.checks {
+		return s.placed(start, v.Addr().Interface().(Checker).Check())
+	}
+	return nil
 }
 
 // fieldOf is FieldByIndex without its checks for pointers.

@@ -1,0 +1,163 @@
+// Package description reads the JSON description of a module's debug
+// information, and replays it into package dwarfgen. The format is set out in
+// docs/description.md.
+package description
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Description is a description whose shape has been checked.
+type Description struct {
+	doc  jsonin.Document
+	root module
+}
+
+// Read reads a description. An error in its text is a [*jsonin.Error].
+func Read(r io.Reader) (*Description, error) {
+	d := new(Description)
+	var err error
+	if d.doc, err = jsonin.Read(r, &d.root); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Options is what the caller adds to a description.
+type Options struct {
+	// ReadFile reads a file that the description names, with forward slashes.
+	// See [FilesIn].
+	ReadFile func(name string) ([]byte, error)
+	// Attached says that a binary will supply the code.
+	Attached bool
+	// Target stands in if the description names none.
+	Target target.Target
+	// DWARF is a version that overrides the description's; 0 means none.
+	DWARF     int
+	LinesOnly bool
+}
+
+// Module builds the module. An error is a [*jsonin.Error]. Some faults show
+// only when the module is written: see [Description.Locate].
+func (d *Description) Module(o Options) (*dwarfgen.Module, error) {
+	b := &builder{
+		Description: d, options: o,
+		files:    map[string]dwarfgen.File{},
+		contents: map[string][]byte{},
+		entities: map[string]*entity{},
+		sources:  map[string]declaredFunction{},
+		callees:  map[callee]dwarfgen.Function{},
+	}
+	if b.newModule(); b.err == nil {
+		b.fillModule()
+	}
+	if b.err != nil {
+		return nil, b.err
+	}
+	return b.m, nil
+}
+
+// builder replays a description. As in the module, the first error sticks and
+// what follows it has no effect. It visits objects by sorted key, so that their
+// order in the text changes nothing.
+type builder struct {
+	*Description
+	options  Options
+	m        *dwarfgen.Module
+	files    map[string]dwarfgen.File // by name as written
+	contents map[string][]byte        // by path
+	entities map[string]*entity
+	depth    int // of the entities being built
+	sources  map[string]declaredFunction
+	callees  map[callee]dwarfgen.Function
+	err      error
+}
+
+// fail records err, if any, against key in the object at a place.
+func (b *builder) fail(at jsonin.Place, key string, err error) {
+	if err != nil && b.err == nil {
+		b.err = b.doc.ErrorAt(at, key, err)
+	}
+}
+
+func (b *builder) failf(at jsonin.Place, key, format string, args ...any) {
+	b.fail(at, key, fmt.Errorf(format, args...))
+}
+
+// blame puts a new error of the module down to the object just recorded.
+func (b *builder) blame(at jsonin.Place, key string) { b.fail(at, key, b.m.Err()) }
+
+// find returns the entry that the value of key names, or else fails.
+func find[V any](b *builder, entries map[string]*V, what, name string, at jsonin.Place, key string) *V {
+	entry := entries[name]
+	if entry == nil && b.err == nil {
+		b.fail(at, key, jsonin.Unknown(what, name, sortedKeys(entries)))
+	}
+	return entry
+}
+
+func (b *builder) newModule() {
+	root := &b.root
+	t := cmp.Or(root.Target.Target, b.options.Target)
+	if t == (target.Target{}) {
+		b.fail(root.Place, "", errors.New(`missing key "target"`))
+		return
+	}
+	if root.Processor != "" {
+		var err error
+		t, err = t.WithProcessor(root.Processor)
+		b.fail(root.Place, "processor", err)
+	}
+	options := []dwarfgen.Option{
+		dwarfgen.Producer(root.Producer), dwarfgen.Directory(sourcePath(root.Directory)), dwarfgen.Statements(root.Statements.Policy),
+	}
+	if root.Language != 0 {
+		options = append(options, dwarfgen.SourceLanguage(dwarfgen.Language(root.Language)))
+	}
+	if root.AddressSize.Set {
+		options = append(options, dwarfgen.AddressSize(int(root.AddressSize.Value)))
+	}
+	if root.DWARF.Set {
+		options = append(options, dwarfgen.Version(int(root.DWARF.Value)))
+	}
+	if b.options.DWARF != 0 {
+		options = append(options, dwarfgen.Version(b.options.DWARF))
+	}
+	if b.options.LinesOnly {
+		options = append(options, dwarfgen.LinesOnly())
+	}
+	b.m = dwarfgen.New(t, options...)
+	b.blame(root.Place, "")
+}
+
+func (b *builder) fillModule() {
+	root := &b.root
+	if len(root.Kernels) == 0 {
+		b.failf(root.Place, "kernels", "there is no kernel")
+	}
+	b.addFiles()
+	b.addTypes()
+	b.addSourceFunctions()
+	for i := range root.Globals {
+		b.addGlobal(&root.Globals[i])
+	}
+	for _, i := range root.Imports {
+		into, isNamespace := b.owner(i.Owner, i.Place).(dwarfgen.Namespace)
+		if !isNamespace && i.Owner != "" {
+			b.failf(i.Place, "owner", "%q is not a namespace", i.Owner)
+		}
+		b.m.Import(into, b.entity(i.Entity, i.Place, "entity"), b.pos(&i.position, noFile))
+		b.blame(i.Place, "")
+	}
+	b.addAttributes(root.Attributes, b.m.AddAttribute)
+	for i := 0; i < len(root.Kernels) && b.err == nil; i++ {
+		b.addKernel(&root.Kernels[i])
+	}
+}

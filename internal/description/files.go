@@ -1,0 +1,106 @@
+package description
+
+import (
+	"crypto/md5"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+)
+
+// FilesIn returns an [Options.ReadFile] for a description kept in dir.
+func FilesIn(dir string) func(name string) ([]byte, error) {
+	return func(name string) ([]byte, error) {
+		if name = filepath.FromSlash(name); !filepath.IsAbs(name) {
+			// Join would resolve ".." without regard to symbolic links.
+			name = dir + string(filepath.Separator) + name
+		}
+		switch info, err := os.Stat(name); {
+		case err != nil:
+			return nil, err
+		case !info.Mode().IsRegular(): // a pipe or a device might never end
+			return nil, fmt.Errorf("%s is not a regular file", name)
+		case info.Size() > jsonin.MaxSize:
+			return nil, fmt.Errorf("the size of %s is %w of %d MiB", name, jsonin.ErrLimit, jsonin.MaxSize>>20)
+		}
+		return os.ReadFile(name)
+	}
+}
+
+// read returns the file that the value of key names. Kernels that name one file
+// share its bytes.
+func (b *builder) read(name string, at jsonin.Place, key string) []byte {
+	name = strings.ReplaceAll(name, `\`, "/")
+	data, known := b.contents[name]
+	if !known && b.err == nil {
+		var err error
+		data, err = b.options.ReadFile(name)
+		b.fail(at, key, err)
+		b.contents[name] = data
+	}
+	return data
+}
+
+var windowsAbsolute = regexp.MustCompile(`^([A-Za-z]:|\\\\)`)
+
+// sourcePath spells a source path for DWARF. Debuggers on every system take
+// forward slashes; a path with a drive or a server means something only on
+// Windows, and stays as it is.
+func sourcePath(name string) string {
+	if windowsAbsolute.MatchString(name) {
+		return name
+	}
+	return strings.ReplaceAll(name, `\`, "/")
+}
+
+var noFile dwarfgen.File
+
+func (b *builder) addFiles() {
+	for _, name := range sortedKeys(b.root.Files) {
+		f := b.root.Files[name]
+		if f.Path != "" {
+			if f.Text != "" {
+				b.failf(f.Place, "path", `a file has "text" or "path", not both`)
+			}
+			f.Text = string(b.read(f.Path, f.Place, "path"))
+		}
+		file := b.m.File(sourcePath(name), f.Text)
+		if len(f.MD5) == md5.Size {
+			file.SetMD5([md5.Size]byte(f.MD5))
+		} else if f.MD5 != nil {
+			b.failf(f.Place, "md5", "an MD5 sum has %d bytes, not %d", md5.Size, len(f.MD5))
+		}
+		b.blame(f.Place, "")
+	}
+}
+
+// file returns p's own file, or else the inherited one.
+func (b *builder) file(p *position, inherited dwarfgen.File) dwarfgen.File {
+	if p.File == "" {
+		return inherited
+	}
+	file, known := b.files[p.File]
+	if !known {
+		file = b.m.File(sourcePath(p.File), "")
+		b.files[p.File] = file
+	}
+	return file
+}
+
+// pos returns the zero Pos for a position that gives neither file nor line.
+func (b *builder) pos(p *position, inherited dwarfgen.File) dwarfgen.Pos {
+	switch file := b.file(p, inherited); {
+	case !p.Line.Set && p.Column != 0:
+		b.failf(p.Place, "column", `a column needs a "line"`)
+	case !p.Line.Set && p.File == "":
+	case file != noFile:
+		return file.Pos(int(p.Line.Value), int(p.Column))
+	case p.Line.Value != 0:
+		b.failf(p.Place, "line", `a line needs a "file", here or in what encloses it`)
+	}
+	return dwarfgen.Pos{}
+}

@@ -1,0 +1,181 @@
+package description
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/visamap"
+)
+
+func (b *builder) addKernel(k *kernel) {
+	out := b.m.Kernel(k.Name, b.pos(&k.position, noFile), b.code(k))
+	b.blame(k.Place, "name")
+	b.setUpKernel(k, out)
+	file := b.file(&k.position, noFile)
+	b.fillRoutine(&k.routine, out.Routine, file)
+	for i := range k.Functions {
+		f := &k.Functions[i]
+		if f.Lanes.Set && f.Lanes != k.Lanes {
+			b.failf(f.Place, "lanes", `a function runs its kernel's lanes: give the kernel the same "lanes"`)
+		}
+		b.fillRoutine(f, out.Subroutine(f.Name, b.pos(&f.position, file)), b.file(&f.position, file))
+	}
+}
+
+func (b *builder) code(k *kernel) []byte {
+	if k.Code == "" {
+		if !b.options.Attached {
+			b.failf(k.Place, "", `missing key "code": only --attach can do without it`)
+		}
+		return nil
+	}
+	code := b.read(k.Code, k.Place, "code")
+	if len(code) == 0 {
+		b.failf(k.Place, "code", "%s is empty", k.Code)
+	}
+	return code
+}
+
+func (b *builder) setUpKernel(k *kernel, out dwarfgen.Kernel) {
+	if k.Lanes.Set {
+		out.SetLanes(k.Lanes.Value)
+		b.blame(k.Place, "lanes")
+	}
+	if k.Size.Set {
+		out.SetSize(dwarfgen.Offset(k.Size.Value))
+		b.blame(k.Place, "size")
+	}
+	if k.Address.Set {
+		out.SetAddress(k.Address.Value)
+	}
+	if k.VISADebug == "" {
+		return
+	}
+	if k.IndexMap != nil {
+		b.failf(k.Place, "index_map", `a kernel has "index_map" or "visa_debug", not both`)
+	}
+	stream, err := visamap.Decode(b.read(k.VISADebug, k.Place, "visa_debug"))
+	if err != nil {
+		b.fail(k.Place, "visa_debug", fmt.Errorf("%s: %w", k.VISADebug, err))
+		return
+	}
+	out.SetDebugStream(stream)
+	b.blame(k.Place, "visa_debug")
+}
+
+func (b *builder) fillRoutine(r *routine, out dwarfgen.Routine, file dwarfgen.File) {
+	in := b.fillFunction(&r.function, declaredFunction{out.Function, file})
+	if len(r.Lines) > 0 && len(r.Instructions) > 0 {
+		b.failf(r.Place, "instructions", `a function has "lines" or "instructions", not both`)
+	}
+	in.addRows(r.Lines)
+	in.addInstructions(r.Instructions)
+	if r.IndexMap != nil {
+		out.SetIndexMap(indexEntries(r.IndexMap))
+	}
+	b.addFrame(r, out)
+}
+
+func indexEntries(list []indexEntry) []visamap.Entry {
+	entries := make([]visamap.Entry, len(list))
+	for i, e := range list {
+		entries[i] = visamap.Entry{Offset: visamap.Offset(e.Offset), Index: visamap.Index(e.Index)}
+	}
+	return entries
+}
+
+func (in *body) addRows(rows []row) {
+	for i := 0; i < len(rows) && in.err == nil; i++ {
+		r := &rows[i]
+		s := in.scope(r.Scope, r.Place)
+		pos := in.pos(&r.position, s.file)
+		if mark := r.mark(); mark != 0 {
+			s.At(dwarfgen.Offset(r.Offset), pos, mark)
+		} else {
+			s.At(dwarfgen.Offset(r.Offset), pos)
+		}
+		in.blame(r.Place, "")
+	}
+}
+
+func (in *body) addInstructions(list []instruction) {
+	for i := 0; i < len(list) && in.err == nil; i++ {
+		ir := &list[i]
+		s := in.scope(ir.Scope, ir.Place)
+		pos := in.pos(&ir.position, s.file)
+		if !ir.Line.Set {
+			pos = dwarfgen.Pos{}
+		}
+		span := in.span(ir.First, ir.Count.Or(1), ir.Place)
+		s.Begin(span.First, pos, ir.mark())
+		s.End(span.End)
+		in.blame(ir.Place, "first")
+	}
+}
+
+func (b *builder) span(first, count uint32, at jsonin.Place) visamap.Span {
+	if count > math.MaxUint32-first {
+		b.failf(at, "count", "%d indexes from %d do not fit in 32 bits", count, first)
+	}
+	return visamap.Span{First: visamap.Index(first), End: visamap.Index(first + count)}
+}
+
+func (o *origin) mark() dwarfgen.Mark {
+	mark := dwarfgen.Discriminator(o.Discriminator) |
+		either(o.IsStmt, dwarfgen.Statement, dwarfgen.NotStatement) |
+		either(o.PrologueEnd, dwarfgen.PrologueEnd, dwarfgen.NotPrologueEnd)
+	if o.EpilogueBegin {
+		mark |= dwarfgen.EpilogueBegin
+	}
+	return mark
+}
+
+func either(flag jsonin.Opt[bool], ifTrue, ifFalse dwarfgen.Mark) dwarfgen.Mark {
+	switch {
+	case !flag.Set:
+		return 0
+	case flag.Value:
+		return ifTrue
+	}
+	return ifFalse
+}
+
+func (b *builder) addFrame(r *routine, out dwarfgen.Routine) {
+	if base := r.FrameBase; base != nil {
+		if base.hasRange() {
+			b.failf(base.Place, "", "a frame base holds for its whole function, so it takes no range")
+		}
+		out.SetFrameBase(b.location(base, locationContext{}))
+		b.blame(base.Place, "")
+	}
+	for i := range r.Unwind {
+		rule := &r.Unwind[i]
+		out.Unwind(dwarfgen.Offset(rule.Offset), b.rule(rule))
+		b.blame(rule.Place, "")
+	}
+}
+
+func (b *builder) rule(r *unwindRule) dwarfgen.Rule {
+	switch r.Rule {
+	case "outermost":
+		return dwarfgen.Outermost()
+	case "return-address-at":
+		return dwarfgen.ReturnAddressAt(r.Displacement)
+	}
+	switch register := b.register(r.Register, r.Place, "register"); r.Rule {
+	case "cfa":
+		return dwarfgen.CFA(register, r.Displacement)
+	case "saved-at":
+		return dwarfgen.SavedAt(register, r.Displacement)
+	case "saved-in":
+		return dwarfgen.SavedIn(register, b.register(r.In, r.Place, "in"))
+	case "preserved":
+		return dwarfgen.Preserved(register)
+	case "clobbered":
+		return dwarfgen.Clobbered(register)
+	default:
+		return dwarfgen.ReturnAddressIn(register)
+	}
+}
