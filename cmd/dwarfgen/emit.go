@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/description"
+	"github.com/dwarfgen/dwarfgen/internal/outfile"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+func init() { commands = append(commands, newEmitCommand) }
+
+type emitFlags struct {
+	packFlags
+	output, attach, dwarf string
+	linesOnly             bool
+}
+
+var dwarfVersions = map[string]int{"4": 4, "5": 5}
+
+func newEmitCommand() *cobra.Command {
+	var flags emitFlags
+	cmd := &cobra.Command{
+		Use:   "emit DESC.json -o OUT",
+		Short: "Turn a JSON description into DWARF",
+		Long: `Emit writes the debug information that a JSON description sets out: as a debug
+ELF that also holds the code, or with --attach into a copy of a ZeBin, an AMD
+code object or a cubin. Files that the description names are relative to it.`,
+		Example: `  dwarfgen emit saxpy.json -o saxpy.elf
+  dwarfgen emit saxpy.json --attach plain.cubin -o debug.cubin
+  mycc k.cl | dwarfgen emit - --dwarf 5 --base 0x7f0000000000 -o k.elf`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
+	cmd.Flags().StringVar(&flags.attach, "attach", "", "add the DWARF to a copy of `BINARY`, whose kernels are found by name")
+	cmd.Flags().BoolVar(&flags.linesOnly, "lines-only", false, "leave out types, variables, blocks and call frames")
+	wordFlag(cmd, &flags.dwarf, "dwarf", dwarfVersions, "the DWARF version (default: 4 for Intel and NVIDIA, else 5)")
+	flags.register(cmd, "exec, or with --attach the binary's own")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}
+
+func (f *emitFlags) run(cmd *cobra.Command, path string) error {
+	options, layout, err := f.parse(cmd, path)
+	if err != nil {
+		return err
+	}
+	desc, err := readDescription(path, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	var binary attachee
+	if options.Attached {
+		if binary, err = readAttachee(f.attach, cmd.InOrStdin()); err != nil {
+			return err
+		}
+		options.Target = binary.target
+	}
+	m, err := desc.Module(options)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	err = outfile.Write(f.output, cmd.OutOrStdout(), binary.modeFor(f.output), func(w io.Writer) error {
+		if options.Attached {
+			return m.Attach(w, binary, layout...)
+		}
+		return m.WriteELF(w, layout...)
+	})
+	if errors.As(err, new(*dwarfgen.Error)) {
+		err = fmt.Errorf("%s: %w", path, desc.Locate(err))
+	}
+	if err != nil {
+		return err
+	}
+	for _, warning := range m.Warnings() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %v\n", warning)
+	}
+	return nil
+}
+
+// parse checks the flags. The layout is empty unless a flag asks for one, so
+// that a binary keeps its own.
+func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, layout []elfpack.Options, err error) {
+	o = description.Options{ReadFile: description.FilesIn(filepath.Dir(path)), Attached: f.attach != "", LinesOnly: f.linesOnly}
+	switch {
+	case f.output == "":
+		return o, nil, wrongCallf("--output is empty")
+	case f.attach == "" && cmd.Flags().Changed("attach"):
+		return o, nil, wrongCallf("--attach is empty")
+	case f.attach == "-" && path == "-":
+		return o, nil, wrongCallf("the description and the binary cannot both be standard input")
+	}
+	if o.DWARF, err = parseWord("dwarf", f.dwarf, dwarfVersions); err != nil || !f.given() {
+		return o, nil, err
+	}
+	packing, err := f.options()
+	if o.Attached && f.programHeader == "" && packing.Type != elf.ET_EXEC {
+		packing.ProgramHeader = elfpack.ProgramHeaderKeep
+	}
+	return o, []elfpack.Options{packing}, err
+}
+
+func readDescription(path string, stdin io.Reader) (*description.Description, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close() //nolint:errcheck // only read
+		stdin = file
+	}
+	desc, err := description.Read(stdin)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return desc, nil
+}
+
+// attachee is the binary that --attach names. It is held in memory, so that the
+// output may replace it on any system.
+type attachee struct {
+	*bytes.Reader
+	target target.Target
+	mode   fs.FileMode
+}
+
+func readAttachee(path string, r io.Reader) (attachee, error) {
+	var a attachee
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return a, err
+		}
+		defer file.Close() //nolint:errcheck // only read
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			a.mode = info.Mode()
+		}
+		r = file
+	}
+	data, err := io.ReadAll(io.LimitReader(r, maxPipedELF+1))
+	if err != nil {
+		return a, err
+	}
+	if len(data) > maxPipedELF {
+		return a, fmt.Errorf("%s: %w: --attach takes %d bytes; use pack --debug for a larger file", path, elfpack.ErrLimit, maxPipedELF)
+	}
+	a.Reader = bytes.NewReader(data)
+	file, err := elfpack.Read(a, a.Size())
+	if err == nil {
+		a.target, err = file.Target()
+	}
+	if err != nil {
+		return a, fmt.Errorf("%s: %w", path, err)
+	}
+	return a, nil
+}
+
+// modeFor gives a new output the binary's mode, and lets an old one keep its own.
+func (a attachee) modeFor(output string) fs.FileMode {
+	if _, err := os.Stat(output); err == nil {
+		return 0
+	}
+	return a.mode
+}
