@@ -1,0 +1,110 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/internal/outfile"
+	"github.com/dwarfgen/dwarfgen/spirv"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+func init() { commands = append(commands, newSPIRVCommand) }
+
+// listingSymbol names the code of the output, which is the whole module.
+const listingSymbol = "spirv_module"
+
+type spirvFlags struct {
+	packFlags
+	output, target, dwarf string
+}
+
+func newSPIRVCommand() *cobra.Command {
+	var flags spirvFlags
+	cmd := &cobra.Command{
+		Use:   "spirv MODULE -o OUT",
+		Short: "Turn a SPIR-V module's debug information into DWARF",
+		Long: `Spirv writes a debug ELF whose code is the module itself: the address of an
+instruction is its offset in bytes, as "spirv-dis --offsets" prints it.`,
+		Example: `  dwarfgen spirv shader.spv -o shader.elf
+  dwarfgen lookup shader.elf 0x1a40`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
+	cmd.Flags().StringVar(&flags.target, "target", target.X86_64.String(),
+		"the `NAME` of the target whose ELF machine and address spaces are used; every tool reads the default")
+	wordFlag(cmd, &flags.dwarf, "dwarf", dwarfVersions, "the DWARF version; only 5 embeds source text (default: 4 for Intel and NVIDIA, else 5)")
+	flags.register(cmd, "exec")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}
+
+func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
+	t, err := target.Parse(f.target)
+	if err != nil {
+		return wrongCallf("--target: %w", err)
+	}
+	version, err := parseWord("dwarf", f.dwarf, dwarfVersions)
+	if err != nil {
+		return err
+	}
+	layout, err := f.options()
+	if err != nil {
+		return err
+	}
+	if f.output == "" {
+		return wrongCallf("--output is empty")
+	}
+	data, err := readSPIRV(path, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	m, warnings, err := listSPIRV(data, t, version)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if err := outfile.Write(f.output, cmd.OutOrStdout(), 0, func(w io.Writer) error { return m.WriteELF(w, layout) }); err != nil {
+		return err
+	}
+	for _, warning := range append(warnings, m.Warnings()...) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s: %v\n", path, warning)
+	}
+	return nil
+}
+
+// readSPIRV stops one byte past the limit, which Parse then names.
+func readSPIRV(path string, r io.Reader) ([]byte, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close() //nolint:errcheck // only read
+		r = file
+	}
+	return io.ReadAll(io.LimitReader(r, spirv.MaxSize+1))
+}
+
+func listSPIRV(data []byte, t target.Target, version int) (m *dwarfgen.Module, warnings []error, err error) {
+	module, err := spirv.Parse(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := append(module.Options(), dwarfgen.AddressSize(module.PointerSize()))
+	if version != 0 {
+		options = append(options, dwarfgen.Version(version))
+	}
+	m = dwarfgen.New(t, options...)
+	im, err := module.Import(m)
+	if err != nil {
+		return nil, nil, err
+	}
+	im.Listing(listingSymbol)
+	err = im.Finish()
+	return m, im.Warnings(), err
+}

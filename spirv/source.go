@@ -1,0 +1,122 @@
+package spirv
+
+import (
+	"encoding/hex"
+	"math"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+)
+
+// readSources records the files that OpSource and DebugSource name.
+func (im *Importer) readSources() {
+	var (
+		file    dwarfgen.File // whose text is being gathered
+		text    strings.Builder
+		hasText = map[dwarfgen.File]bool{}
+	)
+	start := func(next dwarfgen.File) {
+		if text.Len() > 0 && file != (dwarfgen.File{}) && !hasText[file] {
+			hasText[file] = true
+			im.m.File(im.fileNames[file], withoutPreamble(text.String()))
+		}
+		text.Reset()
+		file = next
+	}
+	im.each(func(in *instruction) {
+		switch in.op {
+		case opSource:
+			start(im.namedFile(in, 2))
+			text.WriteString(in.text(3))
+		case opSourceContinued:
+			text.WriteString(in.text(0))
+		case debugSource:
+			start(im.namedFile(in, 0))
+			im.files[in.id] = file
+			text.WriteString(im.sourceText(in, file))
+		case debugSourceContinued:
+			text.WriteString(im.text(in, 0))
+		}
+	})
+	start(dwarfgen.File{})
+}
+
+// sourceText returns a DebugSource's text, or records the checksum in its place.
+func (im *Importer) sourceText(in *instruction, file dwarfgen.File) string {
+	if in.dialect == translator200 && len(in.args) > 2 {
+		const md5Kind = 0
+		if im.operand(in, 1) != none && im.integer(in, 1) == md5Kind {
+			setMD5(file, im.text(in, 2))
+		}
+		return im.text(in, 3)
+	}
+	text := im.text(in, 1)
+	if checksum, ok := strings.CutPrefix(text, "//__CSK_"); ok && !strings.Contains(text, "\n") {
+		if digits, ok := strings.CutPrefix(checksum, "MD5:"); ok {
+			setMD5(file, digits)
+		}
+		return ""
+	}
+	return text
+}
+
+func setMD5(file dwarfgen.File, digits string) {
+	if sum, err := hex.DecodeString(digits); err == nil && len(sum) == 16 {
+		file.SetMD5([16]byte(sum))
+	}
+}
+
+// withoutPreamble cuts what glslang puts before the text for SPIR-V 1.0, which
+// would shift every line.
+func withoutPreamble(text string) string {
+	if strings.HasPrefix(text, "// OpModuleProcessed ") {
+		if _, rest, found := strings.Cut(text, "\n#line 1\n"); found {
+			return rest
+		}
+	}
+	return text
+}
+
+// namedFile returns the file whose name is operand i: the zero File if it has none.
+func (im *Importer) namedFile(in *instruction, i int) dwarfgen.File {
+	named := im.operandOf(in, i, "a string", opString)
+	file, known := im.files[named.id]
+	if !known {
+		if name := im.text(in, i); name != "" {
+			file = im.m.File(name, "")
+			im.fileNames[file] = name
+		}
+		im.files[named.id] = file
+	}
+	return file
+}
+
+// fileOf returns the file of a Source operand.
+func (im *Importer) fileOf(in *instruction, i int) dwarfgen.File {
+	source := im.operandOf(in, i, "a source", debugSource, opString)
+	if source.op == opString {
+		return im.namedFile(in, i)
+	}
+	return im.files[source.id]
+}
+
+// position reads the Source, Line and Column operands that start at i.
+func (im *Importer) position(in *instruction, i int) dwarfgen.Pos {
+	return im.pos(in, im.fileOf(in, i), im.number(in, i+1), im.number(in, i+2))
+}
+
+func (im *Importer) pos(at *instruction, file dwarfgen.File, line, column uint32) dwarfgen.Pos {
+	switch {
+	case file == dwarfgen.File{}:
+		if line != 0 {
+			im.warnf(at, "a line in a file with no name is left out")
+		}
+		return dwarfgen.Pos{}
+	case line > math.MaxInt32:
+		im.warnf(at, "a line number past %d is left out", math.MaxInt32)
+		return file.Pos(0, 0)
+	case column > math.MaxInt32: // some producers write -1 for none
+		column = 0
+	}
+	return file.Pos(int(line), int(column))
+}
