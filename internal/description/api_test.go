@@ -1,0 +1,74 @@
+package description
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// assertSameAsCalls checks that keys of a kernel give the same ELF as calls do.
+func assertSameAsCalls(t *testing.T, on target.Target, keys string, calls func(*dwarfgen.Module, dwarfgen.Kernel)) {
+	t.Helper()
+	m := dwarfgen.New(on)
+	m.Signed("int", 4)
+	calls(m, m.Kernel("k", m.File("k.c", "").Pos(1, 0), make([]byte, codeSize)))
+	var want bytes.Buffer
+	require.NoError(t, m.WriteELF(&want), keys)
+
+	got, err := emit(withKeys(on.String(), `"types": {"int": {"kind": "signed", "size": 4}},`, keys+","), blankCode)
+	require.NoError(t, err, keys)
+	assert.True(t, bytes.Equal(want.Bytes(), got), keys)
+}
+
+func TestEachLocationIsTheAPIs(t *testing.T) {
+	perLane := func(n int) dwarfgen.Location { return dwarfgen.PerLane(target.GRF(n)) }
+	for _, c := range []struct {
+		on   target.Target
+		keys string
+		want dwarfgen.Location
+	}{
+		{target.Intel, `"register": "r12", "byte": 8`, dwarfgen.Uniform(target.GRF(12).Byte(8))},
+		{target.Intel, `"register": "r12", "per_lane": true, "stride": 8`, perLane(12).Stride(8)},
+		{target.Intel, `"halves": [{"register": "r4"}, {"spill": 64}]`, dwarfgen.Halves(perLane(4), dwarfgen.PerLaneSpill(64))},
+		{target.Intel, `"spill": 32`, dwarfgen.UniformSpill(32)},
+		{target.Intel, `"space": "private", "address": 16, "per_lane": true`, dwarfgen.Memory(target.Private, 16)},
+		{target.AMDGPU, `"register": "V5", "per_lane": true`, dwarfgen.PerLane(target.VGPR(5))},
+		{target.AMDGPU, `"space": "local", "address": "0x100"`, dwarfgen.Memory(target.Shared, 0x100)},
+		{target.AMDGPU, `"pointer": "s4", "space": "global", "offset": -4`, dwarfgen.Indirect(target.Global, dwarfgen.Uniform(target.SGPR(4)), -4)},
+		{target.AMDGPU, `"pointer": "v2", "space": "shared", "per_lane": true`, dwarfgen.Indirect(target.Shared, dwarfgen.PerLane(target.VGPR(2)), 0)},
+		{target.NVIDIA, `"register": "UR4"`, dwarfgen.Uniform(target.UR(4))},
+		{target.NVIDIA, `"space": "param", "address": "0x220"`, dwarfgen.Memory(target.Param, 0x220)},
+		{target.NVIDIA, `"symbol": "k", "offset": 8`, dwarfgen.Symbol("k", 8)},
+		{target.NVIDIA, `"constant": true`, dwarfgen.Constant(1)},
+		{target.NVIDIA, `"constant": -2.0, "piece": {"offset": 2, "size": 2}`, dwarfgen.Constant(-2).Piece(2, 2)},
+		{target.NVIDIA, `"bytes": "01 020304"`, dwarfgen.ConstantBytes([]byte{1, 2, 3, 4})},
+		{target.NVIDIA, `"expression": "379f"`, dwarfgen.Raw([]byte{0x37, 0x9f})},
+	} {
+		keys := `"lanes": 32, "variables": [{"name": "v", "type": "int", "locations": [{"from": 16, "to": 32, ` + c.keys + `}]}]`
+		assertSameAsCalls(t, c.on, keys, func(m *dwarfgen.Module, k dwarfgen.Kernel) {
+			k.SetLanes(32)
+			k.Var("v", m.Signed("int", 4)).Live(16, 32, c.want)
+		})
+	}
+}
+
+func TestEachRuleIsTheAPIs(t *testing.T) {
+	for keys, want := range map[string]dwarfgen.Rule{
+		`"cfa", "register": "rbp", "displacement": 16`:       dwarfgen.CFA(target.RBP, 16),
+		`"saved-at", "register": "rbp", "displacement": -16`: dwarfgen.SavedAt(target.RBP, -16),
+		`"saved-in", "register": "rbx", "in": "r12"`:         dwarfgen.SavedIn(target.RBX, target.R12),
+		`"preserved", "register": "rbx"`:                     dwarfgen.Preserved(target.RBX),
+		`"clobbered", "register": "rbx"`:                     dwarfgen.Clobbered(target.RBX),
+		`"return-address-at", "displacement": -24`:           dwarfgen.ReturnAddressAt(-24),
+		`"return-address-in", "register": "r11"`:             dwarfgen.ReturnAddressIn(target.R11),
+		`"outermost"`:                                        dwarfgen.Outermost(),
+	} {
+		assertSameAsCalls(t, target.X86_64, `"unwind": [{"offset": 4, "rule": `+keys+`}]`,
+			func(_ *dwarfgen.Module, k dwarfgen.Kernel) { k.Unwind(4, want) })
+	}
+}
