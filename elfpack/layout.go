@@ -157,25 +157,12 @@ func (l *layout) placeFreely() error {
 // addAllContents places the loaded sections, then the others.
 func (l *layout) addAllContents() error {
 	order := l.loadOrder()
-	// Tools give a section to the first segment that spans its offset. Zeroed
-	// sections take no room, so each lies just below those that precede it.
-	isZeroed := func(i int) bool { return l.sections[i].typ == elf.SHT_NOBITS && l.sections[i].size != 0 }
-	if first := slices.IndexFunc(order, isZeroed); first >= 0 {
-		last := first
-		for last < len(order) && isZeroed(order[last]) {
-			last++
-		}
-		slices.Reverse(order[first:last])
-	}
 	for i, s := range l.sections {
 		if !l.isLoaded(s) {
 			order = append(order, i)
 		}
 	}
-	for n, i := range order {
-		if n > 0 && isZeroed(i) && isZeroed(order[n-1]) {
-			l.end++
-		}
+	for _, i := range order {
 		if err := l.addSectionContents(i); err != nil {
 			return err
 		}

@@ -132,9 +132,12 @@ func (m *matcher) anchor(section int) (landmark, error) {
 	var first landmark
 	var home Placement
 	for _, k := range m.kernelsIn(section) {
+		if k.local && len(m.toSymbols.named(k.name)) != 1 { // a binary need not name a subroutine, nor only once
+			continue
+		}
 		p, found, err := m.to.findCode(m.toSymbols, k.name)
 		switch {
-		case k.local && (err != nil || !found): // a binary need not name every subroutine
+		case k.local && (err != nil || !found):
 			continue
 		case err != nil:
 			return first, err

@@ -3,6 +3,7 @@ package elfpack
 import (
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -24,9 +25,17 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 func (f *File) readAt(offset, size uint64) ([]byte, error) {
 	data := make([]byte, size)
 	if _, err := io.ReadFull(io.NewSectionReader(f.source, int64(offset), int64(size)), data); err != nil {
-		return nil, fmt.Errorf("reading %d bytes at offset %#x: %w", size, offset, err)
+		return nil, fmt.Errorf("reading %d bytes at offset %#x: %w", size, offset, unexpected(err))
 	}
 	return data, nil
+}
+
+// unexpected explains the end of a source that was said to be longer.
+func unexpected(err error) error {
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("the input has shrunk: %w", io.ErrUnexpectedEOF)
+	}
+	return err
 }
 
 // readTable returns a reader of count records.

@@ -2,7 +2,6 @@ package elfpack
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"os"
 )
@@ -84,7 +83,5 @@ func (o *output) copy(from, size uint64) {
 		w, r = o.direct, file
 	}
 	n, err := io.CopyN(w, r, int64(size))
-	if o.offset, o.err = o.offset+uint64(n), err; err == io.EOF {
-		o.err = fmt.Errorf("the input has shrunk since it was read: %w", io.ErrUnexpectedEOF)
-	}
+	o.offset, o.err = o.offset+uint64(n), unexpected(err)
 }

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"bytes"
+	"debug/elf"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
+)
+
+const (
+	packObject = "../../testdata/amdgpu/calls-gfx90a-O2-dw5/calls.o"
+	packZeBin  = "../../testdata/intel/two_kernels/module.zebin"
+	packDebug  = "../../testdata/intel/two_kernels/pair_sum/igc.elf"
+)
+
+func packed(t *testing.T, stdin string, args ...string) (*elf.File, string) {
+	t.Helper()
+	got := invoke(stdin, append([]string{"pack", "-o", "-"}, args...)...)
+	require.Zero(t, got.status, got.stderr)
+	f, err := elf.NewFile(strings.NewReader(got.stdout))
+	require.NoError(t, err)
+	return f, got.stdout
+}
+
+func TestPackAttachesThenLoadsThroughPipes(t *testing.T) {
+	f, zebin := packed(t, "", packZeBin, "--debug", packDebug)
+	assert.Equal(t, elf.ET_REL, f.Type)
+	assert.Empty(t, f.Progs, "attaching must leave the segments alone")
+
+	f, loaded := packed(t, zebin, "-", "--type", "EXEC", "--base", "4096", "--base", "pair_sum=0x200000000", "--machine", "x86-64")
+	assert.Equal(t, elf.EM_X86_64, f.Machine)
+	assert.EqualValues(t, 4096, f.Section(".text.shift_left").Addr)
+	assert.Len(t, f.Progs, 2)
+	assert.Contains(t, testtool.Run(t, "llvm-symbolizer", "-e", testtool.WriteTemp(t, "f", []byte(loaded)), "0x200000200"), "kernel.cl:16:14")
+}
+
+func TestPackFlagsReachTheFile(t *testing.T) {
+	f, _ := packed(t, "", packObject, "--kernel", "calls", "--program-header", "file", "--compress", "zstd")
+	assert.NotNil(t, f.Section(".text.calls"))
+	assert.Len(t, f.Progs, 1)
+	assert.NotZero(t, f.Section(".debug_info").Flags&elf.SHF_COMPRESSED)
+}
+
+func TestPackInPlaceKeepsTheMode(t *testing.T) {
+	_, object := packed(t, "", packObject)
+	_, want := packed(t, object, "-", "--kernel", "k")
+	path := testtool.WriteTemp(t, "in.o", []byte(object))
+	require.NoError(t, os.Chmod(path, 0o750))
+	before, err := os.Stat(path)
+	require.NoError(t, err)
+	for _, out := range []string{path, path + ".new"} {
+		require.Equal(t, result{}, invoke("", "pack", path, "-o", out, "--kernel", "k"))
+		data, err := os.ReadFile(out)
+		require.NoError(t, err)
+		assert.True(t, want == string(data))
+		after, err := os.Stat(out)
+		require.NoError(t, err)
+		assert.Equal(t, before.Mode(), after.Mode())
+	}
+}
+
+func TestPackFailuresKeepTheOldOutput(t *testing.T) {
+	out := testtool.WriteTemp(t, "out", []byte("old"))
+	for _, c := range []struct {
+		status int
+		want   string
+		args   []string
+	}{
+		{exitFailed, "not a valid ELF file", []string{"../../testdata/intel/samples/corrupt-elf32.elf"}},
+		{exitFailed, "standard input: not a valid ELF file: it is empty", []string{"-"}},
+		{exitFailed, "nonesuch", []string{packZeBin, "--debug", "nonesuch"}},
+		{exitFailed, "the file has pair_sum, shift_left", []string{packZeBin, "--type", "exec", "--base", "k=0"}},
+		{exitFailed, "cannot compress", []string{packZeBin, "--compress", "zlib"}},
+		{exitWrongCall, "want one of exec, rel", []string{packZeBin, "--type", "dyn"}},
+		{exitWrongCall, "want ADDR or KERNEL=ADDR", []string{packZeBin, "--base", "-1"}},
+		{exitWrongCall, "want ADDR or KERNEL=ADDR", []string{packZeBin, "--base", "=1"}},
+		{exitWrongCall, "already given", []string{packZeBin, "--base", "k=1", "--base", "k=2"}},
+		{exitWrongCall, "--base needs --type exec", []string{packZeBin, "--base", "0", "--type", "rel"}},
+		{exitWrongCall, `unknown target "vax"`, []string{packZeBin, "--machine", "vax"}},
+		{exitWrongCall, "--kernel is empty", []string{packZeBin, "--kernel", ""}},
+		{exitWrongCall, "both be standard input", []string{"-", "--debug", "-"}},
+	} {
+		got := invoke("", append([]string{"pack", "-o", out}, c.args...)...)
+		assert.Equal(t, c.status, got.status, c.args)
+		assert.Contains(t, got.stderr, c.want)
+	}
+	assert.Equal(t, exitWrongCall, invoke("", "pack", packZeBin).status)
+	data, err := os.ReadFile(out)
+	require.NoError(t, err)
+	assert.Equal(t, "old", string(data))
+	entries, err := os.ReadDir(filepath.Dir(out))
+	require.NoError(t, err)
+	assert.Len(t, entries, 1)
+}
+
+func TestPackReportsAClosedPipe(t *testing.T) {
+	reader, writer := io.Pipe()
+	require.NoError(t, reader.Close())
+	var stderr bytes.Buffer
+	assert.Equal(t, exitFailed, run([]string{"pack", packZeBin, "-o", "-"}, nil, writer, &stderr))
+	assert.Contains(t, stderr.String(), "closed pipe")
+}
