@@ -80,13 +80,14 @@ func (b *builder) addFiles() {
 
 // file returns p's own file, or else the inherited one.
 func (b *builder) file(p *position, inherited dwarfgen.File) dwarfgen.File {
-	if p.File == "" {
+	name := b.doc.Text(p.File)
+	if name == "" {
 		return inherited
 	}
-	file, known := b.files[p.File]
+	file, known := b.files[name]
 	if !known {
-		file = b.m.File(sourcePath(p.File), "")
-		b.files[p.File] = file
+		file = b.m.File(sourcePath(name), "")
+		b.files[name] = file
 	}
 	return file
 }
@@ -96,7 +97,7 @@ func (b *builder) pos(p *position, inherited dwarfgen.File) dwarfgen.Pos {
 	switch file := b.file(p, inherited); {
 	case !p.Line.Set && p.Column != 0:
 		b.failf(p.Place, "column", `a column needs a "line"`)
-	case !p.Line.Set && p.File == "":
+	case !p.Line.Set && b.doc.Text(p.File) == "":
 	case file != noFile:
 		return file.Pos(int(p.Line.Value), int(p.Column))
 	case p.Line.Value != 0:

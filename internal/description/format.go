@@ -42,7 +42,7 @@ type sourceFile struct {
 // position is a place in the source.
 type position struct {
 	jsonin.Place
-	File   string             `json:"file"`   // By default that of the scope.
+	File   jsonin.Ref         `json:"file"`   // By default that of the scope.
 	Line   jsonin.Opt[uint32] `json:"line"`   // From 1; 0 is code with no source.
 	Column uint32             `json:"column"` // From 1; 0 is the whole line.
 }
@@ -118,7 +118,7 @@ func (s *scope) Check() error {
 // origin is where some code came from.
 type origin struct {
 	position
-	Scope         string           `json:"scope"`          // By default the function's body.
+	Scope         jsonin.Ref       `json:"scope"`          // By default the function's body.
 	Discriminator uint32           `json:"discriminator"`  // Tells apart blocks on one line.
 	IsStmt        jsonin.Opt[bool] `json:"is_stmt"`        // Overrides statements.
 	PrologueEnd   jsonin.Opt[bool] `json:"prologue_end"`   // Overrides the derived end of the prologue.

@@ -121,7 +121,7 @@ func (in *body) open(name string, child jsonin.Place, depth int) openScope {
 // callee returns the function that a scope inlines.
 func (b *builder) callee(s *scope, inherited dwarfgen.File) declaredFunction {
 	if f, ok := b.sources[s.Inlined]; ok {
-		if s.File != "" || s.Line.Set {
+		if s.File != 0 || s.Line.Set {
 			b.failf(s.Place, "inlined", `%q takes its file and line from "source_functions"`, s.Inlined)
 		}
 		return f

@@ -89,7 +89,7 @@ func indexEntries(list []indexEntry) []visamap.Entry {
 func (in *body) addRows(rows []row) {
 	for i := 0; i < len(rows) && in.err == nil; i++ {
 		r := &rows[i]
-		s := in.scope(r.Scope, r.Place)
+		s := in.scope(in.doc.Text(r.Scope), r.Place)
 		pos := in.pos(&r.position, s.file)
 		if mark := r.mark(); mark != 0 {
 			s.At(dwarfgen.Offset(r.Offset), pos, mark)
@@ -103,7 +103,7 @@ func (in *body) addRows(rows []row) {
 func (in *body) addInstructions(list []instruction) {
 	for i := 0; i < len(list) && in.err == nil; i++ {
 		ir := &list[i]
-		s := in.scope(ir.Scope, ir.Place)
+		s := in.scope(in.doc.Text(ir.Scope), ir.Place)
 		pos := in.pos(&ir.position, s.file)
 		if !ir.Line.Set {
 			pos = dwarfgen.Pos{}

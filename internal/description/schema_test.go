@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 	"github.com/dwarfgen/dwarfgen/linetable"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -99,6 +100,9 @@ func formatComments(t *testing.T) map[string]string {
 
 // of returns the schema of a value that is not null.
 func (w *schemaWriter) of(t reflect.Type) object {
+	if t == reflect.TypeFor[jsonin.Ref]() {
+		t = reflect.TypeFor[string]()
+	}
 	name := t.Name()
 	if scalar := scalarSchema(t); scalar != nil {
 		if t.Kind() == reflect.Int || t.Kind() == reflect.Int64 && t.PkgPath() == "" {

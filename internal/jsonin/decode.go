@@ -30,6 +30,8 @@ func (d *Decoder) decoder(t reflect.Type) *decodeFunc {
 
 func (d *Decoder) newDecoder(t reflect.Type) decodeFunc {
 	switch reflect.New(t).Interface().(type) {
+	case *Ref:
+		return d.decodeRef
 	case Custom:
 		return d.decodeCustom
 	case encoding.TextUnmarshaler:
@@ -99,6 +101,12 @@ func (d *Decoder) decodeBool(v reflect.Value) error {
 func (d *Decoder) decodeString(v reflect.Value) error {
 	s, err := d.string()
 	v.SetString(s)
+	return err
+}
+
+func (d *Decoder) decodeRef(v reflect.Value) error {
+	v.SetUint(uint64(d.pos) + 1)
+	_, err := d.string()
 	return err
 }
 

@@ -9,7 +9,7 @@
 // [MaxSize] or [MaxDepth].
 //
 // A value may be a bool, string, integer, slice, map with string keys, pointer,
-// [Opt], [Number], [Custom], encoding.TextUnmarshaler or struct. A struct's
+// [Opt], [Number], [Ref], [Custom], encoding.TextUnmarshaler or struct. Its
 // keys come from tags such as `json:"name"` and `json:"name,required"`, and
 // from its embedded structs. A [Place] field records where the object stood and
 // a [Given] field which keys it had; see also [Checker].
@@ -66,6 +66,21 @@ type Custom interface {
 
 // Document is the text that was read. It places errors that are found later.
 type Document struct{ text string }
+
+// Ref is a string that stays in its document, for records that come by the
+// million: it is a quarter the size of a string, and the collector has no need
+// to follow it. The zero Ref is absent.
+type Ref uint32
+
+// Text returns the string that r refers to, or "" for the zero Ref.
+func (doc Document) Text(r Ref) string {
+	if r == 0 {
+		return ""
+	}
+	d := Decoder{Document: doc, pos: int(r - 1)}
+	s, _ := d.string() // it was checked when it was read
+	return s
+}
 
 // Read decodes all of r into the value that v points to. An error in the text
 // is an [*Error].
