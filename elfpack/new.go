@@ -124,6 +124,15 @@ func checkKernels(kernels []Kernel) error {
 func (f *File) addCode(kernels []Kernel) (locals, globals []symbol) {
 	c := f.container()
 	apart := c.SectionPerKernel || slices.ContainsFunc(kernels, func(k Kernel) bool { return k.HasAddress })
+	// Growing one section kernel by kernel would copy the code five times over.
+	var shared []byte
+	if !apart {
+		var room uint64
+		for _, k := range kernels {
+			room = alignUp(room, c.CodeAlign) + uint64(len(k.Code))
+		}
+		shared = make([]byte, 0, room)
+	}
 	var index int
 	for _, k := range kernels {
 		if apart || index == 0 {
@@ -133,7 +142,7 @@ func (f *File) addCode(kernels []Kernel) (locals, globals []symbol) {
 			}
 			index = f.addSection(name, sectionHeader{
 				typ: elf.SHT_PROGBITS, flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR), align: c.CodeAlign,
-			}, nil)
+			}, shared)
 		}
 		s := f.sections[index]
 		start := alignUp(s.size, c.CodeAlign)
