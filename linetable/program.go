@@ -124,7 +124,7 @@ func (t *Table) appendPlainRows(b []byte, rows []Row) ([]byte, int) {
 		advance := step >> shift
 		lines := int64(r.Line) - int64(previous.Line)
 		if r.File != previous.File || uint64(lines+64) >= 128 || advance > maxAdvance ||
-			r.Column>>7|r.Discriminator|step^advance<<shift != 0 || r.PrologueEnd || r.EpilogueBegin {
+			r.Column>>7|r.Discriminator|(step^advance<<shift) != 0 || r.PrologueEnd || r.EpilogueBegin {
 			break
 		}
 		// The opcodes are shifted in last first.
