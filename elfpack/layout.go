@@ -111,13 +111,21 @@ func (l *layout) addSectionContents(i int) error {
 	p := piece{size: s.fileSize(), from: s.offset}
 	if data, changed := l.data(i); changed && s.typ != elf.SHT_NOBITS {
 		p = piece{size: uint64(len(data)), data: data}
+	} else if p.size >= largeSection && align <= copyBlock && p.from == alignUp(p.from, align) {
+		l.end += (p.from - l.end) % copyBlock
 	}
 	l.headers[i].offset = l.add(p, align)
 	return nil
 }
 
-// maxEmptyAlign bounds the padding before a section that takes no room in the file.
-const maxEmptyAlign = 1 << 12
+const (
+	// maxEmptyAlign bounds the padding before a section that takes no room in the file.
+	maxEmptyAlign = 1 << 12
+	// A large section keeps its offset within a block of the input, because a
+	// system copies whole pages faster than it copies shifted ones.
+	largeSection = 256 * copyBlock
+	copyBlock    = 64 << 10
+)
 
 // placeFreely lays out a file whose segments, if any, are ours to make.
 func (l *layout) placeFreely() error {

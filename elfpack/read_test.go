@@ -153,7 +153,7 @@ func packFile(t testing.TB, from, to string, beforeWriting func()) error {
 }
 
 func TestUnchangedSectionsAreStreamed(t *testing.T) {
-	data := largeObject(t, 1<<20)
+	data := largeObject(t, 17<<20)
 	source := &countingReader{ReaderAt: bytes.NewReader(data)}
 	f, err := elfpack.Read(source, int64(len(data)))
 	require.NoError(t, err)
@@ -164,6 +164,7 @@ func TestUnchangedSectionsAreStreamed(t *testing.T) {
 	from, to := saved(t, data), filepath.Join(t.TempDir(), "out")
 	require.NoError(t, packFile(t, from, to, func() {}))
 	assert.True(t, bytes.Equal(pack(t, data, renameToKern), readFile(t, to)))
+	assertIntact(t, data, readFile(t, to), kernNames)
 	assert.ErrorIs(t, packFile(t, from, to, func() { require.NoError(t, os.Truncate(from, 1<<19)) }), io.ErrUnexpectedEOF)
 }
 

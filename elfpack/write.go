@@ -67,6 +67,10 @@ func (o *output) fill(end, kept uint64) {
 }
 
 func (o *output) copy(from, size uint64) {
+	if head := alignUp(from, copyBlock) - from; size >= largeSection && head != 0 {
+		o.copy(from, head)
+		from, size = from+head, size-head
+	}
 	if o.err != nil || size == 0 {
 		return
 	}
