@@ -18,7 +18,8 @@ type Layout struct {
 	// LowerBound is the first index, if HasLowerBound; otherwise the language decides.
 	LowerBound    int
 	HasLowerBound bool
-	// RowMajor stores a matrix row by row. It is still indexed column first.
+	// RowMajor stores a matrix row by row, and a debugger shows it so. DWARF could
+	// keep the columns first with interleaved strides, but gdb misreads those.
 	RowMajor bool
 }
 
@@ -45,28 +46,17 @@ func (m *Module) Vector(of Type, count int, layout ...Layout) Type {
 	return m.arrayType(of, count, m.oneLayout(layout), true)
 }
 
-// Matrix returns a matrix of scalars, as an array of column vectors.
+// Matrix returns a matrix of scalars, as an array of column vectors, or of row
+// vectors if its layout is RowMajor.
 func (m *Module) Matrix(of Type, columns, rows int, layout ...Layout) Type {
 	l := m.oneLayout(layout)
 	if columns < 1 || rows < 1 {
 		m.failf(site{}, ErrInvalid, "a matrix of %d columns and %d rows", columns, rows)
 	}
-	if !l.RowMajor {
-		return m.Array(m.Vector(of, rows), columns, l)
+	if l.RowMajor {
+		columns, rows, l.RowMajor = rows, columns, false
 	}
-	// A column's elements are a row apart, and the columns interleave.
-	element := int(m.sizeOf(m.typeOrVoid(site{}, of), 0).size)
-	if element == 0 {
-		m.failf(site{}, ErrInvalid, "a row-major matrix needs elements of a known size")
-	}
-	if l.Stride == 0 {
-		l.Stride = columns * element
-	}
-	if l.Size == 0 {
-		l.Size = rows * l.Stride
-	}
-	column := m.Array(of, rows, Layout{Stride: l.Stride, Size: (rows-1)*l.Stride + element})
-	return m.Array(column, columns, Layout{Stride: element, Size: l.Size})
+	return m.Array(m.Vector(of, rows), columns, l)
 }
 
 func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {

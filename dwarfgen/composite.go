@@ -96,14 +96,20 @@ func (m *Module) compositeType(tag dwarf.Tag, c *Composite) Type {
 
 func (b *builder) member(f *Member, ownerSize int) {
 	b.open(dwarf.TagMember, f.Name, f.Pos)
-	if b.typeOrVoid(dwarf.AttrType, f.Type) == 0 {
+	typ := b.typeOrVoid(dwarf.AttrType, f.Type)
+	if typ == 0 {
 		b.failf(ErrInvalid, "member %q has no type", f.Name)
+	}
+	// Only a scalar must fit whole: a struct may end within an array's padding.
+	bits := int64(f.Bits)
+	if v := b.m.sizeOf(typ, 0); bits == 0 && v.kind != arrayShape && v.kind != compositeShape {
+		bits = 8 * int64(v.size)
 	}
 	switch start := 8*int64(f.Offset) + int64(f.BitOffset); {
 	case f.Static:
 		b.flag(dwarf.AttrExternal, true)
 		b.flag(dwarf.AttrDeclaration, true)
-	case f.Offset < 0 || f.Offset > ownerSize || f.BitOffset < 0 || f.Bits < 0 || start > 8*int64(ownerSize)-int64(f.Bits):
+	case f.Offset < 0 || f.Offset > ownerSize || f.BitOffset < 0 || f.Bits < 0 || start > 8*int64(ownerSize)-bits:
 		b.failf(ErrRange, "member %q lies outside the type's %d bytes", f.Name, ownerSize)
 	case f.Bits != 0:
 		b.add(numberItem, dwarf.AttrBitSize, uint64(f.Bits))

@@ -117,12 +117,12 @@ func (e *encoder) sweep(v *variableRecord, stays []stay, visit func(span, []stay
 		for ; len(stays) > 0 && stays[0].from == at; stays = stays[1:] {
 			active = e.activate(v, active, stays[0])
 		}
-		end := everywhere.to
-		if len(stays) > 0 {
-			end = stays[0].from
+		for len(stays) > 0 && stays[0].from <= firstEnd(active) && e.prolong(active, &stays[0]) {
+			stays = stays[1:]
 		}
-		for _, s := range active {
-			end = min(end, s.to)
+		end := firstEnd(active)
+		if len(stays) > 0 {
+			end = min(end, stays[0].from)
 		}
 		visit(span{at, end}, active)
 		active, at = slices.DeleteFunc(active, func(s stay) bool { return s.to == end }), end
@@ -130,13 +130,31 @@ func (e *encoder) sweep(v *variableRecord, stays []stay, visit func(span, []stay
 	e.locator.active = active
 }
 
+func firstEnd(stays []stay) Offset {
+	end := everywhere.to
+	for i := range stays {
+		end = min(end, stays[i].to)
+	}
+	return end
+}
+
+// prolong merges s into the active stay that says the same, if there is one.
+func (e *encoder) prolong(active []stay, s *stay) bool {
+	for i := range active {
+		if e.m.locations.sameStay(&active[i], s) {
+			active[i].to = max(active[i].to, s.to)
+			return true
+		}
+	}
+	return false
+}
+
 // activate adds s to the stays that hold at its start, which it must not contradict.
 func (e *encoder) activate(v *variableRecord, active []stay, s stay) []stay {
 	i, _ := slices.BinarySearchFunc(active, s, func(a, b stay) int { return cmp.Compare(a.piece.offset, b.piece.offset) })
 	for j := max(i-1, 0); j < min(i+1, len(active)); j++ {
 		other := &active[j]
-		if e.m.locations.sameStay(other, &s) {
-			other.to = max(other.to, s.to)
+		if e.prolong(active[j:j+1], &s) {
 			return active
 		}
 		if a, b := other.piece, s.piece; a.size == 0 || b.size == 0 || a.offset < b.offset+b.size && b.offset < a.offset+a.size {

@@ -35,7 +35,7 @@ func (m *Module) Sections() (elfpack.Debug, error) {
 // and the DWARF. It takes at most one [elfpack.Options], in which a zero Type
 // means an executable. Nothing is written to w if the module has an error.
 func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
-	o, err := m.oneOption(options)
+	o, err := m.checkOutput(w, options)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ type Binary interface {
 // and the module does not. Attach takes at most one [elfpack.Options], to repack
 // the result. Nothing is written to w if the module has an error.
 func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) error {
-	o, err := m.oneOption(options)
+	o, err := m.checkOutput(w, options)
 	if err != nil {
 		return err
 	}
@@ -123,10 +123,15 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	return finish(w, file, debug, &o)
 }
 
-func (m *Module) oneOption(options []elfpack.Options) (elfpack.Options, error) {
+// checkOutput returns the one set of options, if any is given.
+func (m *Module) checkOutput(w io.Writer, options []elfpack.Options) (elfpack.Options, error) {
 	switch err := m.Err(); {
-	case err != nil || len(options) == 0:
+	case err != nil:
 		return elfpack.Options{}, err
+	case w == nil:
+		return elfpack.Options{}, m.errorf(site{}, ErrInvalid, "there is nowhere to write")
+	case len(options) == 0:
+		return elfpack.Options{}, nil
 	case len(options) > 1:
 		return elfpack.Options{}, m.errorf(site{}, ErrInvalid, "%d sets of options are given, not one", len(options))
 	}

@@ -11,8 +11,8 @@ import (
 // virtualCode is a routine's virtual instructions joined with the finalizer's map.
 type virtualCode struct {
 	*visamap.Map
-	code  visamap.Range
-	space *indexSpace
+	indexes visamap.Span
+	space   *indexSpace
 }
 
 // indexSpace is code whose virtual instructions are numbered together: a kernel
@@ -98,7 +98,7 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 		e.failf(site{scope: f.scope}, virtualKind(err), "%w", err)
 		return rows
 	}
-	e.kernel.virtual[id] = &virtualCode{joined, part.Code, space}
+	e.kernel.virtual[id] = &virtualCode{joined, space.indexes[i], space}
 	hasDirectRows := f.seenIn == e.round
 	if part.Code.From == part.Code.To || len(v.instructions) == 0 && (hasDirectRows || f.isKernel && m.isContainer(f)) {
 		return rows

@@ -49,7 +49,8 @@ func (e *encoder) homesOf(v *variableRecord, named *place) []stay {
 	}
 	var homes []stay
 	for _, interval := range variable.Live {
-		r := code.Lifetime(interval.First, interval.Last)
+		// Another routine's indexes can stray into this one's code.
+		r := code.Lifetime(max(interval.First, code.indexes.First), min(interval.Last, code.indexes.End-1))
 		home := stay{span: span{Offset(r.From), Offset(r.To)}, place: &place{perLane: named.perLane, stride: named.stride}}
 		if r.From < r.To && e.translate(v, name, interval.Place, &home, &code.space.object.Frame) {
 			homes = append(homes, home)

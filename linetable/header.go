@@ -110,10 +110,21 @@ func (t *Table) directories() directories {
 // splitName leaves a relative name whole: readers disagree on what a relative
 // directory is relative to in version 5.
 func splitName(name string) (dir, base string) {
-	if i := strings.LastIndexByte(name, '/'); i > 0 && i < len(name)-1 && name[0] == '/' {
-		return name[:i], name[i+1:]
+	root, separators := 1, "/"
+	switch {
+	case strings.HasPrefix(name, "/"):
+	case strings.HasPrefix(name, `\\`):
+		root, separators = 2, `\/`
+	case len(name) > 2 && name[1] == ':' && (name[2] == '\\' || name[2] == '/'):
+		root, separators = 3, `\/`
+	default:
+		return "", name
 	}
-	return "", name
+	i := strings.LastIndexAny(name, separators)
+	if i == len(name)-1 {
+		return "", name
+	}
+	return name[:max(i, root)], name[i+1:]
 }
 
 func appendString(b []byte, s string) []byte { return append(append(b, s...), 0) }

@@ -208,7 +208,7 @@ func intelStackOffset(b []byte, r arch.Register, k *arch.Kernel) ([]byte, error)
 	b = append(binary.LittleEndian.AppendUint16(append(b, op.Const2u), uint16(8*s.start)), intelRegisterBits, 32)
 	scaled, err := stackIsScaled(k)
 	if scaled {
-		b = append(b, op.Constu, 16, op.Mul) // it counts 16-byte words
+		b = append(b, op.Const1u, 16, op.Mul) // it counts 16-byte words
 	}
 	return b, err
 }

@@ -107,7 +107,7 @@ func TestPathsWithADriveOrServerAreKept(t *testing.T) {
 		`"lines": [{"offset": 1, "file": "inc\\a.h", "line": 1}, {"offset": 2, "file": "D:\\sdk\\b.h", "line": 1},
 			{"offset": 3, "file": "\\\\host\\share\\c.h", "line": 1}],`), blankCode)
 	require.NoError(t, err)
-	for _, want := range []string{`C:\src`, `inc/a.h`, `D:\sdk\b.h`, `\\host\share\c.h`} {
+	for _, want := range []string{`C:\src`, `inc/a.h`, `D:\sdk`, `b.h`, `\\host\share`, `c.h`} {
 		assert.Contains(t, string(out), want+"\x00")
 	}
 }

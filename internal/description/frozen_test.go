@@ -126,7 +126,7 @@ func TestFrozenDescriptionsEntries(t *testing.T) {
 		{"ArrayType/SubrangeType", "Count=4 LowerBound=1"},
 		{"ArrayType", "Type=float Stride=16"},
 		{"ArrayType", "Attr(8455)=true ByteSize=16"},
-		{"ArrayType", "Type=ArrayType Stride=4 ByteSize=24"},
+		{"ArrayType", "Type=ArrayType"},
 		{"geo/Namespace", "Tag=Namespace"},
 		{"opaque", "Declaration=true"},
 		{"pair/hi", "Type=float DataMemberLoc=4"},
