@@ -68,6 +68,7 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 		}
 		options.Target = binary.target
 	}
+	options.Warn = func(warning error) { fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %v\n", warning) }
 	m, err := desc.Module(options)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -85,7 +86,7 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	for _, warning := range m.Warnings() {
-		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %v\n", warning)
+		options.Warn(warning)
 	}
 	return nil
 }

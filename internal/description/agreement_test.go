@@ -19,12 +19,15 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 )
 
-const frozenPath = "../../testdata/format-v1/description.json"
+const (
+	frozenPath      = "../../testdata/format-v1/description.json"
+	spirvSamplePath = "testdata/particles.json"
+)
 
 // samplePaths lists the descriptions in the repository.
 func samplePaths(t testing.TB) []string {
 	var paths []string
-	for _, pattern := range []string{frozenPath, "../../testdata/intel/*/description.json", "../../testdata/intel/*/*/description.json", "../../examples/saxpy/*.json"} {
+	for _, pattern := range []string{frozenPath, spirvSamplePath, "../../testdata/intel/*/description.json", "../../testdata/intel/*/*/description.json", "../../examples/saxpy/*.json"} {
 		found, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		require.NotEmpty(t, found, pattern)
@@ -49,11 +52,12 @@ func TestSchemaAcceptsEverySample(t *testing.T) {
 	}
 }
 
-// TestSchemaAgreesWithReader gives every key of every object in the frozen
-// description a range of values, and asks the reader and a validator about each.
+// TestSchemaAgreesWithReader gives every key of every object in two rich
+// descriptions a range of values, and asks the reader and a validator about each.
 func TestSchemaAgreesWithReader(t *testing.T) {
 	a := agreement{t: t, compiler: jsonschema.NewCompiler(), tried: map[string]bool{}, verdicts: map[bool]int{}}
 	a.visit(reflect.TypeFor[module](), loadJSON(t, frozenPath))
+	a.visit(reflect.TypeFor[module](), loadJSON(t, spirvSamplePath))
 	assert.Greater(t, a.verdicts[true], 1000)
 	assert.Greater(t, a.verdicts[false], 1000)
 }
@@ -65,9 +69,13 @@ type agreement struct {
 	verdicts map[bool]int
 }
 
-var trialValues = []any{
-	nil, true, json.Number("1"), json.Number("16.0"), json.Number("-1"), json.Number("0.5"), json.Number("4294967296000000000000"),
-	"0x1", "PUBLIC", "a\x00", []any{}, []any{nil}, object{},
+// Most keys accept one of the plainValues, which is enough to try the rules
+// across keys. The others show only what the key's own type allows.
+var plainValues = []any{true, "10", []any{}}
+
+var oddValues = []any{
+	nil, json.Number("1"), json.Number("16.0"), json.Number("-1"), json.Number("0.5"), json.Number("4294967296000000000000"),
+	"0x1", "0.5", "PUBLIC", "a\x00", []any{nil}, object{},
 }
 
 func (a *agreement) visit(t reflect.Type, value any) {
@@ -116,10 +124,15 @@ func (a *agreement) visitObject(t reflect.Type, fields object) {
 		changed := maps.Clone(small)
 		delete(changed, key)
 		a.compare(t, changed)
-		for _, changed[key] = range trialValues {
+		values := plainValues
+		if _, present := fields[key]; present || !a.tried[t.Name()] {
+			values = slices.Concat(plainValues, oddValues)
+		}
+		for _, changed[key] = range values {
 			a.compare(t, changed)
 		}
 	}
+	a.tried[t.Name()] = true
 }
 
 func (a *agreement) compare(t reflect.Type, value object) {

@@ -42,6 +42,9 @@ type Options struct {
 	// DWARF is a version that overrides the description's; 0 means none.
 	DWARF     int
 	LinesOnly bool
+	// Warn, unless nil, is told what is left out in building. The module has
+	// warnings of its own once it is written.
+	Warn func(error)
 }
 
 // Module builds the module. An error is a [*jsonin.Error]. Some faults show
@@ -54,12 +57,12 @@ func (d *Description) Module(o Options) (*dwarfgen.Module, error) {
 		entities: map[string]*entity{},
 		sources:  map[string]declaredFunction{},
 		callees:  map[callee]dwarfgen.Function{},
+		modules:  map[string]*spirvModule{},
 	}
-	if b.newModule(); b.err == nil {
-		b.fillModule()
-	}
-	if b.err != nil {
-		return nil, b.err
+	for _, step := range []func(){b.parseSPIRV, b.newModule, b.addFiles, b.importSPIRV, b.fillModule, b.finishSPIRV} {
+		if step(); b.err != nil {
+			return nil, b.err
+		}
 	}
 	return b.m, nil
 }
@@ -77,6 +80,7 @@ type builder struct {
 	depth    int // of the entities being built
 	sources  map[string]declaredFunction
 	callees  map[callee]dwarfgen.Function
+	modules  map[string]*spirvModule // by path
 	err      error
 }
 
@@ -89,6 +93,12 @@ func (b *builder) fail(at jsonin.Place, key string, err error) {
 
 func (b *builder) failf(at jsonin.Place, key, format string, args ...any) {
 	b.fail(at, key, fmt.Errorf(format, args...))
+}
+
+func (b *builder) warn(err error) {
+	if b.options.Warn != nil {
+		b.options.Warn(err)
+	}
 }
 
 // blame puts a new error of the module down to the object just recorded.
@@ -115,8 +125,19 @@ func (b *builder) newModule() {
 		t, err = t.WithProcessor(root.Processor)
 		b.fail(root.Place, "processor", err)
 	}
-	options := []dwarfgen.Option{
-		dwarfgen.Producer(root.Producer), dwarfgen.Directory(sourcePath(root.Directory)), dwarfgen.Statements(root.Statements.Policy),
+	b.m = dwarfgen.New(t, b.moduleOptions()...)
+	b.blame(root.Place, "")
+}
+
+// moduleOptions lists the options so that the later ones win.
+func (b *builder) moduleOptions() []dwarfgen.Option {
+	root := &b.root
+	options := append(b.spirvOptions(), dwarfgen.Statements(root.Statements.Policy))
+	if root.Producer != "" {
+		options = append(options, dwarfgen.Producer(root.Producer))
+	}
+	if root.Directory != "" {
+		options = append(options, dwarfgen.Directory(sourcePath(root.Directory)))
 	}
 	if root.Language != 0 {
 		options = append(options, dwarfgen.SourceLanguage(dwarfgen.Language(root.Language)))
@@ -133,8 +154,7 @@ func (b *builder) newModule() {
 	if b.options.LinesOnly {
 		options = append(options, dwarfgen.LinesOnly())
 	}
-	b.m = dwarfgen.New(t, options...)
-	b.blame(root.Place, "")
+	return options
 }
 
 func (b *builder) fillModule() {
@@ -142,7 +162,6 @@ func (b *builder) fillModule() {
 	if len(root.Kernels) == 0 {
 		b.failf(root.Place, "kernels", "there is no kernel")
 	}
-	b.addFiles()
 	b.addTypes()
 	b.addSourceFunctions()
 	for i := range root.Globals {

@@ -171,6 +171,8 @@ var faults = []struct{ text, want string }{
 	{inTypes(chain(2000, `"t%d": {"kind": "pointer", "of": "t%d"},`) + `"t2000": {"kind": "const"}`), `over the limit of 1000`},
 
 	{inKernel(`"name": "a\u0000"`), `NUL`},
+	{inKernel(`"bindings": []`), `"bindings" needs a "spirv" module`},
+	{inKernel(`"index_map": [{"offset": 0, "index": 0, "inlined_at": [9]}]`), `"inlined_at" needs a "spirv" module`},
 	{inKernel(`"result": "ns"`), `result: "ns" is not a type`},
 	{inKernel(`"declaration": "int"`), `"int" is not a declaration`},
 	{inKernel(`"scopes": {"a": {"parent": "b"}, "b": {"parent": "a"}}`), `scopes.b.parent: scope "a" lies within itself`},
@@ -222,9 +224,14 @@ func FuzzDescription(f *testing.F) {
 	}
 	stream, err := os.ReadFile("../../testdata/intel/subroutines/kernel.dbg")
 	require.NoError(f, err)
+	module, err := os.ReadFile("../../testdata/spirv/glsl_particles_v16/module.spv")
+	require.NoError(f, err)
 	readFile := func(name string) ([]byte, error) {
-		if strings.HasSuffix(name, ".dbg") {
+		switch filepath.Ext(name) {
+		case ".dbg":
 			return stream, nil
+		case ".spv":
+			return module, nil
 		}
 		return make([]byte, 0x200), nil
 	}

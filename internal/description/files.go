@@ -34,7 +34,7 @@ func FilesIn(dir string) func(name string) ([]byte, error) {
 // read returns the file that the value of key names. Kernels that name one file
 // share its bytes.
 func (b *builder) read(name string, at jsonin.Place, key string) []byte {
-	name = strings.ReplaceAll(name, `\`, "/")
+	name = slashed(name)
 	data, known := b.contents[name]
 	if !known && b.err == nil {
 		var err error
@@ -54,8 +54,10 @@ func sourcePath(name string) string {
 	if windowsAbsolute.MatchString(name) {
 		return name
 	}
-	return strings.ReplaceAll(name, `\`, "/")
+	return slashed(name)
 }
+
+func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }
 
 var noFile dwarfgen.File
 

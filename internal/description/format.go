@@ -28,6 +28,9 @@ type module struct {
 	Globals         []global                  `json:"globals"`          // Variables outside any function.
 	Imports         []moduleImport            `json:"imports"`          // Using-declarations outside any function.
 	Attributes      []attribute               `json:"attributes"`       // Raw attributes of each unit.
+	SPIRV           string                    `json:"spirv"`            // The SPIR-V module of every kernel that names none.
+	Specialization  []specialization          `json:"specialization"`   // Values for SPIR-V's specialization constants.
+	Bindings        []globalBinding           `json:"bindings"`         // Where the SPIR-V module's globals are, in all kernels.
 	Kernels         []kernel                  `json:"kernels,required"`
 }
 
@@ -91,11 +94,16 @@ type routine struct {
 // kernel is a function that a driver launches.
 type kernel struct {
 	routine
+	jsonin.Given
 	Code      string             `json:"code"`       // The file of machine code, relative to the description.
 	Size      jsonin.Opt[uint32] `json:"size"`       // Where instructions end and padding begins.
 	Address   jsonin.Opt[uint64] `json:"address"`    // Where the kernel is loaded.
 	VISADebug string             `json:"visa_debug"` // Intel's .dbg stream, in place of index_map.
 	Functions []routine          `json:"functions"`  // Subroutines and stack-call functions within the code.
+
+	SPIRV         string    `json:"spirv"`          // The module that supplies files, types, scopes and variables.
+	SPIRVFunction uint32    `json:"spirv_function"` // The id of its OpFunction; by default found by name.
+	Bindings      []binding `json:"bindings"`       // Where its result ids are.
 }
 
 // scope is a lexical block, or an inlined call.
@@ -141,8 +149,9 @@ type instruction struct {
 // indexEntry is the virtual instruction behind the code from an offset up to the next entry.
 type indexEntry struct {
 	jsonin.Place
-	Offset uint32 `json:"offset,required"` // In bytes from the kernel's start.
-	Index  uint32 `json:"index,required"`  // 0xffffffff for none.
+	Offset    uint32   `json:"offset,required"` // In bytes from the kernel's start.
+	Index     uint32   `json:"index,required"`  // With spirv, a word offset in the module; 0xffffffff for none.
+	InlinedAt []uint32 `json:"inlined_at"`      // With spirv, the words of the calls that the compiler inlined, outermost first.
 }
 
 // importEntry makes a name visible, as C++'s using does.

@@ -31,6 +31,27 @@ type global struct {
 	Local       bool   `json:"local"`        // Not visible outside its file.
 }
 
+// globalBinding places a result id of a SPIR-V module.
+type globalBinding struct {
+	jsonin.Place
+	ID        uint32     `json:"id,required"`
+	Locations []location `json:"locations,required"` // For an OpVariable, where its contents are.
+}
+
+// binding places a result id in one kernel.
+type binding struct {
+	globalBinding
+	Pointee   bool     `json:"pointee"`    // The locations are those of what the id points to.
+	InlinedAt []uint32 `json:"inlined_at"` // The words of the calls that the compiler inlined, outermost first.
+}
+
+// specialization is the value of a SPIR-V specialization constant.
+type specialization struct {
+	jsonin.Place
+	ID    uint32  `json:"id,required"` // Its SpecId.
+	Value integer `json:"value,required"`
+}
+
 // location is where a value is, and for how long.
 type location struct {
 	jsonin.Place

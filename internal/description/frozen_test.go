@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -41,11 +40,9 @@ func TestFrozenDescriptionsCode(t *testing.T) {
 		"0x20030": "mapped k.toy:51:4",
 		"0x30168": "saxpy k.toy:62:0",
 	} {
-		got := testtool.Run(t, "llvm-symbolizer", "--functions=short", "--obj", path, address)
-		assert.Equal(t, want, strings.Join(strings.Fields(strings.ReplaceAll(got, "/src/kernels/", "")), " "), address)
+		assert.Equal(t, want, strings.ReplaceAll(framesAt(t, path, address), "/src/kernels/", ""), address)
 	}
-	dump := regexp.MustCompile(`\s+`).ReplaceAllString(
-		testtool.Run(t, "llvm-dwarfdump", "--debug-info", "--debug-line", "--debug-frame", path), " ")
+	dump := dumpOf(t, "--debug-info", "--debug-line", "--debug-frame", path)
 	for _, want := range []string{
 		`source: "kernel shade\n"`, "md5_checksum: 000102030405060708090a0b0c0d0e0f",
 		"10010 4 5 0 0 0 0 is_stmt 0x", "10020 6 0 0 0 0 0 is_stmt prologue_end", "10050 22 0 1 0 2 0 is_stmt",

@@ -61,8 +61,11 @@ func (b *builder) fillFunction(f *function, declared declaredFunction) *body {
 	}
 	declared.Describe(info)
 	b.blame(f.Place, "")
+	return b.fillBody(f, openScope{declared.Scope, declared.file})
+}
 
-	in := &body{builder: b, entries: f.Scopes, top: openScope{declared.Scope, declared.file}, scopes: map[string]openScope{}}
+func (b *builder) fillBody(f *function, top openScope) *body {
+	in := &body{builder: b, entries: f.Scopes, top: top, scopes: map[string]openScope{}}
 	b.addExtras(&f.extras, in.top)
 	for _, name := range sortedKeys(f.Scopes) {
 		in.open(name, f.Place, 0)

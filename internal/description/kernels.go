@@ -10,6 +10,10 @@ import (
 )
 
 func (b *builder) addKernel(k *kernel) {
+	if s := b.moduleOf(k); s != nil {
+		b.addSPIRVKernel(k, s)
+		return
+	}
 	out := b.m.Kernel(k.Name, b.pos(&k.position, noFile), b.code(k))
 	b.blame(k.Place, "name")
 	b.setUpKernel(k, out)
@@ -73,14 +77,17 @@ func (b *builder) fillRoutine(r *routine, out dwarfgen.Routine, file dwarfgen.Fi
 	in.addRows(r.Lines)
 	in.addInstructions(r.Instructions)
 	if r.IndexMap != nil {
-		out.SetIndexMap(indexEntries(r.IndexMap))
+		out.SetIndexMap(b.indexEntries(r.IndexMap))
 	}
 	b.addFrame(r, out)
 }
 
-func indexEntries(list []indexEntry) []visamap.Entry {
+func (b *builder) indexEntries(list []indexEntry) []visamap.Entry {
 	entries := make([]visamap.Entry, len(list))
 	for i, e := range list {
+		if len(e.InlinedAt) > 0 {
+			b.failf(e.Place, "inlined_at", `"inlined_at" needs a "spirv" module`)
+		}
 		entries[i] = visamap.Entry{Offset: visamap.Offset(e.Offset), Index: visamap.Index(e.Index)}
 	}
 	return entries

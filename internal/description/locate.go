@@ -46,7 +46,8 @@ func (m *module) placeOf(fault *dwarfgen.Error) (jsonin.Place, bool) {
 	if k == nil {
 		return 0, false
 	}
-	if fault.Function != "" {
+	// Without "functions", a subroutine comes from SPIR-V and its rows are the kernel's.
+	if fault.Function != "" && (len(k.Functions) > 0 || fault.Variable != "") {
 		if f := only(k.Functions, func(f *routine) bool { return cmp.Or(f.SourceName, f.Name) == fault.Function }); f != nil {
 			return f.placeOf(fault), true
 		}

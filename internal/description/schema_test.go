@@ -261,7 +261,7 @@ func wholeNumber(least int64, most uint64) object {
 	if least < 0 {
 		sign = "-?"
 	}
-	pattern := fmt.Sprintf("^%s(0[xX]0*[0-9a-fA-F]{1,%d}|0|[1-9][0-9]*)$", sign, len(fmt.Sprintf("%x", most)))
+	pattern := fmt.Sprintf("^%s(0[xX]0*[0-9a-fA-F]{1,%d}|(0|[1-9][0-9]*)(\\.0+)?)$", sign, len(fmt.Sprintf("%x", most)))
 	return object{"type": []string{"integer", "string"}, "minimum": least, "maximum": most, "pattern": pattern}
 }
 
@@ -285,7 +285,7 @@ func scalarSchema(t reflect.Type) object {
 	case hexBytes:
 		return matching("^([0-9a-fA-F]{2}| )*$")
 	case constant:
-		return anyOf(object{"type": []string{"number", "boolean"}}, matching("^-?(0[xX][0-9a-fA-F]+|0|[1-9][0-9]*)$"))
+		return anyOf(object{"type": []string{"number", "boolean"}}, matching("^-?(0[xX][0-9a-fA-F]+|(0|[1-9][0-9]*)(\\.[0-9]+)?)$"))
 	case integer:
 		return anyOf(object{"type": "boolean"}, wholeNumber(math.MinInt64, math.MaxUint64))
 	case amount:

@@ -14,7 +14,7 @@ type Number string
 
 var (
 	bareNumber   = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
-	quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|0|[1-9][0-9]*)$`)
+	quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|(0|[1-9][0-9]*)(\.[0-9]+)?)$`)
 )
 
 // ParseNumber reads the contents of a string that stands for a number.
