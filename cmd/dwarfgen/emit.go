@@ -57,13 +57,13 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	desc, err := readDescription(path, cmd.InOrStdin())
+	desc, err := readFrom(path, cmd.InOrStdin(), description.Read)
 	if err != nil {
 		return err
 	}
 	var binary attachee
 	if options.Attached {
-		if binary, err = readAttachee(f.attach, cmd.InOrStdin()); err != nil {
+		if binary, err = readFrom(f.attach, cmd.InOrStdin(), readAttachee); err != nil {
 			return err
 		}
 		options.Target = binary.target
@@ -71,16 +71,16 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	options.Warn = func(warning error) { fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %v\n", warning) }
 	m, err := desc.Module(options)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return faultIn(path, err)
 	}
-	err = outfile.Write(f.output, cmd.OutOrStdout(), binary.modeFor(f.output), func(w io.Writer) error {
+	err = outfile.Write(f.output, cmd.OutOrStdout(), f.mode(), func(w io.Writer) error {
 		if options.Attached {
 			return m.Attach(w, binary, layout...)
 		}
 		return m.WriteELF(w, layout...)
 	})
 	if errors.As(err, new(*dwarfgen.Error)) {
-		err = fmt.Errorf("%s: %w", path, desc.Locate(err))
+		err = faultIn(path, desc.Locate(err))
 	}
 	if err != nil {
 		return err
@@ -113,20 +113,29 @@ func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Option
 	return o, []elfpack.Options{packing}, err
 }
 
-func readDescription(path string, stdin io.Reader) (*description.Description, error) {
+// readFrom gives read the file at path, or stdin for "-", and names that in
+// read's error.
+func readFrom[T any](path string, stdin io.Reader, read func(io.Reader) (T, error)) (result T, err error) {
+	r := stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, err
+			return result, err
 		}
 		defer file.Close() //nolint:errcheck // only read
-		stdin = file
+		r = file
 	}
-	desc, err := description.Read(stdin)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if result, err = read(r); err != nil {
+		err = faultIn(path, err)
 	}
-	return desc, nil
+	return result, err
+}
+
+func faultIn(path string, err error) error {
+	if path == "-" {
+		path = "standard input"
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 // attachee is the binary that --attach names. It is held in memory, so that the
@@ -134,44 +143,30 @@ func readDescription(path string, stdin io.Reader) (*description.Description, er
 type attachee struct {
 	*bytes.Reader
 	target target.Target
-	mode   fs.FileMode
 }
 
-func readAttachee(path string, r io.Reader) (attachee, error) {
-	var a attachee
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return a, err
-		}
-		defer file.Close() //nolint:errcheck // only read
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			a.mode = info.Mode()
-		}
-		r = file
-	}
+func readAttachee(r io.Reader) (attachee, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxPipedELF+1))
 	if err != nil {
-		return a, err
+		return attachee{}, err
 	}
 	if len(data) > maxPipedELF {
-		return a, fmt.Errorf("%s: %w: --attach takes %d bytes; use pack --debug for a larger file", path, elfpack.ErrLimit, maxPipedELF)
+		return attachee{}, fmt.Errorf("%w: --attach takes %d bytes; use pack --debug for a larger file", elfpack.ErrLimit, maxPipedELF)
 	}
-	a.Reader = bytes.NewReader(data)
+	a := attachee{Reader: bytes.NewReader(data)}
 	file, err := elfpack.Read(a, a.Size())
 	if err == nil {
 		a.target, err = file.Target()
 	}
-	if err != nil {
-		return a, fmt.Errorf("%s: %w", path, err)
-	}
-	return a, nil
+	return a, err
 }
 
-// modeFor gives a new output the binary's mode, and lets an old one keep its own.
-func (a attachee) modeFor(output string) fs.FileMode {
-	if _, err := os.Stat(output); err == nil {
+// mode is the binary's for a new output, and otherwise 0: the default, or what
+// the old output had.
+func (f *emitFlags) mode() fs.FileMode {
+	binary, err := os.Stat(f.attach)
+	if _, outErr := os.Stat(f.output); err != nil || outErr == nil || !binary.Mode().IsRegular() {
 		return 0
 	}
-	return a.mode
+	return binary.Mode()
 }

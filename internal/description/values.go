@@ -82,6 +82,7 @@ type language dwarfgen.Language
 var languages = map[string]dwarfgen.Language{
 	"c": dwarfgen.C, "c99": dwarfgen.C, "opencl": dwarfgen.OpenCL, "assembly": dwarfgen.Assembly,
 	"c++": dwarfgen.CPlusPlus, "cpp": dwarfgen.CPlusPlus, "cuda": dwarfgen.CPlusPlus, "hip": dwarfgen.CPlusPlus, "sycl": dwarfgen.CPlusPlus,
+	"glsl": dwarfgen.C, "hlsl": dwarfgen.CPlusPlus,
 	"fortran": dwarfgen.Fortran, "python": dwarfgen.Python, "go": dwarfgen.Go, "rust": dwarfgen.Rust, "julia": dwarfgen.Julia,
 }
 
