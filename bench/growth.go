@@ -46,6 +46,11 @@ var Growths = []Growth{
 	{"visa-instructions", 20_000, written(virtualInstructions)},
 	{"visa-kernels", 1000, written(virtualKernels)},
 	{"visa-subroutines", 1000, written(virtualSubroutines)},
+	{"spirv-kernels", 500, imported(shaderKernels)},
+	{"spirv-variables", 2000, imported(shaderVariables)},
+	{"spirv-values", 2000, imported(shaderValues)},
+	{"spirv-types", 2000, imported(shaderTypes)},
+	{"spirv-inlined-calls", 2000, imported(shaderCalls)},
 }
 
 // JobName returns the name that Prepare knows the growth by.
@@ -127,15 +132,21 @@ func (b *builder) pos(i int) dwarfgen.Pos { return b.file.Pos(1+i/3, 1+i%40) }
 
 func (b *builder) kernel(name string, instructions int) dwarfgen.Kernel {
 	k := b.m.Kernel(name, b.pos(0), b.code[:offset(instructions)])
-	if b.m.Target() == target.Intel {
-		k.SetLanes(16)
-	}
+	setLanes(b.m.Target(), k)
 	return k
 }
 
+func (b *builder) register(i int) dwarfgen.Location { return register(b.m.Target(), i) }
+
+func setLanes(t target.Target, k dwarfgen.Kernel) {
+	if t == target.Intel {
+		k.SetLanes(16)
+	}
+}
+
 // register returns one of a few typed locations, never the same for i and i+1.
-func (b *builder) register(i int) dwarfgen.Location {
-	if b.m.Target() == target.Intel {
+func register(t target.Target, i int) dwarfgen.Location {
+	if t == target.Intel {
 		return dwarfgen.PerLane(target.GRF(10 + 2*(i%32)))
 	}
 	return dwarfgen.Uniform(target.XMM(i % 16))

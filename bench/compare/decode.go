@@ -60,7 +60,7 @@ func differ[T comparable](nameA string, a []T, nameB string, b []T) error {
 	return nil
 }
 
-// listedRows leaves out prologue_end, which only dwarfgen derives. With relative
+// listedRows leaves out prologue_end, which the workloads do not define. With relative
 // set, addresses count from the start of their sequence.
 func listedRows(listing string, relative bool) (rows []string) {
 	const address, line, column, file, flags = 0, 1, 2, 3, 7

@@ -1,0 +1,250 @@
+package bench
+
+import (
+	"crypto/sha256"
+	"debug/dwarf"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Figures from different days compare only while the inputs stay the same.
+func TestWorkloadsNeverChange(t *testing.T) {
+	for name, want := range map[string]string{"L": "72dd4306176ce5ce", "I": "a248051663527636", "S": "7de668e1acf0d18b"} {
+		input, err := Named(name).MarshalBinary()
+		require.NoError(t, err)
+		assert.Equal(t, want, fmt.Sprintf("%.8x", sha256.Sum256(input)), name)
+	}
+}
+
+func TestWorkloadsDecodeToTheirInput(t *testing.T) {
+	for _, name := range Names {
+		t.Run(name, func(t *testing.T) {
+			w := Named(name)
+			w.Repeats = min(w.Repeats, 3)
+			debug, err := w.Run()
+			require.NoError(t, err)
+			d, err := dwarf.New(section(debug, "abbrev"), nil, nil, section(debug, "info"),
+				section(debug, "line"), nil, section(debug, "ranges"), section(debug, "str"))
+			require.NoError(t, err)
+			entries := d.Reader()
+			unit, err := entries.Next()
+			require.NoError(t, err)
+			if len(w.Rows) > 0 {
+				requireSame(t, wantedRows(w), decodeRows(t, d, unit))
+			}
+			base, _ := unit.Val(dwarf.AttrLowpc).(uint64)
+			requireSame(t, wantedEntries(w), decodeEntries(t, d, entries, locations{section(debug, "loc"), base}))
+		})
+	}
+}
+
+func TestReuseAllocatesLittle(t *testing.T) {
+	w, m := Named("S"), NewModule(target.X86_64)
+	var err error
+	each := testing.AllocsPerRun(100, func() {
+		m.Reset()
+		w.Record(m)
+		_, err = m.Sections()
+	})
+	require.NoError(t, err)
+	assert.LessOrEqual(t, each, 10.0)
+}
+
+// The race detector sees any state that modules share.
+func TestModulesOnSeparateGoroutines(t *testing.T) {
+	w := Named("S")
+	w.Repeats = 50
+	want, err := w.Run()
+	require.NoError(t, err)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			got, err := w.RunFresh()
+			assert.NoError(t, err)
+			for _, name := range []string{"info", "line", "loc"} {
+				assert.Equal(t, section(want, name), section(got, name), name)
+			}
+		})
+	}
+	group.Wait()
+}
+
+// Allocated bytes, unlike time, are the same on a busy machine. The bound leaves
+// room for tables that double, and none for a cost that squares.
+func TestMemoryGrowsInStep(t *testing.T) {
+	for _, g := range Growths {
+		for _, target := range GrowthTargets {
+			t.Run(g.Name+"/"+target.String(), func(t *testing.T) {
+				allocated := func(n int) uint64 {
+					write := g.prepare(target, n)
+					var before, after runtime.MemStats
+					runtime.ReadMemStats(&before)
+					require.NoError(t, write())
+					runtime.ReadMemStats(&after)
+					return after.TotalAlloc - before.TotalAlloc
+				}
+				assert.Less(t, allocated(g.Count), 25*allocated(g.Count/10))
+			})
+		}
+	}
+}
+
+func section(debug elfpack.Debug, name string) []byte {
+	for _, s := range debug.Sections {
+		if s.Name == ".debug_"+name {
+			return s.Data
+		}
+	}
+	return nil
+}
+
+// requireSame shows only the first difference, since the lists are long.
+func requireSame[T comparable](t *testing.T, want, got []T) {
+	t.Helper()
+	for i := range min(len(want), len(got)) {
+		if want[i] != got[i] {
+			require.Equal(t, want[i], got[i], "item %d", i)
+		}
+	}
+	require.Equal(t, len(want), len(got))
+}
+
+type decodedRow struct {
+	address      uint64
+	file         string
+	line, column int
+	isStmt, end  bool
+}
+
+func wantedRows(w *Workload) (rows []decodedRow) {
+	for f := range w.Functions {
+		start := uint64(f) * FunctionStride
+		for _, r := range w.RowsOf(f) {
+			rows = append(rows, decodedRow{start + uint64(r.Offset), w.FileNames[r.File], int(r.Line), int(r.Column), r.IsStmt, false})
+		}
+		rows = append(rows, decodedRow{address: start + uint64(w.SizeOf(f)), end: true})
+	}
+	return rows
+}
+
+func decodeRows(t *testing.T, d *dwarf.Data, unit *dwarf.Entry) (rows []decodedRow) {
+	lines, err := d.LineReader(unit)
+	require.NoError(t, err)
+	var r dwarf.LineEntry
+	for err = lines.Next(&r); err == nil; err = lines.Next(&r) {
+		if r.EndSequence {
+			rows = append(rows, decodedRow{address: r.Address, end: true})
+		} else {
+			rows = append(rows, decodedRow{r.Address, r.File.Name, r.Line, r.Column, r.IsStmt, false})
+		}
+	}
+	require.ErrorIs(t, err, io.EOF)
+	return rows
+}
+
+// Entries are compared as sorted lines of text, each led by its function.
+const (
+	functionFormat = "%s covers %x"
+	variableFormat = "%s has %s of type %s (%d bytes), line %d, at %x"
+	callFormat     = "%s calls %s on line %d, over %x"
+)
+
+type location struct {
+	from, to   uint64
+	expression string
+}
+
+// joined adds a location to a list, as one with its neighbour if they agree.
+func joined(list []location, l location) []location {
+	if n := len(list) - 1; n >= 0 && list[n].to == l.from && list[n].expression == l.expression {
+		list[n].to = l.to
+		return list
+	}
+	return append(list, l)
+}
+
+func wantedEntries(w *Workload) (entries []string) {
+	for f, name := range w.FunctionNames {
+		start := uint64(f) * FunctionStride
+		entries = append(entries, fmt.Sprintf(functionFormat, name, [][2]uint64{{start, start + uint64(w.SizeOf(f))}}))
+		for _, v := range w.VariablesOf(f) {
+			var list []location
+			for _, live := range v.Live {
+				list = joined(list, location{start + uint64(live.From), start + uint64(live.To), string(appendRegisterPiece(nil, live.Register))})
+			}
+			entries = append(entries, fmt.Sprintf(variableFormat, name, w.VariableNames[v.Name], w.TypeNames[v.Type], 1<<(v.Type%4), v.Line, list))
+		}
+		for j, callee := range w.InlineNames {
+			from := start + uint64(j)*InlineStride
+			entries = append(entries, fmt.Sprintf(callFormat, name, callee, j+1, [][2]uint64{{from, from + InlineSize}}))
+		}
+	}
+	slices.Sort(entries)
+	return entries
+}
+
+func decodeEntries(t *testing.T, d *dwarf.Data, r *dwarf.Reader, loc locations) (entries []string) {
+	other := d.Reader()
+	follow := func(e *dwarf.Entry, a dwarf.Attr) *dwarf.Entry {
+		other.Seek(e.Val(a).(dwarf.Offset))
+		to, err := other.Next()
+		require.NoError(t, err)
+		return to
+	}
+	var function string
+	for {
+		e, err := r.Next()
+		require.NoError(t, err)
+		if e == nil {
+			slices.Sort(entries)
+			return entries
+		}
+		ranges, err := d.Ranges(e)
+		require.NoError(t, err)
+		switch {
+		case e.Tag == dwarf.TagSubprogram && len(ranges) > 0:
+			function = e.Val(dwarf.AttrName).(string)
+			entries = append(entries, fmt.Sprintf(functionFormat, function, ranges))
+		case e.Tag == dwarf.TagVariable:
+			typ := follow(e, dwarf.AttrType)
+			entries = append(entries, fmt.Sprintf(variableFormat, function, e.Val(dwarf.AttrName), typ.Val(dwarf.AttrName),
+				typ.Val(dwarf.AttrByteSize), e.Val(dwarf.AttrDeclLine), loc.list(e.Val(dwarf.AttrLocation).(int64))))
+		case e.Tag == dwarf.TagInlinedSubroutine:
+			callee := follow(e, dwarf.AttrAbstractOrigin).Val(dwarf.AttrName)
+			entries = append(entries, fmt.Sprintf(callFormat, function, callee, e.Val(dwarf.AttrCallLine), ranges))
+		}
+	}
+}
+
+// locations is a .debug_loc, which package dwarf does not read.
+type locations struct {
+	data []byte
+	base uint64
+}
+
+func (l locations) list(offset int64) (list []location) {
+	le, b := binary.LittleEndian, l.data[offset:]
+	for ; le.Uint64(b)|le.Uint64(b[8:]) != 0; b = b[16:] {
+		from, to := le.Uint64(b), le.Uint64(b[8:])
+		if from == math.MaxUint64 {
+			l.base = to
+			continue
+		}
+		size := int(le.Uint16(b[16:]))
+		list = joined(list, location{l.base + from, l.base + to, string(b[18:][:size])})
+		b = b[2+size:]
+	}
+	return list
+}
