@@ -308,6 +308,9 @@ func (r *replayer) arrayType(n *node) dwarfgen.Type {
 func (r *replayer) composite(n *node) dwarfgen.Composite {
 	c := dwarfgen.Composite{Name: n.name(), Size: n.number(dwarf.AttrByteSize), Pos: r.declaredAt(n)}
 	for _, m := range n.children {
+		if m.Tag != dwarf.TagMember {
+			continue
+		}
 		member := dwarfgen.Member{Name: m.name(), Type: r.typeOf(m), Offset: m.number(dwarf.AttrDataMemberLoc), Pos: r.declaredAt(m)}
 		member.Access = dwarfgen.Access(m.number(dwarf.AttrAccessibility))
 		c.Members = append(c.Members, member)

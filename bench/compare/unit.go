@@ -160,5 +160,11 @@ func (u *unit) census() map[string]int {
 			counts[what] = 1
 		}
 	}
+	// The type of an array's index is the writer's invention.
+	for _, n := range u.byOffset {
+		if index := u.follow(n, dwarf.AttrType); n.Tag == dwarf.TagSubrangeType && index != nil {
+			delete(counts, fmt.Sprintf("%v %q", index.Tag, index.name()))
+		}
+	}
 	return counts
 }
