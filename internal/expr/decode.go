@@ -25,6 +25,8 @@ type Format struct {
 	Vendor      []Operator // the target's own operators
 }
 
+func (f Format) addressSize() int { return cmp.Or(f.AddressSize, 8) }
+
 // Op is one decoded operator.
 type Op struct {
 	*Operator
@@ -119,7 +121,7 @@ func (f Format) next(c *Cursor) (Op, error) {
 		case SLEB:
 			args[i] = uint64(c.Signed())
 		case address:
-			args[i] = c.Fixed(cmp.Or(f.AddressSize, 8))
+			args[i] = c.Fixed(f.addressSize())
 		case reference:
 			args[i] = c.Fixed(cmp.Or(f.OffsetSize, 4))
 		case block:

@@ -1,0 +1,195 @@
+package expr
+
+import (
+	"cmp"
+	"math"
+)
+
+// Encoding says how a value's bits are understood.
+type Encoding uint8
+
+// The encodings. Generic is that of addresses and constants.
+const (
+	Generic Encoding = iota
+	Signed
+	Unsigned
+	Float
+)
+
+// Type is the type of a value on the stack.
+type Type struct {
+	Bytes    int
+	Encoding Encoding
+}
+
+func (t Type) bits() int { return 8 * t.Bytes }
+
+// value has zeros in the bits of raw above its type's.
+type value struct {
+	Type
+	raw uint64
+}
+
+func (v value) wrapped() value {
+	v.raw &= 1<<v.bits() - 1
+	return v
+}
+
+func (v value) signed() int64 { return int64(SignExtend(v.raw, v.bits())) }
+
+func (r *run) float(v value) float64 {
+	r.checkFloat(v.Type)
+	if v.Bytes == 4 {
+		return float64(math.Float32frombits(uint32(v.raw)))
+	}
+	return math.Float64frombits(v.raw)
+}
+
+func (r *run) pushFloat(t Type, f float64) {
+	r.checkFloat(t)
+	if t.Bytes == 4 {
+		r.pushValue(value{t, uint64(math.Float32bits(float32(f)))})
+	} else {
+		r.pushValue(value{t, math.Float64bits(f)})
+	}
+}
+
+func (r *run) checkFloat(t Type) {
+	if t.Bytes != 4 && t.Bytes != 8 {
+		r.failf("the expression computes with a floating-point type of %d bytes", t.Bytes)
+	}
+}
+
+func (r *run) unary(o *Op) {
+	v := r.popValue()
+	switch {
+	case o.Kind == Convert || o.Kind == Reinterpret:
+		r.convert(v, r.typeAt(o.Args[0]), o.Kind == Reinterpret)
+		return
+	case v.Encoding == Float && o.Kind == Neg:
+		v.raw ^= 1 << (v.bits() - 1)
+	case v.Encoding == Float && o.Kind == Abs:
+		v.raw &^= 1 << (v.bits() - 1)
+	case v.Encoding == Float:
+		r.failf("%s of a floating-point value", o.Name)
+	case o.Kind == Neg, o.Kind == Abs && v.Encoding != Unsigned && v.signed() < 0:
+		v.raw = -v.raw
+	case o.Kind == Not:
+		v.raw = ^v.raw
+	case o.Kind == PlusConst:
+		v.raw += o.Args[0]
+	}
+	r.pushValue(v)
+}
+
+func (r *run) convert(v value, to Type, keepBits bool) {
+	switch {
+	case to.bits() > 64:
+		r.failf("the expression computes with a value wider than 64 bits")
+	case keepBits && to.Bytes != v.Bytes:
+		r.failf("the expression reinterprets %d bytes as %d", v.Bytes, to.Bytes)
+	case keepBits:
+		r.pushValue(value{to, v.raw})
+	case v.Encoding == Float && to.Encoding == Float:
+		r.pushFloat(to, r.float(v))
+	case v.Encoding == Float:
+		r.truncate(r.float(v), to)
+	case to.Encoding == Float && v.Encoding == Signed:
+		r.pushFloat(to, float64(v.signed()))
+	case to.Encoding == Float:
+		r.pushFloat(to, float64(v.raw))
+	case v.Encoding == Signed:
+		r.pushValue(value{to, uint64(v.signed())})
+	default:
+		r.pushValue(value{to, v.raw})
+	}
+}
+
+func (r *run) truncate(f float64, to Type) {
+	switch {
+	case f >= 0 && f < 1<<64:
+		r.pushValue(value{to, uint64(f)})
+	case f < 0 && f >= math.MinInt64:
+		r.pushValue(value{to, uint64(int64(f))})
+	default:
+		r.failf("the expression converts %g to a whole number", f)
+	}
+}
+
+func (r *run) binary(o *Op) {
+	b, a := r.popValue(), r.popValue()
+	isShift := o.Kind == Shl || o.Kind == Shr || o.Kind == Shra
+	switch {
+	case a.Type != b.Type && (!isShift || b.Encoding == Float):
+		r.failf("%s of values of different types", o.Name)
+	case a.Encoding == Float:
+		r.floatBinary(o, a.Type, r.float(a), r.float(b))
+	case o.Kind >= Eq && o.Kind <= Ne && a.Encoding == Unsigned:
+		r.pushNumber(compare(o.Kind, a.raw, b.raw))
+	case o.Kind >= Eq && o.Kind <= Ne:
+		r.pushNumber(compare(o.Kind, a.signed(), b.signed()))
+	case (o.Kind == Div || o.Kind == Mod) && b.raw == 0:
+		r.failf("the expression divides by zero")
+	default:
+		r.pushValue(value{a.Type, integerBinary(o.Kind, a, b)})
+	}
+}
+
+// integerBinary treats the generic type as signed in division and as unsigned
+// in the remainder, as gdb does.
+func integerBinary(kind Kind, a, b value) uint64 {
+	switch kind {
+	case And:
+		return a.raw & b.raw
+	case Or:
+		return a.raw | b.raw
+	case Xor:
+		return a.raw ^ b.raw
+	case Plus:
+		return a.raw + b.raw
+	case Minus:
+		return a.raw - b.raw
+	case Mul:
+		return a.raw * b.raw
+	case Shl:
+		return a.raw << b.raw
+	case Shr:
+		return a.raw >> b.raw
+	case Shra:
+		return uint64(a.signed() >> b.raw)
+	case Div:
+		if a.Encoding == Unsigned {
+			return a.raw / b.raw
+		}
+		return uint64(a.signed() / b.signed())
+	}
+	if a.Encoding == Signed {
+		return uint64(a.signed() % b.signed())
+	}
+	return a.raw % b.raw
+}
+
+func (r *run) floatBinary(o *Op, t Type, a, b float64) {
+	switch o.Kind {
+	case Plus:
+		r.pushFloat(t, a+b)
+	case Minus:
+		r.pushFloat(t, a-b)
+	case Mul:
+		r.pushFloat(t, a*b)
+	case Div:
+		r.pushFloat(t, a/b)
+	case Eq, Ge, Gt, Le, Lt, Ne:
+		r.pushNumber(compare(o.Kind, a, b))
+	default:
+		r.failf("%s of floating-point values", o.Name)
+	}
+}
+
+func compare[T cmp.Ordered](kind Kind, a, b T) uint64 {
+	if kind == Eq && a == b || kind == Ne && a != b ||
+		kind == Ge && a >= b || kind == Gt && a > b || kind == Le && a <= b || kind == Lt && a < b {
+		return 1
+	}
+	return 0
+}
