@@ -6,10 +6,14 @@ import (
 )
 
 var (
-	intelEvaluation  = arch.Evaluation{Operators: intelOperators}
-	amdEvaluation    = arch.Evaluation{Operators: amdOperators()}
-	nvidiaEvaluation = arch.Evaluation{}
-	x86Evaluation    = arch.Evaluation{}
+	intelEvaluation = arch.Evaluation{
+		Operators: intelOperators, PC: "ip", Mask: "ce", Repair: repairIGC, Read: readIntel,
+	}
+	amdEvaluation = arch.Evaluation{
+		Operators: amdOperators(), Status: amdStatus(), Repair: repairClang, Read: readAMD,
+	}
+	nvidiaEvaluation = arch.Evaluation{OwnLane: true}
+	x86Evaluation    = arch.Evaluation{PC: "rip"}
 )
 
 // IGC wrote regs and push_bit_piece_stack in 2022; regval_bits replaced the pair.

@@ -2,7 +2,59 @@ package arch
 
 import "github.com/dwarfgen/dwarfgen/internal/expr"
 
-// Evaluation says how a vendor's expressions and stopped waves are read.
+// Evaluation says how a vendor's expressions and stopped waves are read. Any
+// of its functions may be nil.
 type Evaluation struct {
 	Operators []expr.Operator // the vendor's own, for expr.Format
+
+	// PC and Mask are the vendor's names for what a snapshot may always call
+	// "pc" and "exec".
+	PC, Mask string
+	// Status gives the sizes of the registers that a snapshot may hold and
+	// DWARF has no numbers for.
+	Status map[string]int
+	// OwnLane is set where a vector register's number means the lane's own copy.
+	// Otherwise it means all lanes' copies, side by side.
+	OwnLane bool
+
+	// Repair rewrites a variable's location that a vendor's compiler means in
+	// another way than DWARF reads it, or refuses one that cannot be trusted.
+	Repair func(e expr.Expression, producer string, w *Wave) (expr.Expression, error)
+	// Read reads memory that has more than one address. It returns false if the
+	// bytes are not known.
+	Read func(w *Wave, a Access, into []byte) bool
+}
+
+// Wave is a stopped wave, as the functions of an Evaluation see it.
+type Wave struct {
+	Processor *Processor
+	Lanes     int // 0 if not known
+	Register  func(name string) (value uint64, known bool)
+	Memory    func(a Access, into []byte) bool
+}
+
+// Access is the address of a read. Space is never SpaceDefault.
+type Access struct {
+	Space   Space
+	Lane    int
+	Address uint64
+}
+
+// MemoryOfNumber returns the space with a DWARF number, and false for an
+// unknown one. Of spaces that share a number it returns the first.
+func (s *Spec) MemoryOfNumber(n uint64) (Space, bool) {
+	if info := s.SpaceOfNumber(n); info != nil {
+		return info.Space, true
+	}
+	return SpaceGlobal, n == 0
+}
+
+// MemoryOf returns the space that stands for all those with sp's DWARF number.
+func (s *Spec) MemoryOf(sp Space) Space {
+	var number uint64
+	if info := s.SpaceOf(sp); info != nil {
+		number = info.Number
+	}
+	memory, _ := s.MemoryOfNumber(number)
+	return memory
 }
