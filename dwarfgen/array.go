@@ -1,6 +1,9 @@
 package dwarfgen
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+	"slices"
+)
 
 // UnknownCount is the count of an array whose length is not known.
 const UnknownCount = -1
@@ -71,7 +74,7 @@ func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
 		return Type{}
 	}
 	sh := shape{kind: arrayShape, element: element, size: uint64(l.Size), stride: uint64(l.Stride), count: int64(count)}
-	sh.plainArray = !vector && l.Stride == 0 && l.Size == 0
+	sh.plainArray = !vector && l.Stride == 0 && l.Size == 0 && !m.config.language.isColumnMajor()
 
 	// Plain arrays of plain arrays become one entry with a subrange for each.
 	var innerDimensions []item
@@ -98,6 +101,12 @@ func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
 	b.close()
 	m.decls.items = append(m.decls.items, innerDimensions...)
 	return b.intern(nil, sh)
+}
+
+// isColumnMajor reports whether l is a Fortran, in which a debugger takes the
+// first of an entry's subranges to vary fastest.
+func (l Language) isColumnMajor() bool {
+	return slices.Contains([]Language{0x07, 0x08, Fortran, 0x22, 0x23, 0x2d}, l)
 }
 
 // maxDimensions bounds the subranges of one entry; further ones nest.
