@@ -1,0 +1,314 @@
+package inspect
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// maxEvaluationSteps bounds one call of Evaluate. An operator is one step, and
+// a value, for the memory that it takes, is valueSteps.
+const (
+	maxEvaluationSteps = 64 << 20
+	valueSteps         = 32
+)
+
+// State gives a stopped wave's registers and memory. Each method fills into
+// and returns true, or returns false if any of the bytes is not known.
+type State interface {
+	// ReadRegister reads from a byte offset in a register, which is named as
+	// its vendor's disassembler does, in lower case. Where each lane has a copy,
+	// the copies lie side by side: lane i of AMD's v5 or NVIDIA's R5 is at 4*i.
+	ReadRegister(name string, offset int, into []byte) bool
+	// ReadMemory reads memory as a lane sees it. Spaces that the target does not
+	// tell apart from global memory are asked for as [target.Global].
+	ReadMemory(space target.Space, lane int, address uint64, into []byte) bool
+}
+
+// Wave is a stopped wave, warp or thread.
+type Wave struct {
+	State    State
+	LoadBias uint64 // what was added to the file's addresses when it was loaded
+	Lanes    int    // 0 leaves the count to the file
+	// AddressMask, if not 0, makes pointers print with their space's tag.
+	AddressMask target.AddressMask
+}
+
+// Evaluation holds the variables in scope at a place.
+type Evaluation struct {
+	Lanes   []int            // those that each variable has a value for
+	Frames  []EvaluatedFrame // the inline chain, innermost frame first
+	Globals []Variable       // those that have a location
+}
+
+// EvaluatedFrame is a frame and its variables: the function's own, then those
+// of each block around the place, from the outside in.
+type EvaluatedFrame struct {
+	Frame
+	Variables []Variable
+}
+
+// Variable is a variable or a parameter, with its values.
+type Variable struct {
+	Name, Type string
+	Parameter  bool
+	// Values has one value for each of [Evaluation.Lanes]. With no lanes it has
+	// one, which is unavailable if it depends on the lane.
+	Values []Value
+}
+
+// Evaluate reads the variables that are in scope at a place, for each of the
+// given lanes. A value that cannot be read is no error: it says why itself.
+func (f *File) Evaluate(at Place, wave Wave, lanes ...int) (*Evaluation, error) {
+	e, err := f.newEvaluator(at, wave, f.Target())
+	if err != nil {
+		return nil, err
+	}
+	return e.evaluate(lanes)
+}
+
+// evaluator holds what all variables at one place share.
+type evaluator struct {
+	Wave
+	file    *File
+	program *model.Program
+	target  target.Target
+	spec    *arch.Spec
+	at      Place
+	vendor  arch.Wave
+	budget  *expr.Budget
+	types   *typeReader
+
+	frame    *expr.Frame // the rules of .debug_frame, once looked for
+	frameErr error
+}
+
+func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, error) {
+	if wave.State == nil {
+		return nil, errors.New("the wave has no state")
+	}
+	if faults := f.program.LoadVariables(); len(faults) > 0 {
+		return nil, faults[0]
+	}
+	e := &evaluator{
+		Wave: wave, file: f, program: f.program, target: t, spec: arch.Ref(t).Spec(), at: at,
+		budget: &expr.Budget{Limit: maxEvaluationSteps},
+	}
+	built := e.builtLanes()
+	if wave.Lanes != 0 && built != 0 && wave.Lanes != built {
+		return nil, fmt.Errorf("the wave has %d lanes, but the code at %s runs %d", wave.Lanes, at, built)
+	}
+	if e.Lanes = cmp.Or(wave.Lanes, built); e.Lanes < 0 || e.Lanes > maxLanes {
+		return nil, fmt.Errorf("%w: a wave of %d lanes; the most is %d", ErrLimit, e.Lanes, maxLanes)
+	}
+	e.types = newTypeReader(f.program, e.budget)
+	e.vendor = arch.Wave{Processor: arch.Ref(t).Processor(), Lanes: e.Lanes, Register: registersOf(wave.State), Memory: e.readMemory}
+	return e, nil
+}
+
+// builtLanes returns the lane count that the code was built for, or 0.
+func (e *evaluator) builtLanes() int {
+	lanes := arch.Ref(e.target).Processor().Lanes
+	if s := e.program.ScopeAt(e.at.pc); s != nil && e.at.valid {
+		lanes = cmp.Or(s.Lanes, lanes)
+	}
+	if d := e.spec.Container.Descriptor; lanes == 0 && d.Lanes != nil {
+		if descriptor := e.symbolBytes(e.at.Kernel + d.Suffix); len(descriptor) == int(d.Size) {
+			return d.Lanes(descriptor)
+		}
+	}
+	return lanes
+}
+
+func (e *evaluator) symbolBytes(name string) []byte {
+	for _, s := range e.program.Image.Symbols {
+		if s.Name == name && s.Section != nil {
+			c := expr.Cursor{Data: s.Section.Data}
+			c.Bytes(s.PC - s.Section.Base)
+			return c.Bytes(s.Size)
+		}
+	}
+	return nil
+}
+
+// registersOf reads scalar registers of 64 or 32 bits.
+func registersOf(s State) target.Registers {
+	return func(name string) (uint64, bool) {
+		var long, short [8]byte
+		if s.ReadRegister(name, 0, long[:]) {
+			return expr.Uint(long[:]), true
+		}
+		known := s.ReadRegister(name, 0, short[:wordBytes])
+		return expr.Uint(short[:]), known
+	}
+}
+
+// readMemory takes a generic address that is not known as such for a global
+// one: the two agree outside the windows onto shared and private memory.
+func (e *evaluator) readMemory(a arch.Access, into []byte) bool {
+	return e.State.ReadMemory(target.Space(a.Space), a.Lane, a.Address, into) ||
+		a.Space == arch.SpaceGeneric && e.State.ReadMemory(target.Global, a.Lane, a.Address, into)
+}
+
+func (e *evaluator) evaluate(lanes []int) (*Evaluation, error) {
+	for _, lane := range lanes {
+		if count := cmp.Or(e.Lanes, maxLanes); lane < 0 || lane >= count {
+			return nil, fmt.Errorf("lane %d %w: the wave has lanes 0 to %d", lane, ErrNotFound, count-1)
+		}
+	}
+	result := &Evaluation{Lanes: slices.Clone(lanes)}
+	if !e.at.valid {
+		return result, nil
+	}
+	for _, frame := range e.program.AppendFrames(nil, e.at.pc) {
+		result.Frames = append(result.Frames, EvaluatedFrame{frameOf(frame), e.variables(inScope(frame.Scope), lanes)})
+	}
+	result.Globals = e.variables(e.globals(), lanes)
+	if e.budget.Exhausted() {
+		return nil, fmt.Errorf("%w: the variables at %s take more than %d steps to evaluate; ask for fewer lanes", ErrLimit, e.at, maxEvaluationSteps)
+	}
+	return result, nil
+}
+
+// inScope lists the variables of the frame whose innermost scope is s.
+func inScope(s *model.Scope) []*model.Variable {
+	if s == nil {
+		return nil
+	}
+	if s == s.Frame {
+		return ownVariables(s)
+	}
+	return append(inScope(s.Parent), s.Variables...)
+}
+
+// ownVariables lists a function's variables. IGC puts those in shared memory
+// into a call of the function itself that has no code.
+func ownVariables(s *model.Scope) []*model.Variable {
+	stray := map[dwarf.Offset]*model.Variable{}
+	for _, child := range s.Children {
+		if child.Kind != model.InlinedCall || len(child.Ranges) > 0 || child.Origin != s.Origin {
+			continue
+		}
+		for _, v := range child.Variables {
+			if len(v.Locations) > 0 && v.Locations[0].Everywhere && v.AddressClass != 0 {
+				stray[v.Origin] = v
+			}
+		}
+	}
+	variables := slices.Clone(s.Variables)
+	for i, v := range variables {
+		if v.Omitted && stray[v.Origin] != nil {
+			variables[i] = stray[v.Origin]
+		}
+	}
+	return variables
+}
+
+// globals leaves out those of other kernels' units, whose addresses in shared
+// memory mean something else here.
+func (e *evaluator) globals() []*model.Variable {
+	s := e.program.ScopeAt(e.at.pc)
+	var globals []*model.Variable
+	for _, u := range e.program.Units {
+		if s == nil || u != s.Unit && len(u.Ranges) > 0 {
+			continue
+		}
+		for _, v := range u.Variables {
+			if len(v.Locations) > 0 || v.Const != nil {
+				globals = append(globals, v)
+			}
+		}
+	}
+	return globals
+}
+
+func (e *evaluator) variables(list []*model.Variable, lanes []int) []Variable {
+	var variables []Variable
+	for _, v := range list {
+		if e.budget.Exhausted() {
+			break
+		}
+		t := e.types.at(v.Type)
+		variables = append(variables, Variable{v.Name, t.name, v.Parameter, e.values(v, t, lanes)})
+		e.charge(len(v.Name) + len(t.name) + valueSteps*len(lanes))
+	}
+	return variables
+}
+
+// charge spends steps whose lack is noticed later.
+func (e *evaluator) charge(steps int) { _ = e.budget.Spend(uint64(steps)) }
+
+func (e *evaluator) values(v *model.Variable, t *valueType, lanes []int) []Value {
+	values := make([]Value, max(len(lanes), 1))
+	location, err := e.expressionOf(v, t)
+	if err != nil {
+		return slices.Repeat([]Value{missing(err)}, len(values))
+	}
+	for i := range values {
+		h := newHost(e, v, location)
+		if i < len(lanes) {
+			h.lane = lanes[i]
+		}
+		before := e.budget.Used()
+		values[i] = h.value(location, t)
+		switch {
+		case h.laneMatters && len(lanes) == 0:
+			values[i] = missing(errors.New("it depends on the lane, and there is none to show"))
+		case !h.laneMatters && i == 0:
+			if len(lanes) > 1 { // printing each lane's copy is work too
+				e.charge(int(e.budget.Used()-before) / valueSteps * len(lanes))
+			}
+			return slices.Repeat(values[:1], len(values))
+		}
+	}
+	return values
+}
+
+// expressionOf returns the expression that locates v here.
+func (e *evaluator) expressionOf(v *model.Variable, t *valueType) (expr.Expression, error) {
+	code := v.Locations.At(e.at.pc)
+	if len(code) == 0 && v.Const != nil {
+		constant := expr.Make(expr.ImplicitValue)
+		constant.Block = constantBytes(v, t)
+		return expr.Expression{constant}, nil
+	}
+	if len(code) == 0 {
+		return nil, ErrOptimisedOut
+	}
+	location, err := e.decode(code, v.Unit)
+	if repair := e.spec.Evaluation.Repair; err == nil && repair != nil {
+		return repair(location, v.Unit.Producer, &e.vendor)
+	}
+	return location, err
+}
+
+func (e *evaluator) decode(code []byte, u *model.Unit) (expr.Expression, error) {
+	if err := e.budget.Spend(uint64(len(code))); err != nil {
+		return nil, err
+	}
+	return expr.Decode(code, e.program.Format(u))
+}
+
+func constantBytes(v *model.Variable, t *valueType) []byte {
+	switch c := v.Const.Val.(type) {
+	case []byte:
+		return c
+	case string:
+		return append([]byte(c), 0)
+	case int64:
+		var high uint64 // for 128-bit integers
+		if c < 0 && t.signed {
+			high = ^high
+		}
+		return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(c)), high)
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package inspect
+
+import (
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+)
+
+// host is the expr.Host of one variable in one lane.
+type host struct {
+	*evaluator
+	machine  expr.Machine
+	variable *model.Variable
+	lane     int
+	bias     uint64 // added to the expression's addresses
+
+	laneMatters bool // another lane may get another value
+	nesting     int  // of frame bases and call frame rules
+	parts       int  // values made so far
+}
+
+func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
+	h := &host{evaluator: e, variable: v}
+	h.machine = expr.Machine{Host: h, AddressSize: v.Unit.AddressSize, Budget: e.budget}
+	// Only global data moves with the code, and only where a file is loaded as a whole.
+	namesSpace := slices.ContainsFunc(location, func(o expr.Op) bool { return o.Kind == expr.SpaceAddress })
+	if !e.spec.Container.SectionPerKernel && v.AddressClass == 0 && !namesSpace {
+		h.bias = e.LoadBias
+	}
+	return h
+}
+
+func (h *host) value(location expr.Expression, t *valueType) Value {
+	l, err := h.machine.Evaluate(location)
+	if err != nil {
+		return missing(err)
+	}
+	if class := h.variable.AddressClass; class != 0 {
+		l = l.Within(class)
+	}
+	return h.read(l, t)
+}
+
+func (h *host) Lane() uint64 {
+	h.laneMatters = true
+	return uint64(h.lane)
+}
+
+// register returns a register's shape, and where the bytes that its number
+// stands for start.
+func (h *host) register(number uint64) (shape registerShape, start, size int, err error) {
+	file, n := h.spec.FileOfNumber(number)
+	if file == nil {
+		if virtual := h.spec.Consumers.VirtualRegister; virtual != nil && virtual(number) != "" {
+			return shape, 0, 0, fmt.Errorf("it is in the virtual register %s", virtual(number))
+		}
+		return shape, 0, 0, fmt.Errorf("%s has no register with the DWARF number %d", h.target, number)
+	}
+	shape = shapeOf(h.target, file, n)
+	if file.Vector && h.spec.Evaluation.OwnLane {
+		return shape, int(h.Lane()) * shape.bytes, shape.bytes, nil
+	}
+	return shape, 0, shape.bytes * shape.copies, nil
+}
+
+func (h *host) RegisterBytes(number uint64) (int, error) {
+	_, _, size, err := h.register(number)
+	return size, err
+}
+
+func (h *host) Register(number, offset uint64, into []byte) error {
+	shape, start, size, err := h.register(number)
+	switch {
+	case err != nil:
+		return err
+	case offset > uint64(size) || len(into) > size-int(offset):
+		return fmt.Errorf("the location runs past the end of register %s", shape.name)
+	case !h.State.ReadRegister(shape.name, start+int(offset), into):
+		return fmt.Errorf("register %s is not known", shape.name)
+	}
+	return nil
+}
+
+func (h *host) Memory(number, address uint64, into []byte) error {
+	space, ok := h.spec.MemoryOfNumber(number)
+	if !ok {
+		return fmt.Errorf("%s has no address space %d", h.target, number)
+	}
+	info := h.spec.SpaceOf(space)
+	if info.PointerBytes != 0 {
+		address &= 1<<(8*info.PointerBytes) - 1
+	}
+	access := arch.Access{Space: space, Address: address}
+	if space == arch.SpacePrivate || space == arch.SpaceGeneric {
+		access.Lane = int(h.Lane())
+	}
+	if read := h.spec.Evaluation.Read; read != nil {
+		ok = read(&h.vendor, access, into)
+	} else {
+		ok = h.readMemory(access, into)
+	}
+	if !ok {
+		return fmt.Errorf("%s memory at %#x is not known", info.Names[0], address)
+	}
+	return nil
+}
+
+func (h *host) Relocate(address uint64) uint64 { return address + h.bias }
+
+func (h *host) Indexed(index uint64) (uint64, error) {
+	address, _, ok := h.variable.Unit.Address(index)
+	if !ok {
+		return 0, fmt.Errorf(".debug_addr has no entry %d", index)
+	}
+	return address, nil
+}
+
+func (h *host) BaseType(offset uint64) (expr.Type, error) {
+	u := h.variable.Unit
+	if offset >= uint64(u.End-u.Offset) {
+		return expr.Type{}, errors.New("the expression refers to a type outside its unit")
+	}
+	t := h.types.at(dwarf.Offset(uint64(u.Offset) + offset))
+	base := expr.Type{Bytes: int(min(t.bits/8, widestRegister+1)), Encoding: expr.Unsigned}
+	switch {
+	case t.err != nil:
+		return base, t.err
+	case t.kind == KindFloat:
+		base.Encoding = expr.Float
+	case t.signed:
+		base.Encoding = expr.Signed
+	}
+	return base, nil
+}
+
+// nested runs an expression that the running one depends on.
+func (h *host) nested(find func() (expr.Location, error)) (expr.Location, error) {
+	if h.nesting == expr.MaxNesting {
+		return expr.Location{}, errors.New("the frame's address depends on itself")
+	}
+	h.nesting++
+	defer func() { h.nesting-- }()
+	return find()
+}
+
+func (h *host) FrameBase() (expr.Location, error) {
+	return h.nested(func() (l expr.Location, err error) {
+		s := h.program.ScopeAt(h.at.pc)
+		code := s.Function.FrameBase.At(h.at.pc)
+		if len(code) == 0 {
+			return l, errors.New("the function has no frame base here")
+		}
+		base, err := h.decode(code, s.Unit)
+		if err == nil {
+			l, err = h.machine.Evaluate(base)
+		}
+		if err != nil {
+			return l, err
+		}
+		return h.machine.Base(l)
+	})
+}
+
+func (h *host) CFA() (expr.Location, error) {
+	return h.withFrame(func() (expr.Location, error) { return h.frame.CFA(&h.machine) })
+}
+
+func (h *host) AtEntry(register uint64) (expr.Location, error) {
+	return h.withFrame(func() (expr.Location, error) { return h.frame.AtEntry(&h.machine, register) })
+}
+
+func (h *host) withFrame(find func() (expr.Location, error)) (expr.Location, error) {
+	if h.frame == nil && h.frameErr == nil {
+		h.frame, h.frameErr = expr.FindFrame(h.program.Sections.Frame, h.at.pc, h.program.Format(h.variable.Unit))
+	}
+	if h.frameErr != nil {
+		return expr.Location{}, h.frameErr
+	}
+	return h.nested(find)
+}
