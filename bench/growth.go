@@ -15,11 +15,13 @@ import (
 // Growth is a module with many of one thing. It is written as an ELF file at
 // two scales, to show whether the cost keeps in step with the count.
 type Growth struct {
-	Name  string
-	Count int // at scale 1
-	// prepare generates the input for n things, and returns what writes them.
-	prepare func(t target.Target, n int) func() error
+	Name    string
+	Count   int // at scale 1
+	prepare preparer
 }
+
+// preparer generates the input for n things, and returns what writes them.
+type preparer func(t target.Target, n int) func() error
 
 // GrowthTargets has a target with one code section and one with a section for
 // each kernel.
@@ -34,6 +36,7 @@ var Growths = []Growth{
 	{"rows", 100_000, written(rowsInOrder)},
 	{"shuffled-rows", 30_000, written(shuffledRows)},
 	{"kernels", 4000, written(kernels)},
+	{"kernels-and-types", 1000, written(distinctKernels)},
 	{"attached-kernels", 2000, attachedKernels},
 	{"subroutines", 4000, written(subroutines)},
 	{"files", 5000, written(files)},
@@ -44,10 +47,12 @@ var Growths = []Growth{
 	{"inlined-functions", 5000, written(inlinedFunctions)},
 	{"inlined-variables", 5000, written(inlinedVariables)},
 	{"visa-instructions", 20_000, written(virtualInstructions)},
+	{"visa-long-lives", 4000, written(virtualLongLives)},
 	{"visa-kernels", 1000, written(virtualKernels)},
-	{"visa-subroutines", 1000, written(virtualSubroutines)},
+	{"visa-subroutines", 1000, writtenIn(smallKernel, virtualSubroutines)},
 	{"spirv-kernels", 500, imported(shaderKernels)},
 	{"spirv-variables", 2000, imported(shaderVariables)},
+	{"spirv-long-lives", 2000, imported(shaderLongLives)},
 	{"spirv-values", 2000, imported(shaderValues)},
 	{"spirv-types", 2000, imported(shaderTypes)},
 	{"spirv-inlined-calls", 2000, imported(shaderCalls)},
@@ -117,9 +122,12 @@ func newBuilder(t target.Target, in *material) *builder {
 }
 
 // written makes a growth of a function that fills a module.
-func written(fill func(*builder)) func(target.Target, int) func() error {
+func written(fill func(*builder)) preparer { return writtenIn(2, fill) }
+
+// writtenIn is written with room for so many instructions for each thing.
+func writtenIn(instructions int, fill func(*builder)) preparer {
 	return func(t target.Target, n int) func() error {
-		in := newMaterial(n, smallKernel*n)
+		in := newMaterial(n, instructions*n+smallKernel)
 		return func() error {
 			b := newBuilder(t, in)
 			fill(b)
@@ -173,6 +181,15 @@ func kernels(b *builder) {
 			k.At(offset(j), b.pos(i+j))
 		}
 		k.Var("v", b.integer).Live(offset(1), offset(4), b.register(i))
+	}
+}
+
+// distinctKernels gives each kernel a file, a type and an inlined function of its own.
+func distinctKernels(b *builder) {
+	for _, name := range b.names {
+		k, pos := b.kernel(name, smallKernel), b.m.File(name, "").Pos(1, 1)
+		k.Inline(b.m.Function(name, pos), pos).At(offset(1), pos)
+		k.Var("v", b.m.Typedef(dwarfgen.Typedef{Name: name, Type: b.integer, Pos: pos}))
 	}
 }
 
@@ -297,6 +314,16 @@ func virtualInstructions(b *builder) {
 	k.SetIndexMap(b.schedule[:2*b.count])
 }
 
+// virtualLongLives has variables that each live through half of the kernel.
+func virtualLongLives(b *builder) {
+	k := b.kernel("k", 2*b.count)
+	b.emit(k.Scope, 0, 2*b.count)
+	for i, name := range b.names {
+		k.Var(name, b.integer).LiveIndexes(visamap.Index(i), visamap.Index(b.count+i), b.register(i))
+	}
+	k.SetIndexMap(b.schedule[:2*b.count])
+}
+
 func virtualKernels(b *builder) {
 	for _, name := range b.names {
 		k := b.kernel(name, smallKernel)
@@ -312,5 +339,5 @@ func virtualSubroutines(b *builder) {
 	for i := 1; i < b.count; i++ {
 		b.emit(k.Subroutine(b.names[i], b.pos(i)).Scope, smallKernel*i, smallKernel*(i+1))
 	}
-	k.SetIndexMap(b.schedule)
+	k.SetIndexMap(b.schedule[:smallKernel*b.count])
 }

@@ -69,6 +69,7 @@ type shaderKernel struct {
 type shaderValue struct {
 	word spirv.Word
 	id   spirv.ID
+	life int // in instructions
 }
 
 // step is what a basic block does: it gives a variable a new value.
@@ -140,7 +141,7 @@ func (s *shader) variable(i int, debugType, scope uint32) uint32 {
 	return s.debug(debugLocalVariable, s.text(opString, fmt.Sprint("v", i)), debugType, s.source, uint32(1+i), 1, scope, 0)
 }
 
-// structure returns a new type of one member, which names it ahead of its definition.
+// structure returns a new type of one member, whose parent is the id after its own.
 func (s *shader) structure(i int) uint32 {
 	const structureTag = 1
 	name := s.text(opString, fmt.Sprint("s", i))
@@ -164,7 +165,7 @@ func (s *shader) kernel(name string, n int, describe func(i int, function uint32
 		s.op(opLine, s.file, uint32(2+i), 1)
 		word := spirv.Word(len(s.words))
 		sum := s.value(opIAdd, s.integer, s.zero, s.bits)
-		k.values = append(k.values, shaderValue{word, spirv.ID(sum)})
+		k.values = append(k.values, shaderValue{word, spirv.ID(sum), 2})
 		s.debug(debugValue, step.variable, sum, s.noOps)
 		if i%2 == 0 && i+2 <= n {
 			s.op(opBranchConditional, s.value(opIEqual, s.boolean, sum, s.zero), labels[i+1], labels[i+2])
@@ -191,6 +192,14 @@ func shaderKernels(s *shader, n int) {
 
 func shaderVariables(s *shader, n int) { s.kernel("k", n, s.newVariable) }
 
+// shaderLongLives keeps every variable in its register until the kernel ends.
+func shaderLongLives(s *shader, n int) {
+	shaderVariables(s, n)
+	for i := range n {
+		s.kernels[0].values[i].life = n - i
+	}
+}
+
 // shaderValues gives one variable many values.
 func shaderValues(s *shader, n int) {
 	var only step
@@ -216,7 +225,7 @@ func shaderCalls(s *shader, n int) {
 }
 
 // imported makes a growth of a function that fills a SPIR-V module.
-func imported(fill func(*shader, int)) func(target.Target, int) func() error {
+func imported(fill func(*shader, int)) preparer {
 	return func(t target.Target, n int) func() error {
 		const boundWord = 3
 		s := newShader()
@@ -231,7 +240,7 @@ func imported(fill func(*shader, int)) func(target.Target, int) func() error {
 	}
 }
 
-// compile acts as a back end that keeps each value in a register for two instructions.
+// compile acts as a back end that keeps each value in a register.
 func compile(t target.Target, module []byte, kernels []shaderKernel, code []byte) error {
 	parsed, err := spirv.Parse(module)
 	if err != nil {
@@ -247,7 +256,7 @@ func compile(t target.Target, module []byte, kernels []shaderKernel, code []byte
 		setLanes(t, c.Kernel())
 		for i, v := range k.values {
 			c.At(offset(i), v.word)
-			c.Bind(v.id, offset(i+1), offset(i+3), register(t, i))
+			c.Bind(v.id, offset(i+1), offset(i+1+v.life), register(t, i))
 		}
 	}
 	if err := importer.Finish(); err != nil {

@@ -34,7 +34,10 @@ func compareLookup(s *session) error {
 	}
 	got, errOurs := answers[ourAnswer](s, append(ours.args, "--json"))
 	want, errTheirs := answers[llvmAnswer](s, append(theirs.args, "--output-style=JSON"))
-	if err := errors.Join(errOurs, errTheirs, differ("lookup", got, symbolizer, want)); err != nil {
+	if err := errors.Join(errOurs, errTheirs); err != nil {
+		return err
+	}
+	if err := differ("lookup", got, symbolizer, want); err != nil {
 		return err
 	}
 	const work = "`lookup`"

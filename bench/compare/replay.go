@@ -209,8 +209,11 @@ func (r *replayer) place(v dwarfgen.Variable, n *node) {
 	if expression := value[[]byte](n, dwarf.AttrLocation); len(expression) > 0 {
 		v.Always(dwarfgen.Raw(expression))
 	}
-	if constant, ok := n.Val(dwarf.AttrConstValue).(int64); ok {
+	switch constant := n.Val(dwarf.AttrConstValue).(type) {
+	case int64:
 		v.Always(r.constant(constant, r.follow(r.origin(n), dwarf.AttrType)))
+	case []byte:
+		v.Always(dwarfgen.ConstantBytes(constant))
 	}
 	for _, p := range r.locationList(n) {
 		v.Live(r.offset(p.from), r.offset(p.to), dwarfgen.Raw(p.expression))

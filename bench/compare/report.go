@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -31,7 +32,8 @@ func sizeOf(what string) quantity {
 // and that are aimed at. Zero is none.
 type goal struct{ must, aim float64 }
 
-// versus adds a figure of ours beside a peer's.
+// versus adds a figure of ours beside a peer's. The ratio is rounded down, so
+// that a miss never looks like a match.
 func (r *report) versus(work string, q quantity, ours float64, peer string, theirs float64, g goal) {
 	ratio := theirs / ours
 	judge := func(least float64) string {
@@ -41,7 +43,7 @@ func (r *report) versus(work string, q quantity, ours float64, peer string, thei
 		return verdict(fmt.Sprintf("%.3gx", least), ratio >= least)
 	}
 	r.comparisons = append(r.comparisons, []string{
-		work, q.name, q.format(ours), peer, q.format(theirs), fmt.Sprintf("%.2fx", ratio), judge(g.must), judge(g.aim),
+		work, q.name, q.format(ours), peer, q.format(theirs), fmt.Sprintf("%.2fx", math.Floor(ratio*100)/100), judge(g.must), judge(g.aim),
 	})
 }
 
