@@ -8,12 +8,14 @@ type declLayout struct {
 	offsets   []uint32
 	members   []list[declID] // of each owner; index 0 is the top level
 	next      []declID
+	shapes    []valueShape // filled on first use
 }
 
 func (e *encoder) layOutDecls() {
 	s, l := &e.m.decls, &e.decls
 	n := int(s.records.last) + 1
 	l.canonical, l.offsets, l.members, l.next = zeroed(l.canonical, n), zeroed(l.offsets, n), zeroed(l.members, n), zeroed(l.next, n)
+	l.shapes = zeroed(l.shapes, n)
 	for id := declID(1); id <= s.records.last; id++ {
 		l.canonical[id] = e.definitionOf(id)
 	}
@@ -36,6 +38,13 @@ func (e *encoder) layOutDecls() {
 			l.next[previous] = id
 		}
 	}
+}
+
+func (e *encoder) shapeOf(id declID) valueShape {
+	if e.decls.shapes[id].size == 0 {
+		e.decls.shapes[id] = e.m.sizeOf(id, e.addressSize)
+	}
+	return e.decls.shapes[id]
 }
 
 // definitionOf follows forwards.

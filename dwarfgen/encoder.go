@@ -146,6 +146,8 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 	if m.kernels.last == 0 && m.functions.last == 0 && m.decls.records.last == 0 && m.variables.last == 0 {
 		e.failf(site{}, ErrInvalid, "the module is empty")
 	}
+	// Places that come from a debug stream are stored only while they are written.
+	defer func(recorded storedID) { m.locations.places.last = recorded }(m.locations.places.last)
 	e.entries.reset(&e.sections[infoSection], &e.sections[abbrevSection])
 	e.marker.Policy, e.marker.Scopes = m.config.policy, m.lineScopes
 	e.fileUses = zeroed(e.fileUses, int(m.files.last)+1)
@@ -160,7 +162,7 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 	if e.err == nil {
 		e.writeFrames()
 	}
-	e.entries.finish()
+	e.entries.abbreviations.finish()
 	return e.result()
 }
 
@@ -168,7 +170,7 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 // cost more than encoding them.
 func (e *encoder) reserve() {
 	m := e.m
-	const entrySize, liveSize, maxGuess = 20, 24, 1 << 30
+	const entrySize, liveSize, maxGuess = 24, 26, 1 << 30
 	grow := func(s *section, bytes, relocations uint64) {
 		if uint64(cap(s.data)) < bytes && bytes < maxGuess {
 			s.data = make([]byte, 0, bytes)
@@ -247,7 +249,12 @@ func (s *section) offset(into sectionID, offset int) {
 	s.relocations = append(s.relocations, elfpack.Relocation{
 		Offset: uint32(len(s.data)), Size: 4, Kind: elfpack.SectionOffset, Index: uint32(into), Addend: uint64(offset),
 	})
-	s.data = binary.LittleEndian.AppendUint32(s.data, uint32(offset))
+	s.uint32(uint32(offset))
+}
+
+// uint32 appends in the form that lets the compiler update only the length.
+func (s *section) uint32(v uint32) {
+	s.data = append(s.data, byte(v), byte(v>>8), byte(v>>16), byte(v>>24))
 }
 
 // beginLength leaves room for a length, which endLength fills in.

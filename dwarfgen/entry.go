@@ -31,21 +31,10 @@ const (
 // entryWriter writes .debug_info entry by entry. It works out each entry's
 // abbreviation from the attributes that were written.
 type entryWriter struct {
-	info, abbrev *section
-	// The open entry: where its code goes, and its tag and attributes.
-	start     int
-	signature []uint32
-	hash      uint64
-
-	signatures []uint32
-	known      []abbreviation // by code, less 1
-	buckets    [256]uint32    // the newest code with a hash; 0 means none
-	fixups     []fixup
-}
-
-type abbreviation struct {
-	start, end uint32 // in signatures
-	older      uint32 // the next code in the same bucket
+	info          *section
+	start         int // of the open entry's code
+	abbreviations abbreviations
+	fixups        []fixup
 }
 
 // fixup is a reference to a decl that may not have been written yet.
@@ -55,44 +44,25 @@ type fixup struct {
 }
 
 func (w *entryWriter) reset(info, abbrev *section) {
-	w.info, w.abbrev = info, abbrev
-	w.signatures, w.known, w.fixups = w.signatures[:0], w.known[:0], w.fixups[:0]
-	clear(w.buckets[:])
+	w.info, w.fixups = info, w.fixups[:0]
+	w.abbreviations.reset(abbrev)
 }
 
 // begin opens an entry and returns its offset.
 func (w *entryWriter) begin(tag dwarf.Tag) uint32 {
-	w.start, w.signature, w.hash = len(w.info.data), append(w.signature[:0], uint32(tag)<<1), uint64(tag)
+	w.abbreviations.begin(tag)
+	w.start = len(w.info.data)
 	w.info.data = append(w.info.data, 0)
 	return uint32(w.start)
 }
 
 func (w *entryWriter) attribute(name dwarf.Attr, f form) {
-	key := uint32(name)<<8 | uint32(f)
-	w.signature, w.hash = append(w.signature, key), w.hash*31+uint64(key)
-}
-
-func (w *entryWriter) has(name dwarf.Attr) bool {
-	return slices.ContainsFunc(w.signature[1:], func(key uint32) bool { return dwarf.Attr(key>>8) == name })
+	w.abbreviations.step(uint32(name)<<8 | uint32(f))
 }
 
 // end closes the entry's attributes. If it has children, endChildren follows them.
 func (w *entryWriter) end(hasChildren bool) {
-	if hasChildren {
-		w.signature[0] |= 1
-	}
-	bucket := &w.buckets[byte(mix(w.hash, 0)>>32)]
-	code := *bucket
-	for code != 0 {
-		a := &w.known[code-1]
-		if slices.Equal(w.signatures[a.start:a.end], w.signature) {
-			break
-		}
-		code = a.older
-	}
-	if code == 0 {
-		code = w.define(bucket)
-	}
+	code := w.abbreviations.code(hasChildren)
 	if code < 0x80 {
 		w.info.data[w.start] = byte(code)
 		return
@@ -101,21 +71,6 @@ func (w *entryWriter) end(hasChildren bool) {
 }
 
 func (w *entryWriter) endChildren() { w.info.data = append(w.info.data, 0) }
-
-func (w *entryWriter) define(bucket *uint32) uint32 {
-	start := uint32(len(w.signatures))
-	w.signatures = append(w.signatures, w.signature...)
-	w.known = append(w.known, abbreviation{start, uint32(len(w.signatures)), *bucket})
-	*bucket = uint32(len(w.known))
-
-	b := leb.AppendUnsigned(w.abbrev.data, uint64(*bucket))
-	b = append(leb.AppendUnsigned(b, uint64(w.signature[0]>>1)), byte(w.signature[0]&1))
-	for _, key := range w.signature[1:] {
-		b = append(leb.AppendUnsigned(b, uint64(key>>8)), byte(key))
-	}
-	w.abbrev.data = append(b, 0, 0)
-	return *bucket
-}
 
 // widenCode moves the entry's attributes to make room for a code of several bytes.
 func (w *entryWriter) widenCode(code uint32) {
@@ -130,8 +85,6 @@ func (w *entryWriter) widenCode(code uint32) {
 		w.fixups[i].at += moved
 	}
 }
-
-func (w *entryWriter) finish() { w.abbrev.data = append(w.abbrev.data, 0) }
 
 func (w *entryWriter) flag(name dwarf.Attr, present bool) {
 	if present {
@@ -154,7 +107,7 @@ func (w *entryWriter) number(name dwarf.Attr, v uint64) {
 
 func (w *entryWriter) number16(name dwarf.Attr, v uint16) {
 	w.attribute(name, formData2)
-	w.info.data = binary.LittleEndian.AppendUint16(w.info.data, v)
+	w.info.data = append(w.info.data, byte(v), byte(v>>8))
 }
 
 func (w *entryWriter) unsigned(name dwarf.Attr, v uint64) {
@@ -170,7 +123,7 @@ func (w *entryWriter) signed(name dwarf.Attr, v int64) {
 // length writes DW_AT_high_pc, in the one form of it that every reader knows.
 func (w *entryWriter) length(v Offset) {
 	w.attribute(dwarf.AttrHighpc, formData4)
-	w.info.data = binary.LittleEndian.AppendUint32(w.info.data, uint32(v))
+	w.info.uint32(uint32(v))
 }
 
 func (w *entryWriter) sectionOffset(name dwarf.Attr, into sectionID, offset int) {
@@ -193,7 +146,8 @@ func (e *encoder) anyText(name dwarf.Attr, s string) {
 	w := &e.entries
 	if len(s) <= maxInlineString {
 		w.attribute(name, formString)
-		w.info.data = append(append(w.info.data, s...), 0)
+		w.info.data = append(w.info.data, s...)
+		w.info.data = append(w.info.data, 0)
 		return
 	}
 	offset, known := e.stringOffsets[s]
@@ -218,7 +172,7 @@ func (e *encoder) reference(name dwarf.Attr, offset uint32) {
 		return
 	}
 	w.attribute(name, formRef4)
-	w.info.data = binary.LittleEndian.AppendUint32(w.info.data, offset)
+	w.info.uint32(offset)
 }
 
 func (e *encoder) lowAddress(a address) {

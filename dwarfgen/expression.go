@@ -38,8 +38,45 @@ func (e *encoder) writeLocation(v *variableRecord) {
 		return
 	}
 	l := &e.locator
-	l.shape, l.space, l.inMemory = e.m.sizeOf(v.typ, e.addressSize), 0, false
-	stays := e.gatherStays(v)
+	l.shape, l.space, l.inMemory = e.shapeOf(v.typ), 0, false
+	if !e.writeShortLocations(v) {
+		e.writeStays(v, e.gatherStays(v))
+	}
+	if l.space != 0 && e.dialect.VariableSpace != 0 {
+		e.entries.number(e.dialect.VariableSpace, l.space)
+	}
+}
+
+// writeShortLocations does the usual list straight from its records, and reports
+// whether this is one: rising ranges of offsets, each in another place that fits in a word.
+func (e *encoder) writeShortLocations(v *variableRecord) bool {
+	lives := e.m.lives.run(v.lives.first, v.lives.last)
+	var before liveRecord
+	for _, live := range lives {
+		if live.packed&0xff >= storedTag || live.from >= live.to || live.from < before.to || live.from == before.to && live.packed == before.packed {
+			return false
+		}
+		before = live
+	}
+	if lives == nil || Offset(before.to) > e.kernel.size {
+		return false
+	}
+	list := e.beginLocationList()
+	list.enter(e.kernel.start)
+	for _, live := range lives {
+		sp := span{Offset(live.from), Offset(live.to)}
+		if size := live.packed.tag(); size <= maxShortRaw {
+			list.addShort(sp, uint64(live.packed>>8), int(size))
+			continue
+		}
+		e.locator.stays = append(e.locator.stays[:0], stay{span: sp, place: live.packed})
+		e.addLocation(&list, v, sp, e.locator.stays)
+	}
+	list.end()
+	return true
+}
+
+func (e *encoder) writeStays(v *variableRecord, stays []stay) {
 	if len(stays) == 0 || e.err != nil {
 		return
 	}
@@ -47,9 +84,6 @@ func (e *encoder) writeLocation(v *variableRecord) {
 		e.sweep(v, stays, func(_ span, stays []stay) { e.writeSingleLocation(v, stays) })
 	} else {
 		e.writeLocationList(v, stays)
-	}
-	if l.space != 0 && e.dialect.VariableSpace != 0 {
-		e.entries.number(e.dialect.VariableSpace, l.space)
 	}
 }
 
@@ -73,14 +107,14 @@ func (e *encoder) holdsAlways(v *variableRecord, stays []stay) bool {
 // checkLives finds the faults in the locations of a variable that is not written.
 func (e *encoder) checkLives(v *variableRecord) {
 	l := &e.locator
-	l.shape, l.space, l.inMemory = e.m.sizeOf(v.typ, e.addressSize), 0, false
+	l.shape, l.space, l.inMemory = e.shapeOf(v.typ), 0, false
 	e.sweep(v, e.gatherStays(v), func(sp span, stays []stay) { e.build(v, sp, stays) })
 }
 
 func (e *encoder) writeSingleLocation(v *variableRecord, stays []stay) {
 	l, w := &e.locator, &e.entries
 	expression := e.build(v, everywhere, stays)
-	switch p := stays[0].place; {
+	switch p := e.m.locations.place(stays[0].place); {
 	case e.err != nil:
 	case stays[0].piece.size != 0 || p.kind < integerConstant || p.kind > bytesConstant:
 		w.attribute(dwarf.AttrLocation, formExpression)
@@ -141,9 +175,6 @@ func (e *encoder) appendExpression(s *section, expression []byte) {
 func (e *encoder) build(v *variableRecord, sp span, stays []stay) []byte {
 	l := &e.locator
 	l.symbols = l.symbols[:0]
-	if p := stays[0].place; p.kind == rawExpression && stays[0].piece.size == 0 {
-		return e.m.locations.bytesOf(p)
-	}
 	l.expression.Bytes = l.expression.Bytes[:0]
 	if err := e.appendStays(stays); err != nil {
 		at, kind := v.site(), ErrInvalid
@@ -219,11 +250,11 @@ func (l *locator) noteSpace(d *arch.Dialect) error {
 
 func (e *encoder) appendPlace(s *stay, shape valueShape) error {
 	l, store := &e.locator, &e.m.locations
-	x, p := &l.expression, s.place
+	x, p := &l.expression, store.place(s.place)
 	x.Space = 0
 	switch p.kind {
 	case rawExpression:
-		x.Bytes = append(x.Bytes, store.bytesOf(p)...)
+		x.Bytes = store.appendBytes(x.Bytes, s.place)
 		return nil
 	case integerConstant, floatConstant, bytesConstant:
 		return e.appendConstant(p, shape)
@@ -237,8 +268,8 @@ func (e *encoder) appendPlace(s *stay, shape valueShape) error {
 		return e.appendInFrame(p, shape)
 	}
 	l.place = p.forTarget(shape)
-	if s.high != nil {
-		l.high = s.high.forTarget(shape)
+	if s.high != 0 {
+		l.high = store.place(s.high).forTarget(shape)
 		l.place.High = &l.high
 	}
 	return e.dialect.Locate(x, &l.place, &e.kernel.target)
@@ -256,7 +287,7 @@ var placeKinds = [...]arch.PlaceKind{
 	inRegister: arch.PlaceRegister, inMemory: arch.PlaceMemory, indirect: arch.PlaceIndirect, inSpill: arch.PlaceSpill,
 }
 
-func (p *place) forTarget(shape valueShape) arch.Place {
+func (p place) forTarget(shape valueShape) arch.Place {
 	return arch.Place{
 		Kind: placeKinds[p.kind], PerLane: p.perLane, Register: arch.Register(p.register), Space: arch.Space(p.space),
 		Offset: int64(p.value), Stride: int(p.stride), SpilledRegister: p.spilledRegister,
@@ -264,7 +295,7 @@ func (p *place) forTarget(shape valueShape) arch.Place {
 	}
 }
 
-func (e *encoder) appendConstant(p *place, shape valueShape) error {
+func (e *encoder) appendConstant(p place, shape valueShape) error {
 	var buffer [16]byte
 	value := binary.LittleEndian.AppendUint64(buffer[:0], p.value)
 	switch size, isPiece := shape.size, shape.kind == unsizedShape; {
@@ -295,7 +326,7 @@ func (e *encoder) appendConstant(p *place, shape valueShape) error {
 
 // appendInFrame uses the function's frame base where the debugger can, and
 // otherwise spells that base out.
-func (e *encoder) appendInFrame(p *place, shape valueShape) error {
+func (e *encoder) appendInFrame(p place, shape valueShape) error {
 	l := &e.locator
 	base := l.frameBase
 	switch {

@@ -182,8 +182,8 @@ func (e *encoder) writeVariableAttributes(v *variableRecord) {
 	e.text(dwarf.AttrName, v.name)
 	e.position(&declaredAt, v.pos)
 	e.declReference(dwarf.AttrType, v.typ)
-	e.entries.flag(dwarf.AttrArtificial, v.artificial)
-	e.entries.flag(dwarf.AttrExternal, v.scope == 0 && !v.local)
+	e.entries.flag(dwarf.AttrArtificial, v.flags&artificialVariable != 0)
+	e.entries.flag(dwarf.AttrExternal, v.scope == 0 && v.flags&localVariable == 0)
 }
 
 func (e *encoder) writeGlobals() {

@@ -2,6 +2,7 @@ package dwarfgen
 
 import (
 	"debug/dwarf"
+	"encoding/binary"
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/internal/leb"
@@ -74,6 +75,25 @@ func (l *listWriter) add(sp span) {
 		return
 	}
 	l.s.data = appendSized(appendSized(l.s.data, from, l.size), to, l.size)
+}
+
+// addShort adds a location of size bytes, which expression holds lowest first.
+func (l *listWriter) addShort(sp span, expression uint64, size int) {
+	b := l.s.data
+	if l.version5 || l.size != 8 || cap(b)-len(b) < 26 {
+		l.add(sp)
+		if b = append(l.s.data, byte(size)); !l.version5 {
+			b = append(b, 0)
+		}
+		l.s.data = binary.LittleEndian.AppendUint64(b, expression)[:len(b)+size]
+		return
+	}
+	out := (*[26]byte)(b[len(b):cap(b)])
+	binary.LittleEndian.PutUint64(out[0:], l.bias+uint64(sp.from))
+	binary.LittleEndian.PutUint64(out[8:], l.bias+uint64(sp.to))
+	binary.LittleEndian.PutUint16(out[16:], uint16(size))
+	binary.LittleEndian.PutUint64(out[18:], expression)
+	l.s.data = l.s.data[:len(b)+18+size]
 }
 
 func (l *listWriter) end() {

@@ -1,7 +1,6 @@
 package dwarfgen
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -12,8 +11,8 @@ import (
 type stay struct {
 	span
 	piece bitRange
-	place *place
-	high  *place // the upper lanes' place, if apart
+	place placeRef
+	high  placeRef // the upper lanes' place, if apart
 }
 
 // everywhere is the span of a location that holds always.
@@ -22,34 +21,37 @@ var everywhere = span{0, ^Offset(0)}
 // gatherStays turns a variable's recorded ranges into spans of machine code.
 func (e *encoder) gatherStays(v *variableRecord) []stay {
 	m, stays := e.m, e.locator.stays[:0]
-	for id := v.lives.first; id != 0; {
-		live := m.lives.at(id)
-		id = live.next
-		s := stay{span: span{Offset(live.from), Offset(live.to)}, place: &live.place}
-		if live.extent == overOffsets && s.to > e.kernel.size {
-			e.failf(v.site().at(s.to), ErrRange, "the range [%#x, %#x) runs past the code, which ends at %#x", s.from, s.to, e.kernel.size)
-		}
-		if live.extent == overOffsets && live.place.kind < inVISA {
-			if s.from < s.to {
-				stays = append(stays, s)
+	for run := v.lives; run.first != 0; {
+		first, last := run.first, run.last
+		run.first = 0
+		for id := first; id <= last; id++ {
+			live := m.lives.at(id)
+			switch {
+			case live.extent() == earlierLives:
+				run = list[liveID]{liveID(live.from), liveID(live.to)}
+			case live.extent() == overOffsets && Offset(live.to) > e.kernel.size:
+				e.failf(v.site().at(Offset(live.to)), ErrRange, "the range [%#x, %#x) runs past the code, which ends at %#x", live.from, live.to, e.kernel.size)
+			default:
+				stays = e.appendLive(stays, v, live)
 			}
-			continue
 		}
-		stays = e.appendRareStays(stays, v, live, s)
 	}
 	e.locator.stays = stays
 	return stays
 }
 
-func (e *encoder) appendRareStays(stays []stay, v *variableRecord, live *liveRecord, s stay) []stay {
+func (e *encoder) appendLive(stays []stay, v *variableRecord, live *liveRecord) []stay {
 	store := &e.m.locations
-	if s.place.kind == inPiece {
-		s.piece, s.place = store.rareOf(s.place).piece, &store.rareOf(s.place).first
+	s := stay{span: span{Offset(live.from), Offset(live.to)}, place: live.place()}
+	if s.place.tag() == storedTag {
+		if p := store.place(s.place); p.kind == inPiece {
+			s.piece, s.place = store.rareOf(p).piece, store.rareOf(p).first
+		}
+		if p := store.place(s.place); p.kind == inHalves {
+			s.place, s.high = store.rareOf(p).first, store.rareOf(p).high
+		}
 	}
-	if s.place.kind == inHalves {
-		s.place, s.high = &store.rareOf(s.place).first, &store.rareOf(s.place).high
-	}
-	switch live.extent {
+	switch live.extent() {
 	case always:
 		s.span = everywhere
 	case overIndexes:
@@ -77,21 +79,8 @@ func (e *encoder) virtualCodeOf(v *variableRecord) *virtualCode {
 	return code
 }
 
-// samePlace compares what two places mean, not where they are stored.
-func (s *locationStore) samePlace(a, b *place) bool {
-	switch {
-	case a == nil || b == nil || a.kind != b.kind:
-		return a == b
-	case a.kind == bytesConstant || a.kind == rawExpression:
-		return bytes.Equal(s.bytesOf(a), s.bytesOf(b))
-	case a.kind == atSymbol:
-		return s.rareOf(a).name == s.rareOf(b).name && s.rareOf(a).offset == s.rareOf(b).offset
-	}
-	return *a == *b
-}
-
 func (s *locationStore) sameStay(a, b *stay) bool {
-	return a.piece == b.piece && s.samePlace(a.place, b.place) && s.samePlace(a.high, b.high)
+	return a.piece == b.piece && s.same(a.place, b.place) && s.same(a.high, b.high)
 }
 
 // areApart reports whether stays are whole values in rising order that do not

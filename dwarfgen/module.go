@@ -30,10 +30,14 @@ type Module struct {
 	variables   table[variableID, variableRecord]
 	globals     list[variableID]
 	lives       table[liveID, liveRecord]
-	locations   locationStore
-	decls       declStore
-	extras      table[extraID, extra]
-	unitExtra   extraID
+	// growing is the variable whose live records are the last, or that has none
+	// yet. Its record is nil if the next use of a variable needs checks.
+	growing       handle
+	growingRecord *variableRecord
+	locations     locationStore
+	decls         declStore
+	extras        table[extraID, extra]
+	unitExtra     extraID
 
 	encoder  encoder
 	warnings []error
@@ -81,6 +85,7 @@ func (m *Module) Reset() {
 	m.log.reset()
 	m.variables.reset()
 	m.lives.reset()
+	m.growingRecord = nil
 	m.locations.reset()
 	m.decls.reset()
 	m.extras.reset()
@@ -130,10 +135,23 @@ func (m *Module) failForeign(at site, h handle, what string) {
 
 // checkText reports whether s can be a DWARF string.
 func (m *Module) checkText(at site, what, s string) bool {
-	if strings.IndexByte(s, 0) >= 0 {
+	if hasNUL(s) {
 		m.failf(at, ErrInvalid, "the %s %q holds NUL", what, s)
 	}
 	return m.usable()
+}
+
+// hasNUL loops over a short string, which is quicker than a call.
+func hasNUL(s string) bool {
+	if len(s) > 8 {
+		return strings.IndexByte(s, 0) >= 0
+	}
+	for i := range len(s) {
+		if s[i] == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // checkName is checkText for a string that must not be empty.

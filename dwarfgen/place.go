@@ -1,6 +1,9 @@
 package dwarfgen
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -29,7 +32,7 @@ const (
 	inPiece
 )
 
-// place is a Location as the module stores it, with no pointers.
+// place is a Location with no pointers.
 type place struct {
 	value    uint64
 	register target.Register // for a spill: the frame pointer that it counts from, if any
@@ -41,75 +44,149 @@ type place struct {
 	spilledRegister bool
 }
 
-type rarePlaceID uint32
+// placeRef is a place in one word, since live ranges are many. Its low four bits
+// are a tag. The common places are in the word itself, and others in the store.
+type placeRef uint64
+
+const (
+	// Tags 1 to maxShortRaw are the length of a raw expression in the other bytes.
+	maxShortRaw = 7
+	uniformTag  = 8 // a stride and a register, from bits 16 and 32
+	perLaneTag  = 9
+	storedTag   = 10 // a storedID, from bit 32
+	tagMask     = 0x0f
+)
+
+func (r placeRef) tag() placeRef { return r & tagMask }
+
+type (
+	storedID    uint32
+	rarePlaceID uint32
+)
 
 type rarePlace struct {
 	name        string
 	offset      uint64
-	first, high place // the halves, or what a piece is in
+	first, high placeRef // the halves, or what a piece is in
 	piece       bitRange
 }
 
 type locationStore struct {
-	bytes []byte
-	rare  table[rarePlaceID, rarePlace]
+	bytes  []byte
+	places table[storedID, place]
+	rare   table[rarePlaceID, rarePlace]
 }
 
 func (s *locationStore) reset() {
 	s.bytes = s.bytes[:0]
+	s.places.reset()
 	s.rare.reset()
 }
 
-func (s *locationStore) bytesOf(p *place) []byte {
-	return s.bytes[p.value>>32:][:uint32(p.value)]
+// place unpacks a reference, but not the bytes of a short raw expression.
+func (s *locationStore) place(r placeRef) place {
+	switch r.tag() {
+	case 0:
+		return place{}
+	case uniformTag, perLaneTag:
+		return place{kind: inRegister, perLane: r.tag() == perLaneTag, stride: uint16(r >> 16), register: target.Register(r >> 32)}
+	case storedTag:
+		return *s.places.at(storedID(r >> 32))
+	}
+	return place{kind: rawExpression}
 }
 
-func (s *locationStore) rareOf(p *place) *rarePlace { return s.rare.at(rarePlaceID(p.value)) }
+func (s *locationStore) ref(p place) placeRef {
+	switch {
+	case p.kind != inRegister:
+		return placeRef(s.places.push(p))<<32 | storedTag
+	case p.perLane:
+		return placeRef(p.register)<<32 | placeRef(p.stride)<<16 | perLaneTag
+	}
+	return placeRef(p.register)<<32 | placeRef(p.stride)<<16 | uniformTag
+}
 
-// store copies l into p and the store.
-func (s *locationStore) store(p *place, l *Location) error {
-	*p = l.place
+// appendBytes appends a raw expression or the bytes of a constant.
+func (s *locationStore) appendBytes(b []byte, r placeRef) []byte {
+	if r.tag() <= maxShortRaw {
+		return binary.LittleEndian.AppendUint64(b, uint64(r>>8))[:len(b)+int(r.tag())]
+	}
+	return append(b, s.bytesOf(s.place(r))...)
+}
+
+func (s *locationStore) bytesOf(p place) []byte { return s.bytes[p.value>>32:][:uint32(p.value)] }
+
+func (s *locationStore) rareOf(p place) *rarePlace { return s.rare.at(rarePlaceID(p.value)) }
+
+// shortRaw packs an expression of 1 to maxShortRaw bytes.
+func shortRaw(expression []byte) placeRef {
+	var r placeRef
+	for i := len(expression) - 1; i >= 0; i-- {
+		r = (r | placeRef(expression[i])) << 8
+	}
+	return r | placeRef(len(expression))
+}
+
+// store copies l into the store.
+func (s *locationStore) store(l *Location) (placeRef, error) {
+	r, err := s.storeWhole(l)
+	if err != nil || l.rare == nil || !l.rare.isPiece {
+		return r, err
+	}
+	id := s.rare.push(rarePlace{first: r, piece: l.rare.piece})
+	return s.ref(place{kind: inPiece, value: uint64(id)}), nil
+}
+
+func (s *locationStore) storeWhole(l *Location) (placeRef, error) {
+	p := l.place
 	switch l.kind {
 	case nowhere:
 		if l.rare != nil && l.rare.wrongReason != "" {
-			return errors.New(l.rare.wrongReason)
+			return 0, errors.New(l.rare.wrongReason)
 		}
-		return errors.New("the location is missing")
+		return 0, errors.New("the location is missing")
 	case bytesConstant, rawExpression:
 		if len(l.bytes) == 0 || uint64(len(s.bytes))+uint64(len(l.bytes)) > math.MaxUint32 {
-			return errors.New("a raw expression or constant is empty, or takes the module's past 4 GiB")
+			return 0, errors.New("a raw expression or constant is empty, or takes the module's past 4 GiB")
+		}
+		if l.kind == rawExpression && len(l.bytes) <= maxShortRaw {
+			return shortRaw(l.bytes), nil
 		}
 		p.value = uint64(len(s.bytes))<<32 | uint64(len(l.bytes))
 		s.bytes = append(s.bytes, l.bytes...)
+	case atSymbol, inVISA:
+		if name := l.rare.name; name == "" || strings.IndexByte(name, 0) >= 0 {
+			return 0, fmt.Errorf("the name %q in a location is empty or holds NUL", name)
+		}
+		p.value = uint64(s.rare.push(rarePlace{name: l.rare.name, offset: p.value}))
+	case inHalves:
+		low, high := l.rare.low, l.rare.high
+		if p.stride != 0 {
+			low.stride, high.stride = p.stride, p.stride
+		}
+		first, errLow := s.storeWhole(&low)
+		second, errHigh := s.storeWhole(&high)
+		if err := cmp.Or(errLow, errHigh); err != nil {
+			return 0, err
+		}
+		p.value = uint64(s.rare.push(rarePlace{first: first, high: second}))
 	}
-	if l.rare == nil {
-		return nil
-	}
-	return s.storeRare(p, l.rare)
+	return s.ref(p), nil
 }
 
-func (s *locationStore) storeRare(p *place, l *rareLocation) error {
-	switch p.kind {
-	case atSymbol, inVISA:
-		if l.name == "" || strings.IndexByte(l.name, 0) >= 0 {
-			return fmt.Errorf("the name %q in a location is empty or holds NUL", l.name)
-		}
-		id, rare := s.rare.add()
-		rare.name, rare.offset, p.value = l.name, p.value, uint64(id)
-	case inHalves:
-		id, rare := s.rare.add()
-		p.value = uint64(id)
-		if err := errors.Join(s.store(&rare.first, &l.low), s.store(&rare.high, &l.high)); err != nil {
-			return err
-		}
-		if p.stride != 0 {
-			rare.first.stride, rare.high.stride = p.stride, p.stride
-		}
+// same compares what two places mean, not where they are stored.
+func (s *locationStore) same(x, y placeRef) bool {
+	if x.tag() != storedTag || y.tag() != storedTag {
+		return x == y
 	}
-	if l.isPiece {
-		id, rare := s.rare.add()
-		rare.first, rare.piece = *p, l.piece
-		*p = place{kind: inPiece, value: uint64(id)}
+	switch a, b := s.place(x), s.place(y); {
+	case a.kind != b.kind:
+		return false
+	case a.kind == bytesConstant || a.kind == rawExpression:
+		return bytes.Equal(s.bytesOf(a), s.bytesOf(b))
+	case a.kind == atSymbol:
+		return s.rareOf(a).name == s.rareOf(b).name && s.rareOf(a).offset == s.rareOf(b).offset
+	default:
+		return a == b
 	}
-	return nil
 }

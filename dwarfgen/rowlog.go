@@ -1,6 +1,10 @@
 package dwarfgen
 
-import "github.com/dwarfgen/dwarfgen/linetable"
+import (
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/linetable"
+)
 
 // Rows are most of what a module holds, so a usual one is packed into a word.
 // These are the widths of its fields; the top bit marks a word that is instead
@@ -26,7 +30,7 @@ type rowLog struct {
 	scope    handle   // of the last segment; zero when the next row needs checks
 	tail     []uint64 // the filled part of the chunk in use
 	offsets  Offset   // the OR of all offsets, which shows their alignment
-	chunks   []*[logChunk]uint64
+	chunks   [][]uint64
 	used     int // chunks, the tail's included
 	segments table[segmentID, segment]
 	wide     table[wideRowID, wideRow]
@@ -69,15 +73,14 @@ func (l *rowLog) startSegment(scope handle, k *kernelRecord) {
 func (l *rowLog) add(offset Offset, p position, mark Mark) {
 	if len(l.tail) == cap(l.tail) {
 		if l.used == len(l.chunks) {
-			l.chunks = append(l.chunks, new([logChunk]uint64))
+			l.chunks = append(l.chunks, make([]uint64, logChunk))
 		}
 		l.tail = l.chunks[l.used][:0]
 		l.used++
 	}
 	word := packRow(offset, p)
 	if mark != 0 || uint32(offset)>>offsetBits|p.line>>lineBits|p.column>>columnBits|uint32(p.file)>>fileBits != 0 {
-		id, row := l.wide.add()
-		*row, word = wideRow{offset, p, mark}, wideBit|uint64(id)
+		word = wideBit | uint64(l.wide.push(wideRow{offset, p, mark}))
 	}
 	l.tail = append(l.tail, word)
 	l.offsets |= offset
@@ -98,37 +101,64 @@ func (l *rowLog) count(k *kernelRecord) int {
 	return n
 }
 
-// appendRows appends a kernel's rows. Their File is still the module's fileID.
-func (l *rowLog) appendRows(rows []linetable.Row, k *kernelRecord) []linetable.Row {
+// unpackRows returns a kernel's rows in the order recorded, and whether that is
+// the order of their addresses.
+func (e *encoder) unpackRows(k *kernelRecord) (rows []linetable.Row, sorted bool) {
+	l := &e.m.log
+	rows = slices.Grow(e.kernel.rows[:0], l.count(k)+1) // with room for an entry row
+	sorted = true
 	for id := k.segments.first; id != 0; id = l.segments.at(id).next {
 		s, end := l.segments.at(id), l.end(id)
 		for at := int(s.start); at < end; {
 			words := l.chunks[at/logChunk][at%logChunk:]
 			words = words[:min(len(words), end-at)]
-			rows = l.unpack(rows, words, linetable.ScopeID(s.scope))
-			at += len(words)
+			var last linetable.Offset
+			if len(rows) > 0 {
+				last = rows[len(rows)-1].Address
+			}
+			sorted = e.unpack(rows[len(rows):][:len(words)], words, linetable.ScopeID(s.scope), last) && sorted
+			rows, at = rows[:len(rows)+len(words)], at+len(words)
 		}
 	}
-	return rows
+	return rows, sorted
 }
 
-func (l *rowLog) unpack(rows []linetable.Row, words []uint64, scope linetable.ScopeID) []linetable.Row {
-	start := len(rows)
-	rows = append(rows, make([]linetable.Row, len(words))...)
-	out := rows[start:][:len(words)]
-	for i, word := range words {
-		r := &out[i]
-		r.Scope = scope
-		if word&wideBit != 0 {
-			w := l.wide.at(wideRowID(word))
-			r.Address, r.File, r.Line, r.Column = linetable.Offset(w.offset), linetable.FileNumber(w.pos.file), w.pos.line, w.pos.column
-			w.mark.apply(r)
-			continue
+// unpack fills rows from words, and reports whether their addresses rise from last on.
+func (e *encoder) unpack(rows []linetable.Row, words []uint64, scope linetable.ScopeID, last linetable.Offset) bool {
+	uses, unit, rows := e.fileUses, e.unit.number, rows[:len(words)]
+	var falls uint64 // negative once an address has fallen
+	for i := 0; i < len(words); i++ {
+		// The inner loop makes no call, which keeps its variables in registers.
+		for ; i < len(words); i++ {
+			word := words[i]
+			file := word >> (offsetBits + lineBits + columnBits)
+			if word&wideBit != 0 || uses[file].unit != unit {
+				break
+			}
+			address := linetable.Offset(word & (1<<offsetBits - 1))
+			rows[i] = linetable.Row{
+				Address: address, File: uses[file].number, Scope: scope,
+				Line:   uint32(word >> offsetBits & (1<<lineBits - 1)),
+				Column: uint32(word >> (offsetBits + lineBits) & (1<<columnBits - 1)),
+			}
+			falls, last = falls|(uint64(address)-uint64(last)), address
 		}
-		r.Address = linetable.Offset(word & (1<<offsetBits - 1))
-		r.Line = uint32(word >> offsetBits & (1<<lineBits - 1))
-		r.Column = uint32(word >> (offsetBits + lineBits) & (1<<columnBits - 1))
-		r.File = linetable.FileNumber(word >> (offsetBits + lineBits + columnBits))
+		if i < len(words) {
+			w := e.m.log.widen(words[i])
+			rows[i] = e.row(w.offset, w.pos, scopeID(scope), w.mark)
+			falls, last = falls|(uint64(w.offset)-uint64(last)), rows[i].Address
+		}
 	}
-	return rows
+	return int64(falls) >= 0
+}
+
+func (l *rowLog) widen(word uint64) wideRow {
+	if word&wideBit != 0 {
+		return *l.wide.at(wideRowID(word))
+	}
+	return wideRow{offset: Offset(word & (1<<offsetBits - 1)), pos: position{
+		file:   fileID(word >> (offsetBits + lineBits + columnBits)),
+		line:   uint32(word >> offsetBits & (1<<lineBits - 1)),
+		column: uint32(word >> (offsetBits + lineBits) & (1<<columnBits - 1)),
+	}}
 }

@@ -78,13 +78,18 @@ func (m *Module) joinMarks(at site, marks []Mark) Mark {
 	return mark
 }
 
-func (mark Mark) apply(r *linetable.Row) {
-	r.IsStmt, r.PrologueEnd, r.EpilogueBegin = mark&Statement != 0, mark&PrologueEnd != 0, mark&EpilogueBegin != 0
-	r.Discriminator = uint32(mark >> 32)
+// row returns a row of the current unit's table.
+func (e *encoder) row(offset Offset, pos position, scope scopeID, mark Mark) linetable.Row {
+	r := linetable.Row{
+		Address: linetable.Offset(offset), File: e.fileNumber(pos.file), Line: pos.line, Column: pos.column,
+		Discriminator: uint32(mark >> 32), Scope: linetable.ScopeID(scope),
+		IsStmt: mark&Statement != 0, PrologueEnd: mark&PrologueEnd != 0, EpilogueBegin: mark&EpilogueBegin != 0,
+	}
 	if mark&(Statement|NotStatement) != 0 {
 		r.Role |= linetable.KeepIsStmt
 	}
 	if mark&(PrologueEnd|NotPrologueEnd) != 0 {
 		r.Role |= linetable.KeepPrologueEnd
 	}
+	return r
 }

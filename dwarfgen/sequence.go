@@ -22,14 +22,17 @@ type kernelState struct {
 // the ranges of its scopes.
 func (e *encoder) resolveRows() {
 	m, k := e.m, &e.kernel
-	rows := m.log.appendRows(k.rows[:0], k.record)
-	linetable.Sort(rows)
+	rows, sorted := e.unpackRows(k.record)
+	if !sorted {
+		linetable.Sort(rows)
+	}
 	if n := len(rows); n > 0 && Offset(rows[n-1].Address) >= k.size {
 		at := site{scope: scopeID(rows[n-1].Scope)}.at(Offset(rows[n-1].Address))
 		e.failf(at, ErrRange, "the row is past the code, which ends at %#x", k.size)
 		return
 	}
 	e.findEntryRows(rows)
+	recorded := len(rows)
 	rows = e.addKernelEntry(e.addVirtualRows(rows))
 	k.rows = rows
 	if err := e.marker.Mark(rows); err != nil {
@@ -38,7 +41,11 @@ func (e *encoder) resolveRows() {
 	if e.err != nil {
 		return
 	}
-	e.coverage.derive(m, rows, k.size)
+	if segments := k.record.segments; segments.first == segments.last && recorded == len(rows) {
+		e.coverage.derive(m, rows[:min(1, recorded)], k.size) // all are in one scope
+	} else {
+		e.coverage.derive(m, rows, k.size)
+	}
 	own := m.functions.at(k.record.functions.first)
 	if len(rows) == 0 {
 		if !m.isContainer(own) {
@@ -79,7 +86,7 @@ func (e *encoder) findEntryRows(rows []linetable.Row) {
 		routines--
 		declared := m.scopes.at(f.scope).pos
 		inOwnBody := m.lineScopes[current].Instance == linetable.ScopeID(f.scope)
-		if !inOwnBody || fileID(first.File) != declared.file || first.Line != declared.line || first.Line == 0 || f.isKernel && first.Address != 0 {
+		if !inOwnBody || first.Line != declared.line || first.Line == 0 || first.File != e.fileNumber(declared.file) || f.isKernel && first.Address != 0 {
 			continue
 		}
 		first.Role |= linetable.Entry
@@ -94,12 +101,10 @@ func samePosition(a, b *linetable.Row) bool {
 }
 
 // entryRow is the row that carries a routine's declaration.
-func (m *Module) entryRow(f *functionRecord, at Offset) linetable.Row {
-	pos := m.scopes.at(f.scope).pos
-	r := linetable.Row{
-		Address: linetable.Offset(at), File: linetable.FileNumber(pos.file), Line: pos.line,
-		Scope: linetable.ScopeID(f.scope), Role: linetable.Entry,
-	}
+func (e *encoder) entryRow(f *functionRecord, at Offset) linetable.Row {
+	pos := e.m.scopes.at(f.scope).pos
+	r := e.row(at, position{file: pos.file, line: pos.line}, f.scope, 0)
+	r.Role = linetable.Entry
 	if pos.line == 0 {
 		r.Role |= linetable.KeepIsStmt
 	}
@@ -118,20 +123,12 @@ func (e *encoder) addKernelEntry(rows []linetable.Row) []linetable.Row {
 	case len(rows) == 0 && m.scopes.at(own.scope).pos.file == 0:
 		return rows
 	}
-	return slices.Insert(rows, 0, m.entryRow(own, 0))
+	return slices.Insert(rows, 0, e.entryRow(own, 0))
 }
 
-// addSequence renumbers the rows' files and hands them to the line table.
+// addSequence hands the rows to the line table, in a sequence that starts at the first.
 func (e *encoder) addSequence(rows []linetable.Row) {
-	k, uses, unit := &e.kernel, e.fileUses, e.unit.number
-	for i := range rows {
-		r := &rows[i]
-		if use := uses[r.File]; use.unit == unit {
-			r.File = use.number
-		} else {
-			r.File = e.fileNumber(fileID(r.File))
-		}
-	}
+	k := &e.kernel
 	k.sequences = append(k.sequences, k.start.plus(Offset(rows[0].Address)))
 	skipped := rows[0].Address
 	if skipped != 0 {

@@ -11,16 +11,34 @@ type table[ID ~uint32, T any] struct {
 
 // add returns a zeroed record.
 func (t *table[ID, T]) add() (ID, *T) {
+	var zero T
+	id := t.push(zero)
+	return id, t.at(id)
+}
+
+func (t *table[ID, T]) push(record T) ID {
 	t.last++
-	if int(t.last/chunkSize) >= len(t.chunks) {
-		t.chunks = append(t.chunks, new([chunkSize]T))
+	if int(t.last/chunkSize) < len(t.chunks) {
+		*t.at(t.last) = record
+		return t.last
 	}
-	record := t.at(t.last)
-	*record = *new(T)
-	return t.last, record
+	// Writing comes first: the nil check in at would read the fresh page, and so
+	// make it fault twice.
+	chunk := new([chunkSize]T)
+	chunk[t.last%chunkSize] = record
+	t.chunks = append(t.chunks, chunk)
+	return t.last
 }
 
 func (t *table[ID, T]) at(id ID) *T { return &t.chunks[id/chunkSize][id%chunkSize] }
+
+// run returns the records from first to last if they lie in one chunk, or else nil.
+func (t *table[ID, T]) run(first, last ID) []T {
+	if first/chunkSize != last/chunkSize {
+		return nil
+	}
+	return t.chunks[first/chunkSize][first%chunkSize : last%chunkSize+1]
+}
 
 // reset keeps the chunks for reuse.
 func (t *table[ID, T]) reset() { t.last = 0 }

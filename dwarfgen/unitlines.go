@@ -49,11 +49,14 @@ func (e *encoder) beginLines() string {
 }
 
 func (e *encoder) fileNumber(id fileID) linetable.FileNumber {
-	use := &e.fileUses[id]
-	if use.unit != e.unit.number {
-		*use = fileUse{e.unit.number, e.lines.AddFile(e.m.files.at(id).File)}
+	if e.fileUses[id].unit != e.unit.number {
+		e.addFile(id)
 	}
-	return use.number
+	return e.fileUses[id].number
+}
+
+func (e *encoder) addFile(id fileID) {
+	e.fileUses[id] = fileUse{e.unit.number, e.lines.AddFile(e.m.files.at(id).File)}
 }
 
 func (e *encoder) endLines() {

@@ -20,34 +20,49 @@ type (
 )
 
 type variableRecord struct {
-	name       string
-	pos        position
-	typ        declID
-	scope      scopeID // 0 for a global
-	next       variableID
-	lives      list[liveID]
-	extra      extraID
-	parameter  uint16 // from 1; 0 for other variables
-	artificial bool
-	local      bool
-	inCode     bool // it belongs to a routine
+	name      string
+	pos       position
+	typ       declID
+	scope     scopeID // 0 for a global
+	next      variableID
+	lives     list[liveID] // a run of ids
+	extra     extraID
+	parameter uint16 // from 1; 0 for other variables
+	flags     variableFlags
 }
 
-// extent says what a liveRecord's bounds count.
-type extent uint8
+type variableFlags uint8
 
 const (
-	overOffsets extent = iota
-	overIndexes
-	always
+	artificialVariable variableFlags = 1 << iota
+	localVariable
+	inCode // it belongs to a routine
 )
 
+// extent says what a liveRecord's bounds count. Its values fit in the bits that a
+// placeRef leaves free.
+type extent placeRef
+
+const (
+	overOffsets extent = iota << 4
+	overIndexes
+	always
+	// earlierLives is no range: its bounds are the ids of more of the variable's records.
+	earlierLives
+	extentMask = earlierLives
+)
+
+// liveRecord is one call of Live or its kin. A variable's records are
+// consecutive; when another's come between, it starts a new run with a link to
+// the old one.
 type liveRecord struct {
-	place    place
 	from, to uint32
-	next     liveID
-	extent   extent
+	packed   placeRef // with the extent
 }
+
+func (r *liveRecord) extent() extent { return extent(r.packed) & extentMask }
+
+func (r *liveRecord) place() placeRef { return r.packed &^ placeRef(extentMask) }
 
 // Var returns a new local variable of s. A zero type means an unknown one.
 func (s Scope) Var(name string, t Type) Variable {
@@ -75,18 +90,24 @@ func (s Scope) Param(number int, name string, t Type) Variable {
 func (m *Module) Global(name string, t Type) Variable { return m.addVariable(0, &m.globals, name, t) }
 
 func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name string, t Type) Variable {
-	at := site{scope: scope, variable: name}
-	typ := m.typeOrVoid(at, t)
-	if !m.checkText(at, "variable name", name) {
+	record := variableRecord{name: name, typ: declID(t.h.id), scope: scope}
+	if t.h.stamp != m.stamp || hasNUL(name) {
+		m.typeOrVoid(record.site(), t)
+		m.checkText(record.site(), "variable name", name)
+	}
+	if !m.usable() {
 		return Variable{m: m}
 	}
-	id, record := m.variables.add()
-	record.name, record.typ, record.scope = name, typ, scope
-	record.inCode = scope != 0 && m.functionOf(scope).kernel != 0
+	if scope != 0 && m.functionOf(scope).kernel != 0 {
+		record.flags = inCode
+	}
+	id := m.variables.push(record)
 	if previous := siblings.push(id); previous != 0 {
 		m.variables.at(previous).next = id
 	}
-	return Variable{m, handle{m.stamp, uint32(id)}}
+	v := Variable{m, handle{m.stamp, uint32(id)}}
+	m.grow(v.h, m.variables.at(id))
+	return v
 }
 
 // record returns nil if the variable cannot be used.
@@ -101,7 +122,9 @@ func (r *variableRecord) site() site { return site{scope: r.scope, variable: r.n
 
 // DeclaredAt says where the source declares the variable.
 func (v Variable) DeclaredAt(pos Pos) Variable {
-	if record := v.record(); record != nil && (pos.stamp == v.m.stamp || v.m.checkPos(record.site(), pos)) {
+	if v.m != nil && v.h == v.m.growing && v.m.growingRecord != nil && pos.stamp == v.h.stamp {
+		v.m.growingRecord.pos = pos.position
+	} else if record := v.record(); record != nil && v.m.checkPos(record.site(), pos) {
 		record.pos = pos.position
 	}
 	return v
@@ -123,7 +146,12 @@ func (v Variable) Describe(info VariableInfo) Variable {
 		return v
 	}
 	m := v.m
-	record.artificial, record.local = info.Artificial, info.Local
+	if info.Artificial {
+		record.flags |= artificialVariable
+	}
+	if info.Local {
+		record.flags |= localVariable
+	}
 	var declaration Type
 	if info.Owner != nil {
 		if record.scope != 0 {
@@ -154,6 +182,19 @@ func (v Variable) Always(loc Location) Variable {
 // may come in any order. They may overlap only where they agree, or place
 // different pieces of the variable. An empty range is ignored.
 func (v Variable) Live(from, to Offset, loc Location) Variable {
+	// Most ranges are the next of the newest variable, in a place that fits in a word.
+	if m := v.m; m != nil && v.h == m.growing && m.growingRecord != nil && from <= to && loc.rare == nil {
+		var r placeRef
+		if loc.kind == inRegister {
+			r = m.locations.ref(loc.place)
+		} else if loc.kind == rawExpression && len(loc.bytes) <= maxShortRaw {
+			r = shortRaw(loc.bytes)
+		}
+		if r != 0 {
+			m.growingRecord.lives.push(m.lives.push(liveRecord{uint32(from), uint32(to), r}))
+			return v
+		}
+	}
 	v.addLive(overOffsets, uint32(from), uint32(to), &loc)
 	return v
 }
@@ -178,17 +219,29 @@ func (v Variable) addLive(e extent, from, to uint32, loc *Location) {
 		m.failf(record.site(), ErrRange, "the range [%#x, %#x) is reversed", from, to)
 	case record.scope == 0 && e != always:
 		m.failf(record.site(), ErrInvalid, "a global belongs to no code, so its location must hold always")
-	case !record.inCode && record.scope != 0 && (e != always || !loc.isStatic()):
+	case record.flags&inCode == 0 && record.scope != 0 && (e != always || !loc.isStatic()):
 		m.failf(record.site(), ErrInvalid, "a source function's variable can only be static or constant: place others in a scope from Inline")
-	case loc.kind == inFrame && record.inCode:
+	case loc.kind == inFrame && record.flags&inCode != 0:
 		m.functionOf(record.scope).usesFrame = true
 	}
-	id, live := m.lives.add()
-	live.from, live.to, live.extent = from, to, e
-	if err := m.locations.store(&live.place, loc); err != nil {
+	r, err := m.locations.store(loc)
+	if err != nil {
 		m.failf(record.site(), ErrInvalid, "%w", err)
 	}
-	if previous := record.lives.push(id); previous != 0 {
-		m.lives.at(previous).next = id
+	if !m.usable() {
+		return
+	}
+	if run := record.lives; run.last != 0 && run.last != m.lives.last {
+		record.lives.first = m.lives.push(liveRecord{uint32(run.first), uint32(run.last), placeRef(earlierLives)})
+	}
+	record.lives.push(m.lives.push(liveRecord{from, to, r | placeRef(e)}))
+	m.grow(v.h, record)
+}
+
+// grow makes a variable the one whose run of live records may simply go on.
+func (m *Module) grow(h handle, record *variableRecord) {
+	m.growing, m.growingRecord = h, nil
+	if record.flags&inCode != 0 {
+		m.growingRecord = record
 	}
 }

@@ -103,7 +103,7 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 	if part.Code.From == part.Code.To || len(v.instructions) == 0 && (hasDirectRows || f.isKernel && m.isContainer(f)) {
 		return rows
 	}
-	rows = append(rows, m.entryRow(f, Offset(part.Code.From)))
+	rows = append(rows, e.entryRow(f, Offset(part.Code.From)))
 	var previous instruction
 	for offset, owner := range joined.Owned() {
 		in := v.instructions[owner]
@@ -112,12 +112,7 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 		if in.pos.file == 0 || repeats {
 			continue
 		}
-		r := linetable.Row{
-			Address: linetable.Offset(offset), File: linetable.FileNumber(in.pos.file), Line: in.pos.line, Column: in.pos.column,
-			Scope: linetable.ScopeID(in.scope),
-		}
-		in.mark.apply(&r)
-		rows, previous = append(rows, r), in
+		rows, previous = append(rows, e.row(Offset(offset), in.pos, in.scope, in.mark)), in
 	}
 	return rows
 }
@@ -130,7 +125,7 @@ func (e *encoder) appendUnknownPart(rows []linetable.Row, name string, part visa
 	}
 	at := site{scope: e.m.functions.at(e.kernel.record.functions.first).scope}.at(Offset(part.Code.From))
 	e.warnf(at, ErrInvalid, "the debug stream's function %q is not described, so its code has no source", name)
-	return append(rows, linetable.Row{Address: linetable.Offset(part.Code.From), Role: linetable.Entry | linetable.KeepIsStmt})
+	return append(rows, linetable.Row{Address: linetable.Offset(part.Code.From), File: e.fileNumber(0), Role: linetable.Entry | linetable.KeepIsStmt})
 }
 
 func (e *encoder) spacesOfMaps() []*indexSpace {

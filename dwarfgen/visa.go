@@ -10,26 +10,30 @@ import (
 // appendResolved appends s, with any vISA variable in it replaced by the
 // registers and spill slots that it has over each part of the span.
 func (e *encoder) appendResolved(stays []stay, v *variableRecord, s stay) []stay {
-	slot := &s.place
-	if s.place.kind != inVISA {
-		slot = &s.high
-	}
 	if s.from >= s.to {
 		return stays
 	}
-	if *slot == nil || (*slot).kind != inVISA {
+	store, slot := &e.m.locations, &s.place
+	if !store.isVISA(s.place) {
+		slot = &s.high
+	}
+	if !store.isVISA(*slot) {
 		return append(stays, s)
 	}
 	whole := s.span
-	for _, home := range e.homesOf(v, *slot) {
+	for _, home := range e.homesOf(v, store.place(*slot)) {
 		s.span, *slot = span{max(whole.from, home.from), min(whole.to, home.to)}, home.place
 		stays = e.appendResolved(stays, v, s)
 	}
 	return stays
 }
 
+func (s *locationStore) isVISA(r placeRef) bool {
+	return r.tag() == storedTag && s.place(r).kind == inVISA
+}
+
 // homesOf returns where the debug stream puts a vISA variable within v's routine.
-func (e *encoder) homesOf(v *variableRecord, named *place) []stay {
+func (e *encoder) homesOf(v *variableRecord, named place) []stay {
 	code, name := e.virtualCodeOf(v), e.m.locations.rareOf(named).name
 	if code == nil {
 		return nil
@@ -51,8 +55,10 @@ func (e *encoder) homesOf(v *variableRecord, named *place) []stay {
 	for _, interval := range variable.Live {
 		// Another routine's indexes can stray into this one's code.
 		r := code.Lifetime(max(interval.First, code.indexes.First), min(interval.Last, code.indexes.End-1))
-		home := stay{span: span{Offset(r.From), Offset(r.To)}, place: &place{perLane: named.perLane, stride: named.stride}}
-		if r.From < r.To && e.translate(v, name, interval.Place, &home, &code.space.object.Frame) {
+		home := stay{span: span{Offset(r.From), Offset(r.To)}}
+		p := place{perLane: named.perLane, stride: named.stride}
+		if r.From < r.To && e.translate(v, name, interval.Place, &p, &home.span, &code.space.object.Frame) {
+			home.place = e.m.locations.ref(p)
 			homes = append(homes, home)
 		}
 	}
@@ -74,12 +80,12 @@ func (s *indexSpace) variable(name string) *visamap.Variable {
 	return s.variables[name]
 }
 
-// translate fills in home's place from the stream's, and reports whether it could.
-func (e *encoder) translate(v *variableRecord, name string, from visamap.Place, home *stay, frame *visamap.Frame) bool {
+// translate fills in p from the stream's place, which may shorten the span
+// that it holds over, and reports whether it could.
+func (e *encoder) translate(v *variableRecord, name string, from visamap.Place, p *place, home *span, frame *visamap.Frame) bool {
 	register := func(p visamap.Place) target.Register {
 		return target.Register(e.dialect.GeneralRegister(int(p.Register))).Byte(int(p.SubRegister))
 	}
-	p := home.place
 	switch from.Storage {
 	case visamap.GeneralRegister:
 		p.kind, p.register = inRegister, register(from)
@@ -92,7 +98,7 @@ func (e *encoder) translate(v *variableRecord, name string, from visamap.Place, 
 		// The slot can be found only while the frame pointer is in its register.
 		if pointers := frame.FramePointer; len(pointers) > 0 && pointers[0].Place.Storage == visamap.GeneralRegister {
 			p.register = register(pointers[0].Place)
-			home.span = span{max(home.from, Offset(pointers[0].Code.From)), min(home.to, Offset(pointers[0].Code.To))}
+			*home = span{max(home.from, Offset(pointers[0].Code.From)), min(home.to, Offset(pointers[0].Code.To))}
 			return true
 		}
 	}

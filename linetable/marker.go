@@ -87,30 +87,41 @@ func (m *Marker) Mark(rows []Row) error {
 	if m.Policy > EveryLine {
 		return fmt.Errorf("%w: %v", ErrInvalid, m.Policy)
 	}
-	Sort(rows)
 	scopes := m.Scopes
 	if len(scopes) == 0 {
 		scopes = oneFunction
 	}
 	m.startRound(len(scopes))
-	// A run is the rows of one scope, which is looked up once for all of them.
-	for start, end := 0, 0; start < len(rows); start = end {
-		id := rows[start].Scope
-		if uint64(id) >= uint64(len(scopes)) || uint64(scopes[id].Instance) >= uint64(len(scopes)) {
-			return fmt.Errorf("offset %#x: %w: unknown scope %d", rows[start].Address, ErrInvalid, id)
-		}
-		for end = start; end < len(rows) && rows[end].Scope == id; end++ {
-			if r := &rows[end]; r.Role&KeepPrologueEnd == 0 {
-				r.PrologueEnd = false
-			} else if r.PrologueEnd {
-				m.ended[scopes[id].Instance] = m.round
-			}
-		}
+	if err := m.survey(rows, scopes); err != nil {
+		return err
 	}
 	if m.Policy == EveryLine {
 		m.markEveryLine(rows, scopes)
 	} else {
 		m.markFirstVisits(rows, scopes)
+	}
+	return nil
+}
+
+// survey sorts the rows, checks their scopes and notes the ends of prologue
+// that are given, in one pass when the rows are in order.
+func (m *Marker) survey(rows []Row, scopes []Scope) error {
+	known, last, sorted := ^uint64(0), Offset(0), true
+	for i := range rows {
+		r := &rows[i]
+		if uint64(r.Scope) != known || r.PrologueEnd || r.Address < last {
+			known, sorted = uint64(r.Scope), sorted && r.Address >= last
+			if known >= uint64(len(scopes)) || uint64(scopes[known].Instance) >= uint64(len(scopes)) {
+				return fmt.Errorf("offset %#x: %w: unknown scope %d", r.Address, ErrInvalid, r.Scope)
+			}
+			if r.PrologueEnd = r.PrologueEnd && r.Role&KeepPrologueEnd != 0; r.PrologueEnd {
+				m.ended[scopes[known].Instance] = m.round
+			}
+		}
+		last = r.Address
+	}
+	if !sorted {
+		Sort(rows)
 	}
 	return nil
 }
@@ -133,25 +144,30 @@ func (m *Marker) endPrologue(r *Row, instance ScopeID) {
 }
 
 func (m *Marker) markEveryLine(rows []Row, scopes []Scope) {
-	var last Row
+	var last uint64 // the file and line of the row before
 	lastInstance := ^ScopeID(0)
-	for i := range rows {
+	for i := 0; i < len(rows); {
 		r := &rows[i]
-		instance := scopes[r.Scope].Instance
-		// One test of all three differences: lines change too often to predict.
-		moved := (r.Line^last.Line)|uint32(r.File^last.File)|uint32(instance^lastInstance) != 0
+		scope, instance, here := r.Scope, scopes[r.Scope].Instance, fileAndLine(r)
 		if r.Role&KeepIsStmt == 0 {
-			r.IsStmt = moved
-			if r.Line == 0 {
-				r.IsStmt = false
-			}
+			r.IsStmt = r.Line != 0 && (here != last || instance != lastInstance)
 		}
 		if r.Line != 0 {
 			m.endPrologue(r, instance)
 		}
-		last.Line, last.File, lastInstance = r.Line, r.File, instance
+		last, lastInstance = here, instance
+		if i++; m.ended[instance] != m.round {
+			continue
+		}
+		// Past the prologue, the rest of a scope's rows need only this.
+		for ; i < len(rows) && rows[i].Scope == scope && rows[i].Role == 0 && rows[i].Line != 0; i++ {
+			here = fileAndLine(&rows[i])
+			rows[i].IsStmt, last = here != last, here
+		}
 	}
 }
+
+func fileAndLine(r *Row) uint64 { return uint64(r.File) | uint64(r.Line)<<32 }
 
 func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) {
 	if m.visited == nil || len(m.visited) > maxKeptVisits {

@@ -2,6 +2,7 @@ package linetable
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/leb"
@@ -32,34 +33,41 @@ const (
 	extDiscriminator   = 4
 )
 
-func (t *Table) appendSequence(address uint64, size Offset, rows []Row) {
+// appendSequence adds nothing and returns false if the rows are out of order.
+func (t *Table) appendSequence(address uint64, size Offset, rows []Row) (sorted bool) {
 	b := append(t.data, opExtended, byte(1+t.config.AddressSize), extSetAddress)
-	t.addresses = append(t.addresses, len(b))
-	b = binary.LittleEndian.AppendUint64(b, address)[:len(b)+t.config.AddressSize]
+	field := len(b)
+	b = binary.LittleEndian.AppendUint64(b, address)[:field+t.config.AddressSize]
 
-	previous := &initialRow
+	previous, firstFile := &initialRow, t.firstFile()
 	for i := 0; i < len(rows); i++ {
 		r := &rows[i]
 		switch {
-		case uint64(r.File-t.firstFile()) >= uint64(len(t.files)):
+		case r.Address < previous.Address:
+			return false
+		case uint64(r.File-firstFile) >= uint64(len(t.files)):
 			t.failf("offset %#x: %w: the table has no file %d", r.Address, ErrInvalid, r.File)
-			return
+			return true
 		case r.Address&(1<<t.shift-1) != 0:
 			t.failMisaligned(r.Address)
-			return
+			return true
 		}
-		b = appendRow(b, r, previous, t.shift)
-		var done int
-		b, done = t.appendPlainRows(b, rows[i:])
-		i += done
+		b = slices.Grow(appendRow(b, r, previous, t.shift), 8*plainBatch)
+		size, done := putPlainRows((*[8 * plainBatch]byte)(b[len(b):cap(b)]), rows[i:min(len(rows), i+plainBatch)], t.shift)
+		b, i = b[:len(b)+size], i+done
 		previous = &rows[i]
+	}
+	if previous.Address >= size {
+		t.failf("offset %#x: %w: the code ends at %#x", previous.Address, ErrRange, size)
+		return true
 	}
 	if advance := uint64(size-previous.Address) >> t.shift; advance == constAdvance {
 		b = append(b, opConstAddPC)
 	} else {
 		b = leb.AppendUnsigned(append(b, opAdvancePC), advance)
 	}
-	t.data = append(b, opExtended, 1, extEndSequence)
+	t.data, t.addresses = append(b, opExtended, 1, extEndSequence), append(t.addresses, field)
+	return true
 }
 
 // initialRow is the state in which every sequence starts.
@@ -104,41 +112,59 @@ func appendRow(b []byte, r, previous *Row, shift uint) []byte {
 	return append(b, byte(special))
 }
 
-// appendPlainRows encodes the rows after rows[0] for as long as they are plain,
-// and returns how many it did. A plain row stays in its file, has small operands
-// and no flag but IsStmt. It gets the bytes that appendRow would give it, but
-// they are put together in a register with no branch on the data: whether a line
-// or column changes cannot be predicted, and the misses would be most of the time.
-func (t *Table) appendPlainRows(b []byte, rows []Row) ([]byte, int) {
-	const (
-		maxAdvance = (255 - opcodeBase - lineRange + 1) / lineRange // fits with any line step
-		batch      = 256
-	)
-	rows = rows[:min(len(rows), batch)]
-	b = slices.Grow(b, 8*len(rows))
-	n, buf, shift := len(b), b[:cap(b)], t.shift&31
+// A plain row stays in its file, has small operands and no flag but IsStmt.
+const (
+	plainBatch      = 128
+	maxPlainAdvance = (255 - opcodeBase - lineRange + 1) / lineRange // fits with any line step
+)
+
+// lineSteps holds, for a step of -64 to 63 lines, the opcodes that make it and
+// add a row at the same address: advance_line if needed, then a special opcode.
+var lineSteps = func() (steps [128]opcodes) {
+	for i := range steps {
+		lines := i - 64
+		if lines >= lineBase && lines < lineBase+lineRange {
+			steps[i] = opcodes{bytes: uint32(lines - lineBase + opcodeBase), perAdvance: lineRange, size: 1}
+		} else {
+			steps[i] = opcodes{opAdvanceLine | uint32(lines&0x7f)<<8 | (opcodeBase-lineBase)<<16, lineRange << 16, 3}
+		}
+	}
+	return steps
+}()
+
+type opcodes struct {
+	bytes      uint32 // first byte lowest
+	perAdvance uint32 // what one unit of address adds to them
+	size       uint64
+}
+
+// putPlainRows encodes the rows after rows[0] for as long as they are plain, and
+// returns how many bytes and rows that made. They get the bytes that appendRow
+// would give them, but with no branch on the data: whether a line or column
+// changes cannot be predicted, and the misses would be most of the time. Each
+// opcode is written regardless, and kept only by moving past it.
+func putPlainRows(out *[8 * plainBatch]byte, rows []Row, shift uint) (size, done int) {
+	var n uint64
 	i := 1
 	for ; i < len(rows); i++ {
 		r, previous := &rows[i], &rows[i-1]
-		step := uint32(r.Address - previous.Address)
-		advance := step >> shift
-		lines := int64(r.Line) - int64(previous.Line)
-		if r.File != previous.File || uint64(lines+64) >= 128 || advance > maxAdvance ||
-			r.Column>>7|r.Discriminator|(step^advance<<shift) != 0 || r.PrologueEnd || r.EpilogueBegin {
+		// Rotating puts the bits of a misaligned step on top; a backward one is large too.
+		advance := bits.RotateLeft64(uint64(r.Address)-uint64(previous.Address), -int(shift))
+		step := uint64(r.Line) - uint64(previous.Line) + 64
+		if uint32(r.File^previous.File)|r.Column>>7|r.Discriminator != 0 || step >= 128 || advance > maxPlainAdvance ||
+			r.PrologueEnd || r.EpilogueBegin {
 			break
 		}
-		// The opcodes are shifted in last first.
-		far := bit(uint64(lines-lineBase) >= lineRange)
-		word := uint64(lines)&(far-1) + (opcodeBase - lineBase) + uint64(advance)*lineRange
-		word = word<<(16*far&63) | (opAdvanceLine|uint64(lines)&0x7f<<8)&-far
-		negate := bit(r.IsStmt != previous.IsStmt)
-		word = word<<(8*negate&63) | opNegateStmt&-negate
-		moved := bit(r.Column != previous.Column)
-		word = word<<(16*moved&63) | (opSetColumn|uint64(r.Column)<<8)&-moved
-		binary.LittleEndian.PutUint64(buf[n:], word)
-		n += int(1 + negate + 2*(far+moved))
+		at := (*[8]byte)(out[n:])
+		binary.LittleEndian.PutUint16(at[:], opSetColumn|uint16(r.Column)<<8)
+		used := 2 * bit(r.Column != previous.Column)
+		at[used&3] = opNegateStmt
+		used += bit(r.IsStmt != previous.IsStmt)
+		line := &lineSteps[step]
+		binary.LittleEndian.PutUint32(at[used&3:], line.bytes+uint32(advance)*line.perAdvance)
+		n += used + line.size
 	}
-	return buf[:n], i - 1
+	return int(n), i - 1
 }
 
 // bit compiles to a flag move, not a branch.

@@ -98,7 +98,7 @@ func (t *Table) usable() bool {
 
 // Grow makes room for about n more rows, which saves copying in a large table.
 func (t *Table) Grow(n int) {
-	const typicalRowSize, typicalHeaderSize = 4, 512
+	const typicalRowSize, typicalHeaderSize = 4, 2048
 	if n > 0 && n < math.MaxInt32/(2*typicalRowSize) {
 		t.data = slices.Grow(t.data, n*typicalRowSize+typicalHeaderSize)
 	}
@@ -111,18 +111,17 @@ func (t *Table) AddSequence(address uint64, size Offset, rows []Row) error {
 	if !t.usable() {
 		return t.err
 	}
-	Sort(rows)
 	highest := uint64(math.MaxUint64) >> (64 - 8*t.config.AddressSize)
 	switch {
 	case len(rows) == 0:
 		t.failf("%w: the sequence at %#x has no rows", ErrInvalid, address)
-	case rows[len(rows)-1].Address >= size:
-		t.failf("offset %#x: %w: the code ends at %#x", rows[len(rows)-1].Address, ErrRange, size)
 	case address > highest-uint64(size):
 		t.failf("%w: %#x bytes at %#x pass the highest address", ErrRange, size, address)
 	case size&(1<<t.shift-1) != 0:
 		t.failMisaligned(size)
-	default:
+	case !t.appendSequence(address, size, rows):
+		// Rows are nearly always in order, so the encoder is what finds out.
+		Sort(rows)
 		t.appendSequence(address, size, rows)
 	}
 	return t.err
