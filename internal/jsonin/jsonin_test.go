@@ -119,7 +119,7 @@ var faults = map[string]string{
 	`{"name": null}`:                        `line 1, column 1: missing key "name"`,
 	"{\r\n\"name\": \"é\", \"NAME\": null}": `line 2, column 14: repeated key "name"`,
 	`{"named": {"a": null, "a": null}}`:     `line 1, column 23: named: repeated key "a"`,
-	`{"nmae": "a"}`:                         `line 1, column 2: unknown key "nmae": did you mean "name"?`,
+	`{"anme": "a"}`:                         `line 1, column 2: unknown key "anme": did you mean "name"?`,
 	`{"colour": 1}`:                         `unknown key "colour": the choices are name, offset, delta,`,
 	"{\n  // why\n}":                        `line 2, column 3: comment`,
 	`{"name": /* why */ "a"}`:               `line 1, column 10: name: comment`,

@@ -75,10 +75,10 @@ func (n Number) Hex() bool { return strings.ContainsAny(string(n), "xX") }
 // whole works on the digits, since a float64 would round above 2^53.
 func (n Number) whole() (magnitude uint64, negative bool, err error) {
 	digits, negative := strings.CutPrefix(string(n), "-")
-	base, ok := 10, true
+	base := 10
 	if n.Hex() {
 		digits, base = digits[len("0x"):], 16
-	} else if digits, ok = plainDigits(digits); !ok {
+	} else if digits = plainDigits(digits); digits == "" {
 		return 0, false, fmt.Errorf("%.40s is not a whole number", n)
 	}
 	if magnitude, err = strconv.ParseUint(digits, base, 64); err != nil {
@@ -87,24 +87,24 @@ func (n Number) whole() (magnitude uint64, negative bool, err error) {
 	return magnitude, negative && magnitude != 0, nil
 }
 
-// plainDigits rewrites an unsigned decimal without its point and exponent, if
-// it is whole. One that overflows 64 bits may come back shortened, but still
-// overflows.
-func plainDigits(s string) (string, bool) {
+// plainDigits rewrites an unsigned decimal without its point and exponent, or
+// returns "" if it is not whole. One that overflows 64 bits may come back
+// shortened, but still overflows.
+func plainDigits(s string) string {
 	const tooManyZeros = 20
 	mantissa, power, _ := strings.Cut(strings.ToLower(s), "e")
 	integer, fraction, _ := strings.Cut(mantissa, ".")
 	digits := integer + fraction
 	significant := strings.TrimRight(digits, "0")
 	if significant == "" {
-		return "0", true
+		return "0"
 	}
 	exponent, _ := strconv.ParseInt(power, 10, 32) // 0 if absent; saturates
 	zeros := exponent + int64(len(integer)-len(significant))
 	if zeros < 0 {
-		return "", false
+		return ""
 	}
-	return significant + strings.Repeat("0", int(min(zeros, tooManyZeros))), true
+	return significant + strings.Repeat("0", int(min(zeros, tooManyZeros)))
 }
 
 // number reads a number in any spelling.

@@ -11,7 +11,7 @@ import (
 // fieldSet has a bit for each field of a struct.
 type fieldSet uint64
 
-// Given, as a field of a struct, records which keys its object had, null aside.
+// Given is a struct field that records which keys the object had, null aside.
 type Given struct {
 	set fieldSet
 	of  *structDecoder
