@@ -90,7 +90,8 @@ func (r *recorder) declare(m *dwarfgen.Module) {
 }
 
 func (r *recorder) rows(k dwarfgen.Kernel, rows []Row) {
-	for _, row := range rows {
+	for i := range rows {
+		row := &rows[i]
 		k.At(dwarfgen.Offset(row.Offset), r.files[row.File].Pos(int(row.Line), int(row.Column)))
 	}
 }
@@ -100,7 +101,8 @@ func (r *recorder) variables(k dwarfgen.Kernel, variables []Variable) {
 	for i := range variables {
 		in := &variables[i]
 		v := k.Var(r.VariableNames[in.Name], r.types[in.Type]).DeclaredAt(r.files[0].Pos(int(in.Line), 0))
-		for _, live := range in.Live {
+		for j := range in.Live {
+			live := &in.Live[j]
 			from, to := dwarfgen.Offset(live.From), dwarfgen.Offset(live.To)
 			if r.perLane {
 				v.Live(from, to, dwarfgen.PerLane(target.GRF(int(live.Register%120))))

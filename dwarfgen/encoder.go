@@ -147,7 +147,7 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 		e.failf(site{}, ErrInvalid, "the module is empty")
 	}
 	// Places that come from a debug stream are stored only while they are written.
-	defer func(recorded storedID) { m.locations.places.last = recorded }(m.locations.places.last)
+	defer m.locations.places.truncate(m.locations.places.last)
 	e.entries.reset(&e.sections[infoSection], &e.sections[abbrevSection])
 	e.marker.Policy, e.marker.Scopes = m.config.policy, m.lineScopes
 	e.fileUses = zeroed(e.fileUses, int(m.files.last)+1)

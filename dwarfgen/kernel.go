@@ -109,7 +109,8 @@ func (k Kernel) SetAddress(address uint64) {
 
 // Subroutine returns a new function, declared at pos, whose code lies within
 // the kernel's: a subroutine or a stack-call function. Its offsets count from
-// the kernel's start. It covers the code from each of its rows to the next row.
+// the kernel's start. It covers the code from each of its rows to the next row,
+// and [Module.WriteELF] gives it a local symbol.
 //
 // A kernel that has subroutines but no position, rows or variables is only
 // their container, and is not described as a function.

@@ -2,6 +2,7 @@ package dwarfgen
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -9,14 +10,16 @@ import (
 // Location says where a value is, in the compiler's terms. The target turns it
 // into its vendor's DWARF, given the size of the variable's type.
 type Location struct {
-	place
-	bytes []byte
+	// Three words travel in registers, and a compiler makes very many locations.
+	head  placeRef
+	value uint64
 	rare  *rareLocation
 }
 
 // rareLocation holds what few locations have, to keep the others cheap to pass.
 type rareLocation struct {
 	name        string
+	bytes       []byte
 	low, high   Location
 	piece       bitRange
 	isPiece     bool
@@ -31,7 +34,7 @@ func wrongLocation(why string) Location { return Location{rare: &rareLocation{wr
 // Uniform is a register that holds one value for all lanes, or any register of
 // x86-64. A value wider than r goes on in the registers after it.
 func Uniform(r target.Register) Location {
-	return Location{place: place{kind: inRegister, register: r}}
+	return Location{head: placeRef(r)<<32 | uniformTag}
 }
 
 // PerLane is a register in which each lane has its own element. On AMD and
@@ -39,92 +42,103 @@ func Uniform(r target.Register) Location {
 // the lanes' elements lie side by side from r on, and a vector's second
 // components follow all the first ones.
 func PerLane(r target.Register) Location {
-	return Location{place: place{kind: inRegister, register: r, perLane: true}}
+	return Location{head: placeRef(r)<<32 | perLaneTag}
 }
 
 // Halves is a value of an Intel SIMD32 kernel whose lanes 0-15 are at low and
 // lanes 16-31 at high. Each is from [PerLane], [PerLaneSpill] or [PerLaneVISA].
 func Halves(low, high Location) Location {
 	for _, half := range []Location{low, high} {
-		if !half.perLane || half.kind == indirect || half.rare != nil && half.rare.isPiece {
+		if p := half.place(); !p.perLane || p.kind == indirect || half.rare != nil && half.rare.isPiece {
 			return wrongLocation("each half must be a per-lane register, spill slot or vISA variable")
 		}
 	}
-	return Location{place: place{kind: inHalves}, rare: &rareLocation{low: low, high: high}}
+	return place{kind: inHalves}.location(&rareLocation{low: low, high: high})
 }
 
 // Memory is an address in a space, which is not relocated. In [target.Private]
 // each lane has its own copy; on Intel the address then counts from the frame
 // pointer of IGC's ABI, and the lanes' copies lie side by side.
 func Memory(space target.Space, address uint64) Location {
-	return Location{place: place{kind: inMemory, space: space, value: address}}
+	return place{kind: inMemory, space: space, value: address}.location(nil)
 }
 
 // Indirect is memory at offset bytes from the address that pointer holds. The
 // pointer is from [Uniform] or [PerLane].
 func Indirect(space target.Space, pointer Location, offset int64) Location {
-	if pointer.kind != inRegister || pointer.rare != nil {
+	p := pointer.place()
+	if p.kind != inRegister || pointer.rare != nil {
 		return wrongLocation("the address of an indirect location must be in a register")
 	}
-	pointer.kind, pointer.space, pointer.value = indirect, space, uint64(offset)
-	return pointer
+	p.kind, p.space, p.value = indirect, space, uint64(offset)
+	return p.location(nil)
 }
 
 // Symbol is global memory at offset bytes from a symbol of the binary.
 func Symbol(name string, offset uint64) Location {
-	return Location{place: place{kind: atSymbol, value: offset}, rare: &rareLocation{name: name}}
+	return place{kind: atSymbol, value: offset}.location(&rareLocation{name: name})
 }
 
 // Frame is memory at offset bytes from the routine's frame base: see [Routine.SetFrameBase].
 func Frame(offset int64) Location {
-	return Location{place: place{kind: inFrame, value: uint64(offset)}}
+	return place{kind: inFrame, value: uint64(offset)}.location(nil)
 }
 
 // PerLaneSpill is the slot that a per-lane register was spilled to: an offset
 // into Intel's scratch space, AMD's scratch or NVIDIA's local memory, or from
 // x86-64's stack pointer.
 func PerLaneSpill(offset int64) Location {
-	return Location{place: place{kind: inSpill, perLane: true, value: uint64(offset)}}
+	return place{kind: inSpill, perLane: true, value: uint64(offset)}.location(nil)
 }
 
 // UniformSpill is [PerLaneSpill] for a value that all lanes share.
 func UniformSpill(offset int64) Location {
-	return Location{place: place{kind: inSpill, value: uint64(offset)}}
+	return place{kind: inSpill, value: uint64(offset)}.location(nil)
 }
 
 // PerLaneVISA is a variable of Intel's virtual ISA, such as "V33", with an
 // element per lane. Its registers, spills and lifetime come from the stream given
 // to [Kernel.SetDebugStream]; the range it is used with can only shorten that.
 func PerLaneVISA(name string) Location {
-	return Location{place: place{kind: inVISA, perLane: true}, rare: &rareLocation{name: name}}
+	return place{kind: inVISA, perLane: true}.location(&rareLocation{name: name})
 }
 
 // UniformVISA is [PerLaneVISA] for a variable that all lanes share.
 func UniformVISA(name string) Location {
-	return Location{place: place{kind: inVISA}, rare: &rareLocation{name: name}}
+	return place{kind: inVISA}.location(&rareLocation{name: name})
 }
 
 // Constant is a value of an integer, boolean, enumeration or pointer type that
 // is stored nowhere. Convert a large unsigned value to int64.
 func Constant(value int64) Location {
-	return Location{place: place{kind: integerConstant, value: uint64(value)}}
+	return place{kind: integerConstant, value: uint64(value)}.location(nil)
 }
 
 // ConstantFloat is [Constant] for a floating-point type of 4 or 8 bytes.
 func ConstantFloat(value float64) Location {
-	return Location{place: place{kind: floatConstant, value: math.Float64bits(value)}}
+	return place{kind: floatConstant, value: math.Float64bits(value)}.location(nil)
 }
 
 // ConstantBytes is [Constant] for any type, given as its little-endian bytes.
-// They are copied when the location is used.
 func ConstantBytes(value []byte) Location {
-	return Location{place: place{kind: bytesConstant}, bytes: value}
+	return place{kind: bytesConstant}.location(&rareLocation{bytes: slices.Clone(value)})
 }
 
 // Raw is a DWARF location expression, written as given and neither checked nor
-// relocated. It is copied when the location is used.
+// relocated.
 func Raw(expression []byte) Location {
-	return Location{place: place{kind: rawExpression}, bytes: expression}
+	if len(expression) == 0 || len(expression) > maxShortRaw {
+		return longRaw(expression)
+	}
+	var head placeRef
+	for i := len(expression) - 1; i >= 0; i-- {
+		head = (head | placeRef(expression[i])) << 8
+	}
+	return Location{head: head | placeRef(len(expression))}
+}
+
+func longRaw(expression []byte) Location {
+	return place{kind: rawExpression}.location(&rareLocation{bytes: slices.Clone(expression)})
 }
 
 // Stride returns l with the given bytes between one lane's element and the
@@ -134,7 +148,9 @@ func (l Location) Stride(bytes int) Location {
 	if bytes < 1 || bytes > math.MaxUint16 {
 		return wrongLocation("a stride must be from 1 to 65535 bytes")
 	}
-	l.stride = uint16(bytes)
+	if l.head.tag() > maxShortRaw {
+		l.head = l.head&^(math.MaxUint16<<16) | placeRef(bytes)<<16
+	}
 	return l
 }
 
@@ -175,8 +191,8 @@ func (l Location) withPiece(piece bitRange) Location {
 }
 
 // isStatic reports whether l means the same in any code.
-func (l *Location) isStatic() bool {
-	switch l.kind {
+func (l Location) isStatic() bool {
+	switch l.place().kind {
 	case inMemory, atSymbol, integerConstant, floatConstant, bytesConstant, rawExpression:
 		return true
 	}

@@ -54,10 +54,38 @@ const (
 	uniformTag  = 8 // a stride and a register, from bits 16 and 32
 	perLaneTag  = 9
 	storedTag   = 10 // a storedID, from bit 32
-	tagMask     = 0x0f
+	// headTag is only in a Location, whose value lies beside it. It has a stride
+	// and a register too, after a per-lane bit (7), a kind (8) and a space (12).
+	headTag = 11
+	tagMask = 0x0f
 )
 
 func (r placeRef) tag() placeRef { return r & tagMask }
+
+func (p place) location(rare *rareLocation) Location {
+	const noSpace = 15 // stands for every unknown one
+	head := placeRef(p.register)<<32 | placeRef(p.stride)<<16 | placeRef(min(p.space, noSpace))<<12 | placeRef(p.kind)<<8 | headTag
+	if p.perLane {
+		head |= 1 << 7
+	}
+	return Location{head, p.value, rare}
+}
+
+func (l Location) place() place { return l.head.unpack(l.value) }
+
+// unpack takes any reference but a stored one. It leaves out the bytes of a short raw expression.
+func (r placeRef) unpack(value uint64) place {
+	p := place{kind: inRegister, perLane: r.tag() == perLaneTag, stride: uint16(r >> 16), register: target.Register(r >> 32)}
+	switch {
+	case r == 0:
+		return place{}
+	case r.tag() <= maxShortRaw:
+		return place{kind: rawExpression}
+	case r.tag() == headTag:
+		p.value, p.perLane, p.kind, p.space = value, r>>7&1 != 0, placeKind(r>>8&15), target.Space(r>>12&15)
+	}
+	return p
+}
 
 type (
 	storedID    uint32
@@ -83,17 +111,11 @@ func (s *locationStore) reset() {
 	s.rare.reset()
 }
 
-// place unpacks a reference, but not the bytes of a short raw expression.
 func (s *locationStore) place(r placeRef) place {
-	switch r.tag() {
-	case 0:
-		return place{}
-	case uniformTag, perLaneTag:
-		return place{kind: inRegister, perLane: r.tag() == perLaneTag, stride: uint16(r >> 16), register: target.Register(r >> 32)}
-	case storedTag:
+	if r.tag() == storedTag {
 		return *s.places.at(storedID(r >> 32))
 	}
-	return place{kind: rawExpression}
+	return r.unpack(0)
 }
 
 func (s *locationStore) ref(p place) placeRef {
@@ -118,17 +140,8 @@ func (s *locationStore) bytesOf(p place) []byte { return s.bytes[p.value>>32:][:
 
 func (s *locationStore) rareOf(p place) *rarePlace { return s.rare.at(rarePlaceID(p.value)) }
 
-// shortRaw packs an expression of 1 to maxShortRaw bytes.
-func shortRaw(expression []byte) placeRef {
-	var r placeRef
-	for i := len(expression) - 1; i >= 0; i-- {
-		r = (r | placeRef(expression[i])) << 8
-	}
-	return r | placeRef(len(expression))
-}
-
 // store copies l into the store.
-func (s *locationStore) store(l *Location) (placeRef, error) {
+func (s *locationStore) store(l Location) (placeRef, error) {
 	r, err := s.storeWhole(l)
 	if err != nil || l.rare == nil || !l.rare.isPiece {
 		return r, err
@@ -137,23 +150,23 @@ func (s *locationStore) store(l *Location) (placeRef, error) {
 	return s.ref(place{kind: inPiece, value: uint64(id)}), nil
 }
 
-func (s *locationStore) storeWhole(l *Location) (placeRef, error) {
-	p := l.place
-	switch l.kind {
+func (s *locationStore) storeWhole(l Location) (placeRef, error) {
+	if l.head != 0 && l.head.tag() != headTag {
+		return l.head, nil
+	}
+	p := l.place()
+	switch p.kind {
 	case nowhere:
 		if l.rare != nil && l.rare.wrongReason != "" {
 			return 0, errors.New(l.rare.wrongReason)
 		}
 		return 0, errors.New("the location is missing")
 	case bytesConstant, rawExpression:
-		if len(l.bytes) == 0 || uint64(len(s.bytes))+uint64(len(l.bytes)) > math.MaxUint32 {
+		if len(l.rare.bytes) == 0 || uint64(len(s.bytes))+uint64(len(l.rare.bytes)) > math.MaxUint32 {
 			return 0, errors.New("a raw expression or constant is empty, or takes the module's past 4 GiB")
 		}
-		if l.kind == rawExpression && len(l.bytes) <= maxShortRaw {
-			return shortRaw(l.bytes), nil
-		}
-		p.value = uint64(len(s.bytes))<<32 | uint64(len(l.bytes))
-		s.bytes = append(s.bytes, l.bytes...)
+		p.value = uint64(len(s.bytes))<<32 | uint64(len(l.rare.bytes))
+		s.bytes = append(s.bytes, l.rare.bytes...)
 	case atSymbol, inVISA:
 		if name := l.rare.name; name == "" || strings.IndexByte(name, 0) >= 0 {
 			return 0, fmt.Errorf("the name %q in a location is empty or holds NUL", name)
@@ -162,10 +175,10 @@ func (s *locationStore) storeWhole(l *Location) (placeRef, error) {
 	case inHalves:
 		low, high := l.rare.low, l.rare.high
 		if p.stride != 0 {
-			low.stride, high.stride = p.stride, p.stride
+			low, high = low.Stride(int(p.stride)), high.Stride(int(p.stride))
 		}
-		first, errLow := s.storeWhole(&low)
-		second, errHigh := s.storeWhole(&high)
+		first, errLow := s.storeWhole(low)
+		second, errHigh := s.storeWhole(high)
 		if err := cmp.Or(errLow, errHigh); err != nil {
 			return 0, err
 		}

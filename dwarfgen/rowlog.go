@@ -136,11 +136,11 @@ func (e *encoder) unpack(rows []linetable.Row, words []uint64, scope linetable.S
 				break
 			}
 			address := linetable.Offset(word & (1<<offsetBits - 1))
-			rows[i] = linetable.Row{
-				Address: address, File: uses[file].number, Scope: scope,
-				Line:   uint32(word >> offsetBits & (1<<lineBits - 1)),
-				Column: uint32(word >> (offsetBits + lineBits) & (1<<columnBits - 1)),
-			}
+			// A literal would be built on the stack, and stall the copy from there.
+			r := &rows[i]
+			r.Address, r.File, r.Discriminator, r.Scope = address, uses[file].number, 0, scope
+			r.Line, r.Column = uint32(word>>offsetBits&(1<<lineBits-1)), uint32(word>>(offsetBits+lineBits)&(1<<columnBits-1))
+			r.IsStmt, r.PrologueEnd, r.EpilogueBegin, r.Role = false, false, false, 0
 			falls, last = falls|(uint64(address)-uint64(last)), address
 		}
 		if i < len(words) {

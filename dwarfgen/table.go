@@ -6,28 +6,39 @@ const chunkSize = 128
 // no garbage. Ids count from 1; 0 means none.
 type table[ID ~uint32, T any] struct {
 	chunks []*[chunkSize]T
+	tail   []T // the chunk that holds last
 	last   ID
 }
 
 // add returns a zeroed record.
 func (t *table[ID, T]) add() (ID, *T) {
-	var zero T
-	id := t.push(zero)
-	return id, t.at(id)
+	record := t.next()
+	*record = *new(T)
+	return t.last, record
 }
 
 func (t *table[ID, T]) push(record T) ID {
-	t.last++
-	if int(t.last/chunkSize) < len(t.chunks) {
-		*t.at(t.last) = record
-		return t.last
-	}
-	// Writing comes first: the nil check in at would read the fresh page, and so
-	// make it fault twice.
-	chunk := new([chunkSize]T)
-	chunk[t.last%chunkSize] = record
-	t.chunks = append(t.chunks, chunk)
+	*t.next() = record
 	return t.last
+}
+
+// next goes through a slice: the nil check of an array pointer would read a
+// fresh page before it is written, and so make it fault twice.
+func (t *table[ID, T]) next() *T {
+	t.last++
+	if t.last%chunkSize == 0 || t.tail == nil {
+		t.nextChunk()
+	}
+	return &t.tail[t.last%chunkSize]
+}
+
+func (t *table[ID, T]) nextChunk() {
+	if i := int(t.last / chunkSize); i < len(t.chunks) {
+		t.tail = t.chunks[i][:]
+		return
+	}
+	t.tail = make([]T, chunkSize)
+	t.chunks = append(t.chunks, (*[chunkSize]T)(t.tail))
 }
 
 func (t *table[ID, T]) at(id ID) *T { return &t.chunks[id/chunkSize][id%chunkSize] }
@@ -41,7 +52,9 @@ func (t *table[ID, T]) run(first, last ID) []T {
 }
 
 // reset keeps the chunks for reuse.
-func (t *table[ID, T]) reset() { t.last = 0 }
+func (t *table[ID, T]) reset() { t.truncate(0) }
+
+func (t *table[ID, T]) truncate(last ID) { t.last, t.tail = last, nil }
 
 // list is the ends of a list threaded through a table's records.
 type list[ID ~uint32] struct{ first, last ID }

@@ -48,7 +48,8 @@ func ReturnAddressIn(r target.Register) Rule { return newRule(arch.RuleReturnIn,
 // gets this rule without asking whenever call frames are written.
 func Outermost() Rule { return newRule(arch.RuleOutermost, 0, 0, 0) }
 
-// Unwind records rules that hold from offset until they are replaced. An
+// Unwind records rules that hold from offset until they are replaced. That is a
+// machine offset: the one after the instruction that changed the frame. An
 // x86-64 routine starts with the rules that a call instruction leaves; a GPU
 // subroutine starts with none.
 func (r Routine) Unwind(offset Offset, rules ...Rule) {
@@ -67,11 +68,11 @@ func (r Routine) Unwind(offset Offset, rules ...Rule) {
 // SetFrameBase says what [Frame] counts from: a location from [Indirect] or
 // [Memory]. On x86-64 and NVIDIA the default is the canonical frame address.
 func (r Routine) SetFrameBase(base Location) {
-	switch {
+	switch p := base.place(); {
 	case !r.hasCode():
-	case base.kind != indirect && base.kind != inMemory || base.rare != nil:
+	case p.kind != indirect && p.kind != inMemory || base.rare != nil:
 		r.m.failf(r.site(), ErrInvalid, "a frame base must come from Indirect or Memory")
 	default:
-		r.m.functionOf(r.id()).frameBase = base.place
+		r.m.functionOf(r.id()).frameBase = p
 	}
 }

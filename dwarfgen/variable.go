@@ -90,23 +90,24 @@ func (s Scope) Param(number int, name string, t Type) Variable {
 func (m *Module) Global(name string, t Type) Variable { return m.addVariable(0, &m.globals, name, t) }
 
 func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name string, t Type) Variable {
-	record := variableRecord{name: name, typ: declID(t.h.id), scope: scope}
 	if t.h.stamp != m.stamp || hasNUL(name) {
-		m.typeOrVoid(record.site(), t)
-		m.checkText(record.site(), "variable name", name)
+		at := site{scope: scope, variable: name}
+		m.typeOrVoid(at, t)
+		m.checkText(at, "variable name", name)
 	}
 	if !m.usable() {
 		return Variable{m: m}
 	}
+	id, record := m.variables.add()
+	record.name, record.typ, record.scope = name, declID(t.h.id), scope
 	if scope != 0 && m.functionOf(scope).kernel != 0 {
 		record.flags = inCode
 	}
-	id := m.variables.push(record)
 	if previous := siblings.push(id); previous != 0 {
 		m.variables.at(previous).next = id
 	}
 	v := Variable{m, handle{m.stamp, uint32(id)}}
-	m.grow(v.h, m.variables.at(id))
+	m.grow(v.h, record)
 	return v
 }
 
@@ -174,7 +175,7 @@ func (v Variable) Describe(info VariableInfo) Variable {
 
 // Always places the variable for as long as its scope lasts.
 func (v Variable) Always(loc Location) Variable {
-	v.addLive(always, 0, 0, &loc)
+	v.addLive(always, 0, 0, loc)
 	return v
 }
 
@@ -183,30 +184,23 @@ func (v Variable) Always(loc Location) Variable {
 // different pieces of the variable. An empty range is ignored.
 func (v Variable) Live(from, to Offset, loc Location) Variable {
 	// Most ranges are the next of the newest variable, in a place that fits in a word.
-	if m := v.m; m != nil && v.h == m.growing && m.growingRecord != nil && from <= to && loc.rare == nil {
-		var r placeRef
-		if loc.kind == inRegister {
-			r = m.locations.ref(loc.place)
-		} else if loc.kind == rawExpression && len(loc.bytes) <= maxShortRaw {
-			r = shortRaw(loc.bytes)
-		}
-		if r != 0 {
-			m.growingRecord.lives.push(m.lives.push(liveRecord{uint32(from), uint32(to), r}))
-			return v
-		}
+	if m := v.m; m != nil && v.h == m.growing && m.growingRecord != nil && from <= to && loc.rare == nil && loc.head.tag()-1 < perLaneTag {
+		m.growingRecord.lives.push(m.lives.push(liveRecord{uint32(from), uint32(to), loc.head}))
+		return v
 	}
-	v.addLive(overOffsets, uint32(from), uint32(to), &loc)
+	v.addLive(overOffsets, uint32(from), uint32(to), loc)
 	return v
 }
 
 // LiveIndexes is [Variable.Live] over the code that came from the virtual
 // instructions [first, end) of the variable's routine, wherever it was scheduled.
+// The value must be in place before first runs, so first is the one after the write.
 func (v Variable) LiveIndexes(first, end visamap.Index, loc Location) Variable {
-	v.addLive(overIndexes, uint32(first), uint32(end), &loc)
+	v.addLive(overIndexes, uint32(first), uint32(end), loc)
 	return v
 }
 
-func (v Variable) addLive(e extent, from, to uint32, loc *Location) {
+func (v Variable) addLive(e extent, from, to uint32, loc Location) {
 	record := v.record()
 	if record == nil {
 		return
@@ -221,7 +215,7 @@ func (v Variable) addLive(e extent, from, to uint32, loc *Location) {
 		m.failf(record.site(), ErrInvalid, "a global belongs to no code, so its location must hold always")
 	case record.flags&inCode == 0 && record.scope != 0 && (e != always || !loc.isStatic()):
 		m.failf(record.site(), ErrInvalid, "a source function's variable can only be static or constant: place others in a scope from Inline")
-	case loc.kind == inFrame && record.flags&inCode != 0:
+	case loc.place().kind == inFrame && record.flags&inCode != 0:
 		m.functionOf(record.scope).usesFrame = true
 	}
 	r, err := m.locations.store(loc)

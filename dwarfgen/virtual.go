@@ -38,7 +38,8 @@ func (s Scope) virtual() *virtualFunction {
 //
 // The instruction gets a row wherever its code starts, unless the row before
 // has the same position and scope. One with a zero pos gets none, so its code
-// stays with the row before. Leave out instructions that do not execute.
+// stays with the row before. Give setup code the routine's own position and
+// scope, and leave out instructions that do not execute.
 func (s Scope) Begin(next visamap.Index, pos Pos, marks ...Mark) {
 	if v := s.virtual(); v != nil && s.m.checkPos(s.site(), pos) {
 		v.recorder.Begin(next)

@@ -104,7 +104,8 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 		return rows
 	}
 	rows = append(rows, e.entryRow(f, Offset(part.Code.From)))
-	var previous instruction
+	// Setup code that is given the declaration's own position stays with the entry row.
+	previous := instruction{pos: m.scopes.at(f.scope).pos, scope: f.scope}
 	for offset, owner := range joined.Owned() {
 		in := v.instructions[owner]
 		// A mark that the row before lacks needs a row of its own.
