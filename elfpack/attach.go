@@ -149,8 +149,8 @@ func checkDebug(sections []Section, symbolCount int) error {
 func (f *File) replaceDebug(sections []Section) []int {
 	keepFrame := !slices.ContainsFunc(sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 })
 	isStale := func(s *section) bool {
-		if s.plainName() == frameName {
-			return !keepFrame
+		if !s.isAnnex() || keepFrame && s.plainName() == frameName {
+			return false
 		}
 		return s.isDebug() || s.name == recordName || s.name == ".gdb_index"
 	}

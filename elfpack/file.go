@@ -77,8 +77,14 @@ const (
 	zdebugPrefix = ".zdebug_" // GNU's older way to mark compression
 )
 
+// isAnnex reports whether the section is neither loaded nor part of the file's
+// own structure, whatever its name says.
+func (s *section) isAnnex() bool {
+	return !s.has(elf.SHF_ALLOC) && (s.typ == elf.SHT_PROGBITS || s.typ == elf.SHT_NOBITS || s.typ >= elf.SHT_LOPROC)
+}
+
 func (s *section) isDebug() bool {
-	return !s.has(elf.SHF_ALLOC) && (strings.HasPrefix(s.name, debugPrefix) || strings.HasPrefix(s.name, zdebugPrefix))
+	return s.isAnnex() && (strings.HasPrefix(s.name, debugPrefix) || strings.HasPrefix(s.name, zdebugPrefix))
 }
 
 // plainName returns the name that the section has once decompressed.

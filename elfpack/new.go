@@ -84,6 +84,9 @@ func emptyFile(e encoding) *File {
 }
 
 func (f *File) addNameTable() {
+	for _, s := range f.sections {
+		s.nameOffset = 0 // it meant nothing without a table
+	}
 	f.names = f.addSection(".strtab", sectionHeader{typ: elf.SHT_STRTAB, align: 1}, nil)
 }
 

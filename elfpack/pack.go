@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -147,7 +148,8 @@ func (f *File) setMachine(o Options) error {
 		err := f.editRelocations(s, func(r *relocation) error {
 			old, known := from.Relocation(r.typ)
 			like, ok := to.Like(old)
-			if !known || !ok {
+			losesAddend := s.typ == elf.SHT_REL && to.RELOverwrites
+			if !known || !ok || losesAddend || !f.is64() && like.Type > math.MaxUint8 {
 				return fmt.Errorf("relocation %s in %q has no equal for machine %v", old.Name, s.name, o.Machine)
 			}
 			r.typ = like.Type

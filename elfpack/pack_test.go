@@ -270,6 +270,7 @@ func TestPackRefusals(t *testing.T) {
 		{`cannot be moved apart`, fixture(t, amdObject), execAt(0, map[string]uint64{"blend": 0x1000, "calls": 0x8000})},
 		{`no kernel "k": the file has pair_sum, shift_left`, fixture(t, plainZeBin), execAt(0, map[string]uint64{"k": 0})},
 		{`R_AMDGPU_REL32_HI in ".rela.text" has no equal`, fixture(t, amdObject), elfpack.Options{Machine: elf.EM_X86_64}},
+		{`R_386_32 in ".rel.text" has no equal`, assemble(t, "i386-linux", "a: .long a+4"), elfpack.Options{Machine: target.Intel.Machine()}},
 		{`cannot compress`, fixture(t, debugZeBin), elfpack.Options{Compression: elfpack.Zlib}},
 		{`cannot compress`, fixture(t, plainCubin), elfpack.Options{Compression: zstd.Compression}},
 	} {
