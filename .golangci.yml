@@ -8,6 +8,8 @@ linters:
     - revive
     - unconvert
   settings:
+    misspell:
+      ignore-rules: [rela]
     errcheck:
       # Diagnostics have nowhere to report a failed write; results go through
       # buffered writers whose Flush is checked.

@@ -49,6 +49,12 @@ func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
 	if e.err != nil {
 		return e.err
 	}
+	for i, k := range kernels {
+		// A kernel with an address gets a section of its own, and so can move alone.
+		if address, ok := o.KernelBases[k.Name]; ok {
+			kernels[i].Address, kernels[i].HasAddress = address, true
+		}
+	}
 	// The DWARF needs the kernels' places, and the symbols need the subroutines'
 	// ranges, which come with the DWARF. Symbols do not move code.
 	file, err := elfpack.New(m.target, class, kernels)
@@ -59,6 +65,10 @@ func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
 	debug, err := e.encodeFor(file)
 	if err != nil {
 		return err
+	}
+	for i := range debug.Sections {
+		s := &debug.Sections[i]
+		s.Fallback = !e.hasRules && s.Name == sectionNames[e.version][frameSection]
 	}
 	for i := range kernels {
 		kernels[i].Functions = e.routines[i+1]

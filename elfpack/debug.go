@@ -14,6 +14,8 @@ type Section struct {
 	// Data holds each relocation's addend in place, little-endian.
 	Data        []byte
 	Relocations []Relocation
+	// Fallback marks a ".debug_frame" that says too little to replace a binary's own.
+	Fallback bool
 }
 
 // Relocation is a field that must hold an address or an offset into another

@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -74,30 +75,27 @@ func written(t testing.TB, f *elfpack.File) []byte {
 	return out.Bytes()
 }
 
-// pack also checks that packing a second time changes nothing.
-func pack(t testing.TB, data []byte, o elfpack.Options) []byte {
+// changed applies a change to a file, and checks that a second time adds nothing.
+func changed(t testing.TB, data []byte, change func(*elfpack.File) error) []byte {
 	t.Helper()
 	once := func(data []byte) []byte {
 		f := model(t, data)
-		require.NoError(t, f.Pack(o))
+		require.NoError(t, change(f))
 		return written(t, f)
 	}
 	out := once(data)
-	require.True(t, bytes.Equal(out, once(out)), "packing twice changed the file")
+	require.True(t, bytes.Equal(out, once(out)), "doing it twice changed the file")
 	return out
 }
 
-// attach also checks that attaching a second time changes nothing.
+func pack(t testing.TB, data []byte, o elfpack.Options) []byte {
+	t.Helper()
+	return changed(t, data, func(f *elfpack.File) error { return f.Pack(o) })
+}
+
 func attach(t testing.TB, data []byte, d elfpack.Debug) []byte {
 	t.Helper()
-	once := func(data []byte) []byte {
-		f := model(t, data)
-		require.NoError(t, f.Attach(d))
-		return written(t, f)
-	}
-	out := once(data)
-	require.True(t, bytes.Equal(out, once(out)), "attaching twice changed the file")
-	return out
+	return changed(t, data, func(f *elfpack.File) error { return f.Attach(d) })
 }
 
 func attachFrom(t testing.TB, binary, debug []byte) []byte {
@@ -164,7 +162,7 @@ func rows(t testing.TB, data []byte) (list []string) {
 		lines, err := d.LineReader(unit)
 		require.NoError(t, err)
 		var row dwarf.LineEntry
-		for err := lines.Next(&row); err != io.EOF; err = lines.Next(&row) {
+		for err := lines.Next(&row); !errors.Is(err, io.EOF); err = lines.Next(&row) {
 			require.NoError(t, err)
 			if !row.EndSequence {
 				list = append(list, fmt.Sprintf("%#x %s:%d", row.Address, filepath.Base(row.File.Name), row.Line))

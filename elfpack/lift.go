@@ -92,6 +92,7 @@ func (l *lifter) lift() error {
 
 func (l *lifter) copySections() error {
 	var inflated uint64
+	fallback := len(l.fromSymbols.named(fallbackSymbol)) > 0
 	for _, original := range l.from.sections {
 		s := *original
 		l.copies = append(l.copies, &s)
@@ -107,7 +108,7 @@ func (l *lifter) copySections() error {
 		}
 		s.data = bytes.Clone(data)
 		l.slots[&s] = uint32(len(l.sections))
-		l.sections = append(l.sections, Section{Name: s.plainName(), Data: s.data})
+		l.sections = append(l.sections, Section{Name: s.plainName(), Data: s.data, Fallback: fallback})
 	}
 	if !slices.ContainsFunc(l.sections, func(s Section) bool { return s.Name != frameName }) {
 		return errors.New("it has no debug information")

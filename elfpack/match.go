@@ -17,8 +17,8 @@ type landmark struct {
 
 // A matcher finds places of one file in another, by the names of symbols.
 type matcher struct {
-	from, to  *File
-	toSymbols *symbolTable
+	from, to               *File
+	fromSymbols, toSymbols *symbolTable
 	// The landmarks of each file by section, in order of offset.
 	fromMarks, toMarks map[int][]landmark
 
@@ -37,7 +37,7 @@ func newMatcher(from, to *File) (*matcher, error) {
 		return nil, err
 	}
 	return &matcher{
-		from: from, to: to, toSymbols: toSymbols,
+		from: from, to: to, fromSymbols: fromSymbols, toSymbols: toSymbols,
 		fromMarks: from.landmarks(fromSymbols), toMarks: to.landmarks(toSymbols),
 		named: map[string]uint32{}, anchors: map[int]landmark{},
 	}, nil

@@ -122,12 +122,16 @@ func TestUndefinedDataSymbol(t *testing.T) {
 	assert.Equal(t, err, later, "a half-changed file must not be written")
 }
 
-// run links objects with a C program and returns the executable, once it has exited with 0.
-func run(t *testing.T, linker, main string, objects ...[]byte) []byte {
-	t.Helper()
+func needX86Linux(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		t.Skip("the objects are for x86-64 Linux")
 	}
+}
+
+// run links objects with a C program and returns the executable, once it has exited with 0.
+func run(t *testing.T, linker, main string, objects ...[]byte) []byte {
+	t.Helper()
+	needX86Linux(t)
 	args := []string{"--ld-path=" + testtool.Find(t, linker), "-Wl,--fatal-warnings", "-no-pie"}
 	for _, object := range objects {
 		args = append(args, saved(t, object))
@@ -148,5 +152,19 @@ func TestObjectsLinkAndRun(t *testing.T) {
 			want = append(want, toyRows(name, symbol(t, parse(t, program), name).Value)...)
 		}
 		assert.Equal(t, want, rows(t, program), linker)
+	}
+}
+
+func BenchmarkManyKernels(b *testing.B) {
+	for _, count := range []int{10_000, 100_000} {
+		names := make([]string, count)
+		for i := range names {
+			names[i] = fmt.Sprint("k", i)
+		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				attachFrom(b, toyFile(b, target.Intel, elfpack.Options{}, names...), toyFile(b, target.Intel, toExec, names...))
+			}
+		})
 	}
 }

@@ -189,6 +189,7 @@ int step(int i) { return count += length(names[i]); }
 `
 
 func TestRenamedObjectLinksAndRuns(t *testing.T) {
+	needX86Linux(t)
 	object := build(t, counter, "gcc", "-g", "-c", "-xc", "-")
 	renamed := pack(t, object, renameToKern)
 	assertIntact(t, object, renamed, kernNames)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -73,7 +72,7 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return faultIn(path, err)
 	}
-	err = outfile.Write(f.output, cmd.OutOrStdout(), f.mode(), func(w io.Writer) error {
+	err = outfile.Write(f.output, cmd.OutOrStdout(), outfile.ModeOfCopy(f.output, f.attach), func(w io.Writer) error {
 		if options.Attached {
 			return m.Attach(w, binary, layout...)
 		}
@@ -159,14 +158,4 @@ func readAttachee(r io.Reader) (attachee, error) {
 		a.target, err = file.Target()
 	}
 	return a, err
-}
-
-// mode is the binary's for a new output, and otherwise 0: the default, or what
-// the old output had.
-func (f *emitFlags) mode() fs.FileMode {
-	binary, err := os.Stat(f.attach)
-	if _, outErr := os.Stat(f.output); err != nil || outErr == nil || !binary.Mode().IsRegular() {
-		return 0
-	}
-	return binary.Mode()
 }

@@ -3,10 +3,8 @@ package main
 import (
 	"bytes"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strconv"
 
@@ -71,12 +69,7 @@ func (p *packCommand) run(cmd *cobra.Command, path string) error {
 	if err := in.Pack(options); err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
-	// As with cp, a file that exists keeps its mode and a new one gets the input's.
-	var mode fs.FileMode
-	if _, err := os.Stat(p.output); errors.Is(err, fs.ErrNotExist) {
-		mode = in.mode
-	}
-	return outfile.Write(p.output, cmd.OutOrStdout(), mode, func(w io.Writer) error {
+	return outfile.Write(p.output, cmd.OutOrStdout(), outfile.ModeOfCopy(p.output, path), func(w io.Writer) error {
 		defer in.close() // Windows cannot replace an open file
 		_, err := in.WriteTo(w)
 		return err
@@ -126,7 +119,6 @@ const maxPipedELF = 1 << 30
 type packable struct {
 	*elfpack.File
 	name  string
-	mode  fs.FileMode // 0 unless it is a regular file
 	close func()
 }
 
@@ -142,7 +134,6 @@ func openPackable(path string, stdin io.Reader) (packable, error) {
 		}
 		p.name, p.close = path, func() { _ = file.Close() } // it was only read
 		if info, statErr := file.Stat(); statErr == nil && info.Mode().IsRegular() {
-			p.mode = info.Mode()
 			p.File, err = elfpack.Read(file, info.Size())
 		} else {
 			p.File, err = readPipedELF(file)

@@ -3,9 +3,11 @@ package main
 import (
 	"bytes"
 	"debug/elf"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,4 +109,44 @@ func TestPackReportsAClosedPipe(t *testing.T) {
 	var stderr bytes.Buffer
 	assert.Equal(t, exitFailed, run([]string{"pack", packZeBin, "-o", "-"}, nil, writer, &stderr))
 	assert.Contains(t, stderr.String(), "closed pipe")
+}
+
+// emitAMD runs emit on kernels of 32 bytes, the nth of which is line n of k.c.
+func emitAMD(t *testing.T, kernels []string, args ...string) string {
+	t.Helper()
+	var list []string
+	for i, name := range kernels {
+		list = append(list, fmt.Sprintf(`{"name": %q, "file": "k.c", "line": %d, "code": "code.bin", "lines": [{"offset": 0, "line": %[2]d}]}`, name, i+1))
+	}
+	dir := filepath.Dir(testtool.WriteTemp(t, "code.bin", make([]byte, 32)))
+	path, out := filepath.Join(dir, "k.json"), filepath.Join(dir, "k.elf")
+	require.NoError(t, os.WriteFile(path, []byte(`{"version": 1, "target": "amdgpu", "kernels": [`+strings.Join(list, ",")+`]}`), 0o644))
+	got := invoke("", append([]string{"emit", path, "-o", out}, args...)...)
+	require.Zero(t, got.status, got.stderr)
+	return out
+}
+
+func TestPackMovesWhatEmitWroteAndKeepsTheVendorsFrames(t *testing.T) {
+	binary := strings.TrimSuffix(packObject, ".o") + ".hsaco"
+	before, _ := packed(t, "", binary)
+	wantFrames, err := before.Section(".debug_frame").Data()
+	require.NoError(t, err)
+	symbols, err := before.Symbols()
+	require.NoError(t, err)
+
+	kernels := []string{"calls", "__clang_ocl_kern_imp_calls"}
+	debug := emitAMD(t, kernels, "--base", kernels[0]+"=0x9000", "--base", kernels[1]+"=0x1000")
+	assert.Contains(t, testtool.Run(t, "llvm-symbolizer", "-e", debug, "0x1004"), "k.c:2:")
+	after, data := packed(t, "", binary, "--debug", debug)
+	path := testtool.WriteTemp(t, "out", []byte(data))
+	for i, name := range kernels {
+		address := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })].Value
+		assert.Contains(t, testtool.Run(t, "llvm-symbolizer", "-e", path, fmt.Sprint(address+4)), fmt.Sprintf("k.c:%d:", i+1))
+	}
+	frames, err := after.Section(".debug_frame").Data()
+	require.NoError(t, err)
+	assert.Equal(t, wantFrames, frames)
+
+	// In one .text the kernels lie 256 bytes apart, which they do not in the binary.
+	assert.Contains(t, invoke("", "pack", binary, "-o", "-", "--debug", emitAMD(t, kernels)).stderr, "emit --attach")
 }

@@ -82,10 +82,24 @@ func parseBases(values []string) (base uint64, byKernel map[string]uint64, err e
 	return base, byKernel, nil
 }
 
+// word is a string flag that shows its choices in the help.
+type word struct {
+	value   *string
+	choices []string
+}
+
+func (w word) String() string { return *w.value }
+func (w word) Type() string   { return strings.Join(w.choices, "|") }
+
+func (w word) Set(value string) error {
+	*w.value = value
+	return nil
+}
+
 // wordFlag adds a flag whose value is one of the keys of words.
 func wordFlag[T any](cmd *cobra.Command, value *string, name string, words map[string]T, usage string) {
 	choices := slices.Sorted(maps.Keys(words))
-	cmd.Flags().StringVar(value, name, "", "`"+strings.Join(choices, "|")+"`: "+usage)
+	cmd.Flags().Var(word{value, choices}, name, usage)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 

@@ -44,6 +44,16 @@ func Write(path string, stdout io.Writer, mode fs.FileMode, fill func(io.Writer)
 	return replace(dest, mode.Perm(), fill)
 }
 
+// ModeOfCopy returns the mode for Write when path is a changed copy of the file
+// original. As with cp, a new file gets the original's and an old one keeps its own.
+func ModeOfCopy(path, original string) fs.FileMode {
+	info, err := os.Stat(original)
+	if _, outErr := os.Stat(path); err != nil || outErr == nil || original == "-" || !info.Mode().IsRegular() {
+		return 0
+	}
+	return info.Mode()
+}
+
 func writeInPlace(path string, fill func(io.Writer) error) error {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
