@@ -189,7 +189,7 @@ func (c *Code) placeGlobal(id ID) {
 		}
 		f := c.body.function
 		if isOwn := v.scope.isCode() && v.scope.function == f; !isOwn && f.count(v.name) > 0 {
-			c.im.warnf(u.in, "the location of global %q is left out of %s, which has a local of that name", v.name, f.name)
+			c.im.warnf(u.in, "the location of global %.80q is left out of %.80s, which has a local of that name", v.name, f.name)
 			continue
 		}
 		c.place(c.variable(instance{variable: v}), u, nil)
@@ -206,7 +206,7 @@ func (c *Code) place(declared dwarfgen.Variable, u *use, over []interval) {
 			bindings = []binding{{interval: interval{0, noEnd}, loc: loc, always: true}}
 		}
 	} else if u.addend != 0 {
-		im.warnf(u.in, "a location of variable %q that must be computed from another is left out", u.variable.name)
+		im.warnf(u.in, "a location of variable %.80q that must be computed from another is left out", u.variable.name)
 		return
 	} else {
 		im.warnIfAssumed(u)
@@ -219,7 +219,7 @@ func (c *Code) place(declared dwarfgen.Variable, u *use, over []interval) {
 		}
 	}
 	if !placedAny && len(bindings) > 0 && u.isAddress {
-		im.warnf(u.in, "variable %q is what id %d points to, but only the pointer is bound", u.variable.name, u.value.id)
+		im.warnf(u.in, "variable %.80q is what id %d points to, but only the pointer is bound", u.variable.name, u.value.id)
 	}
 	im.check(u.in)
 }

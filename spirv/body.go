@@ -210,7 +210,7 @@ func (im *Importer) readUses(b *body) {
 		if u.body != nil {
 			b.uses = append(b.uses, im.addUse(u))
 		} else if u.value != none && u.value.op != opUndef {
-			im.warnf(u.in, "a location of variable %q that belongs to no call of its function is left out", u.variable.name)
+			im.warnf(u.in, "a location of variable %.80q that belongs to no call of its function is left out", u.variable.name)
 		}
 	}
 }

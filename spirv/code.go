@@ -148,6 +148,7 @@ func (k *kernel) routineOf(b *body) *Code {
 	if c := k.routines[b]; c != nil {
 		return c
 	}
+	k.im.spend(b.head(), (len(b.function.name)+len(b.function.info.LinkageName))/64+len(b.function.info.Templates))
 	routine := k.handle.Subroutine(b.function.name, b.function.pos)
 	routine.Describe(b.function.info)
 	return k.addRoutine(b, routine.Scope)

@@ -59,7 +59,7 @@ type field struct {
 
 func (im *Importer) compositeType(in *instruction, s storage) *valueType {
 	t := &valueType{handle: im.m.Forward(), kind: compositeKind, composite: &composite{in: in, storage: s}}
-	if im.statesLayout(in) && im.options.Struct == nil {
+	if im.statesLayout(in) && !im.hasOffsets(s.core) && im.options.Struct == nil {
 		t.size = im.byteSize(in, 7)
 	}
 	im.incomplete = append(im.incomplete, t)
@@ -123,6 +123,21 @@ func (im *Importer) statesLayout(in *instruction) bool {
 func (im *Importer) hasOffsets(core ID) bool {
 	_, has := im.p.decorations[decorated{subject{core, 1}, decorationOffset}]
 	return has
+}
+
+func (im *Importer) decoratedOffset(core *instruction, member int) uint64 {
+	return uint64(im.p.decorations[decorated{subject{core.id, member + 1}, decorationOffset}])
+}
+
+// contradicts reports whether the decorations, which are what the hardware goes
+// by, put a field elsewhere than the debug information does.
+func (im *Importer) contradicts(core *instruction, fields []field) bool {
+	for i := 0; i < len(fields) && im.hasOffsets(core.id); i++ {
+		if in := fields[i].in; im.integer(in, layoutOperand(in))/8 != im.decoratedOffset(core, i) {
+			return true
+		}
+	}
+	return false
 }
 
 // memberStorage returns how member i, from 0, of a core struct is stored.
@@ -240,11 +255,7 @@ func (im *Importer) member(in *instruction, s storage) (dwarfgen.Member, *valueT
 
 // held returns a field's underlying type, with all that it holds laid out.
 func (im *Importer) held(t *valueType) *valueType {
-	inner := t.underlying()
-	for inner.kind == arrayKind {
-		inner = inner.element.underlying()
-	}
-	im.complete(inner)
+	im.complete(t.innermost())
 	return t.underlying()
 }
 
@@ -252,7 +263,7 @@ func (im *Importer) held(t *valueType) *valueType {
 func (im *Importer) layOut(t *valueType, out *dwarfgen.Composite, fields []field, core *instruction, isUnion bool) {
 	in := t.composite.in
 	l := StructLayout{ID: in.id, Name: out.Name, Origin: Assumed, Members: make([]MemberLayout, len(fields))}
-	if im.statesLayout(in) {
+	if im.statesLayout(in) && !im.contradicts(core, fields) {
 		l.Origin, l.Size = Stated, im.byteSize(in, 7)
 	} else if im.hasOffsets(core.id) {
 		l.Origin = Decorated
@@ -267,7 +278,7 @@ func (im *Importer) layOut(t *valueType, out *dwarfgen.Composite, fields []field
 		case l.Origin == Stated:
 			size = im.placeAsStated(f, ft)
 		case l.Origin == Decorated:
-			f.Offset = im.size(in, uint64(im.p.decorations[decorated{subject{core.id, i + 1}, decorationOffset}]))
+			f.Offset = im.size(in, im.decoratedOffset(core, i))
 		case !isUnion:
 			f.Offset = im.alignUp(in, end, ft.align)
 		}
@@ -280,8 +291,8 @@ func (im *Importer) layOut(t *valueType, out *dwarfgen.Composite, fields []field
 	case l.Origin == Stated && l.Size != 0:
 		im.warnf(in, "the type's members lie past its size, which is raised to hold them")
 		l.Size = end
-	case l.Origin == Decorated && room >= end:
-		l.Size = room
+	case l.Origin == Decorated: // in a scalar layout, the next member may follow at once
+		l.Size = max(room, end)
 	default:
 		l.Size = im.alignUp(in, end, t.align)
 	}

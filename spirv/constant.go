@@ -139,7 +139,9 @@ func (im *Importer) constantLocation(u *use) (loc dwarfgen.Location, ok bool) {
 		if t.signed && c.width > 1 && c.width < 8*t.size {
 			c.signed = true
 		}
-		return dwarfgen.Constant(c.as(t)), true
+		return dwarfgen.Constant(signExtend(uint64(c.as(t)), 8*t.size)), true
+	case t.innermost().kind == pointerKind: // the target decides their size
+		return dwarfgen.Constant(0), t.kind == pointerKind && u.value.op == opConstantNull && u.addend == 0 && !u.isFragment
 	case u.isFragment || !c.known() && (u.addend != 0 || !isAggregateConstant(u.value)):
 		return loc, false
 	case t.size == 0 || t.size > maxConstantSize:

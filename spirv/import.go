@@ -55,13 +55,15 @@ type Importer struct {
 	byName    map[string]*body
 	kernels   []*kernel
 
-	isPlain  bool // no debug set describes a function or a global
-	depth    int
-	workLeft int64
-	warned   map[string]bool
-	warnings []error
-	finished bool
-	err      error
+	// The translator writes parameter numbers as literals in the non-semantic sets too.
+	literalParameters bool
+	isPlain           bool // no debug set describes a function or a global
+	depth             int
+	workLeft          int64
+	warned            map[string]bool
+	warnings          []error
+	finished          bool
+	err               error
 }
 
 // Import reads the module's debug information and starts recording it in m.
@@ -108,6 +110,10 @@ func (im *Importer) survey() {
 		switch in.op {
 		case debugFunction, debugGlobal:
 			im.isPlain = false
+		case debugLocal:
+			if number := im.p.peek(in, 7); len(in.args) > 7 && number.op != debugNone && !im.constantOf(number).known() {
+				im.literalParameters = true
+			}
 		case debugTemplate:
 			im.templates[ID(in.arg(0))] = in
 		case debugComposite:

@@ -20,7 +20,7 @@ type Module struct {
 	data         []byte
 	generator    uint32
 	instructions []instruction
-	definitions  map[ID]int // index in instructions
+	definitions  idTable
 	names        map[subject]string
 	decorations  map[decorated]uint32
 	functions    []extent
@@ -48,6 +48,28 @@ type instruction struct {
 	dialect dialect
 	isType  bool
 	args    []uint32
+}
+
+// idTable gives each id the number, from 1, of its instruction. Ids are mostly
+// dense, but nothing bounds them, and the header's bound may be wrong.
+type idTable struct {
+	low  []int32
+	high map[ID]int32
+}
+
+func (t *idTable) get(id ID) int32 {
+	if uint64(id) < uint64(len(t.low)) {
+		return t.low[id]
+	}
+	return t.high[id]
+}
+
+func (t *idTable) set(id ID, n int32) {
+	if uint64(id) < uint64(len(t.low)) {
+		t.low[id] = n
+	} else {
+		t.high[id] = n
+	}
 }
 
 // extent is the indexes of an OpFunction and its OpFunctionEnd.
@@ -90,8 +112,8 @@ func (in *instruction) text(i int) string {
 
 // definition returns the instruction whose result is id, or none.
 func (p *Module) definition(id ID) *instruction {
-	if index, ok := p.definitions[id]; ok {
-		return &p.instructions[index]
+	if n := p.definitions.get(id); n != 0 {
+		return &p.instructions[n-1]
 	}
 	return none
 }

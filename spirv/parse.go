@@ -31,7 +31,7 @@ func Parse(data []byte) (*Module, error) {
 	}
 	r := parser{sets: map[ID]dialect{}, guessed: map[ID]bool{}, open: -1, Module: &Module{
 		data: data, generator: words[2] >> 16, pointerSize: 8,
-		instructions: make([]instruction, 0, count), definitions: make(map[ID]int, count),
+		instructions: make([]instruction, 0, count), definitions: idTable{make([]int32, 2*count), map[ID]int32{}},
 		names: map[subject]string{}, decorations: map[decorated]uint32{},
 	}}
 	for at := headerWords; at < len(words); {
@@ -214,7 +214,7 @@ func (r *parser) takeResult(in *instruction) error {
 	if r.open < 0 && !certain {
 		r.guessed[id] = true
 	}
-	r.definitions[id] = len(r.instructions)
+	r.definitions.set(id, int32(len(r.instructions)+1))
 	return nil
 }
 

@@ -114,7 +114,9 @@ func (im *Importer) isReference(value *instruction) bool {
 func (im *Importer) readPlainGlobals() {
 	im.each(func(in *instruction) {
 		if in.op.isVariable() && im.bodyIndex(in.word) < 0 {
-			im.plainVariable(in, nil, 0)
+			if u := im.plainVariable(in, nil, 0); u != nil {
+				u.variable.storage = u
+			}
 		}
 	})
 }

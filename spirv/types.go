@@ -47,6 +47,14 @@ func (t *valueType) underlying() *valueType {
 	return t
 }
 
+// innermost returns the underlying type, or for an array that of its last dimension's elements.
+func (t *valueType) innermost() *valueType {
+	for t = t.underlying(); t.kind == arrayKind; {
+		t = t.element.underlying()
+	}
+	return t
+}
+
 // storage is the core type that a value is stored as, with the decorations that
 // reach it from outside. The zero storage is unknown.
 type storage struct {

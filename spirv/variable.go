@@ -82,9 +82,6 @@ func (im *Importer) addUse(u *use) *use {
 	if u.value != none && !u.unreadable {
 		im.uses[u.value.id] = append(im.uses[u.value.id], u)
 	}
-	if v := u.variable; v.in.op == debugGlobal && u.in == v.in || v.in.op.isVariable() && v.scope == nil {
-		v.storage = u
-	}
 	return u
 }
 
@@ -107,8 +104,8 @@ func (im *Importer) readGlobal(in *instruction) {
 		typ: im.typeOperand(in, 1, storage{core: im.p.pointee(value).id}),
 	}
 	v.info.Artificial = flags&flagArtificial != 0
-	if member := im.operand(in, 9); member != none && im.listedBy[member.id] != nil {
-		v.scope = im.scopeOf(im.listedBy[member.id])
+	if member := im.operand(in, 9); member.op == debugMember && im.listedBy[member.id] != nil {
+		v.scope, v.pos = im.scopeOf(im.listedBy[member.id]), im.position(member, 2)
 	}
 	if !v.scope.isCode() {
 		v.info.Owner, v.info.Local = im.owner(v.scope), flags&flagLocal != 0
@@ -122,11 +119,11 @@ func (im *Importer) readGlobal(in *instruction) {
 		u.value, u.expression = none, im.expressionOf(value)
 	}
 	u.isAddress = u.isAddress || value.op.isVariable()
-	im.addUse(u)
+	v.storage = im.addUse(u)
 }
 
 // localOf reads a DebugLocalVariable, which is stored as the core type, if that
-// is not none. It returns nil for one that lies in no function.
+// is not none. One that lies in no function, as glslang has HLSL's statics, is a global.
 func (im *Importer) localOf(in, core *instruction) *variable {
 	if v, seen := im.variables[in.id]; seen || in.op != debugLocal {
 		return v
@@ -135,15 +132,14 @@ func (im *Importer) localOf(in, core *instruction) *variable {
 		in: in, name: im.text(in, 0), typ: im.typeOperand(in, 1, storage{core: core.id}), pos: im.position(in, 2),
 		scope: im.scopeOperand(in, 5), info: dwarfgen.VariableInfo{Artificial: im.number(in, 6)&(flagArtificial|flagObjectPointer) != 0},
 	}
-	if number := im.number(in, 7); number <= math.MaxUint16 {
+	number := in.arg(7)
+	if !im.literalParameters {
+		number = im.number(in, 7)
+	}
+	if number <= math.MaxUint16 {
 		v.parameter = int(number)
 	} else {
 		im.malformed(in, "parameter number %d is past %d", number, math.MaxUint16)
-	}
-	if !v.scope.isCode() {
-		im.warnf(in, "a local variable that lies in no function is left out")
-		im.variables[in.id] = nil
-		return nil
 	}
 	im.addVariable(v)
 	return v
@@ -177,15 +173,15 @@ func (im *Importer) readUse(in *instruction) *use {
 	if named.op == debugInlinedVariable {
 		u.call, named = im.callOperand(named, 1), im.operandOf(named, 0, "a variable", debugLocal)
 	}
-	if named.op == debugGlobal {
-		im.warnf(in, "a global's value within a function is left out")
-		return nil
-	}
 	if u.variable = im.localOf(named, core); u.variable == nil {
 		return nil
 	}
+	if named.op == debugGlobal || !u.variable.scope.isCode() {
+		im.warnf(in, "a location that a function gives global %.80q is left out", u.variable.name)
+		return nil
+	}
 	if !im.selectPart(u) {
-		im.warnf(in, "a location for a part that variable %q does not have, or not at a fixed place, is left out", u.variable.name)
+		im.warnf(in, "a location for a part that variable %.80q does not have, or not at a fixed place, is left out", u.variable.name)
 		u.expression = expression{unreadable: true}
 	}
 	return u
@@ -204,7 +200,7 @@ func (im *Importer) selectPart(u *use) bool {
 		return true
 	}
 	whole := 8 * int64(im.sized(u.typ).size)
-	offset, bits := int64(0), whole
+	offset, bits, isBitField := int64(0), whole, false
 	for i := 3; i < len(u.in.args); i++ {
 		index := im.constantOf(im.operand(u.in, i))
 		p, ok := im.partOf(u.typ, index.bits)
@@ -212,7 +208,7 @@ func (im *Importer) selectPart(u *use) bool {
 			return false
 		}
 		u.typ, offset = p.typ, offset+8*int64(p.offset)+int64(p.bitOffset)
-		bits = cmp.Or(int64(p.bits), 8*int64(im.sized(p.typ).size))
+		bits, isBitField = cmp.Or(int64(p.bits), 8*int64(im.sized(p.typ).size)), p.bits != 0
 	}
 	if u.isFragment {
 		if u.bitOffset+u.bits > bits && whole != 0 {
@@ -220,6 +216,7 @@ func (im *Importer) selectPart(u *use) bool {
 		}
 		offset, bits = offset+u.bitOffset, u.bits
 	}
+	u.isFragment = u.isFragment || isBitField
 	if u.bitOffset, u.bits = offset, bits; offset == 0 && bits == whole && bits != 0 {
 		u.bits, u.isFragment = 0, false
 		return true
@@ -230,7 +227,7 @@ func (im *Importer) selectPart(u *use) bool {
 // declare adds v to a function, block or inlined call.
 func (im *Importer) declare(in dwarfgen.Scope, v *variable) dwarfgen.Variable {
 	var declared dwarfgen.Variable
-	if !im.spend(v.in, 4) {
+	if !im.spend(v.in, 4+len(v.name)/64) {
 		return declared
 	}
 	if v.parameter != 0 {
@@ -275,7 +272,7 @@ func (im *Importer) boundID(id ID) *instruction {
 
 func (im *Importer) warnIfAssumed(u *use) {
 	if u.typ.underlying().assumed && !u.isFragment {
-		im.warnf(u.in, "the module gives no layout for variable %q, so its members are taken to be aligned to their scalars", u.variable.name)
+		im.warnf(u.in, "the module gives no layout for variable %.80q, so its members are taken to be aligned to their scalars", u.variable.name)
 	}
 }
 
@@ -295,7 +292,7 @@ func (im *Importer) placeGlobals() {
 }
 
 func (im *Importer) placeStatic(v *variable) {
-	if len(v.locations) == 0 {
+	if len(v.locations) == 0 && v.storage != nil {
 		if loc, ok := im.constantLocation(v.storage); ok {
 			v.locations = append(v.locations, v.storage.piece(loc))
 		}
