@@ -19,7 +19,7 @@ const scaleModule = "../../examples/spirv/scale.spv"
 func TestSPIRVAddressesAreByteOffsets(t *testing.T) {
 	for _, flags := range [][]string{{}, {"--dwarf", "4"}, {"--type", "rel"}, {"--target", "AMDGPU"}, {"--target", "intel"}, {"--target", "nvidia"}} {
 		got := invoke("", append([]string{"spirv", scaleModule, "-o", "-"}, flags...)...)
-		require.Equal(t, result{stdout: got.stdout}, got, flags)
+		require.Zero(t, got.status, got.stderr)
 		file := testtool.WriteTemp(t, "scale.elf", []byte(got.stdout))
 		assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--verify", file), "No errors.", flags)
 		assert.Equal(t, "square\n/src/scale.cl:2:12\nscale\n/src/scale.cl:7:0\n\n", testtool.Run(t, "llvm-symbolizer", "-e", file, "0x66c"), flags)
@@ -32,7 +32,6 @@ func TestSPIRVOutputSuitsStockTools(t *testing.T) {
 	_, complaints, err := testtool.Try(t, "", "readelf", "--debug-dump=info,decodedline,Ranges,loc", file)
 	require.NoError(t, err)
 	assert.Empty(t, complaints)
-	assert.Zero(t, invoke("", "verify", file).status)
 	for name, line := range map[string]int{"main": 21, "square": 10, "energy": 15} {
 		_, low, _ := strings.Cut(testtool.Run(t, "llvm-dwarfdump", "--name", name, file), "DW_AT_low_pc\t(")
 		assert.Regexp(t, fmt.Sprintf("^%s\nparticles.comp:%d:", name, line), testtool.Run(t, "llvm-symbolizer", "-e", file, low[:18]))

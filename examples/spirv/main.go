@@ -1,5 +1,5 @@
 // Command spirv plays a back end that has compiled scale.spv to the AMD code in
-// scale.s. It says where instructions and values ended up, and writes a debug ELF:
+// scale.asm. It says where instructions and values ended up, and writes a debug ELF:
 //
 //	go run ./examples/spirv > scale.elf
 //	llvm-symbolizer -e scale.elf 0x24
