@@ -16,12 +16,9 @@ const (
 
 var binaryOpcodes = map[string]opcode{"+": opAdd, "-": opSubtract, "*": opMultiply, "<": opLess, ">": opGreater}
 
-// marks put a function's breakpoint after its setup code, and flag its end.
-var marks = map[opcode]dwarfgen.Mark{
-	opEnter:    dwarfgen.NotPrologueEnd,
-	opArgument: dwarfgen.NotPrologueEnd,
-	opLeave:    dwarfgen.EpilogueBegin,
-}
+// marks flag a function's end. Its setup code needs none: at the declaration's
+// position, it is known for the prologue.
+var marks = map[opcode]dwarfgen.Mark{opLeave: dwarfgen.EpilogueBegin}
 
 // lowering turns syntax into virtual instructions. It tells dwarfgen about
 // types, scopes, variables and positions, before any machine offset is known.
