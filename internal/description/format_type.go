@@ -1,3 +1,4 @@
+//nolint:staticcheck // the tags are jsonin's
 package description
 
 import "github.com/dwarfgen/dwarfgen/internal/jsonin"

@@ -1,3 +1,4 @@
+//nolint:staticcheck // the tags are jsonin's
 package jsonin_test
 
 import (
