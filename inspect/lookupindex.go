@@ -22,7 +22,7 @@ type statement struct {
 func (f *File) statementsFrom(source *model.File, line int) []statement {
 	f.names.findStatements.Do(func() {
 		f.names.statements = make([][]statement, len(f.program.Files))
-		for sequence, i := range f.program.RowsIn(model.Range{High: ^uint64(0)}) {
+		for sequence, i := range f.program.RowsIn(model.Everything) {
 			if row := sequence.Rows[i]; row.IsStmt && row.File >= 0 && row.Line > 0 {
 				f.names.statements[row.File] = append(f.names.statements[row.File], statement{int(row.Line), row.PC})
 			}

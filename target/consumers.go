@@ -13,9 +13,6 @@ import (
 )
 
 var intelConsumers = arch.Consumers{
-	LanesAttr: 0x2400,
-	// IGC marks its debug ELFs as x86-64 so that lld will join them.
-	BorrowedMachines: []elf.Machine{elf.EM_X86_64},
 	SymbolsByName:    true,
 	InstructionAlign: 8,
 	Demands: []arch.Demand{
@@ -33,7 +30,6 @@ var intelConsumers = arch.Consumers{
 }
 
 var amdConsumers = arch.Consumers{
-	LanesAttr:        0x3e11,
 	InstructionAlign: 4,
 	Demands: []arch.Demand{
 		{
@@ -55,12 +51,12 @@ var amdConsumers = arch.Consumers{
 }
 
 var nvidiaConsumers = arch.Consumers{
-	InlinedCallOpcode:     0x90,
-	InlinedNameOpcode:     0x91,
-	VirtualRegister:       ptxRegister,
-	AddressClasses:        map[uint64]string{1: "code", 2: "register", 3: "special register", 9: "surface", 10: "texture", 11: "sampler"},
-	InstructionAlign:      8,
-	LoadedFromRelocations: true,
+	InlinedCallOpcode: 0x90,
+	InlinedNameOpcode: 0x91,
+	VirtualRegister:   ptxRegister,
+	AddressClasses:    map[uint64]string{1: "code", 2: "register", 3: "special register", 9: "surface", 10: "texture", 11: "sampler"},
+	InstructionAlign:  8,
+	UnorderedSymbols:  true,
 	Demands: []arch.Demand{
 		{
 			Check: "nvidia-producer", Error: true,

@@ -8,10 +8,6 @@ import (
 // Consumers holds what a vendor's tools demand of a debug binary, and what a
 // reader must know of the files that those tools write.
 type Consumers struct {
-	LanesAttr dwarf.Attr // gives a lane count; 0 if there is none
-	// BorrowedMachines are other vendors' ELF machines that this one's DWARF is
-	// also found under. Dialect.Lanes tells such a file apart.
-	BorrowedMachines []elf.Machine
 	// SymbolsByName is set where a relocation's symbol may be defined in the
 	// wrong debug section. It then stands for the code section that it is named
 	// after, or else for 0.
@@ -19,16 +15,15 @@ type Consumers struct {
 	// InlinedCallOpcode and InlinedNameOpcode are extended opcodes that put
 	// inlined calls in a line table; 0 if there are none.
 	InlinedCallOpcode, InlinedNameOpcode uint8
-	// VirtualRegister spells a DWARF register number that stands for a register
-	// of the vendor's virtual ISA, or returns "". It may be nil.
+	// VirtualRegister spells a DWARF number that stands for a register of the
+	// vendor's virtual ISA, or returns "". It may be nil.
 	VirtualRegister func(number uint64) string
 	// AddressClasses names the values of DW_AT_address_class that are no address space.
 	AddressClasses map[uint64]string
 	// InstructionAlign divides every instruction's offset.
 	InstructionAlign uint64
-	// LoadedFromRelocations is set where a loader places the kernels of even an
-	// executable file, so that every code address needs a relocation.
-	LoadedFromRelocations bool
+	// UnorderedSymbols is set where local and global symbols are mixed by design.
+	UnorderedSymbols bool
 
 	Demands []Demand
 }

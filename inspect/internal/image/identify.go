@@ -2,39 +2,27 @@ package image
 
 import (
 	"bytes"
-	"debug/elf"
+	"errors"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
+// identify has elfpack find the target. It names a fat binary or an archive for
+// what it is, and bounds the section names, which debug/elf would copy without limit.
 func identify(raw []byte) (target.Target, error) {
-	if len(raw) < 52 || string(raw[:4]) != elf.ELFMAG {
-		return target.Target{}, fault.Whole(fault.ELF, "not an ELF file")
+	var t target.Target
+	file, err := elfpack.Read(bytes.NewReader(raw), int64(len(raw)))
+	if err == nil {
+		t, err = file.Target()
 	}
-	machine := elf.Machine(le.Uint16(raw[18:]))
-	for _, t := range target.All() {
-		if t.Machine() == machine || machine == 182 && t == target.Intel {
-			return withProcessor(t, raw), nil
-		}
+	switch {
+	case errors.Is(err, elfpack.ErrLimit):
+		return t, fault.Whole(fault.Limit, "%s", strings.TrimPrefix(err.Error(), elfpack.ErrLimit.Error()+": "))
+	case err != nil:
+		return t, fault.Whole(fault.ELF, "%v", err)
 	}
-	return target.Target{}, fault.Whole(fault.ELF, "no target has ELF machine %d", machine)
-}
-
-// withProcessor adds the processor that the file names, if it can be read.
-func withProcessor(t target.Target, raw []byte) target.Target {
-	if f, err := elfpack.Read(bytes.NewReader(raw), int64(len(raw))); err == nil {
-		if exact, err := f.Target(); err == nil {
-			return exact
-		}
-	}
-	return t
-}
-
-func relocationShape(t target.Target, kind uint32) (size int, shift uint) {
-	t, _ = t.WithProcessor("") // choosing none cannot fail
-	return map[target.Target]map[uint32]int{
-		target.Intel: {1: 8, 2: 4}, target.AMDGPU: {3: 8, 6: 4}, target.NVIDIA: {2: 8, 1: 4}, target.X86_64: {1: 8, 10: 4},
-	}[t][kind], 0
+	return t, nil
 }

@@ -27,6 +27,8 @@ type Image struct {
 	// Moved is set if code sections overlap in the file, and so have a Base
 	// that is not their address.
 	Moved bool
+	// HasEHFrame is set if call frames are described outside .debug_frame.
+	HasEHFrame bool
 
 	SymbolTable *Section // nil for none
 	Symbols     []Symbol // by index, the null one included
@@ -123,7 +125,7 @@ func Read(raw []byte) (*Image, error) {
 
 func (img *Image) addSection(index int, from *elf.Section) error {
 	s := &Section{SectionHeader: from.SectionHeader, Index: index, Base: from.Addr}
-	img.Sections = append(img.Sections, s)
+	img.Sections, img.HasEHFrame = append(img.Sections, s), img.HasEHFrame || s.Name == ".eh_frame"
 	if s.Type == elf.SHT_NULL || s.Type == elf.SHT_NOBITS || s.FileSize == 0 {
 		return nil
 	}

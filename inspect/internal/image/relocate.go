@@ -3,7 +3,6 @@ package image
 import (
 	"cmp"
 	"debug/elf"
-	"math"
 	"slices"
 	"strings"
 
@@ -41,7 +40,7 @@ type record struct {
 }
 
 func (img *Image) relocate() error {
-	r := relocator{Image: img, code: map[string]*Section{}}
+	r := relocator{Image: img, spec: arch.Ref(img.Target).Spec(), code: map[string]*Section{}}
 	for _, s := range img.Code {
 		r.code[s.Name] = s
 	}
@@ -68,6 +67,7 @@ func (img *Image) relocate() error {
 
 type relocator struct {
 	*Image
+	spec *arch.Spec
 	code map[string]*Section
 }
 
@@ -78,7 +78,7 @@ func (r *relocator) note(kind fault.Kind, s *Section, offset uint64, format stri
 }
 
 func (r *relocator) applyTable(table, s *Section) {
-	word := r.wordSize()
+	word := r.WordSize()
 	size := 2 * word
 	if table.Type == elf.SHT_RELA {
 		size += word
@@ -103,10 +103,11 @@ func (r *relocator) applyTable(table, s *Section) {
 }
 
 func (r *relocator) apply(rec record, s *Section) {
-	size, shift := relocationShape(r.Target, rec.kind)
+	kind, known := r.spec.Container.Relocation(rec.kind)
+	size := int(kind.Size)
 	switch {
-	case size == 0:
-		r.note(unknownTypeKind(s), s, rec.offset, "relocation type %d is not one that %s has for debug sections", rec.kind, r.Target)
+	case !known || kind.PCRelative:
+		r.note(unknownTypeKind(s), s, rec.offset, "relocation %s is not one that %s has for debug sections", kind.Name, r.Target)
 		return
 	case rec.offset > uint64(len(s.Data)) || uint64(size) > uint64(len(s.Data))-rec.offset:
 		r.note(fault.Relocation, s, rec.offset, "a relocation lies outside the section")
@@ -124,13 +125,15 @@ func (r *relocator) apply(rec record, s *Section) {
 	switch {
 	case rec.hasAddend:
 		value += rec.addend
+	case r.spec.Container.RELOverwrites:
 	case r.Linked() && home != nil && home.Addr != 0: // the field holds the address already
 		value = expr.Uint(field) + home.Base - home.Addr
 	default:
 		value += expr.Uint(field)
 	}
-	if value >>= shift; size == 4 && value > math.MaxUint32 && home != nil && !home.IsCode() {
-		r.note(fault.Relocation, s, rec.offset, "the relocated value %#x does not fit in 32 bits", value)
+	value, fits := kind.Value(value, 0)
+	if !fits {
+		r.note(fault.Relocation, s, rec.offset, "the relocated value %#x does not fit in %d bytes", value, size)
 		return
 	}
 	var encoded [8]byte
@@ -154,7 +157,7 @@ func (r *relocator) resolve(s *Symbol) (value uint64, home *Section, ok bool) {
 	switch {
 	case s.Section == nil || s.Section.DebugName() == "":
 		return s.PC, s.Section, true
-	case !arch.Ref(r.Target).Spec().Consumers.SymbolsByName || elf.ST_TYPE(s.Info) != elf.STT_OBJECT:
+	case !r.spec.Consumers.SymbolsByName || elf.ST_TYPE(s.Info) != elf.STT_OBJECT:
 		return s.PC - s.Section.Base, s.Section, true
 	case !strings.HasPrefix(s.Name, ".text."):
 		return 0, nil, true

@@ -34,7 +34,7 @@ func (img *Image) readSymbols() error {
 			img.SymbolTable = s
 		}
 	}
-	table, size := img.SymbolTable, img.wordSize()*2+8
+	table, size := img.SymbolTable, img.WordSize()*2+8
 	if table == nil {
 		return nil
 	}
@@ -100,7 +100,8 @@ func (img *Image) section(index uint64) *Section {
 	return img.Sections[index]
 }
 
-func (img *Image) wordSize() int {
+// WordSize returns the size of an address in the ELF structures.
+func (img *Image) WordSize() int {
 	if img.Class == elf.ELFCLASS32 {
 		return 4
 	}

@@ -2,8 +2,8 @@ package model
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
@@ -31,17 +31,14 @@ func (p *Program) Code(pc uint64) []byte {
 	return nil
 }
 
-// Spell names a PC for a message, as "kernel+0x10". One past a kernel's end
-// still counts from that kernel.
-func (p *Program) Spell(pc uint64) string {
-	n, found := slices.BinarySearchFunc(p.Kernels, pc, func(k *Kernel, pc uint64) int { return cmp.Compare(k.Low, pc) })
-	if !found {
-		n--
-	}
+// Origin returns the name and the start of the last kernel that starts at or
+// before pc, for messages about places that may lie past its end.
+func (p *Program) Origin(pc uint64) (name string, start uint64) {
+	n := sort.Search(len(p.Kernels), func(i int) bool { return p.Kernels[i].Low > pc }) - 1
 	if n < 0 {
-		return fmt.Sprintf("%#x", pc)
+		return "", 0
 	}
-	return fmt.Sprintf("%s+%#x", p.Kernels[n].Name, pc-p.Kernels[n].Low)
+	return p.Kernels[n].Name, p.Kernels[n].Low
 }
 
 // findKernels names the code of each section: by the section where the target

@@ -26,6 +26,7 @@ type File struct {
 type Table struct {
 	*scan.LineTable
 	Unit      *Unit   // the first that uses it; nil for none
+	Users     int     // how many units do
 	Files     []*File // by number; nil for 0 before version 5
 	Sequences []*Sequence
 }
@@ -121,8 +122,8 @@ func (p *Program) readTables(budget *fault.Budget) error {
 			u.Table = nil
 		} else if u.Table == nil {
 			p.reader.note(fault.Reference, entry{u.Root, u}, "DW_AT_stmt_list is %#x, where no line table starts", offset)
-		} else if u.Table.Unit == nil {
-			u.Table.Unit = u
+		} else {
+			u.Table.Unit, u.Table.Users = cmp.Or(u.Table.Unit, u), u.Table.Users+1
 		}
 	}
 	r := tableReader{program: p, budget: budget, files: map[string]*File{}}

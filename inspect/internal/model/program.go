@@ -15,6 +15,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/where"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -56,8 +57,9 @@ type Unit struct {
 	*scan.Unit
 	Root      *dwarf.Entry
 	Producer  string
-	Base      uint64 // what its lists count from
-	Ranges    []Range
+	Base      uint64  // what its lists count from
+	Ranges    []Range // as written, nil if it gives none; Code is their union
+	Code      Set
 	Table     *Table // nil for none
 	Lanes     int    // 0 if not said
 	Variables []*Variable
@@ -124,6 +126,7 @@ func (p *Program) readUnits(units []*scan.Unit) error {
 		if u.Ranges, err = p.reader.ranges(root); err != nil {
 			return err
 		}
+		u.Code = Union(u.Ranges)
 		p.Units = append(p.Units, u)
 	}
 	return nil
@@ -145,11 +148,11 @@ func newData(s *scan.Sections) (*dwarf.Data, error) {
 func (p *Program) dialect() target.Target {
 	for _, t := range target.All() {
 		spec := arch.Ref(t).Spec()
-		if !slices.Contains(spec.Consumers.BorrowedMachines, p.Image.Machine) {
+		if spec.Container.BorrowedMachine != p.Image.Machine {
 			continue
 		}
 		for _, u := range p.Units {
-			if slices.ContainsFunc(u.Entries, func(e scan.Entry) bool { return e.Has(spec.Consumers.LanesAttr) }) {
+			if slices.ContainsFunc(u.Entries, func(e scan.Entry) bool { return e.Has(spec.Dialect.Lanes) }) {
 				return t
 			}
 		}
@@ -163,6 +166,20 @@ func (p *Program) Spec() *arch.Spec { return arch.Ref(p.Target).Spec() }
 // Format returns how to decode the expressions of a unit.
 func (p *Program) Format(u *Unit) expr.Format {
 	return expr.Format{AddressSize: u.AddressSize, OffsetSize: u.OffsetSize, Vendor: p.Spec().Evaluation.Operators}
+}
+
+// Context returns what a unit's expressions mean something in. The unit may be nil.
+func (p *Program) Context(u *Unit, lanes int) *where.Context {
+	c := &where.Context{Spec: p.Spec(), Lanes: lanes, Address: func(uint64) (uint64, bool) { return 0, false }}
+	c.Format.Vendor = c.Spec.Evaluation.Operators
+	if u != nil {
+		c.Format = p.Format(u)
+		c.Address = func(index uint64) (uint64, bool) {
+			address, _, ok := u.Address(index)
+			return address, ok
+		}
+	}
+	return c
 }
 
 // FindEntry returns the unit and the index in it of the entry that starts at

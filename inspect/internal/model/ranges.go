@@ -3,12 +3,16 @@ package model
 import (
 	"cmp"
 	"container/heap"
+	"math"
 	"slices"
 	"sort"
 )
 
 // Range is the PCs from Low up to but not including High.
 type Range struct{ Low, High uint64 }
+
+// Everything holds every PC that code can be at.
+var Everything = Range{0, math.MaxUint64}
 
 // Empty reports whether the range holds no PC, as a reversed one does not.
 func (r Range) Empty() bool { return r.High <= r.Low }

@@ -61,7 +61,7 @@ func (p *Program) ScopesFrom(pc uint64) Index[*Scope] { return p.scopeAt.From(pc
 func (p *Program) readScopes() error {
 	var pieces []Piece[*Scope]
 	for _, u := range p.Units {
-		u.Lanes = cmp.Or(lineage{{u.Root, u}}.number(p.Spec().Consumers.LanesAttr), arch.Ref(p.Target).Processor().Lanes)
+		u.Lanes = cmp.Or(lineage{{u.Root, u}}.number(p.Spec().Dialect.Lanes), arch.Ref(p.Target).Processor().Lanes)
 		u.scopes = make([]*Scope, len(u.Entries))
 		for i, e := range u.Entries[1:] {
 			parent := u.scopes[e.Parent]
@@ -108,7 +108,7 @@ func (p *Program) readScope(u *Unit, e scan.Entry, parent *Scope) (*Scope, error
 		LinkageName: cmp.Or(value[string](l, dwarf.AttrLinkageName), value[string](l, attrOldLinkageName)),
 		Decl:        l.position(dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
 		Call:        l[:1].position(dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
-		Lanes:       cmp.Or(l.number(p.Spec().Consumers.LanesAttr), u.Lanes),
+		Lanes:       cmp.Or(l.number(p.Spec().Dialect.Lanes), u.Lanes),
 	}
 	s.Ranges, err = p.reader.ranges(l[0])
 	s.Code = Union(s.Ranges)

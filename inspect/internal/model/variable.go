@@ -18,6 +18,7 @@ type Variable struct {
 	Entry     dwarf.Offset
 	Origin    dwarf.Offset // 0 for none
 	Type      dwarf.Offset // 0 for none
+	Typed     bool         // it has a type, if perhaps in a type unit
 	Decl      Position
 	Parameter bool
 	// Omitted marks a variable that only the abstract function has an entry for.
@@ -51,6 +52,19 @@ func (l Locations) At(pc uint64) (expression []byte) {
 		}
 	}
 	return expression
+}
+
+// Resolve returns the expression that applies over each stretch of code, as At would.
+func (l Locations) Resolve() Index[[]byte] {
+	pieces := make([]Piece[[]byte], 1, len(l)+1)
+	for _, loc := range slices.Backward(l) {
+		if !loc.Everywhere {
+			pieces = append(pieces, Piece[[]byte]{loc.Range, loc.Expr})
+		} else if pieces[0].Empty() {
+			pieces[0] = Piece[[]byte]{Everything, loc.Expr}
+		}
+	}
+	return NewIndex(pieces)
 }
 
 // LoadVariables fills in the variables of every scope and unit, and the frame
@@ -118,6 +132,8 @@ func (p *Program) readVariable(u *Unit, offset dwarf.Offset, scope *Scope) (*Var
 		Parameter:    l[0].Tag == dwarf.TagFormalParameter,
 		AddressClass: uint64(value[int64](l, dwarf.AttrAddrClass)),
 	}
+	typeField, _ := l.field(dwarf.AttrType)
+	v.Typed = typeField != nil
 	v.Const, _ = l.field(dwarf.AttrConstValue)
 	v.Locations, err = p.reader.locations(l, dwarf.AttrLocation)
 	return v, err

@@ -1,19 +1,23 @@
 package scan
 
 import (
+	"debug/dwarf"
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 )
 
 // listEntryCost is the memory that a decoded list entry takes.
-const listEntryCost = 48
+const listEntryCost = 64
 
 // ListEntry is one range of a range list or a location list.
 type ListEntry struct {
 	Low, High uint64
 	Default   bool   // it applies wherever no other entry does, and has no range
 	Expr      []byte // nil in a range list
+	// Anchor is the field in the list's section that holds the address which the
+	// range depends on. Its Size is 0 if that address lies elsewhere.
+	Anchor Span
 }
 
 // ListKind tells range lists from location lists.
@@ -25,7 +29,8 @@ const (
 	LocationList ListKind = true
 )
 
-func (u *Unit) listSection(kind ListKind) (name string, data []byte) {
+// ListSection returns the section that the unit's lists of a kind lie in.
+func (u *Unit) ListSection(kind ListKind) (name string, data []byte) {
 	switch {
 	case kind == RangeList && u.Version < 5:
 		return ".debug_ranges", u.sections.Ranges
@@ -45,7 +50,7 @@ func (u *Unit) LocationListOffset(index uint64) (offset uint64, ok bool) {
 
 // AppendList decodes the list at an offset. base is the unit's base address.
 func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, budget *fault.Budget) ([]ListEntry, error) {
-	name, data := u.listSection(kind)
+	name, data := u.ListSection(kind)
 	if offset >= uint64(len(data)) {
 		return nil, fault.At(fault.List, name, offset, "the list starts outside the section, which has %#x bytes", len(data))
 	}
@@ -77,6 +82,7 @@ type listReader struct {
 	unit    *Unit
 	kind    ListKind
 	base    uint64
+	anchor  Span // of base
 	done    bool
 	problem string
 }
@@ -84,18 +90,22 @@ type listReader struct {
 // nextPair reads an entry of DWARF 2 to 4.
 func (r *listReader) nextPair() (e ListEntry, isRange bool) {
 	size := r.unit.AddressSize
-	low, high := r.uint(size), r.uint(size)
+	low, second := r.uint(size), Span{r.pos, size}
+	high := r.uint(size)
 	switch {
 	case low == 0 && high == 0:
 		r.done = true
 		return e, false
 	case low == math.MaxUint64>>(64-8*size):
-		r.base = high
+		r.base, r.anchor = high, second
 		return e, false
 	case r.kind == LocationList:
 		e.Expr = r.bytes(r.uint(2))
 	}
-	e.Low, e.High = r.base+low, r.base+high
+	e.Low, e.High, e.Anchor = r.base+low, r.base+high, r.anchor
+	if e.Anchor.Size == 0 && !r.unit.Entries[0].Has(dwarf.AttrHighpc) && r.base == 0 {
+		e.Anchor = second // the unit gives no base, so the pair holds addresses
+	}
 	return e, true
 }
 
@@ -116,6 +126,7 @@ const (
 func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 	size := r.unit.AddressSize
 	code := int(r.u8())
+	next := Span{r.pos, size}
 	if r.kind == RangeList && code >= listDefault {
 		code++
 	}
@@ -124,10 +135,10 @@ func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 		r.done = true
 		return e, false
 	case listBaseIndex:
-		r.base = r.indexed()
+		r.base, r.anchor = r.indexed(), Span{}
 		return e, false
 	case listBase:
-		r.base = r.uint(size)
+		r.base, r.anchor = r.uint(size), next
 		return e, false
 	case listIndexIndex:
 		e.Low, e.High = r.indexed(), r.indexed()
@@ -135,13 +146,13 @@ func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 		e.Low = r.indexed()
 		e.High = e.Low + r.uleb()
 	case listOffsetPair:
-		e.Low, e.High = r.base+r.uleb(), r.base+r.uleb()
+		e.Low, e.High, e.Anchor = r.base+r.uleb(), r.base+r.uleb(), r.anchor
 	case listDefault:
 		e.Default = true
 	case listStartEnd:
-		e.Low, e.High = r.uint(size), r.uint(size)
+		e.Low, e.High, e.Anchor = r.uint(size), r.uint(size), next
 	case listStartLength:
-		e.Low = r.uint(size)
+		e.Low, e.Anchor = r.uint(size), next
 		e.High = e.Low + r.uleb()
 	default:
 		r.done, r.problem = true, "the list has an entry of unknown kind"

@@ -33,6 +33,12 @@ type Entry struct {
 	next   int32 // index of the next sibling; 0 for none
 }
 
+// Sibling returns the next sibling of the entry with the given index.
+func (u *Unit) Sibling(index int) (e Entry, ok bool) {
+	next := u.Entries[index].next
+	return u.Entries[next], next != 0
+}
+
 // Children yields the children of the entry with the given index.
 func (u *Unit) Children(index int) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {

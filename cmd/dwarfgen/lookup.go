@@ -1,0 +1,223 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// maxQueryBytes is the longest line of standard input.
+const maxQueryBytes = 1 << 20
+
+func init() { commands = append(commands, lookupCommand) }
+
+func lookupCommand() *cobra.Command {
+	var l lookup
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "lookup FILE [WHERE...]",
+		Short: "Turn addresses into source lines, and lines into addresses",
+		Long: `Turn addresses into source lines, and lines into addresses. WHERE is one of
+
+  ADDR           the inline chain there, innermost frame first
+  KERNEL+OFFSET  the same, for kernels that share an address
+  FILE:LINE      the addresses where a breakpoint on that line belongs
+  KERNEL         the end of its prologue
+
+Numbers are decimal, or hexadecimal after 0x. With no WHERE, each line of
+standard input is one.`,
+		Example: "  dwarfgen lookup blur.hsaco 0x1a10 blur+0x40 stencil.cl:5 blur\n" +
+			"  dwarfgen lookup blur.hsaco --json --load-bias 0x7f3a00000000 < samples.txt",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if args[0] == "-" && len(args) == 1 {
+				return wrongCallf("standard input cannot hold both the binary and the queries")
+			}
+			if l.file, err = openInspected(cmd, args[0]); err != nil {
+				return err
+			}
+			l.masked = cmd.Flags().Changed("address-mask")
+			l.out, l.stderr, l.format = bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), cmd.ErrOrStderr(), newAnswerFormat(asJSON)
+			return l.run(args[1:], cmd.InOrStdin())
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
+	cmd.Flags().Var((*numberFlag)(&l.bias), "load-bias", "what was added to the file's addresses when it was loaded")
+	cmd.Flags().Var((*numberFlag)(&l.mask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
+	return cmd
+}
+
+// openInspected loads a binary from a path, or from standard input for "-".
+func openInspected(cmd *cobra.Command, path string) (*inspect.File, error) {
+	if path == "-" {
+		return inspect.Read(cmd.InOrStdin())
+	}
+	return inspect.Open(path)
+}
+
+// numberFlag is a flag that holds a number written as in a query.
+type numberFlag uint64
+
+func (n *numberFlag) String() string { return strconv.FormatUint(uint64(*n), 10) }
+func (n *numberFlag) Type() string   { return "number" }
+
+func (n *numberFlag) Set(text string) error {
+	value, err := queryNumber(text)
+	*n = numberFlag(value)
+	return err
+}
+
+// queryNumber does not take a leading 0 for octal: addresses are often padded.
+func queryNumber(text string) (uint64, error) {
+	if len(text) > 2 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X') {
+		return strconv.ParseUint(text[2:], 16, 64)
+	}
+	return strconv.ParseUint(text, 10, 64)
+}
+
+type lookup struct {
+	file   *inspect.File
+	bias   uint64
+	mask   target.AddressMask
+	masked bool
+
+	format answerFormat
+	out    *bufio.Writer
+	stderr io.Writer
+	failed bool
+}
+
+func (l *lookup) run(queries []string, stdin io.Reader) error {
+	var err error
+	for _, query := range queries {
+		l.print(query)
+	}
+	if len(queries) == 0 {
+		err = l.printLines(stdin)
+	}
+	if flushErr := l.out.Flush(); err == nil {
+		err = flushErr
+	}
+	if err == nil && l.failed {
+		return errReported
+	}
+	return err
+}
+
+// flushFirst sends the answers so far before it waits for more queries, so
+// that a profiler can keep the command running on a pair of pipes.
+type flushFirst struct {
+	io.Reader
+	out *bufio.Writer
+}
+
+func (f flushFirst) Read(p []byte) (int, error) {
+	if err := f.out.Flush(); err != nil {
+		return 0, err
+	}
+	return f.Reader.Read(p)
+}
+
+func (l *lookup) printLines(stdin io.Reader) error {
+	lines := bufio.NewScanner(flushFirst{stdin, l.out})
+	lines.Buffer(make([]byte, 1<<16), maxQueryBytes)
+	for lines.Scan() {
+		if query := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff")); query != "" {
+			l.print(query)
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a query is over the limit of %d bytes", maxQueryBytes)
+	}
+	return lines.Err()
+}
+
+func (l *lookup) print(query string) {
+	a := answer{query: query}
+	if a.err = l.resolve(&a); a.err != nil {
+		l.failed = true
+		_ = l.out.Flush() // keeps the two streams in order; a failure sticks
+		fmt.Fprintf(l.stderr, "dwarfgen: %s: %v\n", printable(query), a.err)
+	}
+	_, _ = l.out.Write(l.format.append(l.out.AvailableBuffer(), &a))
+}
+
+func (l *lookup) resolve(a *answer) error {
+	if address, err := queryNumber(a.query); err == nil {
+		return l.resolveAddress(a, address)
+	} else if errors.Is(err, strconv.ErrRange) {
+		return errors.New("the address does not fit in 64 bits")
+	}
+	if name, offset, ok := cutNumber(a.query, '+'); ok {
+		at, err := l.file.In(name, offset)
+		if err != nil {
+			return err
+		}
+		a.code, err = l.describe(at)
+		return err
+	}
+	if file, line, ok := cutNumber(a.query, ':'); ok {
+		places, err := l.file.Breakpoints(file, int(min(line, 1<<31-1)))
+		if err != nil {
+			return err
+		}
+		return l.addStops(a, places...)
+	}
+	at, err := l.file.PrologueEnd(a.query)
+	if err != nil {
+		return err
+	}
+	return l.addStops(a, at)
+}
+
+// cutNumber splits a query that ends in a separator and a number.
+func cutNumber(query string, separator byte) (before string, n uint64, ok bool) {
+	i := strings.LastIndexByte(query, separator)
+	if i <= 0 {
+		return "", 0, false
+	}
+	n, err := queryNumber(query[i+1:])
+	return query[:i], n, err == nil
+}
+
+func (l *lookup) resolveAddress(a *answer, address uint64) error {
+	if l.masked {
+		var id uint64
+		id, address = l.mask.Unpack(address)
+		name, holdsCode := spaceOfID(l.file.Target(), id)
+		if a.space, a.untagged = name, address; !holdsCode {
+			return nil
+		}
+	}
+	at, err := l.file.At(address - l.bias)
+	a.code = located{Place: at, frames: l.file.Frames(at)}
+	return err
+}
+
+// describe gives a place with the address that a running process has for it.
+func (l *lookup) describe(at inspect.Place) (located, error) {
+	var err error
+	if at.Address += l.bias; l.masked {
+		at.Address, err = l.mask.Pack(0, at.Address)
+	}
+	return located{at, l.file.Frames(at)}, err
+}
+
+func (l *lookup) addStops(a *answer, places ...inspect.Place) error {
+	for _, at := range places {
+		stop, err := l.describe(at)
+		if err != nil {
+			return err
+		}
+		a.stops = append(a.stops, stop)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// located is a place and the inline chain there.
+type located struct {
+	inspect.Place
+	frames []inspect.Frame
+}
+
+// answer is what a query came to: code for an address, stops for a line or a name.
+type answer struct {
+	query    string
+	space    string // of a tagged address; "" without a mask
+	untagged uint64
+	code     located
+	stops    []located
+	err      error
+}
+
+// spaceOfID names the address space that a tag stands for.
+func spaceOfID(t target.Target, id uint64) (name string, holdsCode bool) {
+	info := arch.Ref(t).Spec().SpaceOfNumber(id)
+	if info == nil {
+		return fmt.Sprintf("space %d", id), id == 0
+	}
+	space := target.Space(info.Space)
+	return info.Names[0], space == target.Global || space == target.Generic || space == target.Constant
+}
+
+// answerFormat appends answers by hand: in a batch, printing is most of the work.
+type answerFormat struct {
+	json    bool
+	escaped map[string]string // names and paths, which repeat
+}
+
+func newAnswerFormat(asJSON bool) answerFormat { return answerFormat{asJSON, map[string]string{}} }
+
+func (f answerFormat) append(b []byte, a *answer) []byte {
+	if f.json {
+		return f.appendJSON(b, a)
+	}
+	for _, stop := range a.stops {
+		b = appendHex(append(appendPrintable(b, a.query), ' '), stop.Address)
+		b = f.appendText(b, stop)
+	}
+	if a.err != nil || a.stops != nil {
+		return b
+	}
+	b = appendPrintable(b, a.query)
+	if a.space != "" {
+		b = appendHex(append(append(append(b, ' '), a.space...), '#'), a.untagged)
+	}
+	return f.appendText(b, a.code)
+}
+
+func (f answerFormat) appendText(b []byte, at located) []byte {
+	if at.Kernel != "" {
+		b = f.appendName(append(b, " in "...), at.Kernel)
+		b = appendHex(append(b, '+'), at.Offset)
+	}
+	if len(at.frames) == 0 {
+		b = append(b, "\n  ??"...)
+	}
+	for _, frame := range at.frames {
+		b = f.appendName(append(b, "\n  "...), frame.Function)
+		b = f.appendName(append(b, " at "...), frame.File)
+		b = strconv.AppendInt(append(b, ':'), int64(frame.Line), 10)
+		b = strconv.AppendInt(append(b, ':'), int64(frame.Column), 10)
+	}
+	return append(b, '\n')
+}
+
+func (f answerFormat) appendJSON(b []byte, a *answer) []byte {
+	b = appendJSONString(append(b, `{"query": `...), a.query)
+	if a.space != "" {
+		b = appendJSONString(append(b, `, "space": `...), a.space)
+		b = append(appendHex(append(b, `, "address": "`...), a.untagged), '"')
+	}
+	if a.err != nil {
+		return append(appendJSONString(append(b, `, "frames": [], "error": `...), a.err.Error()), "}\n"...)
+	}
+	if a.stops == nil {
+		return append(f.appendJSONFrames(b, a.code.frames), "}\n"...)
+	}
+	b = append(f.appendJSONFrames(b, a.stops[0].frames), `, "addresses": [`...)
+	for i, stop := range a.stops {
+		b = appendHex(append(appendComma(b, i), `{"address": "`...), stop.Address)
+		b = f.appendName(append(b, `", "kernel": `...), stop.Kernel)
+		b = append(appendHex(append(b, `, "offset": "`...), stop.Offset), '"')
+		b = append(f.appendJSONFrames(b, stop.frames), '}')
+	}
+	return append(b, "]}\n"...)
+}
+
+func (f answerFormat) appendJSONFrames(b []byte, frames []inspect.Frame) []byte {
+	b = append(b, `, "frames": [`...)
+	for i, frame := range frames {
+		b = f.appendName(append(appendComma(b, i), `{"function": `...), frame.Function)
+		b = f.appendName(append(b, `, "file": `...), frame.File)
+		b = strconv.AppendInt(append(b, `, "line": `...), int64(frame.Line), 10)
+		b = strconv.AppendInt(append(b, `, "column": `...), int64(frame.Column), 10)
+		b = append(b, '}')
+	}
+	return append(b, ']')
+}
+
+func (f answerFormat) appendName(b []byte, name string) []byte {
+	escaped, ok := f.escaped[name]
+	if !ok {
+		switch {
+		case f.json:
+			escaped = string(appendJSONString(nil, name))
+		case name == "":
+			escaped = "??"
+		default:
+			escaped = printable(name)
+		}
+		f.escaped[name] = escaped
+	}
+	return append(b, escaped...)
+}
+
+func appendComma(b []byte, index int) []byte {
+	if index > 0 {
+		return append(b, ", "...)
+	}
+	return b
+}
+
+func appendHex(b []byte, n uint64) []byte { return strconv.AppendUint(append(b, "0x"...), n, 16) }
+
+func appendJSONString(b []byte, s string) []byte {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return append(append(append(b, '"'), s...), '"')
+	}
+	quoted, _ := json.Marshal(s) // a string always can be
+	return append(b, quoted...)
+}
+
+func appendPrintable(b []byte, s string) []byte { return append(b, printable(s)...) }
+
+// printable quotes text from a binary that a terminal would act on.
+func printable(s string) string {
+	if strings.ContainsFunc(s, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return strconv.Quote(s)
+	}
+	return s
+}

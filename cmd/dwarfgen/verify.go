@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// variablesInSummary is how many variables the text names; JSON has them all.
+const variablesInSummary = 12
+
+func init() { commands = append(commands, verifyCommand) }
+
+func verifyCommand() *cobra.Command {
+	var asJSON, strict bool
+	cmd := &cobra.Command{
+		Use:   "verify FILE...",
+		Short: "Check a GPU debug binary",
+		Long: `Check the structure of each binary, what its debug information means, and the
+demands of its vendor's tools. Errors exit 1. Warnings do only with --strict.`,
+		Example: "  dwarfgen verify saxpy.elf\n  dwarfgen verify --strict --json build/*.hsaco",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			var outcome error
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			for _, path := range paths {
+				report, err := verifyPath(path, cmd.InOrStdin())
+				if err != nil {
+					fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: %v\n", err)
+					outcome = errReported
+					continue
+				}
+				if asJSON {
+					err = printReportJSON(out, path, report)
+				} else {
+					printReport(out, path, report)
+				}
+				if err := cmp.Or(err, out.Flush()); err != nil {
+					return err
+				}
+				if report.Errors > 0 || strict && report.Warnings > 0 {
+					fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: %s failed verification\n", path)
+					outcome = errReported
+				}
+			}
+			return outcome
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each file")
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	return cmd
+}
+
+func verifyPath(path string, stdin io.Reader) (*inspect.Report, error) {
+	if path == "-" {
+		return inspect.Verify(stdin)
+	}
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close() //nolint:errcheck // only read
+	report, err := inspect.Verify(in)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return report, nil
+}
+
+func printReportJSON(w io.Writer, path string, report *inspect.Report) error {
+	line := struct {
+		File      string `json:"file"`
+		Target    string `json:"target,omitempty"`
+		Processor string `json:"processor,omitempty"`
+		*inspect.Report
+	}{File: path, Processor: report.Target.Processor(), Report: report}
+	if report.Target != (target.Target{}) {
+		line.Target = report.Target.String()
+	}
+	return json.NewEncoder(w).Encode(line)
+}
+
+func printReport(w io.Writer, path string, report *inspect.Report) {
+	for _, f := range report.Findings {
+		place := path
+		if f.Place != "" {
+			place += ": " + printable(f.Place)
+		}
+		fmt.Fprintf(w, "%s: %s: %s [%s]\n    so %s\n", place, f.Severity, printable(f.Message), f.Check, f.Consequence)
+	}
+	fmt.Fprintf(w, "%s: %s, %s", path, counted(report.Errors, "error"), counted(report.Warnings, "warning"))
+	if left := report.Errors + report.Warnings - len(report.Findings); left > 0 {
+		fmt.Fprintf(w, " (%d more of the same kinds are not shown)", left)
+	}
+	fmt.Fprintln(w)
+	if c := report.Coverage; c != nil {
+		fmt.Fprintf(w, "  lines:     %s of %d code bytes\n", percentOf(c.BytesWithLine, c.CodeBytes), c.CodeBytes)
+		printVariableCoverage(w, c.Variables)
+	}
+}
+
+func printVariableCoverage(w io.Writer, variables []inspect.VariableCoverage) {
+	if len(variables) == 0 {
+		fmt.Fprintln(w, "  variables: none")
+		return
+	}
+	var located, scope uint64
+	for _, v := range variables {
+		located, scope = located+v.BytesWithLocation, scope+v.ScopeBytes
+	}
+	fmt.Fprintf(w, "  variables: %s of the scope bytes of %s\n", percentOf(located, scope), counted(len(variables), "variable"))
+	share := func(v inspect.VariableCoverage) float64 {
+		return float64(v.BytesWithLocation) / float64(max(v.ScopeBytes, 1))
+	}
+	slices.SortStableFunc(variables, func(a, b inspect.VariableCoverage) int { return cmp.Compare(share(a), share(b)) })
+	for _, v := range variables[:min(len(variables), variablesInSummary)] {
+		fmt.Fprintf(w, "    %6s  %s in %s\n", percentOf(v.BytesWithLocation, v.ScopeBytes), printable(cmp.Or(v.Name, "??")), printable(v.Function))
+	}
+	if left := len(variables) - variablesInSummary; left > 0 {
+		fmt.Fprintf(w, "            and %d with as much or more, which --json lists\n", left)
+	}
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// percentOf rounds down, so that 100% means all.
+func percentOf(part, whole uint64) string {
+	return fmt.Sprintf("%.1f%%", float64(int(1000*float64(part)/float64(max(whole, 1))))/10)
+}

@@ -1,0 +1,190 @@
+// Package check looks for what is wrong with a debug binary, and measures how
+// much of it the debug information covers.
+package check
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+const (
+	// maxFindings is how many findings of one rule are kept; the rest are counted.
+	maxFindings = 50
+	// maxNameBytes is how much of a name a message quotes.
+	maxNameBytes = 200
+)
+
+// Finding is one breach of a rule.
+type Finding struct {
+	*Rule
+	Place, Message string
+}
+
+// Result is what was found in a file.
+type Result struct {
+	Target           target.Target
+	Findings         []Finding
+	Errors, Warnings int       // also those left out of Findings
+	Coverage         *Coverage // nil if the file could not be loaded
+}
+
+type checker struct {
+	Result
+	img     *image.Image
+	program *model.Program
+	counts  map[string]int
+	// unplaced is set where code addresses are not final without relocations.
+	unplaced bool
+	meanings map[expressionKey]*explained
+	budget   *fault.Budget
+}
+
+// Run checks a file. Damage that stops it from loading is the last finding.
+func Run(raw []byte) *Result {
+	c := &checker{counts: map[string]int{}, meanings: map[expressionKey]*explained{}}
+	var err error
+	if c.img, err = image.Read(raw); err != nil {
+		c.fault(err)
+		return &c.Result
+	}
+	c.Target, c.budget = c.img.Target, fault.NewBudget(c.img.Size)
+	c.checkLayout()
+	for _, f := range c.img.Faults {
+		c.fault(f)
+	}
+	if c.program, err = model.Load(c.img); err != nil {
+		c.fault(err)
+		return &c.Result
+	}
+	c.Target, c.unplaced = c.program.Target, c.isUnplaced()
+	if len(c.program.Units) == 0 && len(c.program.Tables) == 0 {
+		c.report(noDebugInfo, nil, "the file has neither .debug_info nor .debug_line")
+	} else {
+		c.checkContent()
+	}
+	c.checkDemands()
+	c.Coverage = measure(c.program)
+	return &c.Result
+}
+
+func (c *checker) checkContent() {
+	for _, err := range slices.Concat(c.program.Faults, c.program.LoadVariables()) {
+		// These are found again below, together with those that loading does not meet.
+		if f := asFault(err); f.Kind != fault.Unrelocated {
+			c.fault(err)
+		}
+	}
+	c.checkEntries()
+	c.checkScopes()
+	c.checkKernels()
+	c.checkLines()
+	c.checkVariables()
+	c.checkAranges()
+	c.checkFrames()
+}
+
+func asFault(err error) *fault.Error {
+	f := fault.Whole(fault.ELF, "%v", err)
+	errors.As(err, &f)
+	return f
+}
+
+func (c *checker) fault(err error) {
+	f := asFault(err)
+	i := slices.IndexFunc(Rules, func(r *Rule) bool { return r.Name == string(f.Kind) })
+	c.report(Rules[i], text(f.Place()), "%s", f.Message)
+}
+
+// report notes a finding. Places and names are spelt only if it is kept.
+func (c *checker) report(rule *Rule, place fmt.Stringer, format string, args ...any) {
+	if rule.Error {
+		c.Errors++
+	} else {
+		c.Warnings++
+	}
+	if c.counts[rule.Name]++; c.counts[rule.Name] > maxFindings {
+		return
+	}
+	f := Finding{Rule: rule, Message: fmt.Sprintf(format, args...)}
+	if place != nil {
+		f.Place = place.String()
+	}
+	c.Findings = append(c.Findings, f)
+}
+
+// spend charges for work that shared data multiplies, and reports the limit once.
+func (c *checker) spend(n int) bool {
+	err := c.budget.Spend(n)
+	if err != nil && c.counts[string(fault.Limit)] == 0 {
+		c.fault(err)
+	}
+	return err == nil
+}
+
+// text is a place that is already spelt.
+type text string
+
+func (t text) String() string { return string(t) }
+
+// inSection is a place in a section.
+type inSection struct {
+	name   string
+	offset int
+}
+
+func (s inSection) String() string { return fmt.Sprintf("%s+%#x", s.name, s.offset) }
+
+func inInfo[T ~int | ~uint32](offset T) inSection { return inSection{".debug_info", int(offset)} }
+
+// code spells a PC, or a range, by its kernel.
+type code struct {
+	program *model.Program
+	model.Range
+	isRange bool
+}
+
+func (c *checker) pc(pc uint64) code       { return code{c.program, model.Range{Low: pc}, false} }
+func (c *checker) span(r model.Range) code { return code{c.program, r, true} }
+
+func (c code) String() string {
+	name, start := c.program.Origin(c.Low)
+	if name != "" {
+		name = fmt.Sprintf("%.*s+", maxNameBytes, name)
+	}
+	switch {
+	case !c.isRange:
+		return fmt.Sprintf("%s%#x", name, c.Low-start)
+	case c.High < start:
+		return fmt.Sprintf("[%s%#x, %#x)", name, c.Low-start, c.High)
+	}
+	return fmt.Sprintf("%s[%#x, %#x)", name, c.Low-start, c.High-start)
+}
+
+// subject names what a finding is about.
+type subject struct{ kind, name string }
+
+func (s subject) String() string {
+	if s.name == "" {
+		return "the " + s.kind
+	}
+	return fmt.Sprintf("%s %.*q", s.kind, maxNameBytes, s.name)
+}
+
+func scopeSubject(s *model.Scope) subject {
+	switch s.Kind {
+	case model.Function:
+		return subject{"function", s.Name}
+	case model.InlinedCall:
+		return subject{"inlined call of", s.Name}
+	}
+	return subject{"a block of", s.Frame.Name}
+}
+
+func rangeOf(r scan.CodeRange) model.Range { return model.Range{Low: r.Low, High: r.High} }

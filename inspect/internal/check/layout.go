@@ -1,0 +1,169 @@
+package check
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+)
+
+func (c *checker) checkLayout() {
+	c.checkFileParts()
+	c.checkSegments()
+	c.checkSymbols()
+	for _, s := range c.img.Sections {
+		if align := s.Addralign; align&(align-1) != 0 || align > 1 && s.Addr%align != 0 {
+			c.report(sectionAlignment, text(s.Name), "address %#x and alignment %d do not fit together", s.Addr, align)
+		}
+	}
+}
+
+// checkFileParts looks at where the headers and sections lie in the file.
+func (c *checker) checkFileParts() {
+	word := c.img.WordSize()
+	header := c.img.Raw[24+word:] // from e_phoff
+	field := func(offset, size int) uint64 { return expr.Uint(header[offset:][:size]) }
+	var parts []model.Piece[string]
+	add := func(name string, offset, size uint64) {
+		if size > 0 {
+			parts = append(parts, model.Piece[string]{Range: model.Range{Low: offset, High: offset + size}, Value: name})
+		}
+	}
+	addTable := func(name string, offset, size uint64) {
+		if add(name, offset, size); size > 0 && offset%uint64(word) != 0 {
+			c.report(headerAlignment, nil, "%s start at %#x, which is no multiple of %d", name, offset, word)
+		}
+	}
+	add("the ELF header", 0, uint64(40+3*word))
+	addTable("the program headers", field(0, word), field(2*word+6, 2)*uint64(len(c.img.Segments)))
+	addTable("the section headers", field(word, word), field(2*word+10, 2)*uint64(len(c.img.Sections)))
+	for _, s := range c.img.Sections {
+		// A vendor's sections may share bytes by design.
+		if s.Data != nil && s.Type < elf.SHT_LOOS && (s.Type != elf.SHT_PROGBITS || s.IsCode() || s.DebugName() != "") {
+			add(s.Name, s.Offset, s.FileSize)
+		}
+	}
+	overlaps(parts, func(a, b model.Piece[string]) {
+		c.report(sectionOverlap, text(b.Value), "it overlaps %s at file offset %#x", a.Value, b.Low)
+	})
+}
+
+// overlaps calls found for each piece that starts inside an earlier one. It sorts the pieces.
+func overlaps[T any](pieces []model.Piece[T], found func(earlier, later model.Piece[T])) {
+	slices.SortStableFunc(pieces, func(a, b model.Piece[T]) int { return cmp.Compare(a.Low, b.Low) })
+	var farthest model.Piece[T]
+	for _, p := range pieces {
+		if p.Empty() {
+			continue
+		}
+		if p.Low < farthest.High {
+			found(farthest, p)
+		}
+		if p.High > farthest.High {
+			farthest = p
+		}
+	}
+}
+
+func (c *checker) checkSegments() {
+	size := uint64(len(c.img.Raw))
+	for i, p := range c.img.Segments {
+		place := text(fmt.Sprint("segment ", i))
+		switch {
+		case p.Filesz > 0 && (p.Off > size || p.Filesz > size-p.Off):
+			c.report(badSegment, place, "it runs past the end of the file")
+		case p.Type != elf.PT_LOAD:
+		case p.Filesz > p.Memsz:
+			c.report(badSegment, place, "it has %#x bytes in the file and only %#x in memory", p.Filesz, p.Memsz)
+		case p.Align > 1 && p.Filesz > 0 && p.Off%p.Align != p.Vaddr%p.Align:
+			c.report(badSegment, place, "offset %#x and address %#x differ modulo its alignment %#x", p.Off, p.Vaddr, p.Align)
+		case p.Off == 0 && p.Filesz > 0 && c.img.CodeAt(p.Vaddr) != nil:
+			c.report(segmentOverCode, place, "it maps the ELF header at %#x, where %s is", p.Vaddr, c.img.CodeAt(p.Vaddr).Name)
+		}
+	}
+}
+
+func (c *checker) checkSymbols() {
+	table := c.img.SymbolTable
+	ordered := !arch.Ref(c.img.Target).Spec().Consumers.UnorderedSymbols
+	for i, s := range c.img.Symbols {
+		place, name := text(table.Name), subject{"symbol", s.Name}
+		if local := elf.ST_BIND(s.Info) == elf.STB_LOCAL; ordered && local != (uint64(i) < uint64(table.Info)) {
+			c.report(symbolOrder, place, "%s has index %d and binding %v, but sh_info says that local symbols end at %d",
+				name, i, elf.ST_BIND(s.Info), table.Info)
+		}
+		switch {
+		case s.Section == nil && s.SectionIndex != elf.SHN_UNDEF && s.SectionIndex < elf.SHN_LORESERVE:
+			c.report(symbolRange, place, "%s lies in section %d of %d", name, s.SectionIndex, len(c.img.Sections))
+		case s.Section != nil && elf.ST_TYPE(s.Info) == elf.STT_FUNC && !holds(s.Section, model.Range{Low: s.PC, High: s.PC + s.Size}):
+			c.report(symbolRange, place, "%s, with %#x bytes at %#x, does not lie in %s", name, s.Size, s.Value, s.Section.Name)
+		}
+	}
+}
+
+func holds(s *image.Section, r model.Range) bool {
+	return s != nil && s.Base <= r.Low && r.Low <= r.High && r.High <= s.Base+s.Size
+}
+
+// isUnplaced reports whether a linker or a loader has yet to give the code its addresses.
+func (c *checker) isUnplaced() bool {
+	if !c.img.Linked() || c.img.Moved {
+		return true
+	}
+	return c.program.Spec().Container.LoaderRelocates && len(c.img.Code) == 1 && c.img.Code[0].Addr == 0
+}
+
+// needAddress checks the relocation of a field that holds a code address.
+func (c *checker) needAddress(section string, field scan.Span) {
+	place := inSection{section, field.Offset}
+	switch r := c.img.Debug(section).RelocationAt(field.Offset); {
+	case r == nil && c.unplaced:
+		c.report(unrelocated, place, "a code address has no relocation")
+	case r == nil:
+	case r.Size != field.Size:
+		c.report(relocationTarget, place, "an address of %d bytes has a relocation of %d", field.Size, r.Size)
+	case r.Target != nil && !r.Target.IsCode():
+		c.report(relocationTarget, place, "a code address is relocated against %s", r.Target.Name)
+	}
+}
+
+// needOffset checks the relocation of a field that holds an offset into a
+// section, which is "" if it is not known.
+func (c *checker) needOffset(section string, field scan.Span, into string) {
+	place := inSection{section, field.Offset}
+	switch r := c.img.Debug(section).RelocationAt(field.Offset); {
+	case r == nil && !c.img.Linked() && !arch.Ref(c.img.Target).Spec().Container.OffsetsInPlace:
+		c.report(unrelocated, place, "an offset into %s has no relocation", cmp.Or(into, "another section"))
+	case r == nil:
+	case r.Size != field.Size:
+		c.report(relocationTarget, place, "an offset of %d bytes has a relocation of %d", field.Size, r.Size)
+	case r.Target != nil && into != "" && r.Target.DebugName() != into:
+		c.report(relocationTarget, place, "an offset into %s is relocated against %s", into, r.Target.Name)
+	}
+}
+
+// checkDemands applies the rules of the target's own tools.
+func (c *checker) checkDemands() {
+	b := &arch.Binary{FileHeader: c.img.FileHeader}
+	for _, s := range c.img.Sections {
+		b.Sections = append(b.Sections, s.SectionHeader)
+	}
+	for _, t := range c.program.Tables {
+		b.LineTables = append(b.LineTables, arch.TableFacts{Place: inSection{".debug_line", t.Offset}.String(), Version: t.Version})
+	}
+	for _, u := range c.program.Units {
+		b.Units = append(b.Units, unitFacts(u))
+	}
+	for _, demand := range c.program.Spec().Consumers.Demands {
+		rule := &Rule{demand.Check, demand.Error, demand.Consequence}
+		for _, breach := range demand.Broken(b) {
+			c.report(rule, text(breach.Place), "%s", breach.Message)
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package check
+
+import (
+	"debug/dwarf"
+	"errors"
+	"fmt"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/where"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+)
+
+const (
+	// maxAliases bounds the typedefs and qualifiers passed on the way to a size.
+	maxAliases = 32
+	// maxMeanings bounds the memory of expressions already explained.
+	maxMeanings = 1 << 14
+)
+
+// expressionKey is an expression and all that its meaning depends on.
+type expressionKey struct {
+	code            string
+	unit            *model.Unit // nil in a call frame
+	addressSize     int         // of a call frame
+	lanes, operands int
+}
+
+// explained is what the checks need of an expression.
+type explained struct {
+	registers, spaces      []uint64
+	pieceBits              uint64
+	usesFrameBase, usesCFA bool
+	err                    error
+}
+
+func (c *checker) explain(key expressionKey, code []byte) *explained {
+	key.code = string(code)
+	if x := c.meanings[key]; x != nil {
+		return x
+	}
+	context := c.program.Context(key.unit, key.lanes)
+	context.Operands = key.operands
+	if key.unit == nil {
+		context.Format.AddressSize = key.addressSize
+	}
+	m, err := context.Explain(code)
+	x := &explained{err: err}
+	if err == nil {
+		x = &explained{m.Registers, m.Spaces, m.PieceBits, m.Uses(expr.FrameOffset), m.Uses(expr.CallFrameCFA), nil}
+	}
+	if len(c.meanings) == maxMeanings {
+		clear(c.meanings)
+	}
+	c.meanings[key] = x
+	return x
+}
+
+func (c *checker) checkExpression(place fmt.Stringer, name subject, key expressionKey, code []byte) *explained {
+	x := c.explain(key, code)
+	if errors.Is(x.err, expr.ErrUnknownOperator) {
+		c.report(unknownOperator, place, "%s: %v", name, x.err)
+	} else if x.err != nil {
+		c.report(badExpression, place, "%s: %v", name, x.err)
+	}
+	spec := c.program.Spec()
+	for _, number := range x.registers {
+		if file, n := spec.FileOfNumber(number); file != nil && file.Lanes != 0 && key.lanes != 0 && file.Lanes != key.lanes {
+			c.report(unknownRegister, place, "%s uses %s as numbered for %d lanes, in code for %d", name, file.Name(n), file.Lanes, key.lanes)
+		} else if where.RegisterName(spec, number) == "" {
+			c.report(unknownRegister, place, "%s uses register %d, which %s does not have", name, number, c.Target)
+		}
+	}
+	for _, number := range x.spaces {
+		c.checkSpace(place, name, number)
+	}
+	return x
+}
+
+func (c *checker) checkSpace(place fmt.Stringer, name subject, number uint64) {
+	if spec := c.program.Spec(); number != 0 && spec.SpaceOfNumber(number) == nil && spec.Consumers.AddressClasses[number] == "" {
+		c.report(unknownSpace, place, "%s uses address space %d, which %s does not have", name, number, c.Target)
+	}
+}
+
+func (c *checker) checkVariables() {
+	sizes := map[dwarf.Offset]uint64{}
+	for _, u := range c.program.Units {
+		for _, v := range u.Variables {
+			c.checkVariable(v, sizes)
+		}
+	}
+	for _, s := range c.program.Scopes {
+		name := subject{"the frame base of", s.Name}
+		c.checkList(inInfo(s.Entry), name, s.FrameBase, s)
+		for _, loc := range s.FrameBase {
+			c.checkExpression(inInfo(s.Entry), name, expressionKey{unit: s.Unit, lanes: s.Lanes}, loc.Expr)
+		}
+		for _, v := range s.Variables {
+			if !v.Omitted {
+				c.checkVariable(v, sizes)
+			}
+		}
+	}
+}
+
+func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64) {
+	place, name := inInfo(v.Entry), subject{"variable", v.Name}
+	key := expressionKey{unit: v.Unit, lanes: v.Unit.Lanes}
+	if v.Scope != nil {
+		key.lanes = v.Scope.Lanes
+	}
+	if !v.Typed && v.Name != "" {
+		c.report(noType, place, "%s has no type", name)
+	}
+	c.checkList(place, name, v.Locations, v.Scope)
+	for _, loc := range v.Locations {
+		x := c.checkExpression(place, name, key, loc.Expr)
+		switch {
+		case x.usesFrameBase && (v.Scope == nil || len(v.Scope.Function.FrameBase) == 0):
+			c.report(noFrameBase, place, "%s uses DW_OP_fbreg, and its function has no DW_AT_frame_base", name)
+		case !c.hasCallFrames() && (x.usesCFA || x.usesFrameBase && c.explain(key, v.Scope.Function.FrameBase[0].Expr).usesCFA):
+			c.report(noFrameBase, place, "%s is found from the call frame, and the file describes none", name)
+		}
+		if x.pieceBits > 0 {
+			if size := c.sizeOf(v.Type, sizes); size > 0 && (x.pieceBits+7)/8 > size {
+				c.report(oversizedPieces, place, "the pieces of %s add up to %d bits, and its type has %d bytes", name, x.pieceBits, size)
+			}
+		}
+	}
+}
+
+func (c *checker) hasCallFrames() bool { return len(c.program.Sections.Frame) > 0 || c.img.HasEHFrame }
+
+// checkList checks the ranges of a location list. They may leave their scope,
+// where debuggers ignore them, but not its kernel.
+func (c *checker) checkList(place fmt.Stringer, name subject, list model.Locations, scope *model.Scope) {
+	var pieces []model.Piece[string]
+	for _, loc := range list {
+		if loc.Everywhere || !c.checkRange(place, name, loc.Range, true) || loc.Empty() {
+			continue
+		}
+		if home := c.homeOf(scope); home != nil && !home.Contains(loc.Low) {
+			c.report(outsideCode, place, "%s covers %s, outside its own %s", name, c.span(loc.Range), subject{"kernel", home.Name})
+		}
+		if len(list) > 1 {
+			pieces = append(pieces, model.Piece[string]{Range: loc.Range, Value: string(loc.Expr)})
+		}
+	}
+	overlaps(pieces, func(a, b model.Piece[string]) {
+		if a.Value != b.Value {
+			c.report(doubleLocation, place, "%s has two locations at %s", name, c.span(model.Range{Low: b.Low, High: min(a.High, b.High)}))
+		}
+	})
+}
+
+// homeOf returns the kernel that holds all of a scope's function, or nil.
+func (c *checker) homeOf(s *model.Scope) *model.Kernel {
+	if s == nil || len(s.Function.Code) == 0 {
+		return nil
+	}
+	bounds := s.Function.Code.Bounds()
+	if k := c.program.KernelAt(bounds.Low); k != nil && bounds.High <= k.High {
+		return k
+	}
+	return nil
+}
+
+// sizeOf returns the size that a type states, or 0.
+func (c *checker) sizeOf(offset dwarf.Offset, sizes map[dwarf.Offset]uint64) uint64 {
+	size, known := sizes[offset]
+	for next, n := offset, 0; !known && n < maxAliases; n++ {
+		u, index := c.program.FindEntry(next)
+		if u == nil {
+			break
+		}
+		e := u.Entries[index]
+		alias := e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagConstType || e.Tag == dwarf.TagVolatileType
+		next = 0
+		for f := range u.Fields(e) {
+			if to, ok := referent(u, f); ok && alias && f.Attr == dwarf.AttrType {
+				next = dwarf.Offset(to)
+			} else if f.Attr == dwarf.AttrByteSize && classOf(f.Form, u.Version)&classConstant != 0 {
+				size, known = f.Number, true
+			}
+		}
+	}
+	sizes[offset] = size
+	return size
+}

@@ -1,0 +1,25 @@
+package inspect
+
+import (
+	"io"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/page"
+)
+
+// ViewOptions says what [File.WriteHTML] puts on the page besides the binary.
+type ViewOptions struct {
+	Title string
+	// Listing is the output of llvm-objdump -d, nvdisasm, or iga -d -Xprint-pc.
+	// Without one the page shows the code's bytes.
+	Listing string
+	// SourceDirs are searched for a source that is neither in the binary nor at
+	// its own path, by ever shorter tails of that path.
+	SourceDirs []string
+}
+
+// WriteHTML writes one self-contained page that shows source beside code, with
+// inlined calls and the live ranges of variables. It copies into the page
+// whichever files on disk the binary names as its sources.
+func (f *File) WriteHTML(w io.Writer, options ViewOptions) error {
+	return page.Write(w, f.program, page.Options(options))
+}
