@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
@@ -87,6 +88,8 @@ type evaluator struct {
 	budget  *expr.Budget
 	types   *typeReader
 
+	inPrologue func() bool
+
 	frame    *expr.Frame // the rules of .debug_frame, once looked for
 	frameErr error
 }
@@ -109,6 +112,7 @@ func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, e
 	if e.Lanes = cmp.Or(wave.Lanes, built); e.Lanes < 0 || e.Lanes > maxLanes {
 		return nil, fmt.Errorf("%w: a wave of %d lanes; the most is %d", ErrLimit, e.Lanes, maxLanes)
 	}
+	e.inPrologue = sync.OnceValue(e.precedesPrologueEnd)
 	e.types = newTypeReader(f.program, e.budget)
 	e.vendor = arch.Wave{Processor: arch.Ref(t).Processor(), Lanes: e.Lanes, Register: registersOf(wave.State), Memory: e.readMemory}
 	return e, nil
@@ -137,6 +141,17 @@ func (e *evaluator) symbolBytes(name string) []byte {
 		}
 	}
 	return nil
+}
+
+// precedesPrologueEnd needs a scope at the place. It is false in a function
+// that marks no end of its prologue.
+func (e *evaluator) precedesPrologueEnd() bool {
+	for sequence, i := range e.program.RowsIn(e.program.ScopeAt(e.at.pc).Function.Code.Bounds()) {
+		if row := sequence.Rows[i]; row.PrologueEnd {
+			return e.at.pc < row.PC
+		}
+	}
+	return false
 }
 
 // registersOf reads scalar registers of 64 or 32 bits.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
@@ -47,19 +48,31 @@ func variableNamed(t testing.TB, x *inspect.Explanation, name string) inspect.Va
 	return inspect.Variable{}
 }
 
-func visaPlace(t *testing.T, dir, name string) visamap.Place {
-	data, err := os.ReadFile(filepath.Join("..", "testdata", "intel", dir, "kernel.dbg"))
+func intelFixture(t *testing.T, dir, name string) []byte {
+	data, err := os.ReadFile(filepath.Join("..", "testdata", "intel", dir, name))
 	require.NoError(t, err)
-	stream, err := visamap.Decode(data)
-	require.NoError(t, err)
+	return data
+}
+
+func visaPlace(t *testing.T, stream *visamap.Stream, name string) visamap.Place {
 	i := slices.IndexFunc(stream.Objects[0].Variables, func(v visamap.Variable) bool { return v.Name == name })
 	require.GreaterOrEqual(t, i, 0, name)
 	return stream.Objects[0].Variables[i].Live[0].Place
 }
 
+func visaLocation(virtuals []string, perLane bool) dwarfgen.Location {
+	switch {
+	case !perLane:
+		return dwarfgen.UniformVISA(virtuals[0])
+	case len(virtuals) == 1:
+		return dwarfgen.PerLaneVISA(virtuals[0])
+	}
+	return dwarfgen.Halves(dwarfgen.PerLaneVISA(virtuals[0]), dwarfgen.PerLaneVISA(virtuals[1]))
+}
+
 // Each case names the virtual variables that kernel.visaasm computes the source
 // variable into: two for the halves of SIMD32. Only the finalizer's debug
-// stream says where those are.
+// stream says where those are. Our own DWARF for them must read the same.
 func TestValuesThroughIGCsExpressions(t *testing.T) {
 	for _, c := range []struct {
 		dir             string
@@ -95,23 +108,35 @@ func TestValuesThroughIGCsExpressions(t *testing.T) {
 			b, p := emptyBench(gpu{vendor: target.Intel, lanes: c.lanes}), planted{element: c.size, count: 1}
 			b.fill(&p, c.perLane)
 			b.snapshot.Registers["scrbase"] = littleEndian(scratchBase, 8)
+			stream, err := visamap.Decode(intelFixture(t, c.dir, "kernel.dbg"))
+			require.NoError(t, err)
 			virtuals := strings.Fields(c.virtual)
 			for i, lanes := range slices.Collect(slices.Chunk(p.lanes, c.lanes/len(virtuals))) {
 				if !c.perLane {
 					lanes = lanes[:1]
 				}
-				if place, data := visaPlace(t, c.dir, virtuals[i]), slices.Concat(lanes...); place.Storage == visamap.Memory {
+				if place, data := visaPlace(t, stream, virtuals[i]), slices.Concat(lanes...); place.Storage == visamap.Memory {
 					b.storeMemory(target.Global, inspect.EveryLane, scratchBase+uint64(place.Offset), data)
 				} else {
 					b.store("r", c.grfBytes, int(place.Register)*c.grfBytes+int(place.SubRegister), data)
 				}
 			}
-			values := variableNamed(t, explainAt(t, openCorpus(t, "intel/"+c.dir+"/igc.elf"), b.snapshot, c.offset), c.name).Values
-			require.Len(t, values, c.lanes)
-			for lane, got := range values {
-				require.NoError(t, got.Err)
-				want := append(p.lanes[lane], make([]byte, len(got.Bytes)-c.size)...)
-				assert.Equal(t, want, got.Bytes, "lane %d", lane)
+			processor, err := target.Intel.WithProcessor(map[int]string{32: "tgllp", 64: "pvc"}[c.grfBytes])
+			require.NoError(t, err)
+			m := dwarfgen.New(processor)
+			k := m.Kernel("k", m.File("k.cl", "").Pos(1, 1), intelFixture(t, c.dir, "kernel.isa.bin"))
+			k.SetLanes(c.lanes)
+			k.SetDebugStream(stream)
+			k.Var(c.name, m.Unsigned("bits", c.size)).Always(visaLocation(virtuals, c.perLane))
+
+			for writer, f := range map[string]*inspect.File{"IGC": openCorpus(t, "intel/"+c.dir+"/igc.elf"), "dwarfgen": readBack(t, m)} {
+				values := variableNamed(t, explainAt(t, f, b.snapshot, c.offset), c.name).Values
+				require.Len(t, values, c.lanes)
+				for lane, got := range values {
+					require.NoError(t, got.Err, writer)
+					want := slices.Concat(p.lanes[lane], make([]byte, len(got.Bytes)-c.size))
+					assert.Equal(t, want, got.Bytes, "%s, lane %d", writer, lane)
+				}
 			}
 		})
 	}
@@ -152,14 +177,36 @@ func TestClangsStackSlots(t *testing.T) {
 		f := openCorpus(t, "amdgpu/"+file)
 		start, err := f.PrologueEnd("__clang_ocl_kern_imp_scale")
 		require.NoError(t, err)
-		x := explainAt(t, f, inspect.Snapshot{
+		s := inspect.Snapshot{
 			Registers: map[string][]byte{"s33": littleEndian(framePointer, 4), "exec": littleEndian(6, 4)},
 			Memory:    []inspect.Region{{Space: target.Private, Lane: 2, Address: 0x114, Data: littleEndian(77, 4)}},
-		}, start.Address)
-		n := variableNamed(t, x, "n").Values
+		}
+		assert.ErrorContains(t, variableNamed(t, explainAt(t, f, s, start.Address-start.Offset), "n").Values[1].Err, "not set up its frame")
+		n := variableNamed(t, explainAt(t, f, s, start.Address), "n").Values
 		assert.ErrorIs(t, n[0].Err, inspect.ErrUnavailable, file)
 		assert.Equal(t, "77", n[1].Text, file)
 	}
+}
+
+// Read as DWARF says, these would show the memory that a register's value points to.
+func TestClangsRegisterLocationsGiveNoValue(t *testing.T) {
+	f, refused := openCorpus(t, "amdgpu/calls-gfx90a-O2-dw5/calls.hsaco"), 0
+	for _, k := range f.Kernels() {
+		for offset := uint64(0); offset < k.Size; offset += 4 {
+			at, err := f.In(k.Name, offset)
+			require.NoError(t, err)
+			e, err := f.Evaluate(at, inspect.Wave{State: zeroWave{}}, 0)
+			require.NoError(t, err)
+			for _, frame := range e.Frames {
+				for _, v := range frame.Variables {
+					if err := v.Values[0].Err; err != nil && strings.Contains(err.Error(), "clang's location") {
+						refused++
+					}
+				}
+			}
+		}
+	}
+	assert.NotZero(t, refused)
 }
 
 func TestNVCCsAddressClasses(t *testing.T) {

@@ -156,10 +156,14 @@ func (h *host) FrameBase() (expr.Location, error) {
 			return l, errors.New("the function has no frame base here")
 		}
 		base, err := h.decode(code, s.Unit)
-		if err == nil {
-			l, err = h.machine.Evaluate(base)
-		}
 		if err != nil {
+			return l, err
+		}
+		// A frame pointer still holds the caller's until the prologue has run.
+		if len(base) == 1 && base[0].Kind == expr.Reg && s.Function.FrameBase[0].Everywhere && h.inPrologue() {
+			return l, errors.New("the function has not set up its frame yet")
+		}
+		if l, err = h.machine.Evaluate(base); err != nil {
 			return l, err
 		}
 		return h.machine.Base(l)

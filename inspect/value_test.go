@@ -1,14 +1,17 @@
 package inspect_test
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"debug/elf"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"log"
 	"math"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -223,6 +226,35 @@ func TestConstantsScopesAndGlobals(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{"f:21 arg=<optimised out>", "k:3 n=-5", "k:3 wide=-5", "k:3 half=0.5", ":0 limit=9"}, got)
+}
+
+func TestBitPiecesJoin(t *testing.T) {
+	for _, g := range gpus {
+		tryPlacement(t, g, 1, func(b *bench, m *dwarfgen.Module) (want [][]byte) {
+			low, high := planted{element: 1, count: 1}, planted{element: 2, count: 1}
+			b.kernel.Var("x", m.Unsigned("ushort", 2)).
+				Live(0x20, 0x80, constant(b, &low).BitPiece(0, 3)).Live(0x20, 0x80, spill(true)(b, &high).BitPiece(3, 13))
+			for lane := range b.lanes {
+				want = append(want, littleEndian(uint64(low.lanes[lane][0]&7)|uint64(binary.LittleEndian.Uint16(high.lanes[lane]))<<3, 2))
+			}
+			return want
+		})
+	}
+}
+
+func TestASymbolMovesWithTheLoadBias(t *testing.T) {
+	const bias, descriptor = 0x7f3a_0000_0000, 0x3c0
+	original, err := os.ReadFile("../testdata/amdgpu/stops-gfx90a-dw5/stops.hsaco")
+	require.NoError(t, err)
+	m := dwarfgen.New(target.AMDGPU)
+	m.Kernel("stops", m.File("k.cl", "").Pos(1, 1), nil)
+	m.Global("scratch", m.Unsigned("uint", 4)).Always(dwarfgen.Symbol("stops.kd", 4))
+	var out bytes.Buffer
+	require.NoError(t, m.Attach(&out, bytes.NewReader(original)))
+	f, err := inspect.Read(&out)
+	require.NoError(t, err)
+	s := inspect.Snapshot{LoadBias: bias, Memory: []inspect.Region{{Address: bias + descriptor + 4, Data: littleEndian(48, 4)}}}
+	assert.Equal(t, "48", variableNamed(t, explainAt(t, f, s, f.Kernels()[0].Address), "scratch").Values[0].Text)
 }
 
 func TestEvaluationIsBounded(t *testing.T) {
