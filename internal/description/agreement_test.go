@@ -27,7 +27,7 @@ const (
 // samplePaths lists the descriptions in the repository.
 func samplePaths(t testing.TB) []string {
 	var paths []string
-	for _, pattern := range []string{frozenPath, spirvSamplePath, "../../testdata/intel/*/description.json", "../../testdata/intel/*/*/description.json", "../../examples/saxpy/*.json"} {
+	for _, pattern := range []string{frozenPath, spirvSamplePath, "../../testdata/intel/*/description.json", "../../testdata/intel/*/*/description.json", "../../examples/saxpy/*.json", "../../examples/spirv/*.json", "../../examples/cuda/*.json"} {
 		found, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		require.NotEmpty(t, found, pattern)
