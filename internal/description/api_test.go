@@ -2,6 +2,8 @@ package description
 
 import (
 	"bytes"
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
 // assertSameAsCalls checks that keys of a kernel give the same ELF as calls do.
@@ -71,4 +74,32 @@ func TestEachRuleIsTheAPIs(t *testing.T) {
 		assertSameAsCalls(t, target.X86_64, `"unwind": [{"offset": 4, "rule": `+keys+`}]`,
 			func(_ *dwarfgen.Module, k dwarfgen.Kernel) { k.Unwind(4, want) })
 	}
+}
+
+func TestVISAVariablesComeFromTheStream(t *testing.T) {
+	const dir = "../../testdata/intel/loops"
+	data, err := os.ReadFile(dir + "/kernel.dbg")
+	require.NoError(t, err)
+	stream, err := visamap.Decode(data)
+	require.NoError(t, err)
+	code, err := os.ReadFile(dir + "/kernel.isa.bin")
+	require.NoError(t, err)
+	name := stream.Objects[0].Variables[0].Name
+
+	m := dwarfgen.New(target.Intel)
+	k := m.Kernel("k", m.File("k.c", "").Pos(1, 0), code)
+	k.SetLanes(8)
+	k.SetDebugStream(stream)
+	k.Var("each", m.Signed("int", 4)).Always(dwarfgen.PerLaneVISA(name))
+	k.Var("all", m.Signed("int", 4)).Always(dwarfgen.UniformVISA(name))
+	var want bytes.Buffer
+	require.NoError(t, m.WriteELF(&want))
+	require.Contains(t, want.String(), ".debug_loc")
+
+	got, err := emit(fmt.Sprintf(`{"version": 1, "target": "intel", "types": {"int": {"kind": "signed", "size": 4}},
+		"kernels": [{"name": "k", "file": "k.c", "line": 1, "code": "kernel.isa.bin", "visa_debug": "kernel.dbg", "lanes": 8, "variables": [
+			{"name": "each", "type": "int", "locations": [{"visa": %[1]q, "per_lane": true}]},
+			{"name": "all", "type": "int", "locations": [{"visa": %[1]q}]}]}]}`, name), FilesIn(dir))
+	require.NoError(t, err)
+	assert.True(t, bytes.Equal(want.Bytes(), got))
 }
