@@ -115,7 +115,7 @@ func (e *encoder) gatherScope(id scopeID) {
 			t.ofVariable = zeroed(t.ofVariable, int(m.variables.last)+1)
 		}
 		v := m.variables.at(vid)
-		key := abstractKey{parent: e.abstractScope(id), name: v.name, pos: v.pos, typ: e.decls.canonical[v.typ], parameter: v.parameter}
+		key := abstractKey{parent: e.abstractScope(id), name: m.unpackName(v.name), pos: v.pos, typ: e.decls.canonical[v.typ], parameter: v.parameter}
 		t.ofVariable[vid] = t.match(key, id, abstractNode{variable: vid})
 	}
 	for child := scope.children.first; child != 0; child = m.scopes.at(child).next {

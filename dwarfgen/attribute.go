@@ -73,7 +73,7 @@ func (m *Module) addAttribute(at site, to *extraID, a Attribute) {
 		return
 	}
 	if a.kind == textItem || a.kind == expressionItem {
-		a.number = m.decls.internText(a.text)
+		a.number = m.decls.addText(a.text)
 	}
 	e := m.extraOf(to)
 	e.attributes = append(e.attributes, item{a.kind, uint16(a.name), a.number})

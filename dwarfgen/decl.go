@@ -2,7 +2,9 @@ package dwarfgen
 
 import (
 	"debug/dwarf"
+	"hash/maphash"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -37,27 +39,22 @@ type item struct {
 type declRecord struct {
 	start, end uint32 // in declStore.items; empty for a forward
 	owner      declID
-	sameHash   declID // an earlier decl with this one's hash
+	hash       uint32
 	shape      shape
 }
 
 type declStore struct {
 	records    table[declID, declRecord]
 	items      []item
-	byHash     map[uint64]declID
+	slots      []declID // an open hash table of the records, at most half full
 	texts      []string
-	textIDs    map[string]uint64
 	hasForward bool
 }
 
 func (s *declStore) reset() {
 	s.records.reset()
 	s.items, s.texts, s.hasForward = s.items[:0], s.texts[:0], false
-	if s.byHash == nil {
-		s.byHash, s.textIDs = map[uint64]declID{}, map[string]uint64{}
-	}
-	clear(s.byHash)
-	clear(s.textIDs)
+	clear(s.slots)
 }
 
 func (s *declStore) itemsOf(id declID) []item {
@@ -65,13 +62,54 @@ func (s *declStore) itemsOf(id declID) []item {
 	return s.items[record.start:record.end]
 }
 
-func (s *declStore) internText(text string) uint64 {
-	id, known := s.textIDs[text]
-	if !known {
-		id = uint64(len(s.texts))
-		s.texts, s.textIDs[text] = append(s.texts, text), id
+func (s *declStore) addText(text string) uint64 {
+	s.texts = append(s.texts, text)
+	return uint64(len(s.texts) - 1)
+}
+
+// hashSeed differs from run to run, which changes no output.
+var hashSeed = maphash.MakeSeed()
+
+func (s *declStore) hash(owner declID, items []item) uint32 {
+	hash := uint64(owner)
+	for _, it := range items {
+		if it.kind == textItem {
+			it.value = maphash.String(hashSeed, s.texts[it.value])
+		}
+		hash = mix(hash, it.value<<20^uint64(it.name)<<4^uint64(it.kind))
 	}
-	return id
+	return uint32(hash >> 32)
+}
+
+func (s *declStore) sameItem(a, b item) bool {
+	return a == b || a.kind == textItem && b.kind == textItem && a.name == b.name && s.texts[a.value] == s.texts[b.value]
+}
+
+// slotFor returns the slot that holds the decl with these contents, or the empty one where it belongs.
+func (s *declStore) slotFor(hash uint32, owner declID, items []item) *declID {
+	for i := hash; ; i++ {
+		slot := &s.slots[i&uint32(len(s.slots)-1)]
+		if *slot == 0 {
+			return slot
+		}
+		if r := s.records.at(*slot); r.hash == hash && r.owner == owner && slices.EqualFunc(s.itemsOf(*slot), items, s.sameItem) {
+			return slot
+		}
+	}
+}
+
+func (s *declStore) makeRoom() {
+	const minSlots = 64
+	if len(s.slots) > 2*int(s.records.last) {
+		return
+	}
+	old := s.slots
+	s.slots = make([]declID, max(minSlots, 4<<bits.Len32(uint32(s.records.last))))
+	for _, id := range old {
+		if id != 0 {
+			*s.slotFor(s.records.at(id).hash, 0, nil) = id
+		}
+	}
 }
 
 // mix folds v into a hash. Equal hashes are always confirmed by comparing.
@@ -83,17 +121,19 @@ func mix(hash, v uint64) uint64 {
 // builder appends the items of one decl or extra to the store. Only one may be
 // in use at a time.
 type builder struct {
-	m     *Module
-	at    site
-	start int
-	name  string // of the decl, for errors
+	m         *Module
+	at        site
+	start     int
+	firstText int
+	name      string // of the decl, for errors
 }
 
-func (m *Module) buildItems(at site) builder { return builder{m: m, at: at, start: len(m.decls.items)} }
+func (m *Module) buildItems(at site) builder {
+	return builder{m: m, at: at, start: len(m.decls.items), firstText: len(m.decls.texts)}
+}
 
 func (m *Module) buildDecl(tag dwarf.Tag, name string, pos Pos) builder {
-	b := m.buildItems(site{})
-	b.name = name
+	b := builder{m: m, start: len(m.decls.items), firstText: len(m.decls.texts), name: name}
 	b.open(tag, name, pos)
 	return b
 }
@@ -124,7 +164,7 @@ func (b *builder) close() { b.add(closeItem, 0, 0) }
 
 func (b *builder) text(name dwarf.Attr, s string) {
 	if s != "" && b.m.checkText(b.at, "name", s) {
-		b.add(textItem, name, b.m.decls.internText(s))
+		b.add(textItem, name, b.m.decls.addText(s))
 	}
 }
 
@@ -184,20 +224,16 @@ func (b *builder) intern(owner Entity, sh shape) Type {
 		return Type{}
 	}
 	items := s.items[b.start:]
-	hash := uint64(ownerID)
-	for _, it := range items {
-		hash = mix(hash, it.value<<20^uint64(it.name)<<4^uint64(it.kind))
-	}
-	newest := s.byHash[hash]
-	for id := newest; id != 0; id = s.records.at(id).sameHash {
-		if s.records.at(id).owner == ownerID && slices.Equal(s.itemsOf(id), items) {
-			s.items = s.items[:b.start]
-			return Type{handle{m.stamp, uint32(id)}}
-		}
+	hash := s.hash(ownerID, items)
+	s.makeRoom()
+	slot := s.slotFor(hash, ownerID, items)
+	if *slot != 0 {
+		s.items, s.texts = s.items[:b.start], s.texts[:b.firstText]
+		return Type{handle{m.stamp, uint32(*slot)}}
 	}
 	id, record := s.records.add()
-	*record = declRecord{uint32(b.start), uint32(len(s.items)), ownerID, newest, sh}
-	s.byHash[hash] = id
+	record.start, record.end, record.owner, record.hash = uint32(b.start), uint32(len(s.items)), ownerID, hash
+	record.shape, *slot = sh, id
 	return Type{handle{m.stamp, uint32(id)}}
 }
 

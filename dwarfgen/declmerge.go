@@ -114,10 +114,15 @@ func (e *encoder) mergeRecursive() {
 			}
 			key = binary.AppendUvarint(key[:0], uint64(classes[canonical[s.records.at(id).owner]]))
 			for _, it := range s.itemsOf(id) {
-				if it.kind == referenceItem {
-					it.value = uint64(classes[canonical[it.value]])
+				key = append(key, byte(it.kind), byte(it.name), byte(it.name>>8))
+				switch it.kind {
+				case textItem:
+					key = append(append(key, s.texts[it.value]...), 0)
+				case referenceItem:
+					key = binary.AppendUvarint(key, uint64(classes[canonical[it.value]]))
+				default:
+					key = binary.AppendUvarint(key, it.value)
 				}
-				key = binary.AppendUvarint(append(key, byte(it.kind), byte(it.name), byte(it.name>>8)), it.value)
 			}
 			if refined[id] = firsts[string(key)]; refined[id] == 0 {
 				refined[id], firsts[string(key)] = id, id

@@ -53,7 +53,7 @@ func (e *Error) Unwrap() []error { return []error{e.Kind, e.Err} }
 // site is a place that an error can name. The zero site is the module.
 type site struct {
 	scope     scopeID
-	variable  string
+	variable  packedName
 	offset    Offset
 	hasOffset bool
 }
@@ -64,7 +64,7 @@ func (s site) at(offset Offset) site {
 }
 
 func (m *Module) errorf(at site, kind error, format string, args ...any) *Error {
-	e := &Error{Variable: at.variable, Offset: at.offset, HasOffset: at.hasOffset, Kind: kind, Err: fmt.Errorf(format, args...)}
+	e := &Error{Variable: m.unpackName(at.variable), Offset: at.offset, HasOffset: at.hasOffset, Kind: kind, Err: fmt.Errorf(format, args...)}
 	if at.scope == 0 {
 		return e
 	}

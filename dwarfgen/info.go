@@ -146,7 +146,7 @@ func (e *encoder) eachVariable(scope *scopeRecord, visit func(variableID)) {
 	})
 	for i, id := range parameters {
 		if v := m.variables.at(id); i > 0 && v.parameter == m.variables.at(parameters[i-1]).parameter {
-			e.failf(v.site(), ErrConflict, "%q is parameter %d too", m.variables.at(parameters[i-1]).name, v.parameter)
+			e.failf(v.site(), ErrConflict, "%q is parameter %d too", m.unpackName(m.variables.at(parameters[i-1]).name), v.parameter)
 		}
 		visit(id)
 	}
@@ -179,7 +179,7 @@ func (e *encoder) writeVariable(id variableID) {
 }
 
 func (e *encoder) writeVariableAttributes(v *variableRecord) {
-	e.text(dwarf.AttrName, v.name)
+	e.writeName(v.name)
 	e.position(&declaredAt, v.pos)
 	e.declReference(dwarf.AttrType, v.typ)
 	e.entries.flag(dwarf.AttrArtificial, v.flags&artificialVariable != 0)

@@ -28,6 +28,7 @@ type Module struct {
 	lineScopes  []linetable.Scope // by scopeID
 	log         rowLog
 	variables   table[variableID, variableRecord]
+	longNames   table[longNameID, string]
 	globals     list[variableID]
 	lives       table[liveID, liveRecord]
 	// growing is the variable whose live records are the last, or that has none
@@ -84,6 +85,7 @@ func (m *Module) Reset() {
 	m.lineScopes = append(m.lineScopes[:0], linetable.Scope{})
 	m.log.reset()
 	m.variables.reset()
+	m.longNames.reset()
 	m.lives.reset()
 	m.growingRecord = nil
 	m.locations.reset()
@@ -135,23 +137,10 @@ func (m *Module) failForeign(at site, h handle, what string) {
 
 // checkText reports whether s can be a DWARF string.
 func (m *Module) checkText(at site, what, s string) bool {
-	if hasNUL(s) {
+	if strings.IndexByte(s, 0) >= 0 {
 		m.failf(at, ErrInvalid, "the %s %q holds NUL", what, s)
 	}
 	return m.usable()
-}
-
-// hasNUL loops over a short string, which is quicker than a call.
-func hasNUL(s string) bool {
-	if len(s) > 8 {
-		return strings.IndexByte(s, 0) >= 0
-	}
-	for i := range len(s) {
-		if s[i] == 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // checkName is checkText for a string that must not be empty.

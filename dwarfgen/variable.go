@@ -20,7 +20,7 @@ type (
 )
 
 type variableRecord struct {
-	name      string
+	name      packedName
 	pos       position
 	typ       declID
 	scope     scopeID // 0 for a global
@@ -90,8 +90,9 @@ func (s Scope) Param(number int, name string, t Type) Variable {
 func (m *Module) Global(name string, t Type) Variable { return m.addVariable(0, &m.globals, name, t) }
 
 func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name string, t Type) Variable {
-	if t.h.stamp != m.stamp || hasNUL(name) {
-		at := site{scope: scope, variable: name}
+	packed, ok := m.packName(name)
+	if t.h.stamp != m.stamp || !ok {
+		at := site{scope: scope, variable: packed}
 		m.typeOrVoid(at, t)
 		m.checkText(at, "variable name", name)
 	}
@@ -99,7 +100,7 @@ func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name str
 		return Variable{m: m}
 	}
 	id, record := m.variables.add()
-	record.name, record.typ, record.scope = name, declID(t.h.id), scope
+	record.name, record.typ, record.scope = packed, declID(t.h.id), scope
 	if scope != 0 && m.functionOf(scope).kernel != 0 {
 		record.flags = inCode
 	}
@@ -158,7 +159,7 @@ func (v Variable) Describe(info VariableInfo) Variable {
 		if record.scope != 0 {
 			m.failf(record.site(), ErrInvalid, "only a global has an owner")
 		}
-		b := m.buildDecl(dwarf.TagVariable, record.name, Pos{m.stamp, record.pos})
+		b := m.buildDecl(dwarf.TagVariable, m.unpackName(record.name), Pos{m.stamp, record.pos})
 		b.reference(dwarf.AttrType, record.typ)
 		b.flag(dwarf.AttrExternal, !info.Local)
 		b.flag(dwarf.AttrDeclaration, true)

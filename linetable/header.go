@@ -26,7 +26,7 @@ func (t *Table) AddFile(f File) FileNumber {
 	if !t.usable() {
 		return 0
 	}
-	if n, ok := t.numbers[f.Name]; ok {
+	if n, ok := t.find(f.Name); ok {
 		if t.files[n-t.firstFile()] != f {
 			t.failf("%w: file %q was added before with other contents", ErrInvalid, f.Name)
 		}
@@ -38,12 +38,29 @@ func (t *Table) AddFile(f File) FileNumber {
 	case strings.Contains(f.Name, "\x00") || strings.Contains(f.Source, "\x00"):
 		t.failf("%w: the name or text of file %q holds NUL", ErrInvalid, f.Name)
 	}
-	if t.numbers == nil {
-		t.numbers = map[string]FileNumber{}
-	}
 	n := t.firstFile() + FileNumber(len(t.files))
-	t.numbers[f.Name], t.files = n, append(t.files, f)
+	if len(t.files) >= searchedFiles {
+		if t.numbers == nil {
+			t.numbers = map[string]FileNumber{}
+		}
+		t.numbers[f.Name] = n
+	}
+	t.files = append(t.files, f)
 	return n
+}
+
+// searchedFiles is how many files are found by looking at each, which for so
+// few is quicker than a map.
+const searchedFiles = 8
+
+func (t *Table) find(name string) (FileNumber, bool) {
+	for i := range min(len(t.files), searchedFiles) {
+		if t.files[i].Name == name {
+			return t.firstFile() + FileNumber(i), true
+		}
+	}
+	n, ok := t.numbers[name]
+	return n, ok
 }
 
 func (t *Table) firstFile() FileNumber {

@@ -66,9 +66,15 @@ type Marker struct {
 	// Scopes may be empty when all rows are of one function and in scope 0.
 	Scopes []Scope
 
-	visited map[visit]struct{}
-	ended   []uint32 // by instance: the round in which its prologue ended
+	visited   map[visit]struct{}
+	prologues []prologue // by instance
+	round     uint32
+}
+
+// prologue says where an instance's prologue ends, if round is the marker's.
+type prologue struct {
 	round   uint32
+	derived *Row // nil if the caller gave the end
 }
 
 type visit struct {
@@ -91,85 +97,103 @@ func (m *Marker) Mark(rows []Row) error {
 	if len(scopes) == 0 {
 		scopes = oneFunction
 	}
-	m.startRound(len(scopes))
-	if err := m.survey(rows, scopes); err != nil {
-		return err
-	}
-	if m.Policy == EveryLine {
-		m.markEveryLine(rows, scopes)
-	} else {
-		m.markFirstVisits(rows, scopes)
-	}
-	return nil
-}
-
-// survey sorts the rows, checks their scopes and notes the ends of prologue
-// that are given, in one pass when the rows are in order.
-func (m *Marker) survey(rows []Row, scopes []Scope) error {
-	known, last, sorted := ^uint64(0), Offset(0), true
-	for i := range rows {
-		r := &rows[i]
-		if uint64(r.Scope) != known || r.PrologueEnd || r.Address < last {
-			known, sorted = uint64(r.Scope), sorted && r.Address >= last
-			if known >= uint64(len(scopes)) || uint64(scopes[known].Instance) >= uint64(len(scopes)) {
-				return fmt.Errorf("offset %#x: %w: unknown scope %d", r.Address, ErrInvalid, r.Scope)
-			}
-			if r.PrologueEnd = r.PrologueEnd && r.Role&KeepPrologueEnd != 0; r.PrologueEnd {
-				m.ended[scopes[known].Instance] = m.round
-			}
+	// Rows are nearly always in order, so marking is what finds out.
+	for range 2 {
+		m.startRound(len(scopes))
+		done := 0
+		if m.Policy == EveryLine {
+			done = m.markEveryLine(rows, scopes)
+		} else {
+			done = m.markFirstVisits(rows, scopes)
 		}
-		last = r.Address
-	}
-	if !sorted {
+		if done == len(rows) {
+			break
+		}
+		if r := rows[done]; !known(r.Scope, scopes) {
+			return fmt.Errorf("offset %#x: %w: unknown scope %d", r.Address, ErrInvalid, r.Scope)
+		}
 		Sort(rows)
 	}
 	return nil
 }
 
+func known(id ScopeID, scopes []Scope) bool {
+	return uint64(id) < uint64(len(scopes)) && uint64(scopes[id].Instance) < uint64(len(scopes))
+}
+
+// canMark reports whether row i is in order and in a known scope.
+func canMark(rows []Row, i int, scopes []Scope) bool {
+	return known(rows[i].Scope, scopes) && (i == 0 || rows[i-1].Address <= rows[i].Address)
+}
+
 func (m *Marker) startRound(scopes int) {
-	if missing := scopes - len(m.ended); missing > 0 {
-		m.ended = append(m.ended, make([]uint32, missing)...)
+	if missing := scopes - len(m.prologues); missing > 0 {
+		m.prologues = append(m.prologues, make([]prologue, missing)...)
 	}
 	if m.round++; m.round == 0 {
-		clear(m.ended)
+		clear(m.prologues)
 		m.round = 1
 	}
 }
 
-// endPrologue marks r if it is the first candidate of its instance.
-func (m *Marker) endPrologue(r *Row, instance ScopeID) {
-	if m.ended[instance] != m.round && r.Role&(KeepPrologueEnd|Entry) == 0 {
-		m.ended[instance], r.PrologueEnd = m.round, true
+// markPrologue ends the instance's prologue at r if r is its first candidate,
+// and takes that back when the caller's own end turns up.
+func (m *Marker) markPrologue(r *Row, instance ScopeID, candidate bool) {
+	p := &m.prologues[instance]
+	switch {
+	case r.Role&KeepPrologueEnd == 0:
+		if r.PrologueEnd = candidate && p.round != m.round && r.Role&Entry == 0; r.PrologueEnd {
+			*p = prologue{m.round, r}
+		}
+	case r.PrologueEnd:
+		if p.round == m.round && p.derived != nil {
+			p.derived.PrologueEnd = false
+		}
+		*p = prologue{round: m.round}
 	}
 }
 
-func (m *Marker) markEveryLine(rows []Row, scopes []Scope) {
+// markEveryLine and markFirstVisits return how many rows they could mark.
+func (m *Marker) markEveryLine(rows []Row, scopes []Scope) int {
 	var last uint64 // the file and line of the row before
 	lastInstance := ^ScopeID(0)
 	for i := 0; i < len(rows); {
+		if !canMark(rows, i, scopes) {
+			return i
+		}
 		r := &rows[i]
-		scope, instance, here := r.Scope, scopes[r.Scope].Instance, fileAndLine(r)
+		instance, here := scopes[r.Scope].Instance, fileAndLine(r)
 		if r.Role&KeepIsStmt == 0 {
 			r.IsStmt = r.Line != 0 && (here != last || instance != lastInstance)
 		}
-		if r.Line != 0 {
-			m.endPrologue(r, instance)
+		m.markPrologue(r, instance, r.Line != 0)
+		if m.prologues[instance].round == m.round {
+			i += markRun(rows[i:])
 		}
-		last, lastInstance = here, instance
-		if i++; m.ended[instance] != m.round {
-			continue
-		}
-		// Past the prologue, the rest of a scope's rows need only this.
-		for ; i < len(rows) && rows[i].Scope == scope && rows[i].Role == 0 && rows[i].Line != 0; i++ {
-			here = fileAndLine(&rows[i])
-			rows[i].IsStmt, last = here != last, here
-		}
+		last, lastInstance = fileAndLine(&rows[i]), instance
+		i++
 	}
+	return len(rows)
+}
+
+// markRun marks the ordinary rows that follow rows[0] in its scope, whose
+// prologue has ended, and returns how many there are.
+func markRun(rows []Row) int {
+	scope, address, last := rows[0].Scope, rows[0].Address, fileAndLine(&rows[0])
+	for i := 1; i < len(rows); i++ {
+		r := &rows[i]
+		if r.Scope != scope || r.Role != 0 || r.Line == 0 || r.Address < address {
+			return i - 1
+		}
+		here := fileAndLine(r)
+		r.IsStmt, r.PrologueEnd, address, last = here != last, false, r.Address, here
+	}
+	return len(rows) - 1
 }
 
 func fileAndLine(r *Row) uint64 { return uint64(r.File) | uint64(r.Line)<<32 }
 
-func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) {
+func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
 	if m.visited == nil || len(m.visited) > maxKeptVisits {
 		m.visited = map[visit]struct{}{}
 	}
@@ -177,7 +201,11 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) {
 	last := visit{instance: ^ScopeID(0)}
 	var lastCall Scope
 	for i := range rows {
+		if !canMark(rows, i, scopes) {
+			return i
+		}
 		r := &rows[i]
+		m.markPrologue(r, scopes[r.Scope].Instance, true)
 		isStmt := true
 		if r.Role&Entry != 0 {
 			lastCall = Scope{}
@@ -189,11 +217,11 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) {
 			}
 			returned := lastCall.CallLine != 0 && lastCall.CallLine == r.Line && lastCall.Caller == r.Scope
 			isStmt = len(m.visited) > before || returned && m.Policy == FirstVisit
-			m.endPrologue(r, here.instance)
 			last, lastCall = here, scopes[here.instance]
 		}
 		if r.Role&KeepIsStmt == 0 {
 			r.IsStmt = isStmt
 		}
 	}
+	return len(rows)
 }

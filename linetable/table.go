@@ -63,11 +63,8 @@ func (t *Table) Reset(c Config) {
 	if c.MinInstructionLength == 0 {
 		c.MinInstructionLength = 1
 	}
-	for _, f := range t.files {
-		delete(t.numbers, f.Name)
-	}
 	*t = Table{
-		config: c, shift: uint(bits.TrailingZeros(uint(c.MinInstructionLength))), numbers: t.numbers,
+		config: c, shift: uint(bits.TrailingZeros(uint(c.MinInstructionLength))),
 		files: t.files[:0], data: t.data[:0], header: t.header, addresses: t.addresses[:0],
 	}
 	switch n := c.MinInstructionLength; {
