@@ -41,9 +41,10 @@ type checker struct {
 	program *model.Program
 	counts  map[string]int
 	// unplaced is set where code addresses are not final without relocations.
-	unplaced bool
-	meanings map[expressionKey]*explained
-	budget   *fault.Budget
+	unplaced    bool
+	unitHasBase bool // of the unit whose entries are being checked
+	meanings    map[expressionKey]*explained
+	budget      *fault.Budget
 }
 
 // Run checks a file. Damage that stops it from loading is the last finding.

@@ -28,6 +28,7 @@ func (c *checker) checkEntries() {
 	contains := map[dwarf.Offset][]dwarf.Offset{}
 	for _, u := range c.program.Units {
 		c.checkUnit(u)
+		c.unitHasBase = c.hasBase(u)
 		for i, e := range u.Entries {
 			if !checked[e.Abbreviation] {
 				checked[e.Abbreviation] = true
@@ -140,11 +141,21 @@ func (c *checker) checkListRelocations(u *model.Unit, f scan.Field) {
 	list, _ := u.AppendList(nil, kind, f.Number, u.Base, c.budget)
 	var last scan.Span
 	for _, e := range list {
-		if e.Anchor.Size > 0 && e.Anchor != last {
+		if e.Anchor.Size > 0 && e.Anchor != last && (!e.FromUnit || !c.unitHasBase) {
 			c.needAddress(section, e.Anchor)
 		}
 		last = e.Anchor
 	}
+}
+
+// hasBase reports whether a unit's low_pc is an address, and not a plain 0.
+func (c *checker) hasBase(u *model.Unit) bool {
+	for f := range u.Fields(u.Entries[0]) {
+		if f.Attr == dwarf.AttrHighpc || f.Attr == dwarf.AttrLowpc && (f.Number != 0 || c.img.Debug(".debug_info").RelocationAt(f.Offset) != nil) {
+			return true
+		}
+	}
+	return false
 }
 
 func sectionOfAttr(attr dwarf.Attr, u *model.Unit) string {

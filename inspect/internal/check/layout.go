@@ -72,12 +72,9 @@ func overlaps[T any](pieces []model.Piece[T], found func(earlier, later model.Pi
 }
 
 func (c *checker) checkSegments() {
-	size := uint64(len(c.img.Raw))
 	for i, p := range c.img.Segments {
 		place := text(fmt.Sprint("segment ", i))
 		switch {
-		case p.Filesz > 0 && (p.Off > size || p.Filesz > size-p.Off):
-			c.report(badSegment, place, "it runs past the end of the file")
 		case p.Type != elf.PT_LOAD:
 		case p.Filesz > p.Memsz:
 			c.report(badSegment, place, "it has %#x bytes in the file and only %#x in memory", p.Filesz, p.Memsz)

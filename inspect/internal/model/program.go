@@ -107,8 +107,10 @@ func (p *Program) readUnits(units []*scan.Unit) error {
 		return nil
 	}
 	err := fault.Guard(fault.UnitHeader, ".debug_info", 0, func() (err error) {
-		p.Data, err = newData(&p.Sections)
-		return err
+		if p.Data, err = newData(&p.Sections); err != nil {
+			return err
+		}
+		return p.findBases(units)
 	})
 	if err != nil {
 		return err
@@ -130,6 +132,21 @@ func (p *Program) readUnits(units []*scan.Unit) error {
 		p.Units = append(p.Units, u)
 	}
 	return nil
+}
+
+// findBases has debug/dwarf note each unit's bases. It does so by decoding the
+// root with all of them 0, which takes the header of .debug_str_offsets for
+// string offsets and may fail. So it is shown harmless ones meanwhile.
+func (p *Program) findBases(units []*scan.Unit) error {
+	const name = ".debug_str_offsets"
+	if err := p.Data.AddSection(name, make([]byte, len(p.Sections.StrOffsets))); err != nil {
+		return err
+	}
+	reader := p.Data.Reader()
+	for _, u := range units {
+		reader.Seek(u.Entries[0].Offset)
+	}
+	return p.Data.AddSection(name, p.Sections.StrOffsets)
 }
 
 func newData(s *scan.Sections) (*dwarf.Data, error) {

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"debug/dwarf"
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
@@ -18,6 +17,8 @@ type ListEntry struct {
 	// Anchor is the field in the list's section that holds the address which the
 	// range depends on. Its Size is 0 if that address lies elsewhere.
 	Anchor Span
+	// FromUnit marks a pair whose Anchor is an address only if the unit gives no base.
+	FromUnit bool
 }
 
 // ListKind tells range lists from location lists.
@@ -103,8 +104,8 @@ func (r *listReader) nextPair() (e ListEntry, isRange bool) {
 		e.Expr = r.bytes(r.uint(2))
 	}
 	e.Low, e.High, e.Anchor = r.base+low, r.base+high, r.anchor
-	if e.Anchor.Size == 0 && !r.unit.Entries[0].Has(dwarf.AttrHighpc) && r.base == 0 {
-		e.Anchor = second // the unit gives no base, so the pair holds addresses
+	if e.Anchor.Size == 0 {
+		e.Anchor, e.FromUnit = second, true
 	}
 	return e, true
 }

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+)
+
+func TestVerifyExitStatus(t *testing.T) {
+	const warned, wrong = "../../testdata/nvidia/saxpy/full.cubin", "../../testdata/intel/subroutines/module.zebin"
+	assert.Zero(t, invoke("", "verify", "--strict", lookupCodeObject).status)
+	assert.Zero(t, invoke("", "verify", warned).status)
+	assert.Equal(t, exitFailed, invoke("", "verify", "--strict", warned).status)
+	assert.Equal(t, exitFailed, invoke("text", "verify", "-").status)
+	assert.Equal(t, exitWrongCall, invoke("", "verify").status)
+
+	got := invoke("", "verify", "nonesuch", wrong, lookupCodeObject)
+	assert.Equal(t, exitFailed, got.status)
+	assert.Contains(t, got.stderr, "nonesuch")
+	assert.Contains(t, got.stdout, wrong+`: .debug_info+0xb7: error: function "stir" has the empty range`)
+	assert.Contains(t, got.stdout, "  lines:     100.0% of 472 code bytes\n")
+	assert.Contains(t, got.stdout, "     68.7%  i in digest\n")
+	assert.Contains(t, got.stdout, lookupCodeObject+": 0 errors, 0 warnings\n")
+}
+
+// verifyJSON returns the names of the checks that a file fails.
+func verifyJSON(t *testing.T, path string) (checks []string) {
+	t.Helper()
+	var report inspect.Report
+	require.NoError(t, json.Unmarshal([]byte(invoke("", "verify", "--json", path).stdout), &report))
+	require.NotNil(t, report.Coverage, report.Findings)
+	assert.Positive(t, report.Coverage.BytesWithLine)
+	for _, f := range report.Findings {
+		checks = append(checks, f.Check)
+	}
+	return checks
+}
+
+func TestEveryIntelDescriptionVerifiesAndViews(t *testing.T) {
+	alone, _ := filepath.Glob("../../testdata/intel/*/description.json")
+	paired, _ := filepath.Glob("../../testdata/intel/*/*/description.json")
+	require.Len(t, append(alone, paired...), 16)
+	out := filepath.Join(t.TempDir(), "out")
+	for _, description := range append(alone, paired...) {
+		for version, want := range map[int][]string{4: nil, 5: {"intel-line-version"}} {
+			for _, kind := range []string{"exec", "rel"} {
+				require.Zero(t, invoke("", "emit", description, "--type", kind, "--dwarf", fmt.Sprint(version), "-o", out).status)
+				assert.Equal(t, want, verifyJSON(t, out), "%s %s %d", description, kind, version)
+				assert.Contains(t, invoke("", "lookup", out, "0x20").stdout, ".cl:")
+				assert.Contains(t, invoke("", "view", out, "-o", "-").stdout, `"rows":[{`)
+			}
+		}
+	}
+}
+
+func TestWhatWeAttachVerifies(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "out")
+	for description, binary := range map[string]string{
+		"../../examples/cuda/saxpy.json":                             "../../testdata/nvidia/saxpy/plain.cubin",
+		"../../testdata/intel/two_kernels/pair_sum/description.json": "../../testdata/intel/two_kernels/module.zebin",
+		"../../testdata/intel/v17537_subroutines/description.json":   "../../testdata/intel/v17537_subroutines/module.zebin",
+		"../../testdata/intel/v17537_noopt_calls/description.json":   "../../testdata/intel/v17537_noopt_calls/module.zebin",
+	} {
+		require.Zero(t, invoke("", "emit", description, "--attach", binary, "-o", out).status)
+		// The description leaves out the other kernel of two.
+		assert.Subset(t, []string{"code-without-lines"}, verifyJSON(t, out), description)
+	}
+}
+
+func TestViewFindsSourceBesideTheBinaryAndKeepsOldOutput(t *testing.T) {
+	const dir = "../../testdata/nvidia/saxpy/"
+	out := filepath.Join(t.TempDir(), "page.html")
+	require.Equal(t, result{}, invoke("", "view", dir+"lineinfo.cubin", "--listing", dir+"plain.sass", "-o", out))
+	assert.Equal(t, exitFailed, invoke("no listing", "view", dir+"lineinfo.cubin", "--listing", "-", "-o", out).status)
+	assert.Equal(t, exitWrongCall, invoke("", "view", dir+"lineinfo.cubin").status)
+	page, err := os.ReadFile(out)
+	require.NoError(t, err)
+	assert.Contains(t, string(page), "y[i] = clampf(t, r);")
+	assert.Contains(t, string(page), "S2R R4, SR_TID.X")
+}
