@@ -177,3 +177,25 @@ func TestVariablesOfBlocksWithoutCode(t *testing.T) {
 	assert.Subset(t, rows, []string{"var f kept k.cl:2 int", "var f i k.cl:2 int", "var - static k.cl:2 int"})
 	assert.NotContains(t, rows, "var f i k.cl:2 long", "it would hide the live one")
 }
+
+func TestRepeatedParameterNumber(t *testing.T) {
+	a := newAssembler(shaderSet)
+	f := a.function("f", 1, a.unit)
+	a.local("x", a.intType, f, num(1))
+	a.local("y", a.intType, f, num(1))
+	a.begin(f)
+	a.end()
+	out := list(t, a.bytes())
+	assert.Subset(t, out.summary(), []string{"param f x k.cl:2 int", "var f y k.cl:2 int"})
+	assert.Contains(t, out.warnings(), "a second parameter 1")
+}
+
+func TestThirtyTwoBitAddressing(t *testing.T) {
+	a := newAssembler(openCLSet)
+	a.op(opMemoryModel, 1, 2)
+	a.global("p", a.debug(debugPointer, a.intType, num(5), num(0)), a.none)
+	out := list(t, a.bytes())
+	pointer, err := out.data.Type(out.find(dwarf.TagVariable, "p").typ().Offset)
+	assert.NoError(t, err)
+	assert.EqualValues(t, 4, pointer.Size())
+}

@@ -42,18 +42,19 @@ type Importer struct {
 	computed  map[ID]constant // by OpSpecConstantOp
 	typeStore
 
-	templates map[ID]*instruction // by target
-	listedBy  map[ID]*instruction // the composite that lists a member
-	scopes    map[ID]*scope
-	calls     map[ID]*call
-	functions []*function
-	variables map[ID]*variable
-	globals   []*variable
-	topNames  map[string]bool // of the globals
-	uses      map[ID][]*use
-	bodies    []*body // in the order of Module.functions
-	byName    map[string]*body
-	kernels   []*kernel
+	templates  map[ID]*instruction // by target
+	listedBy   map[ID]*instruction // the composite that lists a member
+	scopes     map[ID]*scope
+	calls      map[ID]*call
+	functions  []*function
+	variables  map[ID]*variable
+	parameters map[parameter]bool
+	globals    []*variable
+	topNames   map[string]bool // of the globals
+	uses       map[ID][]*use
+	bodies     []*body // in the order of Module.functions
+	byName     map[string]*body
+	kernels    []*kernel
 
 	// The translator writes parameter numbers as literals in the non-semantic sets too.
 	literalParameters bool
@@ -76,7 +77,7 @@ func (p *Module) Import(m *dwarfgen.Module, options ...Options) (*Importer, erro
 		p: p, m: m, typeStore: newTypeStore(), workLeft: baseWork,
 		strings: map[ID]string{}, files: map[ID]dwarfgen.File{}, computed: map[ID]constant{}, fileNames: map[dwarfgen.File]string{},
 		templates: map[ID]*instruction{}, listedBy: map[ID]*instruction{}, scopes: map[ID]*scope{},
-		calls: map[ID]*call{}, variables: map[ID]*variable{}, topNames: map[string]bool{},
+		calls: map[ID]*call{}, variables: map[ID]*variable{}, topNames: map[string]bool{}, parameters: map[parameter]bool{},
 		uses: map[ID][]*use{}, byName: map[string]*body{}, warned: map[string]bool{},
 	}
 	if len(options) == 1 {

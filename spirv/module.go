@@ -140,10 +140,13 @@ func (p *Module) EntryPoints() []EntryPoint { return slices.Clone(p.entryPoints)
 // PointerSize returns 4 for a module with 32-bit addressing, and otherwise 8.
 func (p *Module) PointerSize() int { return p.pointerSize }
 
-// Options returns what the module says of its language, producer and working
-// directory, to be passed to [dwarfgen.New] ahead of the compiler's own options.
+// Options returns what the module says of its language, producer, working
+// directory and 32-bit addressing, for [dwarfgen.New]. Put the compiler's own options after them.
 func (p *Module) Options() []dwarfgen.Option {
 	options := []dwarfgen.Option{dwarfgen.SourceLanguage(p.sourceLanguage())}
+	if p.pointerSize == 4 {
+		options = append(options, dwarfgen.AddressSize(4))
+	}
 	if p.producer != "" {
 		options = append(options, dwarfgen.Producer(p.producer))
 	}

@@ -23,6 +23,11 @@ type variable struct {
 	locations []dwarfgen.Location // from BindGlobal
 }
 
+type parameter struct {
+	function *function
+	number   int
+}
+
 // use ties a result id to a variable, or to part of one.
 type use struct {
 	in       *instruction
@@ -69,6 +74,12 @@ func (im *Importer) Holdings(id ID) []Holding {
 func (im *Importer) addVariable(v *variable) {
 	im.variables[v.in.id] = v
 	if v.scope.isCode() {
+		if key := (parameter{v.scope.function, v.parameter}); im.parameters[key] {
+			im.warnf(v.in, "a second parameter %d is taken for a local", v.parameter)
+			v.parameter = 0
+		} else if v.parameter != 0 {
+			im.parameters[key] = true
+		}
 		v.scope.function.variables = append(v.scope.function.variables, v)
 		return
 	}

@@ -95,7 +95,7 @@ func listSPIRV(data []byte, t target.Target, version int) (m *dwarfgen.Module, w
 	if err != nil {
 		return nil, nil, err
 	}
-	options := append(module.Options(), dwarfgen.AddressSize(module.PointerSize()))
+	options := module.Options()
 	if version != 0 {
 		options = append(options, dwarfgen.Version(version))
 	}
