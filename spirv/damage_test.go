@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,6 +66,12 @@ func TestLimits(t *testing.T) {
 		"calls": chain(func(a *assembler, id ID) ID { return a.debug(debugInlinedAt, num(1), function(a), id) },
 			func(a *assembler) ID { return a.none }),
 		"size": func(a *assembler) { a.global("g", a.debug(debugArray, a.intType, size(1<<30), size(1<<30)), a.none) },
+		"source text": func(a *assembler) {
+			text := a.def(opString, lit(strings.Repeat("x", 1<<17)))
+			for range MaxSize>>17 + 1 {
+				a.debug(debugSource, a.none, text)
+			}
+		},
 		"copies of variables": func(a *assembler) {
 			f := function(a)
 			for range 3000 {

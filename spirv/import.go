@@ -16,6 +16,7 @@ const (
 	// A few words can ask for their square in work, so work is rationed.
 	baseWork    = 1 << 22
 	workPerWord = 32
+	maxWork     = 1 << 27 // that a module's words earn, which bounds memory too
 )
 
 // Options is what the compiler knows and the module does not. The zero value is fine.
@@ -233,7 +234,7 @@ func (im *Importer) warnf(at *instruction, format string, args ...any) {
 	im.warnings = append(im.warnings, errorf(at, ErrLeftOut, "%s", message))
 }
 
-func (im *Importer) allow(words int) { im.workLeft += workPerWord * int64(words) }
+func (im *Importer) allow(words int) { im.workLeft += min(workPerWord*int64(words), maxWork) }
 
 // spend reports whether n more steps of work may be done.
 func (im *Importer) spend(at *instruction, n int) bool {

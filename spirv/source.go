@@ -13,6 +13,7 @@ func (im *Importer) readSources() {
 	var (
 		file    dwarfgen.File // whose text is being gathered
 		text    strings.Builder
+		total   int // bytes of text; one string can be named many times
 		hasText = map[dwarfgen.File]bool{}
 	)
 	start := func(next dwarfgen.File) {
@@ -23,19 +24,26 @@ func (im *Importer) readSources() {
 		text.Reset()
 		file = next
 	}
+	add := func(in *instruction, piece string) {
+		if total += len(piece); total > MaxSize {
+			im.fail(in, dwarfgen.ErrLimit, "the source text is past the limit of %d MiB", MaxSize>>20)
+			return
+		}
+		text.WriteString(piece)
+	}
 	im.each(func(in *instruction) {
 		switch in.op {
 		case opSource:
 			start(im.namedFile(in, 2))
-			text.WriteString(in.text(3))
+			add(in, in.text(3))
 		case opSourceContinued:
-			text.WriteString(in.text(0))
+			add(in, in.text(0))
 		case debugSource:
 			start(im.namedFile(in, 0))
 			im.files[in.id] = file
-			text.WriteString(im.sourceText(in, file))
+			add(in, im.sourceText(in, file))
 		case debugSourceContinued:
-			text.WriteString(im.text(in, 0))
+			add(in, im.text(in, 0))
 		}
 	})
 	start(dwarfgen.File{})
