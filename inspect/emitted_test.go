@@ -84,9 +84,6 @@ func TestWhatWeEmitReadsBack(t *testing.T) {
 				for _, addressSize := range []int{4, 8} {
 					t.Run(fmt.Sprint(vendor, "/", version, "/", kind, "/", addressSize), func(t *testing.T) {
 						m := sampleModule(vendor, []string{"first", "second"}, dwarfgen.Version(version), dwarfgen.AddressSize(addressSize))
-						if addressSize == 4 && m.Err() != nil {
-							t.Skip(m.Err())
-						}
 						readBackSample(t, vendor, emitted(t, m, elfpack.Options{Type: kind}))
 					})
 				}

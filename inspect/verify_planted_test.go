@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
@@ -150,6 +151,7 @@ var plantedFaults = []struct {
 	{"relocation-missing", "offset", object, func(p *patient) { p.section(".rela.debug_info")[8] = 0 }},
 	{"relocation-missing", "shared address", zebin, func(p *patient) { p.section(".rela.debug_line")[8] = 0 }},
 	{"relocation-missing", "executable cubin", cubin, func(p *patient) { p.section(".rela.debug_line")[8] = 0 }},
+	{"relocation-missing", "string index", "amdgpu/calls-gfx90a-O2-dw5/calls.o", func(p *patient) { p.section(".rela.debug_str_offsets")[8] = 0 }},
 	{"relocation-missing", "list base", cubin, func(p *patient) { p.section(".rela.debug_loc")[8] = 0 }},
 	{"relocation-target", "size", zebin, func(p *patient) { p.section(".rela.debug_line")[8] = 2 }},
 	{"relocation-target", "section", object, func(p *patient) { copy(p.section(".rela.debug_info")[12:16], p.section(".rela.debug_info")[36:40]) }},
@@ -232,6 +234,12 @@ var plantedFaults = []struct {
 		p.replace(p.section(".strtab"), []byte(".misc.buildOptions"), []byte(".comment\x00"))
 		put(p.header(".misc.buildOptions")[4:8], uint64(elf.SHT_PROGBITS))
 	}},
+	{"amd-stale-attribute", "0x3e08", linked, func(p *patient) { p.replace(p.section(".debug_abbrev"), []byte{0x97, 0x42}, []byte{0x88, 0x7c}) }},
+	{"variable-type", "none", linked, func(p *patient) {
+		p.respell(atParameter, dwarf.AttrType, scan.FormRef4, byte(dwarf.AttrContainingType))
+	}},
+	{"line-table-unused", "no unit", linked, func(p *patient) { put(p.field(atUnit, dwarf.AttrStmtList), 2) }},
+	{"line-opcode-base", "10 in version 3", cubin, func(p *patient) { p.section(".debug_line")[4] = 3 }},
 	{"amd-loader-section", "second null", linked, func(p *patient) { put(p.header(".comment")[4:8], 0) }},
 	{"amd-loader-symbols", "stripped", linked, func(p *patient) { put(p.header(".symtab")[4:8], uint64(elf.SHT_PROGBITS)) }},
 }
@@ -250,5 +258,18 @@ func TestVerifyCatchesPlantedFaults(t *testing.T) {
 			}
 			exercise(t, p.raw)
 		})
+	}
+}
+
+func TestReadRefusesToGuessWhichKernelIsMeant(t *testing.T) {
+	for _, table := range []string{".rela.debug_line", ".rela.debug_info"} {
+		p := newPatient(t, corpusBytes(t, zebin))
+		for relocation := range slices.Chunk(p.section(table), 24) {
+			if relocation[8] == 1 { // an address
+				relocation[8] = 0
+			}
+		}
+		_, err := inspect.Read(bytes.NewReader(p.raw))
+		assert.ErrorContains(t, err, "kernels share an address", table)
 	}
 }

@@ -121,6 +121,8 @@ func (c *checker) checkFieldRelocation(u *model.Unit, e scan.Entry, f scan.Field
 		c.needOffset(info, f.Span, ".debug_str")
 	case f.Form == scan.FormLineStrp:
 		c.needOffset(info, f.Span, ".debug_line_str")
+	case f.Form == scan.FormStrx || f.Form >= scan.FormStrx1 && f.Form <= scan.FormStrx4:
+		c.needOffset(".debug_str_offsets", u.StringField(f.Number), ".debug_str")
 	case f.Form == scan.FormRefAddr:
 		c.needOffset(info, f.Span, info)
 	case f.Form == scan.FormSecOffset || class&classOffset != 0 && attrClasses[f.Attr]&(classOffset|classConstant) == classOffset:

@@ -34,6 +34,9 @@ type explained struct {
 }
 
 func (c *checker) explain(key expressionKey, code []byte) *explained {
+	if !c.spend(len(code)) {
+		return &explained{}
+	}
 	key.code = string(code)
 	if x := c.meanings[key]; x != nil {
 		return x

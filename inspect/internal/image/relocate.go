@@ -22,8 +22,11 @@ type Relocation struct {
 	Target *Section
 }
 
-// RelocationAt returns the relocation of the field at an offset, or nil.
+// RelocationAt returns the relocation of the field at an offset, or nil. The section may be nil.
 func (s *Section) RelocationAt(offset int) *Relocation {
+	if s == nil {
+		return nil
+	}
 	i, found := slices.BinarySearchFunc(s.Relocations, offset, func(r Relocation, offset int) int { return r.Offset - offset })
 	if !found {
 		return nil

@@ -85,7 +85,18 @@ func (p *Program) RowAt(pc uint64) (*Sequence, int) {
 	if s == nil {
 		return nil, 0
 	}
-	return s, sort.Search(len(s.Rows), func(i int) bool { return s.Rows[i].PC > pc }) - 1
+	// Rows are spread about evenly, so widening from a guess touches far less
+	// memory than bisecting them all.
+	last := len(s.Rows) - 1
+	low := min(int(float64(pc-s.Low)/float64(s.High-s.Low)*float64(last)), last)
+	high := low + 1
+	for step := 4; s.Rows[low].PC > pc; step *= 2 {
+		low, high = max(low-step, 0), low
+	}
+	for step := 4; high <= last && s.Rows[high].PC <= pc; step *= 2 {
+		low, high = high, min(high+step, last+1)
+	}
+	return s, low + sort.Search(high-low-1, func(i int) bool { return s.Rows[low+1+i].PC > pc })
 }
 
 // RowsIn yields the rows that start in r, in order of PC.
@@ -132,7 +143,9 @@ func (p *Program) readTables(budget *fault.Budget) error {
 		if err := r.read(t); err != nil {
 			return err
 		}
-		p.checkApart(t)
+		for _, address := range t.Addresses {
+			p.checkApart(".debug_line", address)
+		}
 		p.readInlineSpans(t)
 		for _, s := range t.Sequences {
 			if s.Closed && s.Sorted {
@@ -145,13 +158,11 @@ func (p *Program) readTables(budget *fault.Budget) error {
 }
 
 // checkApart refuses to guess which of several kernels at one address a
-// sequence belongs to.
-func (p *Program) checkApart(t *Table) {
-	for _, field := range t.Addresses {
-		if p.Image.Moved && p.Image.Debug(".debug_line").RelocationAt(field.Offset) == nil {
-			p.Faults = append(p.Faults, fault.At(fault.Unrelocated, ".debug_line", field.Offset,
-				"kernels share an address, and no relocation says which of them this sequence is for"))
-		}
+// field means.
+func (p *Program) checkApart(section string, address scan.Span) {
+	if p.Image.Moved && p.Image.Debug(section).RelocationAt(address.Offset) == nil {
+		p.Faults = append(p.Faults, fault.At(fault.Unrelocated, section, address.Offset,
+			"kernels share an address, and no relocation says which of them is meant"))
 	}
 }
 

@@ -110,6 +110,13 @@ func (p *Program) readScope(u *Unit, e scan.Entry, parent *Scope) (*Scope, error
 		Call:        l[:1].position(dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
 		Lanes:       cmp.Or(l.number(p.Spec().Dialect.Lanes), u.Lanes),
 	}
+	if kind == Function && p.Image.Moved {
+		for f := range u.Fields(e) {
+			if f.Form == scan.FormAddr {
+				p.checkApart(".debug_info", f.Span)
+			}
+		}
+	}
 	s.Ranges, err = p.reader.ranges(l[0])
 	s.Code = Union(s.Ranges)
 	p.attach(s, parent)

@@ -135,8 +135,28 @@ func (p *Program) readVariable(u *Unit, offset dwarf.Offset, scope *Scope) (*Var
 	typeField, _ := l.field(dwarf.AttrType)
 	v.Typed = typeField != nil
 	v.Const, _ = l.field(dwarf.AttrConstValue)
-	v.Locations, err = p.reader.locations(l, dwarf.AttrLocation)
-	return v, err
+	if v.Locations, err = p.reader.locations(l, dwarf.AttrLocation); err != nil {
+		return nil, err
+	}
+	return v, p.reader.budget.Spend(v.sharedBytes())
+}
+
+// sharedBytes estimates what showing the variable takes of data that other
+// variables may share. A function's name is often far longer than an entry.
+func (v *Variable) sharedBytes() int {
+	n := len(v.Name)
+	if v.Scope != nil {
+		n += (len(v.Scope.Frame.Name) + len(v.Scope.Frame.LinkageName)) / 16
+	}
+	if len(v.Locations) == 1 {
+		n += len(v.Locations[0].Expr)
+	}
+	if v.Const != nil {
+		block, _ := v.Const.Val.([]byte)
+		text, _ := v.Const.Val.(string)
+		n += len(block) + len(text)
+	}
+	return n
 }
 
 func (p *Program) readFrameBase(s *Scope) error {
@@ -170,7 +190,7 @@ func (p *Program) addOmitted(s *Scope, present map[instance]bool) error {
 		}
 		v.Origin, v.Omitted = e.Offset, true
 		s.Variables = append(s.Variables, v)
-		if err := p.reader.budget.Spend(variableCost + len(v.Name)); err != nil {
+		if err := p.reader.budget.Spend(variableCost); err != nil {
 			return err
 		}
 	}

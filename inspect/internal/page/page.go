@@ -18,7 +18,9 @@ import (
 
 const (
 	bytesShown = 16 // of a row that has no listing
-	rowCost    = 16 // the budget that a row or a bar takes
+	barCost    = 16 // the budget that a bar takes
+	// nameDiscount is how much cheaper a name is to look up than to write.
+	nameDiscount = 64
 )
 
 var (
@@ -151,8 +153,10 @@ func (b *builder) rowsOf(k *model.Kernel) ([]row, error) {
 	var frames []model.Frame
 	for i, pc := range starts[:len(starts)-1] {
 		frames = b.program.AppendFrames(frames[:0], pc)
-		if err := b.budget.SpendEach(len(frames), rowCost); err != nil {
-			return nil, err
+		for _, f := range frames {
+			if err := b.budget.Spend(1 + len(f.Name)/nameDiscount); err != nil {
+				return nil, err
+			}
 		}
 		r := row{From: pc - k.Low, To: pc - k.Low, Source: -1, Call: b.callOf(frames)}
 		if len(frames) > 0 {

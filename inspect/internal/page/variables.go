@@ -57,7 +57,7 @@ func (b *builder) variablesOf(k *model.Kernel) ([]variable, error) {
 				drawn.Live = appendBars(drawn.Live, scope.Clip(piece.Range), k, b.wordsOf(v, piece.Value))
 			}
 		}
-		if err := b.budget.Spend(rowCost*(len(drawn.Scope)+len(drawn.Live)) + len(drawn.Name) + len(drawn.Function)); err != nil {
+		if err := b.budget.Spend(barCost * (len(drawn.Scope) + len(drawn.Live))); err != nil {
 			return nil, err
 		}
 		out = append(out, drawn)

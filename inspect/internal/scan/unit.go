@@ -272,6 +272,11 @@ func (u *Unit) Fields(e Entry) iter.Seq[Field] {
 	}
 }
 
+// StringField returns the place in .debug_str_offsets of a string index that the scan has accepted.
+func (u *Unit) StringField(index uint64) Span {
+	return Span{int(u.strOffsetsBase) + int(index)*u.OffsetSize, u.OffsetSize}
+}
+
 // Address returns an element of the unit's part of .debug_addr, and its place there.
 func (u *Unit) Address(index uint64) (address uint64, at Span, ok bool) {
 	address, ok = slot(u.sections.Addr, u.addrBase, index, u.AddressSize)

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	stepsPerOperator = 64 // enough for a loop over the lanes
-	maxNameBytes     = 80
+	// Loops may repeat an expression once for each lane, up to this many steps.
+	maxRepeats, maxRepeatedSteps = 64, 8192
+	maxNameBytes                 = 80
 )
 
 type kind uint8
@@ -62,7 +63,7 @@ func (c *Context) follow(e expr.Expression, lane int, initial int) *trace {
 		t.push(item{base: "object"})
 	}
 	for i, steps := 0, 0; i < len(e) && t.err == nil; steps++ {
-		if steps > stepsPerOperator*len(e) {
+		if steps > len(e)+min(maxRepeats*len(e), maxRepeatedSteps) {
 			if !t.guessed {
 				t.err = errors.New("it loops without end")
 			}
