@@ -8,10 +8,11 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/linetable"
 	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
 // Offset counts bytes of machine code from the start of a kernel.
-type Offset uint32
+type Offset = visamap.Offset
 
 // Module is the debug information of one or more kernels. Make one with [New].
 type Module struct {

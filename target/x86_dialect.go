@@ -16,7 +16,7 @@ var x86Dialect = arch.Dialect{
 	Version:         5,
 	InstructionUnit: 1,
 	Aliases:         x86Aliases(),
-	LaneCounts:      []int{1},
+	LaneCounts:      []int{1, 2, 4, 8, 16, 32, 64},
 	HasFrameBase:    true,
 	Locate:          locateX86,
 	Frames: arch.Frames{
@@ -45,6 +45,9 @@ func x86Aliases() map[string]arch.Register {
 func locateX86(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if p.High != nil || p.Stride != 0 {
 		return errOnlyIntel
+	}
+	if p.PerLane && k.Lanes > 1 {
+		return fmt.Errorf("x86-64 has no way to find a value for each of %d lanes", k.Lanes)
 	}
 	if p.Kind == arch.PlaceRegister {
 		return appendRegisters(e, p, k)

@@ -1,0 +1,3 @@
+// Package project holds the tests of the project as a whole: its README, its
+// links, its layers and its installation.
+package project
