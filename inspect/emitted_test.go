@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -161,4 +162,55 @@ int start(int n) { return sum(n) + square(n); }
 			assert.Empty(t, verified(t, raw).Findings, flags)
 		}
 	}
+}
+
+func TestVerifyFindsNoErrorInRandomModules(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		vendor := target.All()[seed%4]
+		m := dwarfgen.New(vendor, dwarfgen.Version(4+random.IntN(2)))
+		for n := range 1 + random.IntN(3) {
+			addRandomKernel(m, fmt.Sprint("k", n), random)
+		}
+		kind := []elf.Type{elf.ET_EXEC, elf.ET_REL}[random.IntN(2)]
+		report := verified(t, emitted(t, m, elfpack.Options{Type: kind}))
+		require.Zero(t, report.Errors, "seed %d: %v", seed, report.Findings)
+	}
+}
+
+func addRandomKernel(m *dwarfgen.Module, name string, random *rand.Rand) {
+	pos := func() dwarfgen.Pos {
+		return m.File(fmt.Sprint("f", random.IntN(3), ".cl"), "").Pos(random.IntN(9), random.IntN(3))
+	}
+	size, sample := 1+random.IntN(30), sampleLocations[m.Target()]
+	k := m.Kernel(name, pos(), make([]byte, 16*size))
+	if sample.lanes != 0 {
+		k.SetLanes(sample.lanes)
+	}
+	scopes := []dwarfgen.Scope{k.Scope}
+	anyScope := func() dwarfgen.Scope { return scopes[random.IntN(len(scopes))] }
+	for n := range random.IntN(4) {
+		scopes = append(scopes, anyScope().Block(pos()), anyScope().Inline(m.Function(fmt.Sprint("f", n), pos()), pos()))
+	}
+	for n := range size {
+		offset := dwarfgen.Offset(16 * n)
+		if random.IntN(3) > 0 {
+			anyScope().At(offset, pos())
+		}
+		if random.IntN(4) == 0 {
+			end := offset + dwarfgen.Offset(16*random.IntN(size-n+1))
+			anyScope().Var(fmt.Sprint("v", n), m.Signed("int", 4)).Live(offset, end, sample.location)
+		}
+	}
+}
+
+func TestVendorFilesReadAlikeOnceRepacked(t *testing.T) {
+	for _, options := range []elfpack.Options{{Machine: elf.EM_X86_64}, {Type: elf.ET_EXEC, Base: 0x7f0000000000}} {
+		raw := packed(t, corpusBytes(t, zebin), options)
+		assert.Zero(t, verified(t, raw).Errors)
+		agreeWithIGCRows(t, loaded(t, raw), "pair_sum", "../testdata/intel/v17537_two_kernels/pair_sum/igc-rows.tsv")
+	}
+	// nvcc leaves the start of one range without a relocation.
+	moved := packed(t, corpusBytes(t, cubin), elfpack.Options{Type: elf.ET_EXEC, Base: 0x10000})
+	assert.Equal(t, []string{"location-from-zero", "unit-bounds"}, checksOf(verified(t, moved)))
 }

@@ -104,6 +104,7 @@ var (
 	noFrameBase     = mustNot("frame-base", "debuggers cannot find the variable")
 	oversizedPieces = mustNot("pieces-size", "debuggers refuse the value or read past it")
 	doubleLocation  = shouldNot("location-overlap", "debuggers use only the first of the locations")
+	startsAtZero    = shouldNot("location-from-zero", "the location counts from the kernel's entry, which may be too early")
 	noType          = shouldNot("variable-type", "debuggers cannot print it")
 	rulePastEnd     = shouldNot("frame-advance", "the rule never applies")
 )

@@ -113,7 +113,10 @@ func (c *checker) isUnplaced() bool {
 	if !c.img.Linked() || c.img.Moved {
 		return true
 	}
-	return c.program.Spec().Container.LoaderRelocates && len(c.img.Code) == 1 && c.img.Code[0].Addr == 0
+	// With no relocations at all it is a debug file whose kernel was placed at 0.
+	isTable := func(s *image.Section) bool { return s.Type == elf.SHT_RELA || s.Type == elf.SHT_REL }
+	return c.program.Spec().Container.LoaderRelocates && len(c.img.Code) == 1 && c.img.Code[0].Addr == 0 &&
+		slices.ContainsFunc(c.img.Sections, isTable)
 }
 
 // needAddress checks the relocation of a field that holds a code address.

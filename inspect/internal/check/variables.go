@@ -138,11 +138,16 @@ func (c *checker) hasCallFrames() bool { return len(c.program.Sections.Frame) > 
 // where debuggers ignore them, but not its kernel.
 func (c *checker) checkList(place fmt.Stringer, name subject, list model.Locations, scope *model.Scope) {
 	var pieces []model.Piece[string]
+	home := c.homeOf(scope)
 	for _, loc := range list {
+		if home != nil && !loc.Everywhere && loc.Low == 0 && home.Low != 0 && home.Contains(loc.High-1) {
+			c.report(startsAtZero, place, "%s has a range from address 0 to %s", name, c.pc(loc.High))
+			loc.Low = home.Low
+		}
 		if loc.Everywhere || !c.checkRange(place, name, loc.Range, true) || loc.Empty() {
 			continue
 		}
-		if home := c.homeOf(scope); home != nil && !home.Contains(loc.Low) {
+		if home != nil && !home.Contains(loc.Low) {
 			c.report(outsideCode, place, "%s covers %s, outside its own %s", name, c.span(loc.Range), subject{"kernel", home.Name})
 		}
 		if len(list) > 1 {

@@ -9,6 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // maxFaults stops a table of nothing but bad relocations from filling memory.
@@ -44,6 +45,10 @@ type record struct {
 
 func (img *Image) relocate() error {
 	r := relocator{Image: img, spec: arch.Ref(img.Target).Spec(), code: map[string]*Section{}}
+	for _, t := range target.All() {
+		spec := arch.Ref(t).Spec()
+		r.byName = r.byName || spec.Consumers.SymbolsByName && (spec == r.spec || spec.Container.BorrowedMachine == img.Machine)
+	}
 	for _, s := range img.Code {
 		r.code[s.Name] = s
 	}
@@ -70,8 +75,9 @@ func (img *Image) relocate() error {
 
 type relocator struct {
 	*Image
-	spec *arch.Spec
-	code map[string]*Section
+	spec   *arch.Spec
+	byName bool // see arch.Consumers.SymbolsByName
+	code   map[string]*Section
 }
 
 func (r *relocator) note(kind fault.Kind, s *Section, offset uint64, format string, args ...any) {
@@ -160,7 +166,7 @@ func (r *relocator) resolve(s *Symbol) (value uint64, home *Section, ok bool) {
 	switch {
 	case s.Section == nil || s.Section.DebugName() == "":
 		return s.PC, s.Section, true
-	case !r.spec.Consumers.SymbolsByName || elf.ST_TYPE(s.Info) != elf.STT_OBJECT:
+	case !r.byName || elf.ST_TYPE(s.Info) != elf.STT_OBJECT:
 		return s.PC - s.Section.Base, s.Section, true
 	case !strings.HasPrefix(s.Name, ".text."):
 		return 0, nil, true

@@ -160,7 +160,10 @@ func (p *Program) readTables(budget *fault.Budget) error {
 // checkApart refuses to guess which of several kernels at one address a
 // field means.
 func (p *Program) checkApart(section string, address scan.Span) {
-	if p.Image.Moved && p.Image.Debug(section).RelocationAt(address.Offset) == nil {
+	if !p.Image.Moved {
+		return
+	}
+	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil || r.Target != nil && !r.Target.IsCode() {
 		p.Faults = append(p.Faults, fault.At(fault.Unrelocated, section, address.Offset,
 			"kernels share an address, and no relocation says which of them is meant"))
 	}
