@@ -152,10 +152,10 @@ func (b *builder) add(kind itemKind, name dwarf.Attr, value uint64) {
 func (b *builder) open(tag dwarf.Tag, name string, pos Pos) {
 	b.add(openItem, dwarf.Attr(tag), 0)
 	b.text(dwarf.AttrName, name)
-	if pos.file != 0 && b.m.checkPos(b.at, pos) {
-		b.add(fileItem, dwarf.AttrDeclFile, uint64(pos.file))
-		if pos.line != 0 {
-			b.add(numberItem, dwarf.AttrDeclLine, uint64(pos.line))
+	if p := pos.position(); p.file != 0 && b.m.checkPos(b.at, pos) {
+		b.add(fileItem, dwarf.AttrDeclFile, uint64(p.file))
+		if p.line != 0 {
+			b.add(unsignedItem, dwarf.AttrDeclLine, uint64(p.line))
 		}
 	}
 }

@@ -22,6 +22,7 @@ const (
 	formStringPtr   form = 0x0e
 	formUnsigned    form = 0x0f
 	formRefAddress  form = 0x10
+	formRef2        form = 0x12
 	formRef4        form = 0x13
 	formSectionPtr  form = 0x17
 	formExpression  form = 0x18
@@ -112,7 +113,10 @@ func (w *entryWriter) number16(name dwarf.Attr, v uint16) {
 
 func (w *entryWriter) unsigned(name dwarf.Attr, v uint64) {
 	w.attribute(name, formUnsigned)
-	w.info.data = leb.AppendUnsigned(w.info.data, v)
+	for ; v >= 0x80; v >>= 7 {
+		w.info.data = append(w.info.data, byte(v)|0x80)
+	}
+	w.info.data = append(w.info.data, byte(v))
 }
 
 func (w *entryWriter) signed(name dwarf.Attr, v int64) {
@@ -120,8 +124,12 @@ func (w *entryWriter) signed(name dwarf.Attr, v int64) {
 	w.info.data = leb.AppendSigned(w.info.data, v)
 }
 
-// length writes DW_AT_high_pc, in the one form of it that every reader knows.
+// length writes DW_AT_high_pc as a length.
 func (w *entryWriter) length(v Offset) {
+	if v <= math.MaxUint16 {
+		w.number16(dwarf.AttrHighpc, uint16(v))
+		return
+	}
 	w.attribute(dwarf.AttrHighpc, formData4)
 	w.info.uint32(uint32(v))
 }
@@ -171,6 +179,11 @@ func (e *encoder) reference(name dwarf.Attr, offset uint32) {
 		w.info.offset(infoSection, int(offset))
 		return
 	}
+	if offset-1 < math.MaxUint16 { // 0 is filled in later, so it needs the room
+		w.attribute(name, formRef2)
+		w.info.data = append(w.info.data, byte(offset), byte(offset>>8))
+		return
+	}
 	w.attribute(name, formRef4)
 	w.info.uint32(offset)
 }
@@ -194,7 +207,8 @@ func (e *encoder) position(names *positionNames, p position) {
 	}
 	e.entries.number(names.file, uint64(e.fileNumber(p.file)))
 	if p.line != 0 || names == &calledAt {
-		e.entries.number(names.line, uint64(p.line))
+		// One form for all lines keeps the abbreviations few.
+		e.entries.unsigned(names.line, uint64(p.line))
 	}
 	if p.column != 0 {
 		e.entries.number(names.column, uint64(p.column))

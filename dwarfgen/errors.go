@@ -81,6 +81,6 @@ func (m *Module) errorf(at site, kind error, format string, args ...any) *Error 
 func (m *Module) failf(at site, kind error, format string, args ...any) {
 	if m.err == nil {
 		m.err = m.errorf(at, kind, format, args...)
-		m.log.scope, m.growingRecord = handle{}, nil // closes the fast paths
+		m.log.open, m.growingRecord = noScope, nil // closes the fast paths
 	}
 }

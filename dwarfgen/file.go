@@ -25,8 +25,19 @@ type fileRecord struct {
 // Pos is a place in a source file. Positions are comparable, and the zero Pos
 // means no source.
 type Pos struct {
-	stamp stamp
-	position
+	// Two words, so that the arguments of At all travel in registers.
+	file  uint64 // the module's stamp above a fileID
+	place uint64 // the column above the line
+}
+
+func (p Pos) stamp() stamp { return stamp(p.file >> 32) }
+
+func (p Pos) position() position {
+	return position{fileID(p.file), uint32(p.place), uint32(p.place >> 32)}
+}
+
+func (p position) in(module stamp) Pos {
+	return Pos{uint64(module)<<32 | uint64(p.file), uint64(p.column)<<32 | uint64(p.line)}
 }
 
 // position is a Pos that has been checked.
@@ -98,25 +109,25 @@ func (f File) SetMD5(sum [16]byte) {
 // is code that no line accounts for, and column 0 the whole line.
 func (f File) Pos(line, column int) Pos {
 	if uint64(line)|uint64(column) > math.MaxInt32 || f.h.id == 0 {
-		return Pos{position: position{file: badFile}}
+		return Pos{file: uint64(badFile)}
 	}
-	return Pos{f.h.stamp, position{fileID(f.h.id), uint32(line), uint32(column)}}
+	return Pos{uint64(f.h.stamp)<<32 | uint64(f.h.id), uint64(column)<<32 | uint64(line)}
 }
 
 // Line returns the position's line, or 0 for none.
-func (p Pos) Line() int { return int(p.line) }
+func (p Pos) Line() int { return int(p.position().line) }
 
 // Column returns the position's column, or 0 for none.
-func (p Pos) Column() int { return int(p.column) }
+func (p Pos) Column() int { return int(p.position().column) }
 
 // checkPos reports whether the module can use p. The zero Pos is fine.
 func (m *Module) checkPos(at site, p Pos) bool {
 	switch {
-	case p.stamp == m.stamp || p == Pos{}:
-	case p.file == badFile:
+	case p.stamp() == m.stamp || p == Pos{}:
+	case p.file == uint64(badFile):
 		m.failf(at, ErrInvalid, "a position needs a file, and a line and column from 0 to %d", math.MaxInt32)
 	default:
-		m.failForeign(at, handle{stamp: p.stamp}, "position's file")
+		m.failForeign(at, handle{stamp: p.stamp()}, "position's file")
 	}
 	return m.usable()
 }

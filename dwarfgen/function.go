@@ -52,7 +52,7 @@ func (m *Module) addFunction(name string, pos Pos, kernel kernelID) Function {
 	id, f := m.functions.add()
 	scope, record := m.scopes.add()
 	f.name, f.symbol, f.scope, f.kernel = name, name, scope, kernel
-	record.function, record.pos = id, pos.position
+	record.function, record.pos = id, pos.position()
 	m.lineScopes = append(m.lineScopes, linetable.Scope{Instance: linetable.ScopeID(scope)})
 	if kernel != 0 {
 		if previous := m.kernels.at(kernel).functions.push(id); previous != 0 {
@@ -103,7 +103,7 @@ func (f Function) Describe(info FunctionInfo) {
 			record.declaration = declID(info.Declaration.h.id)
 		}
 	case info.Owner != nil:
-		pos := Pos{m.stamp, m.scopes.at(f.id()).pos}
+		pos := m.scopes.at(f.id()).pos.in(m.stamp)
 		record.declaration = declID(m.Declare(Prototype{
 			Name: record.name, LinkageName: info.LinkageName, Pos: pos, Owner: info.Owner, Result: info.Result, Local: info.Local,
 		}).h.id)

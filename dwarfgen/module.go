@@ -58,6 +58,8 @@ type handle struct {
 	id    uint32
 }
 
+func (h handle) word() uint64 { return uint64(h.stamp)<<32 | uint64(h.id) }
+
 // New returns an empty module for a target.
 func New(t target.Target, options ...Option) *Module {
 	m := &Module{target: t, config: defaultConfig(t), fileIDs: map[string]fileID{}, kernelNames: map[string]struct{}{}}

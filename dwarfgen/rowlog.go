@@ -6,17 +6,17 @@ import (
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
-// Rows are most of what a module holds, so a usual one is packed into a word.
-// These are the widths of its fields; the top bit marks a word that is instead
-// the id of a wideRow.
+// Rows are most of what a module holds, so a usual one is packed into a word:
+// from the lowest bit, its line, file, column and offset. The line and the column
+// lie where a Pos has them. A word with line 0 is instead a wideRowID, from bit 32.
 const (
+	lineBits   = 20
+	fileBits   = 12
+	columnBits = 8
 	offsetBits = 24
-	lineBits   = 19
-	columnBits = 10
-	fileBits   = 10
-	wideBit    = 1 << 63
 
 	logChunk = 1024
+	noScope  = 1 // no handle has an id without a stamp
 	maxRows  = 1 << 30
 )
 
@@ -27,11 +27,12 @@ type (
 
 // rowLog holds the rows of all kernels in the order recorded.
 type rowLog struct {
-	scope    handle   // of the last segment; zero when the next row needs checks
-	tail     []uint64 // the filled part of the chunk in use
-	offsets  Offset   // the OR of all offsets, which shows their alignment
-	chunks   [][]uint64
-	used     int // chunks, the tail's included
+	// open is the scope of the last segment, as its handle's word. It is noScope
+	// when the next row needs checks.
+	open     uint64
+	tail     *[logChunk]uint64 // the chunk in use
+	size     uint32
+	chunks   []*[logChunk]uint64
 	segments table[segmentID, segment]
 	wide     table[wideRowID, wideRow]
 }
@@ -49,48 +50,77 @@ type wideRow struct {
 	mark   Mark
 }
 
-func packRow(offset Offset, p position) uint64 {
-	return uint64(offset) | uint64(p.line)<<offsetBits | uint64(p.column)<<(offsetBits+lineBits) |
-		uint64(p.file)<<(offsetBits+lineBits+columnBits)
+// fitsWord takes a position as a Pos holds it, with the file alone in its word.
+func fitsWord(offset Offset, file, place uint64) bool {
+	const widePlace = ^uint64((1<<columnBits-1)<<32 | (1<<lineBits - 1))
+	return file>>fileBits|place&widePlace|uint64(offset>>offsetBits) == 0 && uint32(place) != 0
+}
+
+func packRow(offset Offset, file, place uint64) uint64 {
+	return place | file<<lineBits | uint64(offset)<<(32+columnBits)
 }
 
 func (l *rowLog) reset() {
-	l.scope, l.tail, l.offsets, l.used = handle{}, nil, 0, 0
+	l.open, l.size = noScope, 0
 	l.segments.reset()
 	l.wide.reset()
 }
 
-func (l *rowLog) size() int { return max(l.used-1, 0)*logChunk + len(l.tail) }
-
-func (l *rowLog) startSegment(scope handle, k *kernelRecord) {
-	id, s := l.segments.add()
-	s.start, s.scope, l.scope = uint32(l.size()), scopeID(scope.id), scope
-	if previous := k.segments.push(id); previous != 0 {
-		l.segments.at(previous).next = id
-	}
-}
-
-func (l *rowLog) add(offset Offset, p position, mark Mark) {
-	if len(l.tail) == cap(l.tail) {
-		if l.used == len(l.chunks) {
-			l.chunks = append(l.chunks, make([]uint64, logChunk))
+// add records any row, and opens the fast path for the next in the same scope.
+func (l *rowLog) add(scope handle, k *kernelRecord, offset Offset, pos Pos, mark Mark) {
+	if l.segments.last == 0 || l.segments.at(l.segments.last).scope != scopeID(scope.id) {
+		id := l.segments.push(segment{start: l.size, scope: scopeID(scope.id)})
+		if previous := k.segments.push(id); previous != 0 {
+			l.segments.at(previous).next = id
 		}
-		l.tail = l.chunks[l.used][:0]
-		l.used++
 	}
-	word := packRow(offset, p)
-	if mark != 0 || uint32(offset)>>offsetBits|p.line>>lineBits|p.column>>columnBits|uint32(p.file)>>fileBits != 0 {
-		word = wideBit | uint64(l.wide.push(wideRow{offset, p, mark}))
+	file := uint64(uint32(pos.file))
+	word := packRow(offset, file, pos.place)
+	if mark != 0 || !fitsWord(offset, file, pos.place) {
+		word = uint64(l.wide.push(wideRow{offset, pos.position(), mark})) << 32
 	}
-	l.tail = append(l.tail, word)
-	l.offsets |= offset
+	if i := int(l.size / logChunk); i < len(l.chunks) {
+		l.tail = l.chunks[i]
+		l.tail[l.size%logChunk] = word
+	} else {
+		// Known not to be nil, the fresh page is written without being read first.
+		chunk := new([logChunk]uint64)
+		chunk[0] = word
+		l.tail, l.chunks = chunk, append(l.chunks, chunk)
+	}
+	l.size++
+	l.open = scope.word()
 }
 
 func (l *rowLog) end(id segmentID) int {
 	if id < l.segments.last {
 		return int(l.segments.at(id + 1).start)
 	}
-	return l.size()
+	return int(l.size)
+}
+
+// words returns the rows from at up to end, or to the end of at's chunk.
+func (l *rowLog) words(at, end int) []uint64 {
+	words := l.chunks[at/logChunk][at%logChunk:]
+	return words[:min(len(words), end-at)]
+}
+
+// offsets returns the OR of a kernel's offsets, which shows their alignment.
+func (l *rowLog) offsets(k *kernelRecord) Offset {
+	var all uint64
+	for id := k.segments.first; id != 0; id = l.segments.at(id).next {
+		for at, end := int(l.segments.at(id).start), l.end(id); at < end; {
+			words := l.words(at, end)
+			for _, word := range words {
+				if uint32(word) == 0 {
+					word = uint64(l.widen(word).offset) << (32 + columnBits)
+				}
+				all |= word
+			}
+			at += len(words)
+		}
+	}
+	return Offset(all >> (32 + columnBits))
 }
 
 func (l *rowLog) count(k *kernelRecord) int {
@@ -110,8 +140,7 @@ func (e *encoder) unpackRows(k *kernelRecord) (rows []linetable.Row, sorted bool
 	for id := k.segments.first; id != 0; id = l.segments.at(id).next {
 		s, end := l.segments.at(id), l.end(id)
 		for at := int(s.start); at < end; {
-			words := l.chunks[at/logChunk][at%logChunk:]
-			words = words[:min(len(words), end-at)]
+			words := l.words(at, end)
 			var last linetable.Offset
 			if len(rows) > 0 {
 				last = rows[len(rows)-1].Address
@@ -131,15 +160,14 @@ func (e *encoder) unpack(rows []linetable.Row, words []uint64, scope linetable.S
 		// The inner loop makes no call, which keeps its variables in registers.
 		for ; i < len(words); i++ {
 			word := words[i]
-			file := word >> (offsetBits + lineBits + columnBits)
-			if word&wideBit != 0 || uses[file].unit != unit {
+			line, use := uint32(word)&(1<<lineBits-1), &uses[uint32(word)>>lineBits]
+			if line == 0 || use.unit != unit {
 				break
 			}
-			address := linetable.Offset(word & (1<<offsetBits - 1))
+			address := linetable.Offset(word >> (32 + columnBits))
 			// A literal would be built on the stack, and stall the copy from there.
 			r := &rows[i]
-			r.Address, r.File, r.Discriminator, r.Scope = address, uses[file].number, 0, scope
-			r.Line, r.Column = uint32(word>>offsetBits&(1<<lineBits-1)), uint32(word>>(offsetBits+lineBits)&(1<<columnBits-1))
+			r.Address, r.File, r.Line, r.Column, r.Discriminator, r.Scope = address, use.number, line, uint32(uint8(word>>32)), 0, scope
 			r.IsStmt, r.PrologueEnd, r.EpilogueBegin, r.Role = false, false, false, 0
 			falls, last = falls|(uint64(address)-uint64(last)), address
 		}
@@ -153,12 +181,10 @@ func (e *encoder) unpack(rows []linetable.Row, words []uint64, scope linetable.S
 }
 
 func (l *rowLog) widen(word uint64) wideRow {
-	if word&wideBit != 0 {
-		return *l.wide.at(wideRowID(word))
+	if uint32(word) == 0 {
+		return *l.wide.at(wideRowID(word >> 32))
 	}
-	return wideRow{offset: Offset(word & (1<<offsetBits - 1)), pos: position{
-		file:   fileID(word >> (offsetBits + lineBits + columnBits)),
-		line:   uint32(word >> offsetBits & (1<<lineBits - 1)),
-		column: uint32(word >> (offsetBits + lineBits) & (1<<columnBits - 1)),
+	return wideRow{offset: Offset(word >> (32 + columnBits)), pos: position{
+		file: fileID(uint32(word) >> lineBits), line: uint32(word) & (1<<lineBits - 1), column: uint32(uint8(word >> 32)),
 	}}
 }

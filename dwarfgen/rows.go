@@ -1,6 +1,10 @@
 package dwarfgen
 
-import "github.com/dwarfgen/dwarfgen/linetable"
+import (
+	"math"
+
+	"github.com/dwarfgen/dwarfgen/linetable"
+)
 
 // Mark overrides or adds to what is derived for one row. Marks combine with |.
 type Mark uint64
@@ -31,14 +35,14 @@ func (s Scope) At(offset Offset, pos Pos, marks ...Mark) {
 	if s.m == nil {
 		return
 	}
-	log := &s.m.log
-	tooWide := uint32(offset)>>offsetBits | pos.line>>lineBits | pos.column>>columnBits | uint32(pos.file)>>fileBits
-	if s.h != log.scope || pos.stamp != s.h.stamp || tooWide != 0 || pos.line == 0 || len(marks) != 0 || len(log.tail) == cap(log.tail) {
+	log, scope := &s.m.log, s.h.word()
+	file := pos.file ^ scope&^math.MaxUint32 // large if it is another module's
+	if scope != log.open || !fitsWord(offset, file, pos.place) || len(marks) != 0 || log.size%logChunk == 0 {
 		s.atSlowly(offset, pos, marks)
 		return
 	}
-	log.tail = append(log.tail, packRow(offset, pos.position))
-	log.offsets |= offset
+	log.tail[log.size%logChunk] = packRow(offset, file, pos.place)
+	log.size++
 }
 
 func (s Scope) atSlowly(offset Offset, pos Pos, marks []Mark) {
@@ -50,18 +54,15 @@ func (s Scope) atSlowly(offset Offset, pos Pos, marks []Mark) {
 	if !m.checkPos(at, pos) {
 		return
 	}
-	if pos.line == 0 {
+	if pos.Line() == 0 {
 		mark |= NotStatement&^(mark<<1) | NotPrologueEnd&^(mark<<1) // unless the opposite is asked for
 	}
 	log := &m.log
-	if log.size() >= maxRows {
+	if log.size >= maxRows {
 		m.failf(at, ErrLimit, "the module has more rows than the limit of %d", maxRows)
 		return
 	}
-	if log.scope != s.h {
-		log.startSegment(s.h, m.kernels.at(m.functionOf(s.id()).kernel))
-	}
-	log.add(offset, pos.position, mark)
+	log.add(s.h, m.kernels.at(m.functionOf(s.id()).kernel), offset, pos, mark)
 }
 
 func (m *Module) joinMarks(at site, marks []Mark) Mark {

@@ -62,7 +62,7 @@ func (s Scope) Block(pos Pos) Scope {
 	if !s.ok() || !s.m.checkPos(s.site(), pos) {
 		return Scope{m: s.m}
 	}
-	return s.m.addChild(s.id(), blockScope, pos.position)
+	return s.m.addChild(s.id(), blockScope, pos.position())
 }
 
 // Inline returns a new call of f, made at call and inlined into s. The function
@@ -77,12 +77,12 @@ func (s Scope) Inline(f Function, call Pos) Scope {
 		m.failf(s.site(), ErrInvalid, "%q cannot be inlined: it does not come from Module.Function", callee.name)
 		return Scope{m: m}
 	}
-	child := m.addChild(s.id(), inlinedScope, call.position)
+	child := m.addChild(s.id(), inlinedScope, call.position())
 	if m.usable() {
 		callee.inlined = true
 		m.scopes.at(child.id()).origin = f.id()
 		m.lineScopes[child.id()] = linetable.Scope{
-			Instance: linetable.ScopeID(child.id()), Caller: linetable.ScopeID(s.id()), CallLine: call.line,
+			Instance: linetable.ScopeID(child.id()), Caller: linetable.ScopeID(s.id()), CallLine: call.position().line,
 		}
 	}
 	return child

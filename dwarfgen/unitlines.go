@@ -19,13 +19,13 @@ const unknownFile = "<unknown>"
 // beginLines starts the unit's line table and returns the name of its main file.
 func (e *encoder) beginLines() string {
 	m := e.m
-	var offsets Offset
-	rows := 0
+	offsets, rows := Offset(e.dialect.InstructionUnit), 0
 	for id := e.unit.first; id <= e.unit.last; id++ {
-		offsets |= e.placements[id].size | m.virtualOffsets(m.kernels.at(id))
-		rows += m.log.count(m.kernels.at(id))
+		k := m.kernels.at(id)
+		if rows += m.log.count(k); offsets&1 == 0 {
+			offsets |= e.placements[id].size | m.log.offsets(k) | m.virtualOffsets(k)
+		}
 	}
-	offsets |= m.log.offsets | Offset(e.dialect.InstructionUnit)
 	e.lines.Reset(linetable.Config{
 		Version: e.version, AddressSize: e.addressSize, MinInstructionLength: int(offsets & -offsets), Directory: m.config.directory,
 	})

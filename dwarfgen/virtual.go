@@ -43,7 +43,7 @@ func (s Scope) virtual() *virtualFunction {
 func (s Scope) Begin(next visamap.Index, pos Pos, marks ...Mark) {
 	if v := s.virtual(); v != nil && s.m.checkPos(s.site(), pos) {
 		v.recorder.Begin(next)
-		v.instructions = append(v.instructions, instruction{pos.position, s.id(), s.m.joinMarks(s.site(), marks)})
+		v.instructions = append(v.instructions, instruction{pos.position(), s.id(), s.m.joinMarks(s.site(), marks)})
 		s.checkRecorder(v)
 	}
 }

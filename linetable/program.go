@@ -52,8 +52,8 @@ func (t *Table) appendSequence(address uint64, size Offset, rows []Row) (sorted 
 			t.failMisaligned(r.Address)
 			return true
 		}
-		b = slices.Grow(appendRow(b, r, previous, t.shift), 8*plainBatch)
-		size, done := putPlainRows((*[8 * plainBatch]byte)(b[len(b):cap(b)]), rows[i:min(len(rows), i+plainBatch)], t.shift)
+		b = slices.Grow(appendRow(b, r, previous, t.shift), len(plainBuffer{}))
+		size, done := putPlainRows((*plainBuffer)(b[len(b):cap(b)]), rows[i:min(len(rows), i+plainBatch)], t.shift)
 		b, i = b[:len(b)+size], i+done
 		previous = &rows[i]
 	}
@@ -138,33 +138,41 @@ type opcodes struct {
 	size       uint64
 }
 
+// plainBuffer has room for a batch, and for the stores that run past its last row.
+type plainBuffer [plainRoom + 8]byte
+
+const plainRoom = 8 * plainBatch
+
 // putPlainRows encodes the rows after rows[0] for as long as they are plain, and
 // returns how many bytes and rows that made. They get the bytes that appendRow
 // would give them, but with no branch on the data: whether a line or column
 // changes cannot be predicted, and the misses would be most of the time. Each
 // opcode is written regardless, and kept only by moving past it.
-func putPlainRows(out *[8 * plainBatch]byte, rows []Row, shift uint) (size, done int) {
+func putPlainRows(out *plainBuffer, rows []Row, shift uint) (size, done int) {
 	var n uint64
-	i := 1
-	for ; i < len(rows); i++ {
-		r, previous := &rows[i], &rows[i-1]
+	previous := &rows[0]
+	_ = out[0]
+	for ; done+1 < len(rows); done++ {
+		r := &rows[done+1]
 		// Rotating puts the bits of a misaligned step on top; a backward one is large too.
 		advance := bits.RotateLeft64(uint64(r.Address)-uint64(previous.Address), -int(shift))
 		step := uint64(r.Line) - uint64(previous.Line) + 64
-		if uint32(r.File^previous.File)|r.Column>>7|r.Discriminator != 0 || step >= 128 || advance > maxPlainAdvance ||
+		if r.File != previous.File || r.Column >= 128 || r.Discriminator != 0 || step >= 128 || advance > maxPlainAdvance ||
 			r.PrologueEnd || r.EpilogueBegin {
 			break
 		}
-		at := (*[8]byte)(out[n:])
-		binary.LittleEndian.PutUint16(at[:], opSetColumn|uint16(r.Column)<<8)
-		used := 2 * bit(r.Column != previous.Column)
-		at[used&3] = opNegateStmt
-		used += bit(r.IsStmt != previous.IsStmt)
+		// The masks change nothing, but spare the bounds checks.
 		line := &lineSteps[step]
-		binary.LittleEndian.PutUint32(at[used&3:], line.bytes+uint32(advance)*line.perAdvance)
-		n += used + line.size
+		moved, negated := bit(r.Column != previous.Column), bit(r.IsStmt != previous.IsStmt)
+		n &= plainRoom - 1
+		binary.LittleEndian.PutUint16(out[n:n+2], opSetColumn|uint16(r.Column)<<8)
+		n = (n + 2*moved) & (plainRoom - 1)
+		out[n] = opNegateStmt
+		n = (n + negated) & (plainRoom - 1)
+		binary.LittleEndian.PutUint32(out[n:n+4], line.bytes+uint32(advance)*line.perAdvance)
+		n, previous = n+line.size, r
 	}
-	return int(n), i - 1
+	return int(n), done
 }
 
 // bit compiles to a flag move, not a branch.

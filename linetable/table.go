@@ -96,8 +96,12 @@ func (t *Table) usable() bool {
 // Grow makes room for about n more rows, which saves copying in a large table.
 func (t *Table) Grow(n int) {
 	const typicalRowSize, typicalHeaderSize = 4, 2048
-	if n > 0 && n < math.MaxInt32/(2*typicalRowSize) {
-		t.data = slices.Grow(t.data, n*typicalRowSize+typicalHeaderSize)
+	if n <= 0 || n > math.MaxInt32/(2*typicalRowSize) {
+		return
+	}
+	// Unlike append, make leaves fresh pages untouched until they are used.
+	if want := len(t.data) + n*typicalRowSize + typicalHeaderSize; want > cap(t.data) {
+		t.data = append(make([]byte, 0, max(want, 2*len(t.data))), t.data...)
 	}
 }
 

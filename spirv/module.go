@@ -137,9 +137,6 @@ func (p *Module) name(in *instruction) string { return p.names[subject{id: in.id
 // EntryPoints returns the module's entry points, in order.
 func (p *Module) EntryPoints() []EntryPoint { return slices.Clone(p.entryPoints) }
 
-// PointerSize returns 4 for a module with 32-bit addressing, and otherwise 8.
-func (p *Module) PointerSize() int { return p.pointerSize }
-
 // Options returns what the module says of its language, producer, working
 // directory and 32-bit addressing, for [dwarfgen.New]. Put the compiler's own options after them.
 func (p *Module) Options() []dwarfgen.Option {

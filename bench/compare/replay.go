@@ -57,7 +57,7 @@ func replay(original *elf.File, c corpus) (*elf.File, error) {
 		dwarfgen.Producer(value[string](u.root, dwarf.AttrProducer)),
 		dwarfgen.Directory(value[string](u.root, dwarf.AttrCompDir)),
 		dwarfgen.SourceLanguage(dwarfgen.Language(u.root.number(dwarf.AttrLanguage))))
-	if err := r.module(c.oneKernel); err != nil {
+	if err := r.module(); err != nil {
 		return nil, err
 	}
 	var written bytes.Buffer
@@ -85,7 +85,9 @@ func checkCopy(original *unit, copied *elf.File) error {
 	return nil
 }
 
-func (r *replayer) module(oneKernel bool) error {
+// module makes the other functions subroutines of the first, which gives them
+// one line sequence and one address range, as they have in the original.
+func (r *replayer) module() error {
 	var routines []*node
 	for _, n := range r.root.children {
 		if n.Tag == dwarf.TagSubprogram && len(n.ranges) > 0 {
@@ -105,14 +107,11 @@ func (r *replayer) module(oneKernel bool) error {
 		if linkage := value[string](declared, dwarf.AttrLinkageName); linkage != "" {
 			name = linkage
 		}
-		if oneKernel && i > 0 {
+		if i > 0 {
 			r.routine(k.Subroutine(name, r.declaredAt(declared)), n)
 			continue
 		}
-		end := n.ranges[0][1]
-		if oneKernel {
-			end = routines[len(routines)-1].ranges[0][1]
-		}
+		end := routines[len(routines)-1].ranges[0][1]
 		r.base = n.ranges[0][0]
 		k = r.m.Kernel(name, r.declaredAt(declared), make([]byte, end-r.base))
 		if lanes := n.number(attrSIMDWidth); lanes != 0 {

@@ -34,13 +34,11 @@ type corpus struct {
 	target         target.Target
 	directory      string
 	suffix         string
-	// oneKernel says that a file's other functions lie within its first.
-	oneKernel bool
 }
 
 var corpora = []corpus{
-	{"Intel", "IGC", target.Intel, "intel", "igc.elf", true},
-	{"AMD", "LLVM", target.AMDGPU, "amdgpu", ".hsaco", false},
+	{"Intel", "IGC", target.Intel, "intel", "igc.elf"},
+	{"AMD", "LLVM", target.AMDGPU, "amdgpu", ".hsaco"},
 }
 
 func compareSizes(s *session) error {

@@ -53,11 +53,7 @@ func (b *builder) spirvOptions() []dwarfgen.Option {
 	if len(b.modules) != 1 {
 		return nil
 	}
-	parsed := b.modules[sortedKeys(b.modules)[0]].parsed
-	if size := parsed.PointerSize(); size == 4 {
-		return append(parsed.Options(), dwarfgen.AddressSize(size))
-	}
-	return parsed.Options()
+	return b.modules[sortedKeys(b.modules)[0]].parsed.Options()
 }
 
 func (b *builder) importSPIRV() {
