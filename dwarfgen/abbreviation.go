@@ -44,15 +44,17 @@ func (a *abbreviations) begin(tag dwarf.Tag) {
 	a.step(uint32(tag))
 }
 
+// step is small enough to be inlined in every attribute's writer.
 func (a *abbreviations) step(key uint32) {
-	if a.at.recentKey != key {
-		a.bringForward(key)
+	if a.at.recentKey == key {
+		a.at = a.at.recent
+		return
 	}
-	a.at = a.at.recent
+	a.turn(key)
 }
 
-// bringForward makes the child with key the recent one, adding it if need be.
-func (a *abbreviations) bringForward(key uint32) {
+// turn steps to a child that is not the recent one, adding it if need be.
+func (a *abbreviations) turn(key uint32) {
 	link := &a.at.recent
 	for *link != nil && (*link).key != key {
 		link = &(*link).sibling
@@ -63,6 +65,7 @@ func (a *abbreviations) bringForward(key uint32) {
 	}
 	*link = child.sibling
 	child.sibling, a.at.recent, a.at.recentKey = a.at.recent, child, key
+	a.at = child
 }
 
 // has reports whether the open entry has an attribute.

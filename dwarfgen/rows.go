@@ -1,10 +1,6 @@
 package dwarfgen
 
-import (
-	"math"
-
-	"github.com/dwarfgen/dwarfgen/linetable"
-)
+import "github.com/dwarfgen/dwarfgen/linetable"
 
 // Mark overrides or adds to what is derived for one row. Marks combine with |.
 type Mark uint64
@@ -35,17 +31,22 @@ func (s Scope) At(offset Offset, pos Pos, marks ...Mark) {
 	if s.m == nil {
 		return
 	}
-	log, scope := &s.m.log, s.h.word()
-	file := pos.file ^ scope&^math.MaxUint32 // large if it is another module's
-	if scope != log.open || !fitsWord(offset, file, pos.place) || len(marks) != 0 || log.size%logChunk == 0 {
+	// A row in the scope and file of the last needs none of the checks that it passed.
+	log := &s.m.log
+	if s.h.word() != log.open || pos.file != log.file || len(marks) != 0 || log.size%logChunk == 0 || !log.fits(offset, pos.place) {
 		s.atSlowly(offset, pos, marks)
 		return
 	}
-	log.tail[log.size%logChunk] = packRow(offset, file, pos.place)
-	log.size++
+	size := log.size
+	log.tail[size%logChunk] = log.pack(offset, pos.place)
+	log.size, log.offset, log.line = size+1, offset, uint32(pos.place)
 }
 
 func (s Scope) atSlowly(offset Offset, pos Pos, marks []Mark) {
+	if log := &s.m.log; s.h.word() == log.open && pos.stamp() == s.h.stamp && len(marks) == 0 && pos.Line() != 0 && log.size < maxRows-2 {
+		log.addInScope(offset, pos, 0)
+		return
+	}
 	if !s.hasCode() {
 		return
 	}
@@ -58,7 +59,7 @@ func (s Scope) atSlowly(offset Offset, pos Pos, marks []Mark) {
 		mark |= NotStatement&^(mark<<1) | NotPrologueEnd&^(mark<<1) // unless the opposite is asked for
 	}
 	log := &m.log
-	if log.size >= maxRows {
+	if log.size >= maxRows-2 {
 		m.failf(at, ErrLimit, "the module has more rows than the limit of %d", maxRows)
 		return
 	}
