@@ -65,13 +65,13 @@ func fillRandomly(m *dwarfgen.Module, seed uint64) randomProgram {
 				Address: base + uint64(at), File: fmt.Sprintf("/src/f%d.cl", file),
 				Line: rng.IntN(1 << []int{3, 10, 21}[rng.IntN(3)]), Column: rng.IntN(1 << []int{3, 12}[rng.IntN(2)]),
 			}
-			var marks []dwarfgen.Mark
+			var flags []dwarfgen.Flag
 			if rng.IntN(5) == 0 {
 				r.Discriminator, r.EpilogueBegin = rng.IntN(500), true
-				marks = []dwarfgen.Mark{dwarfgen.Discriminator(uint32(r.Discriminator)), dwarfgen.EpilogueBegin}
+				flags = []dwarfgen.Flag{dwarfgen.Discriminator(uint32(r.Discriminator)), dwarfgen.EpilogueBegin}
 			}
 			s, offset := scopes[scope], at
-			calls = append(calls, func() { s.At(offset, files[file].Pos(r.Line, r.Column), marks...) })
+			calls = append(calls, func() { s.At(offset, files[file].Pos(r.Line, r.Column), flags...) })
 			p.rows, p.chains[r.Address] = append(p.rows, r), chains[scope]
 			at += unit * dwarfgen.Offset(1+rng.IntN([]int{4, 3000}[rng.IntN(2)]))
 		}

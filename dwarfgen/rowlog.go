@@ -66,7 +66,7 @@ type cursor struct {
 type wideRow struct {
 	offset Offset
 	pos    position
-	flags  Mark
+	flags  Flag
 }
 
 func (l *rowLog) reset() {
@@ -86,7 +86,7 @@ func (l *rowLog) pack(offset Offset, place uint64) uint32 {
 }
 
 // add records any row, and opens the fast path for the next in the same scope.
-func (l *rowLog) add(scope handle, k *kernelRecord, offset Offset, pos Pos, flags Mark) {
+func (l *rowLog) add(scope handle, k *kernelRecord, offset Offset, pos Pos, flags Flag) {
 	if l.segments.last == 0 || l.segments.at(l.segments.last).scope != scopeID(scope.id) {
 		p := pos.position()
 		id, s := l.segments.add()
@@ -100,7 +100,7 @@ func (l *rowLog) add(scope handle, k *kernelRecord, offset Offset, pos Pos, flag
 	l.addInScope(offset, pos, flags)
 }
 
-func (l *rowLog) addInScope(offset Offset, pos Pos, flags Mark) {
+func (l *rowLog) addInScope(offset Offset, pos Pos, flags Flag) {
 	word := l.pack(offset, pos.place)
 	switch {
 	case flags != 0 || !l.fits(offset, pos.place):

@@ -18,7 +18,7 @@ type virtualFunction struct {
 type instruction struct {
 	pos   position
 	scope scopeID
-	mark  Mark
+	flag  Flag
 }
 
 // virtual returns nil if s cannot hold instructions.
@@ -40,10 +40,10 @@ func (s Scope) virtual() *virtualFunction {
 // has the same position and scope. One with a zero pos gets none, so its code
 // stays with the row before. Give setup code the routine's own position and
 // scope, and leave out instructions that do not execute.
-func (s Scope) Begin(next visamap.Index, pos Pos, marks ...Mark) {
+func (s Scope) Begin(next visamap.Index, pos Pos, flags ...Flag) {
 	if v := s.virtual(); v != nil && s.m.checkPos(s.site(), pos) {
 		v.recorder.Begin(next)
-		v.instructions = append(v.instructions, instruction{pos.position(), s.id(), s.m.joinMarks(s.site(), marks)})
+		v.instructions = append(v.instructions, instruction{pos.position(), s.id(), s.m.joinFlags(s.site(), flags)})
 		s.checkRecorder(v)
 	}
 }

@@ -108,12 +108,12 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 	previous := instruction{pos: m.scopes.at(f.scope).pos, scope: f.scope}
 	for offset, owner := range joined.Owned() {
 		in := v.instructions[owner]
-		// A mark that the row before lacks needs a row of its own.
-		repeats := in.pos == previous.pos && in.scope == previous.scope && (in.mark == previous.mark || in.mark == 0 && previous.mark>>32 == 0)
+		// A flag that the row before lacks needs a row of its own.
+		repeats := in.pos == previous.pos && in.scope == previous.scope && (in.flag == previous.flag || in.flag == 0 && previous.flag>>32 == 0)
 		if in.pos.file == 0 || repeats {
 			continue
 		}
-		rows, previous = append(rows, e.row(Offset(offset), in.pos, in.scope, in.mark)), in
+		rows, previous = append(rows, e.row(Offset(offset), in.pos, in.scope, in.flag)), in
 	}
 	return rows
 }

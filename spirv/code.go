@@ -47,7 +47,7 @@ type row struct {
 	offset dwarfgen.Offset
 	index  int // in the code's body; -1 for code with no source
 	code   *Code
-	mark   dwarfgen.Mark
+	flag   dwarfgen.Flag
 }
 
 // noEnd is the end of the last row: only package dwarfgen knows the size.
@@ -194,14 +194,14 @@ func (c *Code) find(word Word) (*Code, int) {
 // instruction at word. Word 0 is code with no source. A word of another function
 // makes that a subroutine of the kernel; if the compiler inlined it, use
 // [Code.Inline]. Rows may come in any order.
-func (c *Code) At(offset dwarfgen.Offset, word Word, marks ...dwarfgen.Mark) {
+func (c *Code) At(offset dwarfgen.Offset, word Word, flags ...dwarfgen.Flag) {
 	code, index := c.find(word)
 	if code == nil {
 		return
 	}
 	r := row{offset: offset, index: index, code: code}
-	for _, mark := range marks {
-		r.mark |= mark
+	for _, flag := range flags {
+		r.flag |= flag
 	}
 	c.rows = append(c.rows, r)
 	c.im.allow(1)
@@ -311,8 +311,8 @@ func (k *kernel) recordRows() {
 	)
 	for i, r := range k.rows {
 		s, pos := r.code.locate(r.index)
-		if s != lastScope || pos != lastPos || r.mark != 0 {
-			s.At(r.offset, pos, r.mark)
+		if s != lastScope || pos != lastPos || r.flag != 0 {
+			s.At(r.offset, pos, r.flag)
 		}
 		lastScope, lastPos, k.tail = s, pos, max(k.tail, r.offset+1)
 		covers := interval{r.offset, noEnd}

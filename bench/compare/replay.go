@@ -133,7 +133,7 @@ func (r *replayer) routine(routine dwarfgen.Routine, n *node) {
 	r.fill(routine.Scope, n)
 	for _, row := range r.rows {
 		if n.covers(row.Address) {
-			r.scopes[innermost(n, row.Address)].At(r.offset(row.Address), r.pos(row.File, row.Line, row.Column), marks(row))
+			r.scopes[innermost(n, row.Address)].At(r.offset(row.Address), r.pos(row.File, row.Line, row.Column), flags(row))
 		}
 	}
 }
@@ -157,8 +157,8 @@ func innermost(n *node, address uint64) *node {
 	return n
 }
 
-func marks(row dwarf.LineEntry) dwarfgen.Mark {
-	either := func(set bool, yes, no dwarfgen.Mark) dwarfgen.Mark {
+func flags(row dwarf.LineEntry) dwarfgen.Flag {
+	either := func(set bool, yes, no dwarfgen.Flag) dwarfgen.Flag {
 		if set {
 			return yes
 		}

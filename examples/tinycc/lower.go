@@ -16,9 +16,9 @@ const (
 
 var binaryOpcodes = map[string]opcode{"+": opAdd, "-": opSubtract, "*": opMultiply, "<": opLess, ">": opGreater}
 
-// marks flag a function's end. Its setup code needs none: at the declaration's
+// flags mark a function's end. Its setup code needs none: at the declaration's
 // position, it is known for the prologue.
-var marks = map[opcode]dwarfgen.Mark{opLeave: dwarfgen.EpilogueBegin}
+var flags = map[opcode]dwarfgen.Flag{opLeave: dwarfgen.EpilogueBegin}
 
 // lowering turns syntax into virtual instructions. It tells dwarfgen about
 // types, scopes, variables and positions, before any machine offset is known.
@@ -87,7 +87,7 @@ func (l *lowering) next() visamap.Index { return visamap.Index(len(l.code)) }
 // is what dwarfgen calls an IR instruction. Line rows and the extent of every
 // scope follow from this one pair of Begin and End.
 func (l *lowering) emit(pos scanner.Position, instructions ...instruction) {
-	l.scope.debug.Begin(l.next(), l.pos(pos), marks[instructions[0].op])
+	l.scope.debug.Begin(l.next(), l.pos(pos), flags[instructions[0].op])
 	for _, in := range instructions {
 		for _, r := range in.sources {
 			r.lastUse = l.next()

@@ -98,8 +98,8 @@ func (in *body) addRows(rows []row) {
 		r := &rows[i]
 		s := in.scope(in.doc.Text(r.Scope), r.Place)
 		pos := in.pos(&r.position, s.file)
-		if mark := r.mark(); mark != 0 {
-			s.At(dwarfgen.Offset(r.Offset), pos, mark)
+		if flags := r.flags(); flags != 0 {
+			s.At(dwarfgen.Offset(r.Offset), pos, flags)
 		} else {
 			s.At(dwarfgen.Offset(r.Offset), pos)
 		}
@@ -116,7 +116,7 @@ func (in *body) addInstructions(list []instruction) {
 			pos = dwarfgen.Pos{}
 		}
 		span := in.span(ir.First, ir.Count.Or(1), ir.Place)
-		s.Begin(span.First, pos, ir.mark())
+		s.Begin(span.First, pos, ir.flags())
 		s.End(span.End)
 		in.blame(ir.Place, "first")
 	}
@@ -129,21 +129,21 @@ func (b *builder) span(first, count uint32, at jsonin.Place) visamap.Span {
 	return visamap.Span{First: visamap.Index(first), End: visamap.Index(first + count)}
 }
 
-func (o *origin) mark() dwarfgen.Mark {
-	mark := dwarfgen.Discriminator(o.Discriminator) |
+func (o *origin) flags() dwarfgen.Flag {
+	flags := dwarfgen.Discriminator(o.Discriminator) |
 		either(o.IsStmt, dwarfgen.Statement, dwarfgen.NotStatement) |
 		either(o.PrologueEnd, dwarfgen.PrologueEnd, dwarfgen.NotPrologueEnd)
 	if o.EpilogueBegin {
-		mark |= dwarfgen.EpilogueBegin
+		flags |= dwarfgen.EpilogueBegin
 	}
-	return mark
+	return flags
 }
 
-func either(flag jsonin.Opt[bool], ifTrue, ifFalse dwarfgen.Mark) dwarfgen.Mark {
+func either(given jsonin.Opt[bool], ifTrue, ifFalse dwarfgen.Flag) dwarfgen.Flag {
 	switch {
-	case !flag.Set:
+	case !given.Set:
 		return 0
-	case flag.Value:
+	case given.Value:
 		return ifTrue
 	}
 	return ifFalse
