@@ -27,6 +27,7 @@ func TestBadInputNamesThePlaceAndWritesNothing(t *testing.T) {
 		starts string
 	}{
 		{target.Intel, func(f fixture) { f.k.At(codeSize, f.src.Pos(1, 1)) }, ErrRange, `kernel "k": offset 0x100: the row is past the code`},
+		{target.Intel, func(f fixture) { f.k.Var("v", f.i32).Describe(VariableInfo{}).Describe(VariableInfo{}) }, ErrConflict, v + "the variable is described twice"},
 		{target.Intel, func(f fixture) { f.k.At(8, other.src.Pos(1, 1)) }, ErrHandle, `kernel "k": offset 0x8: the position's file belongs to another`},
 		{target.Intel, func(f fixture) { f.k.At(8, f.src.Pos(-1, 1)) }, ErrInvalid, `kernel "k": offset 0x8: a position needs`},
 		{target.Intel, func(f fixture) { f.k.At(8, f.src.Pos(1, 1), Statement, NotStatement) }, ErrConflict, `kernel "k": offset 0x8: the row has a flag and`},

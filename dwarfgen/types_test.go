@@ -162,3 +162,12 @@ func TestLaneCountsAreWhereDebuggersLookForThem(t *testing.T) {
 	f = newFixture(processor(target.AMDGPU, "gfx942"))
 	assert.Equal(t, int64(64), readTree(t, openDWARF(t, writeELF(t, f.m))).all(dwarf.TagSubprogram)[0].Val(llvmLanes))
 }
+
+func TestAGlobalIsDescribedBeforeOrAfterItsPosition(t *testing.T) {
+	before, after := newFixture(target.X86_64, SourceLanguage(CPlusPlus)), newFixture(target.X86_64, SourceLanguage(CPlusPlus))
+	info := func(f fixture) VariableInfo { return VariableInfo{Owner: f.m.Namespace(Namespace{}, "geo")} }
+	before.m.Global("origin", before.i32).Describe(info(before)).DeclaredAt(before.src.Pos(7, 1)).Always(Symbol("k", 0))
+	after.m.Global("origin", after.i32).DeclaredAt(after.src.Pos(7, 1)).Describe(info(after)).Always(Symbol("k", 0))
+	assert.Equal(t, writeELF(t, before.m), writeELF(t, after.m))
+	assert.Contains(t, gdb(t, saveVerified(t, before.m), "info variables origin"), "7:\tint geo::origin;")
+}

@@ -34,6 +34,7 @@ type variableFlags uint8
 const (
 	artificialVariable variableFlags = 1 << iota
 	localVariable
+	describedVariable
 	inCode // it belongs to a routine
 )
 
@@ -114,13 +115,17 @@ type VariableInfo struct {
 	Local       bool   // not visible outside its file
 }
 
-// Describe adds to what is known of the variable. Call it once, after [Variable.DeclaredAt].
+// Describe adds to what is known of the variable. It may be called once.
 func (v Variable) Describe(info VariableInfo) Variable {
 	record := v.record()
 	if record == nil {
 		return v
 	}
 	m := v.m
+	if record.flags&describedVariable != 0 {
+		m.failf(record.site(), ErrConflict, "the variable is described twice")
+	}
+	record.flags |= describedVariable
 	if info.Artificial {
 		record.flags |= artificialVariable
 	}
@@ -132,7 +137,8 @@ func (v Variable) Describe(info VariableInfo) Variable {
 		if record.scope != 0 {
 			m.failf(record.site(), ErrInvalid, "only a global has an owner")
 		}
-		b := m.buildDecl(dwarf.TagVariable, m.unpackName(record.name), record.pos.in(m.stamp))
+		// The position may not be known yet. Readers take it from the definition.
+		b := m.buildDecl(dwarf.TagVariable, m.unpackName(record.name), Pos{})
 		b.reference(dwarf.AttrType, record.typ)
 		b.flag(dwarf.AttrExternal, !info.Local)
 		b.flag(dwarf.AttrDeclaration, true)
