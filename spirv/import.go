@@ -185,6 +185,13 @@ func (im *Importer) Finish() error {
 	return im.err
 }
 
+// Err returns the first error so far, an [*Error]. Rows and locations are
+// checked against each other only by [Importer.Finish].
+func (im *Importer) Err() error {
+	im.check(none)
+	return im.err
+}
+
 // Warnings returns, as [*Error] values, what has been left out so far. Each
 // message comes once, for its first instruction.
 func (im *Importer) Warnings() []error { return slices.Clone(im.warnings) }
