@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // The kinds of [Error], for [errors.Is].
@@ -18,8 +20,9 @@ var (
 	ErrConflict = errors.New("conflict")
 	// ErrUnsupported is something that the target or the DWARF version lacks.
 	ErrUnsupported = errors.New("not supported")
-	// ErrLimit is input or output past a documented limit.
-	ErrLimit = errors.New("limit exceeded")
+	// ErrLimit is input or output past a documented limit. It is the same
+	// value in every package that has it.
+	ErrLimit = limit.Err
 )
 
 // Error says what is wrong with a module, and where.

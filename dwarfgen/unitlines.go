@@ -103,7 +103,7 @@ func (e *encoder) checkFiles() {
 
 func lineKind(err error) error {
 	switch {
-	case errors.Is(err, linetable.ErrTooLarge):
+	case errors.Is(err, linetable.ErrLimit):
 		return ErrLimit
 	case errors.Is(err, linetable.ErrRange):
 		return ErrRange

@@ -4,13 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 var (
-	// ErrFormat is wrapped by the error for a file that is damaged or is no ELF file.
-	ErrFormat = errors.New("not a valid ELF file")
+	// ErrMalformed is wrapped by the error for a file that is damaged or is no ELF file.
+	ErrMalformed = errors.New("not a valid ELF file")
 	// ErrLimit is wrapped by the error for input or output past a documented limit.
-	ErrLimit = errors.New("limit exceeded")
+	ErrLimit = limit.Err
 )
 
 // Limits. docs/packaging.md lists them.
@@ -28,7 +30,7 @@ const (
 )
 
 func malformedf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrFormat, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
 }
 
 func limitf(format string, args ...any) error {

@@ -54,7 +54,7 @@ func (f *File) readHeader() error {
 		return err
 	}
 	if !strings.HasPrefix(string(start), elf.ELFMAG) {
-		return fmt.Errorf("%w: %s", ErrFormat, describeOther(string(start)))
+		return fmt.Errorf("%w: %s", ErrMalformed, describeOther(string(start)))
 	}
 	if len(start) < elf.EI_NIDENT {
 		return malformedf("it ends inside its header")

@@ -64,7 +64,7 @@ func TestOtherFormatsAreNamed(t *testing.T) {
 		string(fixture(t, "intel/loops/module.spv")): "SPIR-V", string(fixture(t, igcCorrupt)): `begins with ".collatz`,
 	} {
 		_, err := elfpack.Read(bytes.NewReader([]byte(start)), int64(len(start)))
-		assert.ErrorIs(t, err, elfpack.ErrFormat)
+		assert.ErrorIs(t, err, elfpack.ErrMalformed)
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -84,7 +84,7 @@ func repack(data []byte, o elfpack.Options, w io.Writer) error {
 func TestEveryTruncationIsRefused(t *testing.T) {
 	data := fixture(t, plainCubin)
 	for size := range data {
-		require.ErrorIs(t, repack(data[:size], elfpack.Options{}, io.Discard), elfpack.ErrFormat, size)
+		require.ErrorIs(t, repack(data[:size], elfpack.Options{}, io.Discard), elfpack.ErrMalformed, size)
 	}
 }
 

@@ -40,7 +40,7 @@ func SnapshotOfRecord(t target.Target, data []byte, shape target.RecordShape) (*
 	if err != nil {
 		return nil, err
 	}
-	record, err := traps.ReadRecord(data, shape)
+	record, err := traps.ParseRecord(data, shape)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,6 @@
 // Package linetable writes DWARF's .debug_line, versions 4 and 5, and decides
-// which rows are statements and where prologues end. It needs nothing else of
-// this module.
+// which rows are statements and where prologues end. It is of use without the
+// other packages of this module.
 package linetable
 
 import (

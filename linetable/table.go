@@ -8,13 +8,15 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // Errors wrap one of these.
 var (
-	ErrInvalid  = errors.New("invalid")
-	ErrRange    = errors.New("out of range")
-	ErrTooLarge = errors.New("too large for 32-bit DWARF")
+	ErrInvalid = errors.New("invalid")
+	ErrRange   = errors.New("out of range")
+	ErrLimit   = limit.Err // a table too large for 32-bit DWARF
 )
 
 // Config chooses a table's format. The zero Config is version 4 with 8-byte addresses.
@@ -150,7 +152,7 @@ func (t *Table) Encode() (data []byte, addressFields []int, err error) {
 	t.headerSize = len(t.header)
 	// Lengths from 0xfffffff0 up announce other formats.
 	if uint64(len(t.data)) >= 0xfffffff0 {
-		t.failf("a line table of %d bytes is %w", len(t.data), ErrTooLarge)
+		t.failf("%w: a line table of %d bytes is too large for 32-bit DWARF", ErrLimit, len(t.data))
 		return nil, nil, t.err
 	}
 	binary.LittleEndian.PutUint32(t.data, uint32(len(t.data)-4))

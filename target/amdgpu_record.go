@@ -54,9 +54,9 @@ const (
 // the code that saved it.
 var savedTemporaries = [...]int{4, 5, 6, 7, 8, 9, 10, 11, 13}
 
-// ReadRecord splits one wave's context-save record, from its first VGPR to its
+// ParseRecord splits one wave's context-save record, from its first VGPR to its
 // end. The record's length must be what the shape implies.
-func (t Traps) ReadRecord(data []byte, shape RecordShape) (Record, error) {
+func (t Traps) ParseRecord(data []byte, shape RecordShape) (Record, error) {
 	layout := t.generation.record
 	if layout == nil {
 		return Record{}, errors.New("the layout of this processor's context-save record is not known")

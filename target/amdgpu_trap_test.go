@@ -209,7 +209,7 @@ func numberedWords(size int) (data []byte) {
 	return data
 }
 
-func TestReadRecord(t *testing.T) {
+func TestParseRecord(t *testing.T) {
 	type span struct{ offset, size int }
 	for _, c := range []struct {
 		processor string
@@ -234,7 +234,7 @@ func TestReadRecord(t *testing.T) {
 		}, []string{"trapsts"}},
 	} {
 		data := numberedWords(c.size)
-		r, err := trapsOf(t, c.processor).ReadRecord(data, c.shape)
+		r, err := trapsOf(t, c.processor).ParseRecord(data, c.shape)
 		require.NoError(t, err, c.processor)
 		for name, s := range c.want {
 			assert.Equal(t, data[s.offset:][:s.size], r.Registers[name], "%s %s", c.processor, name)
@@ -244,7 +244,7 @@ func TestReadRecord(t *testing.T) {
 		}
 		assert.Equal(t, data[c.lds:][:c.shape.LDSBytes], r.LDS, c.processor)
 
-		_, err = trapsOf(t, c.processor).ReadRecord(data[4:], c.shape)
+		_, err = trapsOf(t, c.processor).ParseRecord(data[4:], c.shape)
 		assert.ErrorContains(t, err, "its register counts imply")
 	}
 }
@@ -256,7 +256,7 @@ func FuzzRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, size uint16, lanes, vgprs, agprs, shared, sgprs, lds int) {
 		shape := target.RecordShape{Lanes: lanes, VGPRs: vgprs, AGPRs: agprs, SharedVGPRs: shared, SGPRs: sgprs, LDSBytes: lds}
 		for _, processor := range []string{"gfx90a", "gfx1100", "gfx1200"} {
-			if r, err := trapsOf(t, processor).ReadRecord(make([]byte, size), shape); err == nil {
+			if r, err := trapsOf(t, processor).ParseRecord(make([]byte, size), shape); err == nil {
 				require.Len(t, r.Registers["pc"], 8)
 			}
 		}

@@ -5,12 +5,14 @@ package fault
 import (
 	"errors"
 	"fmt"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // Every Error matches one of these.
 var (
 	ErrMalformed = errors.New("malformed binary")
-	ErrLimit     = errors.New("limit exceeded")
+	ErrLimit     = limit.Err
 )
 
 // Kind names a fault. It is also the name of the check that reports it.
