@@ -201,6 +201,22 @@ func TestAValueWithAnAddendIsLeftToTheCompiler(t *testing.T) {
 	assert.Contains(t, out.warnings(), "must be computed")
 }
 
+func TestErrShowsAFaultBeforeFinish(t *testing.T) {
+	for want, call := range map[error]func(*Code){
+		dwarfgen.ErrInvalid: func(k *Code) { k.At(0, 6) },
+		dwarfgen.ErrHandle:  func(k *Code) { k.Kernel().At(0, dwarfgen.New(target.X86_64).File("other", "").Pos(1, 1)) },
+	} {
+		im := mustStart(t, newCalls().data)
+		k := im.Kernel("k", 0, make([]byte, 4))
+		require.NoError(t, im.Err())
+		call(k)
+		err := im.Err()
+		assert.ErrorIs(t, err, want)
+		assert.ErrorAs(t, err, new(*Error))
+		assert.Equal(t, err, im.Finish())
+	}
+}
+
 func TestWrongCalls(t *testing.T) {
 	c := newCalls()
 	foreign := mustStart(t, c.data).Holdings(c.storage)[0]
