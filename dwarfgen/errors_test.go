@@ -3,6 +3,8 @@ package dwarfgen_test
 import (
 	"bytes"
 	"debug/dwarf"
+	"debug/elf"
+	"io"
 	"math"
 	"reflect"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	. "github.com/dwarfgen/dwarfgen/dwarfgen" //nolint:revive,staticcheck // the tables read better unqualified
+	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
@@ -137,6 +140,32 @@ func TestTheFirstErrorSticksUntilReset(t *testing.T) {
 	assert.Equal(t, [2]string{"k", "v"}, [2]string{e.Kernel, e.Variable})
 	f.m.Reset()
 	assert.NoError(t, f.m.Err())
+}
+
+func TestFaultsOutsideTheModuleKeepTheirOwnErrors(t *testing.T) {
+	f := newFixture(target.AMDGPU)
+	binary := writeELF(t, f.m)
+	attach := func(binary []byte) error {
+		var out bytes.Buffer
+		err := f.m.Attach(&out, bytes.NewReader(binary))
+		assert.Zero(t, out.Len())
+		assert.NotErrorAs(t, err, new(*Error))
+		return err
+	}
+	assert.ErrorIs(t, attach(binary[:len(binary)/2]), elfpack.ErrMalformed)
+	foreign := bytes.Clone(binary)
+	foreign[18] = byte(elf.EM_SPARC) // e_machine
+	assert.ErrorIs(t, attach(foreign), target.ErrUnknown)
+
+	r, w := io.Pipe()
+	require.NoError(t, r.Close())
+	assert.ErrorIs(t, f.m.WriteELF(w), io.ErrClosedPipe)
+
+	f.m.Kernel("other", Pos{}, nil)
+	var missing *elfpack.MissingKernelError
+	require.ErrorAs(t, attach(binary), &missing)
+	assert.Equal(t, &elfpack.MissingKernelError{Name: "other", Present: []string{"k"}}, missing)
+	assert.ErrorIs(t, elfpack.ErrLimit, ErrLimit)
 }
 
 func TestKernelsMustNotOverlapOrWrap(t *testing.T) {

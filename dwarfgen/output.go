@@ -14,6 +14,7 @@ import (
 // that writes its own container. Addresses are relocated against the kernels'
 // names, except those of a kernel with [Kernel.SetAddress]. The result shares
 // the module's memory, and is valid until the module is next written.
+// Every error is an [*Error].
 func (m *Module) Sections() (elfpack.Debug, error) {
 	if err := m.Err(); err != nil {
 		return elfpack.Debug{}, err
@@ -34,6 +35,9 @@ func (m *Module) Sections() (elfpack.Debug, error) {
 // WriteELF writes a debug ELF that holds the code, a symbol for each function
 // and the DWARF. It takes at most one [elfpack.Options], in which a zero Type
 // means an executable. Nothing is written to w if the module has an error.
+//
+// A fault in the module is an [*Error]. Options that cannot be met give package
+// elfpack's error, and a failed write wraps or is the error of w.
 func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
 	o, err := m.checkOutput(w, options)
 	if err != nil {
@@ -90,6 +94,11 @@ type Binary interface {
 // binary gives their sizes, and the processor and lane counts where it knows them
 // and the module does not. Attach takes at most one [elfpack.Options], to repack
 // the result. Nothing is written to w if the module has an error.
+//
+// Errors are those of [Module.WriteELF], and package elfpack's for a fault in the
+// binary. That wraps a [*elfpack.MissingKernelError] if a kernel is not there,
+// [elfpack.ErrMalformed] if the file is damaged, and target.ErrUnknown if its
+// machine is no target's.
 func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) error {
 	o, err := m.checkOutput(w, options)
 	if err != nil {
