@@ -3,7 +3,8 @@
 // cubins and x86-64 files.
 //
 // [Open] loads a binary. A [File] turns code into source positions and back,
-// and draws both as a web page. [Verify] checks a binary, even one too damaged
+// and draws both as a web page. [File.Explain] and [File.Evaluate] read the
+// variables of a stopped wave. [Verify] checks a binary, even one too damaged
 // to open.
 package inspect
 

@@ -117,3 +117,20 @@ func TestTheLibraryLinksNoOtherModule(t *testing.T) {
 	modules := strings.Fields(run(t, root, nil, "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "./dwarfgen", "./spirv"))
 	assert.Equal(t, []string{module}, slices.Compact(modules))
 }
+
+func TestTheIntegrationPagesCodeCompiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "page.go")
+	write(t, path, `package page
+
+import (
+	"`+module+`/dwarfgen"
+	"`+module+`/target"
+	"`+module+`/visamap"
+)
+
+func _(text string, code []byte, scope dwarfgen.Scope, pos dwarfgen.Pos, next visamap.Index, entries []visamap.Entry) error {
+`+strings.Join(blocks(t, "docs/integration.md", "go"), "")+`
+	return nil
+}`)
+	run(t, root, nil, "go", "vet", path)
+}
