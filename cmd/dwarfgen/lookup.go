@@ -70,13 +70,13 @@ func (n *numberFlag) String() string { return strconv.FormatUint(uint64(*n), 10)
 func (n *numberFlag) Type() string   { return "number" }
 
 func (n *numberFlag) Set(text string) error {
-	value, err := queryNumber(text)
+	value, err := parseNumber(text)
 	*n = numberFlag(value)
 	return err
 }
 
-// queryNumber does not take a leading 0 for octal: addresses are often padded.
-func queryNumber(text string) (uint64, error) {
+// parseNumber does not take a leading 0 for octal: addresses are often padded.
+func parseNumber(text string) (uint64, error) {
 	if len(text) > 2 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X') {
 		return strconv.ParseUint(text[2:], 16, 64)
 	}
@@ -151,7 +151,7 @@ func (l *lookup) print(query string) {
 }
 
 func (l *lookup) resolve(a *answer) error {
-	if address, err := queryNumber(a.query); err == nil {
+	if address, err := parseNumber(a.query); err == nil {
 		return l.resolveAddress(a, address)
 	} else if errors.Is(err, strconv.ErrRange) {
 		return errors.New("the address does not fit in 64 bits")
@@ -184,7 +184,7 @@ func cutNumber(query string, separator byte) (before string, n uint64, ok bool) 
 	if i <= 0 {
 		return "", 0, false
 	}
-	n, err := queryNumber(query[i+1:])
+	n, err := parseNumber(query[i+1:])
 	return query[:i], n, err == nil
 }
 

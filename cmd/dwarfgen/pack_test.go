@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -42,6 +43,14 @@ func TestPackAttachesThenLoadsThroughPipes(t *testing.T) {
 	assert.EqualValues(t, 4096, f.Section(".text.shift_left").Addr)
 	assert.Len(t, f.Progs, 2)
 	assert.Contains(t, testtool.Run(t, "llvm-symbolizer", "-e", testtool.WriteTemp(t, "f", []byte(loaded)), "0x200000200"), "kernel.cl:16:14")
+}
+
+func TestPackWithABaseMakesAnExecutable(t *testing.T) {
+	for _, base := range []uint64{0, 0x4000} {
+		f, _ := packed(t, "", packObject, "--base", strconv.FormatUint(base, 10))
+		assert.Equal(t, elf.ET_EXEC, f.Type)
+		assert.Equal(t, base, f.Section(".text").Addr)
+	}
 }
 
 func TestPackFlagsReachTheFile(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,7 +32,7 @@ func (p *packFlags) register(cmd *cobra.Command, defaultType string) {
 	wordFlag(cmd, &p.typ, "type", fileTypes, "whether addresses are fixed or left to relocations (default: "+defaultType+")")
 	wordFlag(cmd, &p.programHeader, "program-header", programHeaders, "a segment per loaded section, one over the file, or none; a linked file keeps its own (default: code)")
 	wordFlag(cmd, &p.compress, "compress", compressions, "how the debug sections are compressed")
-	cmd.Flags().StringArrayVar(&p.bases, "base", nil, "load address of the code, or of one kernel, as `[KERNEL=]ADDR`; may be repeated")
+	cmd.Flags().StringArrayVar(&p.bases, "base", nil, "load address of the code, or of one kernel, as `[KERNEL=]ADDR`; may be repeated, and implies --type exec")
 }
 
 // given reports whether any of the flags was used.
@@ -41,7 +40,7 @@ func (p *packFlags) given() bool {
 	return p.typ != "" || p.programHeader != "" || p.compress != "" || len(p.bases) > 0
 }
 
-// options returns what the flags ask for. Type is 0 without --type.
+// options returns what the flags ask for. Type is 0 without --type or --base.
 func (p *packFlags) options() (o elfpack.Options, err error) {
 	if o.Type, err = parseWord("type", p.typ, fileTypes); err != nil {
 		return o, err
@@ -52,8 +51,11 @@ func (p *packFlags) options() (o elfpack.Options, err error) {
 	if o.Compression, err = parseWord("compress", p.compress, compressions); err != nil {
 		return o, err
 	}
-	if o.Type == elf.ET_REL && len(p.bases) > 0 {
-		return o, wrongCallf("--base needs --type exec: a relocatable file has no addresses")
+	if len(p.bases) > 0 {
+		if o.Type == elf.ET_REL {
+			return o, wrongCallf("--base needs --type exec: a relocatable file has no addresses")
+		}
+		o.Type = elf.ET_EXEC
 	}
 	o.Base, o.KernelBases, err = parseBases(p.bases)
 	return o, err
@@ -64,11 +66,7 @@ func parseBases(values []string) (base uint64, byKernel map[string]uint64, err e
 	for _, value := range values {
 		split := strings.LastIndexByte(value, '=')
 		kernel, number := value[:max(split, 0)], value[split+1:]
-		radix := 10 // a leading 0 does not mean octal
-		if digits, ok := strings.CutPrefix(strings.ToLower(number), "0x"); ok {
-			number, radix = digits, 16
-		}
-		address, err := strconv.ParseUint(number, radix, 64)
+		address, err := parseNumber(number)
 		if err != nil || split == 0 {
 			return 0, nil, wrongCallf("--base %q: want ADDR or KERNEL=ADDR, with a decimal or 0x address of at most 64 bits", value)
 		}
