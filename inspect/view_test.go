@@ -60,9 +60,15 @@ func inChromium(t *testing.T, page, script string) string {
 	t.Helper()
 	probe := `<script>document.body.dataset.result = JSON.stringify((() => {` + script + `})())</script></body>`
 	path := testtool.WriteTemp(t, "page.html", []byte(strings.Replace(page, "</body>", probe, 1)))
-	// The sandbox needs privileges that containers lack, and the page is our own.
-	dom := testtool.Run(t, "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-		"--user-data-dir="+t.TempDir(), "--dump-dom", "file://"+filepath.ToSlash(path))
+	args := []string{
+		"--headless", "--disable-gpu", "--no-first-run", "--user-data-dir=" + t.TempDir(),
+		// These keep it off the network.
+		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
+	}
+	if os.Geteuid() == 0 { // Chromium does not start as root with its sandbox
+		args = append(args, "--no-sandbox")
+	}
+	dom := testtool.Run(t, "chromium", append(args, "--dump-dom", "file://"+filepath.ToSlash(path))...)
 	result := regexp.MustCompile(`<body data-result="([^"]*)"`).FindStringSubmatch(dom)
 	require.NotNil(t, result, "the script failed")
 	return html.UnescapeString(result[1])
