@@ -43,8 +43,8 @@ var amdConsumers = arch.Consumers{
 			Broken:      sectionsThatMisleadROCr,
 		},
 		{
-			Check: "amd-loader-symbols", Error: true,
-			Consequence: "the ROCr loader finds no kernels",
+			Check: "amd-loader-symbols",
+			Consequence: "the ROCr loader finds no kernels unless LOADER_USE_DYNSYM is set",
 			Broken:      strippedCodeObject,
 		},
 	},

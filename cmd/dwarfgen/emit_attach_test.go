@@ -100,6 +100,7 @@ func TestEmitAttachesToAStrippedCodeObject(t *testing.T) {
 		testtool.Run(t, "llvm-objcopy", strip, "../../testdata/amdgpu/scale-gfx942-O2-dw4/scale.hsaco", stripped)
 		attached := emitFile(t, description, "-", "--attach", stripped)
 		assertLoadsAlike(t, stripped, attached)
+		assert.Zero(t, invoke("", "verify", attached).status, strip)
 		assert.Equal(t, "scale /src/k.toy:2:3 twice /src/lib.toy:3:0 scale /src/k.toy:4:9 scale /src/k.toy:5:0",
 			emittedFrames(t, attached, "0x1608", "0x1624", "0x1660"), strip)
 		// The binary says that the wave has 64 lanes, which picks the register numbers.
