@@ -60,6 +60,28 @@ func TestEachLocationIsTheAPIs(t *testing.T) {
 	}
 }
 
+func TestAConstantPieceHasTheTypeOfWhatItCovers(t *testing.T) {
+	const types = `"types": {"i": {"kind": "signed", "size": 4}, "f": {"kind": "float", "size": 4}, "d": {"kind": "float", "size": 8},
+		"cf": {"kind": "const", "of": "f"}, "f4": {"kind": "vector", "of": "cf", "count": 4}, "two": {"kind": "array", "of": "s", "count": 2},
+		"s": {"kind": "struct", "size": 24, "members": [{"type": "f4", "offset": 4}, {"type": "i", "offset": 0}, {"type": "i", "offset": 20}]}},`
+	const asFloat, asInteger = "\x00\x00\x80\x3f", "\x01\x00\x00\x00"
+	for _, c := range []struct{ typ, piece, want string }{
+		{"f", `"offset": 0, "size": 4`, asFloat},
+		{"f4", `"offset": 8, "size": 4`, asFloat},
+		{"f4", `"bit_offset": 32, "bits": 32`, asFloat},
+		{"two", `"offset": 32, "size": 4`, asFloat},
+		{"two", `"offset": 24, "size": 4`, asInteger},
+		{"s", `"offset": 20, "size": 4`, asInteger},
+		{"d", `"offset": 4, "size": 4`, asInteger},
+	} {
+		keys := `"variables": [{"name": "v", "type": "` + c.typ + `", "locations": [{"constant": 1.0, "piece": {` + c.piece + `}}]}],`
+		got, err := emit(withKeys("x86-64", types, keys), blankCode)
+		require.NoError(t, err, c)
+		const implicitValue = "\x9e\x04"
+		assert.True(t, bytes.Contains(got, []byte(implicitValue+c.want)), c)
+	}
+}
+
 func TestEachRuleIsTheAPIs(t *testing.T) {
 	for keys, want := range map[string]dwarfgen.Rule{
 		`"cfa", "register": "rbp", "displacement": 16`:       dwarfgen.CFA(target.RBP, 16),

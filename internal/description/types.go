@@ -125,13 +125,59 @@ func (b *builder) owner(name string, at jsonin.Place) dwarfgen.Entity {
 	return b.entity(name, at, "owner")
 }
 
-// isFloat reports whether the named type is a floating-point one under any aliases.
-func (b *builder) isFloat(name string) bool {
+// unalias returns the named type under any aliases, or nil.
+func (b *builder) unalias(name string) *typeEntry {
 	t := b.root.Types[name]
 	for t != nil && t.isAlias() && b.err == nil {
 		t = b.root.Types[t.Of]
 	}
-	return t != nil && t.Kind == "float"
+	return t
+}
+
+// isFloat reports whether a value of the named type, or its piece if p is not
+// nil, is one floating-point number.
+func (b *builder) isFloat(name string, p *piece) bool {
+	t := b.unalias(name)
+	if p == nil {
+		return t != nil && t.Kind == "float"
+	}
+	offset, size := p.Offset, p.Size
+	if p.Has("bits") && p.BitOffset%8 == 0 && p.Bits%8 == 0 {
+		offset, size = p.BitOffset/8, p.Bits/8
+	}
+	for t != nil && t.Kind != "float" && b.err == nil {
+		t, offset = b.partAt(t, offset)
+	}
+	return t != nil && t.Size == size && offset%max(size, 1) == 0
+}
+
+// partAt returns the element, member or base of t that holds a byte, or nil,
+// and an offset that differs from the byte's place in it by whole elements.
+func (b *builder) partAt(t *typeEntry, offset amount) (*typeEntry, amount) {
+	switch t.Kind {
+	case "array", "vector", "matrix":
+		element := b.unalias(t.Of)
+		if t.Stride != 0 {
+			offset %= t.Stride
+		} else if element != nil && element.Size != 0 {
+			offset %= element.Size
+		}
+		return element, offset
+	case "struct", "class":
+		name, start := "", amount(0)
+		for _, base := range t.Bases {
+			if start <= base.Offset && base.Offset <= offset {
+				name, start = base.Type, base.Offset
+			}
+		}
+		for i := range t.Members {
+			if f := &t.Members[i]; f.Offset.Set && !f.Static && start <= f.Offset.Value && f.Offset.Value <= offset {
+				name, start = f.Type, f.Offset.Value
+			}
+		}
+		return b.unalias(name), offset - start
+	}
+	return nil, 0
 }
 
 func (b *builder) space(name string, at jsonin.Place) target.Space {

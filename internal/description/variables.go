@@ -27,7 +27,7 @@ func (b *builder) fillVariable(v *variable, out dwarfgen.Variable, file dwarfgen
 	out.DeclaredAt(b.pos(&v.position, file)).Describe(info)
 	b.blame(v.Place, "")
 	b.addAttributes(v.Attributes, func(a dwarfgen.Attribute) { out.AddAttribute(a) })
-	context := locationContext{float: b.isFloat(v.Type)}
+	context := locationContext{typ: v.Type}
 	for i := range v.Locations {
 		l := &v.Locations[i]
 		switch where := b.location(l, context); {
@@ -45,8 +45,8 @@ func (b *builder) fillVariable(v *variable, out dwarfgen.Variable, file dwarfgen
 
 // locationContext is what a location's meaning depends on.
 type locationContext struct {
-	float   bool // the variable has a floating-point type
-	perLane bool // the default of "per_lane"
+	typ     string // the variable's
+	perLane bool   // the default of "per_lane"
 }
 
 // location converts all of l but its range.
@@ -131,7 +131,7 @@ func (b *builder) halves(l *location) dwarfgen.Location {
 
 // constant goes by the type and not by the spelling, since 2 and 2.0 are one number.
 func (b *builder) constant(l *location, context locationContext) dwarfgen.Location {
-	if !context.float || l.Piece != nil {
+	if !b.isFloat(context.typ, l.Piece) {
 		value, err := l.Constant.bits()
 		b.fail(l.Place, "constant", err)
 		return dwarfgen.Constant(value)
