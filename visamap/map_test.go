@@ -121,6 +121,7 @@ func TestSplitIsNotMisledByStrayIndexes(t *testing.T) {
 		"a prologue of strays":   {[]Index{22, 22, 22, 1, 2, 22}, []Span{kernel, second}, []Range{{0, 5}, {5, 6}}},
 		"the kernel's, too late": {[]Index{1, 2, 3, 11, 12, 3, 13, 14, 15}, []Span{kernel, first}, []Range{{0, 3}, {3, 9}}},
 		"unmapped between":       {[]Index{1, Unmapped, 11, Unmapped}, []Span{kernel, first}, []Range{{0, 2}, {2, 4}}},
+		"the last comes first":   {[]Index{1, 2, 22, 20, 21}, []Span{kernel, second}, []Range{{0, 2}, {2, 5}}},
 		"one is gone":            {[]Index{1, 2, 21, 22}, []Span{kernel, first, second}, []Range{{0, 2}, {}, {2, 4}}},
 		"nothing is mapped":      {[]Index{Unmapped}, []Span{kernel, first}, []Range{{0, 1}, {}}},
 	} {

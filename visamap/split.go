@@ -39,12 +39,12 @@ func Split(entries []Entry, code Range, functions []Span) ([]Part, error) {
 	if len(anchors) == 0 && len(parts) > 0 {
 		parts[0] = Part{code, entries}
 	}
-	highest := highestIndex(entries)
+	last := lastOfHighest(entries)
 	first, from := 0, code.From
 	for i, a := range anchors {
 		end, to := len(entries), code.To
 		if i+1 < len(anchors) {
-			end = border(entries, owners, highest, a, anchors[i+1])
+			end = border(entries, owners, last, a, anchors[i+1])
 			to = entries[end].Offset
 		}
 		parts[a.function] = Part{Range{from, to}, entries[first:end:end]}
@@ -105,24 +105,25 @@ func findAnchors(entries []Entry, owners []int, functions int) []anchor {
 	return anchors
 }
 
-func highestIndex(entries []Entry) Index {
-	var highest Index
-	for _, e := range entries {
-		if e.Index != Unmapped {
-			highest = max(highest, e.Index)
+// lastOfHighest returns the position of the last entry that has the highest index.
+func lastOfHighest(entries []Entry) int {
+	last, highest := 0, Index(0)
+	for i, e := range entries {
+		if e.Index != Unmapped && e.Index >= highest {
+			last, highest = i, e.Index
 		}
 	}
-	return highest
+	return last
 }
 
-// border returns the first entry of the right function. Entries with the
-// highest index have no say: it is the one that added instructions usually get.
+// border returns the first entry of the right function. Of the entries with the
+// highest index only the last has a say: added instructions usually get that index.
 // Code that neither side claims stays with the left.
-func border(entries []Entry, owners []int, highest Index, left, right anchor) int {
+func border(entries []Entry, owners []int, last int, left, right anchor) int {
 	best, score, bestScore := left.entry+1, 0, 0
 	for i := left.entry + 1; i < right.entry; i++ {
 		switch {
-		case entries[i].Index == highest:
+		case i != last && entries[i].Index == entries[last].Index:
 		case owners[i] == left.function:
 			score++
 		case owners[i] == right.function:
