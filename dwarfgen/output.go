@@ -184,8 +184,9 @@ func (e *encoder) listKernels() []elfpack.Kernel {
 	return kernels
 }
 
-// encodeFor encodes the module for the kernels as they lie in file. Those in one
-// section count from the first of them, so that lists need no relocations.
+// encodeFor encodes the module for the kernels as they lie in file. In a binary,
+// those of one section count from the first of them, so that lists need no
+// relocations. In a debug ELF each counts from itself, and so can move alone.
 func (e *encoder) encodeFor(file *elfpack.File) (elfpack.Debug, error) {
 	m := e.m
 	found := make([]elfpack.Placement, m.kernels.last+1)
@@ -205,7 +206,10 @@ func (e *encoder) encodeFor(file *elfpack.File) (elfpack.Debug, error) {
 	symbols := make([]symbolIndex, len(found))
 	for id := kernelID(1); id <= m.kernels.last; id++ {
 		p := found[id]
-		first := lowest[p.Section]
+		first := id
+		if e.attaching {
+			first = lowest[p.Section]
+		}
 		if symbols[first] == 0 {
 			symbols[first] = e.addSymbol(m.kernels.at(first).name)
 		}

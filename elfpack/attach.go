@@ -40,7 +40,13 @@ func (f *File) Attach(d Debug) error {
 				return err
 			}
 		}
-		return f.attach(t, d.Sections, referents)
+		if err := f.attach(t, d.Sections, referents); err != nil {
+			return err
+		}
+		if f.source == nil && shareASection(referents) {
+			f.addSection(apartName, sectionHeader{typ: elf.SHT_PROGBITS, align: 1}, apartMark(d.Sections))
+		}
+		return nil
 	})
 }
 
@@ -166,7 +172,7 @@ func (f *File) replaceDebug(sections []Section) []int {
 		if !s.isAnnex() || keepFrame && s.plainName() == frameName {
 			return false
 		}
-		return s.isDebug() || s.name == recordName || s.name == ".gdb_index"
+		return s.isDebug() || s.name == recordName || s.name == apartName || s.name == ".gdb_index"
 	}
 	free := map[string]int{}
 	for i, s := range f.sections {

@@ -185,7 +185,7 @@ func TestAttachFromIGCsFiles(t *testing.T) {
 
 func TestAttachFromANewFileOfEitherType(t *testing.T) {
 	for name, kernels := range map[string][]string{
-		plainZeBin: {"pair_sum", "shift_left"}, plainCubin: {"saxpy"}, amdLinked: {"calls"}, amdObject: {"calls"},
+		plainZeBin: {"pair_sum", "shift_left"}, plainCubin: {"saxpy"}, amdLinked: {"calls", "blend"}, amdObject: {"calls", "blend"},
 	} {
 		binary := fixture(t, name)
 		on, err := model(t, binary).Target()
@@ -206,12 +206,13 @@ func TestAttachFromRefusals(t *testing.T) {
 		require.NoError(t, err)
 		return on
 	}
+	unmarked := bytes.Replace(toyFile(t, target.AMDGPU, toExec, "calls", "blend"), []byte(".dwarfgen.apart"), []byte(".someone.else's"), 1)
 	edited := bytes.Replace(toyFile(t, target.AMDGPU, toExec, "calls"), []byte("calls.c"), []byte("other.c"), 1)
 	for _, c := range []struct {
 		want, binary string
 		debug        []byte
 	}{
-		{`do not lie as far apart`, amdLinked, toyFile(t, target.AMDGPU, toExec, "calls", "blend")},
+		{`do not lie as far apart`, amdLinked, unmarked},
 		{`no kernel "k": the file has pair_sum, shift_left`, plainZeBin, toyFile(t, target.Intel, toExec, "k")},
 		{`is for amdgpu, and the binary for nvidia`, plainCubin, toyFile(t, target.AMDGPU, toExec, "saxpy")},
 		{`is for x86-64, and the binary for intel`, plainZeBin, toyFile(t, target.X86_64, toExec, "pair_sum")},

@@ -5,6 +5,8 @@ package elfpack
 type Debug struct {
 	Sections []Section
 	// Symbols names the kernels and data symbols that relocations refer to.
+	// If it names two kernels of one section, every address must count from
+	// the kernel that holds it.
 	Symbols []string
 }
 

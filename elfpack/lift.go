@@ -16,7 +16,7 @@ import (
 // The debug file may be an object, a cubin, or an executable made from [New].
 // Any other executable no longer says which of its bytes are addresses, and is
 // accepted only if its kernels lie at the same addresses as in f. Kernels that
-// share a section in the debug file must lie equally far apart in f.
+// share a section in a debug file that is not from New must lie equally far apart in f.
 func (f *File) AttachFrom(debug *File) error {
 	return f.change(func() error {
 		if debug.err != nil {
@@ -74,6 +74,13 @@ type lifter struct {
 func (l *lifter) lift() error {
 	if err := l.copySections(); err != nil {
 		return fmt.Errorf("the debug file: %w", err)
+	}
+	if i := l.from.sectionNamed(apartName); i != 0 {
+		mark, err := l.from.contents(l.from.sections[i])
+		if err != nil {
+			return err
+		}
+		l.apart = bytes.Equal(mark, apartMark(l.sections))
 	}
 	if l.from.isMovable() {
 		return l.liftRelocations()
@@ -197,6 +204,7 @@ func (l *lifter) relocate(s *section, r Relocation) {
 // they need not.
 func (l *lifter) checkSameAddresses() error {
 	const fix = "the debug file's addresses are fixed: make it relocatable instead (--type rel)"
+	l.apart = false // every kernel must be checked
 	if l.to.isMovable() {
 		return errors.New("the binary has no addresses yet, and " + fix)
 	}

@@ -24,7 +24,15 @@ type matcher struct {
 
 	referents []referent // in to
 	named     map[string]uint32
-	anchors   map[int]landmark // for each code section of from that has been matched
+	anchors   map[block]landmark // for each that has been matched
+	apart     bool               // the kernels of a section may move one by one
+}
+
+// A block is code of the debug file that moves as a whole: a section, or one
+// kernel of it with its subroutines.
+type block struct {
+	section int
+	kernel  landmark // zero for the whole section
 }
 
 func newMatcher(from, to *File) (*matcher, error) {
@@ -39,7 +47,7 @@ func newMatcher(from, to *File) (*matcher, error) {
 	return &matcher{
 		from: from, to: to, fromSymbols: fromSymbols, toSymbols: toSymbols,
 		fromMarks: from.landmarks(fromSymbols), toMarks: to.landmarks(toSymbols),
-		named: map[string]uint32{}, anchors: map[int]landmark{},
+		named: map[string]uint32{}, anchors: map[block]landmark{},
 	}, nil
 }
 
@@ -86,7 +94,7 @@ func (m *matcher) byName(name string) (uint32, error) {
 func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
 	var mark landmark
 	if m.from.sections[section].has(elf.SHF_EXECINSTR) {
-		mark, err = m.anchor(section)
+		mark, err = m.anchor(m.blockAt(section, offset))
 	} else {
 		mark, err = m.objectAt(section, offset)
 	}
@@ -95,6 +103,26 @@ func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64
 	}
 	index, err = m.byName(mark.name)
 	return index, offset - mark.offset, err
+}
+
+func (m *matcher) blockAt(section int, offset uint64) block {
+	marks := m.fromMarks[section]
+	for i := firstFrom(marks, offset+1) - 1; i >= 0 && m.apart; i-- {
+		if !marks[i].local {
+			return block{section, marks[i]}
+		}
+	}
+	return block{section: section}
+}
+
+// marksOf returns what a block is recognized by.
+func (m *matcher) marksOf(b block) []landmark {
+	if b.kernel.name == "" {
+		return m.kernelsIn(b.section)
+	}
+	marks := m.fromMarks[b.section]
+	marks = marks[firstFrom(marks, b.kernel.offset):]
+	return marks[:firstFrom(marks, b.kernel.offset+b.kernel.size)]
 }
 
 func (m *matcher) objectAt(section int, offset uint64) (landmark, error) {
@@ -122,16 +150,16 @@ func (m *matcher) kernelsIn(section int) []landmark {
 	return marks
 }
 
-// anchor returns the kernel from which addresses in a code section of from are
-// counted. Debug sections hold distances within a section that no relocation
+// anchor returns the kernel from which addresses in a block are
+// counted. Debug sections hold distances within a block that no relocation
 // covers, so all its kernels must have moved alike.
-func (m *matcher) anchor(section int) (landmark, error) {
-	if first, done := m.anchors[section]; done {
+func (m *matcher) anchor(b block) (landmark, error) {
+	if first, done := m.anchors[b]; done {
 		return first, nil
 	}
 	var first landmark
 	var home Placement
-	for _, k := range m.kernelsIn(section) {
+	for _, k := range m.marksOf(b) {
 		if k.local && len(m.toSymbols.named(k.name)) != 1 { // a binary need not name a subroutine, nor only once
 			continue
 		}
@@ -153,9 +181,9 @@ func (m *matcher) anchor(section int) (landmark, error) {
 		}
 	}
 	if first.name == "" {
-		return first, fmt.Errorf("section %q of the debug file names no kernel that the binary has: name it (pack --kernel)", m.from.sections[section].name)
+		return first, fmt.Errorf("section %q of the debug file names no kernel that the binary has: name it (pack --kernel)", m.from.sections[b.section].name)
 	}
-	m.anchors[section] = first
+	m.anchors[b] = first
 	return first, nil
 }
 

@@ -56,6 +56,31 @@ func (f *File) addRecord(fields []recordedField) {
 	f.addSection(recordName, sectionHeader{typ: elf.SHT_PROGBITS, align: 1}, data)
 }
 
+// apartName is the section by which a file from New says that its DWARF holds
+// no distance from one kernel to another, although they share a section.
+const apartName = ".dwarfgen.apart"
+
+// apartMark returns that section's contents. They are the size of the DWARF,
+// so that they are not believed once a linker has added to it.
+func apartMark(sections []Section) []byte {
+	var size uint64
+	for _, s := range sections {
+		size += uint64(len(s.Data))
+	}
+	return binary.AppendUvarint(nil, size)
+}
+
+func shareASection(referents []referent) bool {
+	seen := map[int]bool{}
+	for _, r := range referents {
+		if r.section != 0 && seen[r.section] {
+			return true
+		}
+		seen[r.section] = true
+	}
+	return false
+}
+
 func sectionIndexes(sections []*section) map[*section]int {
 	index := make(map[*section]int, len(sections))
 	for i, s := range sections {

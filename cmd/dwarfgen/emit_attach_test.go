@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -131,5 +134,29 @@ func TestEmitSaysWhyItCannotAttach(t *testing.T) {
 		assert.Equal(t, exitFailed, got.status, c.want)
 		assert.Empty(t, got.stdout, c.want)
 		assert.Contains(t, got.stderr, c.want)
+	}
+}
+
+func TestPackMovesEachEmittedKernelByItself(t *testing.T) {
+	kernel := func(name, line string) string {
+		return `{"name": "` + name + `", "file": "k.toy", "line": 1, "lanes": 64, "code": ` +
+			strconv.Quote(testtool.WriteTemp(t, "code", make([]byte, 32))) + `,
+			"scopes": {"c": {"inlined": "f", "line": 2, "call": {"line": ` + line + `}}},
+			"lines": [{"offset": 4, "line": 3, "scope": "c"}, {"offset": 8, "line": 4}, {"offset": 12, "line": 5, "scope": "c"}],
+			"variables": [{"name": "v", "type": "int", "locations": [{"from": 4, "to": 8, "register": "s4"}]}]}`
+	}
+	description := `{"version": 1, "target": "amdgpu", "directory": "/src", "types": {"int": {"kind": "signed", "size": 4}},
+		"kernels": [` + kernel("calls", "10") + "," + kernel("blend", "20") + "]}"
+	const binary = "../../testdata/amdgpu/calls-gfx90a-O2-dw5/calls.hsaco"
+	for _, flags := range [][]string{{"--dwarf", "4"}, {"--dwarf", "5", "--type", "rel"}} {
+		f, data := packed(t, "", binary, "--debug", emitFile(t, description, append([]string{"-"}, flags...)...))
+		attached := testtool.WriteTemp(t, "attached", []byte(data))
+		symbols, err := f.Symbols()
+		require.NoError(t, err)
+		for name, line := range map[string]string{"calls": "10", "blend": "20"} {
+			start := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })].Value
+			assert.Equal(t, "f /src/k.toy:5:0 "+name+" /src/k.toy:"+line+":0", emittedFrames(t, attached, fmt.Sprint(start+12)))
+			assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", attached), fmt.Sprintf("[0x%016x, 0x%016x): DW_OP_regx SGPR4", start+4, start+8))
+		}
 	}
 }

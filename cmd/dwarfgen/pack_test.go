@@ -155,7 +155,4 @@ func TestPackMovesWhatEmitWroteAndKeepsTheVendorsFrames(t *testing.T) {
 	frames, err := after.Section(".debug_frame").Data()
 	require.NoError(t, err)
 	assert.Equal(t, wantFrames, frames)
-
-	// In one .text the kernels lie 256 bytes apart, which they do not in the binary.
-	assert.Contains(t, invoke("", "pack", binary, "-o", "-", "--debug", emitAMD(t, kernels)).stderr, "emit --attach")
 }
