@@ -18,8 +18,8 @@ type abbreviations struct {
 }
 
 type abbreviationNode struct {
-	key             uint32 // a tag below the root; further down, an attribute above its form's byte
-	recentKey       uint32 // the key of recent, or 0
+	key             dwarf.Attr // a tag below the root; further down, an attribute above its form's byte
+	recentKey       dwarf.Attr // the key of recent, or 0
 	recent          *abbreviationNode
 	parent, sibling *abbreviationNode // siblings follow recent
 	codes           [2]uint32         // for an entry that ends here, without and with children
@@ -39,22 +39,22 @@ func (a *abbreviations) reset(out *section) {
 	}
 }
 
-func (a *abbreviations) begin(tag dwarf.Tag) {
+func (a *abbreviations) open(tag dwarf.Tag) {
 	a.at = &a.root
-	a.step(uint32(tag))
+	a.attribute(dwarf.Attr(tag>>8), form(tag&0xff)) // a tag is its own key
 }
 
-// step is small enough to be inlined in every attribute's writer.
-func (a *abbreviations) step(key uint32) {
-	if a.at.recentKey == key {
-		a.at = a.at.recent
-		return
+// attribute is small enough to be inlined in every attribute's writer.
+func (a *abbreviations) attribute(name dwarf.Attr, f form) {
+	if a.at.recentKey != name<<8|f {
+		a.bringForward(name, f)
 	}
-	a.turn(key)
+	a.at = a.at.recent
 }
 
-// turn steps to a child that is not the recent one, adding it if need be.
-func (a *abbreviations) turn(key uint32) {
+// bringForward makes a child the recent one, adding it if need be.
+func (a *abbreviations) bringForward(name dwarf.Attr, f form) {
+	key := name<<8 | f
 	link := &a.at.recent
 	for *link != nil && (*link).key != key {
 		link = &(*link).sibling
@@ -65,13 +65,12 @@ func (a *abbreviations) turn(key uint32) {
 	}
 	*link = child.sibling
 	child.sibling, a.at.recent, a.at.recentKey = a.at.recent, child, key
-	a.at = child
 }
 
 // has reports whether the open entry has an attribute.
 func (a *abbreviations) has(name dwarf.Attr) bool {
 	for n := a.at; n.parent != &a.root; n = n.parent {
-		if dwarf.Attr(n.key>>8) == name {
+		if n.key>>8 == name {
 			return true
 		}
 	}

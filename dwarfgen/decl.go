@@ -118,8 +118,7 @@ func mix(hash, v uint64) uint64 {
 	return hash ^ hash>>29
 }
 
-// builder appends the items of one decl or extra to the store. Only one may be
-// in use at a time.
+// builder appends the items of one decl or extra to the store at a time.
 type builder struct {
 	m         *Module
 	at        site
@@ -128,12 +127,15 @@ type builder struct {
 	name      string // of the decl, for errors
 }
 
-func (m *Module) buildItems(at site) builder {
-	return builder{m: m, at: at, start: len(m.decls.items), firstText: len(m.decls.texts)}
+func (m *Module) buildItems(at site) *builder {
+	b := &m.builder
+	b.m, b.at, b.start, b.firstText, b.name = m, at, len(m.decls.items), len(m.decls.texts), ""
+	return b
 }
 
-func (m *Module) buildDecl(tag dwarf.Tag, name string, pos Pos) builder {
-	b := builder{m: m, start: len(m.decls.items), firstText: len(m.decls.texts), name: name}
+func (m *Module) buildDecl(tag dwarf.Tag, name string, pos Pos) *builder {
+	b := m.buildItems(site{})
+	b.name = name
 	b.open(tag, name, pos)
 	return b
 }

@@ -113,7 +113,7 @@ func (e *encoder) writeExtraAttributes(at site, id extraID) {
 		return
 	}
 	for _, it := range e.m.extras.at(id).attributes {
-		if name := dwarf.Attr(it.name); e.entries.abbreviations.has(name) {
+		if name := dwarf.Attr(it.name); e.entries.has(name) {
 			e.failf(at, ErrConflict, "the entry has attribute %#x (%v) already", uint32(name), name)
 		}
 		e.writeItem(it)

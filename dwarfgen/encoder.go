@@ -77,6 +77,7 @@ type encoder struct {
 	output        []elfpack.Section
 
 	unit       unit
+	list       listWriter // the one that is open
 	entries    entryWriter
 	lines      linetable.Table
 	marker     linetable.Marker
@@ -162,7 +163,7 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 	if e.err == nil {
 		e.writeFrames()
 	}
-	e.entries.abbreviations.finish()
+	e.entries.finish()
 	return e.result()
 }
 
@@ -233,10 +234,15 @@ func (e *encoder) dataSymbol(name string) symbolIndex {
 // relocate notes that the field at the given place holds a's addend.
 func (s *section) relocate(at int, a address, size int) {
 	if a.symbol != 0 {
-		s.relocations = append(s.relocations, elfpack.Relocation{
-			Offset: uint32(at), Size: uint8(size), Kind: elfpack.SymbolAddress, Index: uint32(a.symbol - 1), Addend: a.offset,
-		})
+		s.addRelocation(at, size, elfpack.SymbolAddress, uint32(a.symbol-1), a.offset)
 	}
+}
+
+func (s *section) addRelocation(at, size int, kind elfpack.RelocationKind, index uint32, addend uint64) {
+	// A literal would be built on the stack, and stall the copy from there.
+	s.relocations = append(s.relocations, elfpack.Relocation{})
+	r := &s.relocations[len(s.relocations)-1]
+	r.Offset, r.Size, r.Kind, r.Index, r.Addend = uint32(at), uint8(size), kind, index, addend
 }
 
 func (s *section) address(a address, size int) {
@@ -246,9 +252,7 @@ func (s *section) address(a address, size int) {
 
 // offset appends an offset into another section.
 func (s *section) offset(into sectionID, offset int) {
-	s.relocations = append(s.relocations, elfpack.Relocation{
-		Offset: uint32(len(s.data)), Size: 4, Kind: elfpack.SectionOffset, Index: uint32(into), Addend: uint64(offset),
-	})
+	s.addRelocation(len(s.data), 4, elfpack.SectionOffset, uint32(into), uint64(offset))
 	s.uint32(uint32(offset))
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/leb"
 )
 
-type form uint8
+// form is the low byte of an abbreviation's key, so it shares the attribute's type.
+type form = dwarf.Attr
 
 const (
 	formAddress     form = 0x01
@@ -32,10 +33,10 @@ const (
 // entryWriter writes .debug_info entry by entry. It works out each entry's
 // abbreviation from the attributes that were written.
 type entryWriter struct {
-	info          *section
-	start         int // of the open entry's code
-	abbreviations abbreviations
-	fixups        []fixup
+	info  *section
+	start int // of the open entry's code
+	abbreviations
+	fixups []fixup
 }
 
 // fixup is a reference to a decl that may not have been written yet.
@@ -51,19 +52,15 @@ func (w *entryWriter) reset(info, abbrev *section) {
 
 // begin opens an entry and returns its offset.
 func (w *entryWriter) begin(tag dwarf.Tag) uint32 {
-	w.abbreviations.begin(tag)
+	w.open(tag)
 	w.start = len(w.info.data)
 	w.info.data = append(w.info.data, 0)
 	return uint32(w.start)
 }
 
-func (w *entryWriter) attribute(name dwarf.Attr, f form) {
-	w.abbreviations.step(uint32(name)<<8 | uint32(f))
-}
-
 // end closes the entry's attributes. If it has children, endChildren follows them.
 func (w *entryWriter) end(hasChildren bool) {
-	code := w.abbreviations.code(hasChildren)
+	code := w.code(hasChildren)
 	if code < 0x80 {
 		w.info.data[w.start] = byte(code)
 		return

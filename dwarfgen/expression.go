@@ -15,6 +15,7 @@ import (
 
 // locator holds the state of the variable whose location is being written.
 type locator struct {
+	lives         []liveRecord
 	stays, active []stay
 	shape         valueShape
 	frameBase     *place // of the current routine

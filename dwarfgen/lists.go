@@ -30,24 +30,29 @@ type listWriter struct {
 }
 
 // beginList starts a list, after the unit's header in the section if it needs one.
-func (e *encoder) beginList(id sectionID, headerStart *int, baseKind byte) listWriter {
+func (e *encoder) beginList(id sectionID, headerStart *int, baseKind byte) *listWriter {
 	s := &e.sections[id]
 	if e.version >= 5 && *headerStart == 0 {
 		*headerStart = s.beginLength()
 		s.data = append(s.data, 5, 0, byte(e.addressSize), 0, 0, 0, 0, 0) // no selector, no offset table
 	}
-	return listWriter{s: s, unit: &e.unit, size: e.addressSize, version5: e.version >= 5, baseKind: baseKind}
+	l := &e.list
+	if l.s != s {
+		l.s, l.unit = s, &e.unit
+	}
+	l.bias, l.size, l.version5, l.baseKind = 0, e.addressSize, e.version >= 5, baseKind
+	return l
 }
 
 // beginRangeList also gives the open entry its DW_AT_ranges.
-func (e *encoder) beginRangeList() listWriter {
+func (e *encoder) beginRangeList() *listWriter {
 	l := e.beginList(rangeSection, &e.unit.rangeStart, rangeListBase)
 	e.entries.sectionOffset(dwarf.AttrRanges, rangeSection, len(l.s.data))
 	return l
 }
 
 // beginLocationList also gives the open entry its DW_AT_location.
-func (e *encoder) beginLocationList() listWriter {
+func (e *encoder) beginLocationList() *listWriter {
 	l := e.beginList(locationSection, &e.unit.locationStart, placeListBase)
 	e.entries.sectionOffset(dwarf.AttrLocation, locationSection, len(l.s.data))
 	return l

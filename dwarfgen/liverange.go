@@ -41,7 +41,8 @@ func (v Variable) Always(loc Location) Variable {
 func (v Variable) Live(from, to Offset, loc Location) Variable {
 	// Most ranges are the next of the newest variable, in a place that fits in a word.
 	if m := v.m; m != nil && v.h == m.growing && m.growingRecord != nil && from <= to && loc.rare == nil && loc.head.tag()-1 < perLaneTag {
-		m.growingRecord.lives.push(m.lives.push(liveRecord{uint32(from), uint32(to), loc.head}))
+		*m.lives.next() = liveRecord{uint32(from), uint32(to), loc.head}
+		m.growingRecord.lives.push(m.lives.last)
 		return v
 	}
 	v.addLive(overOffsets, uint32(from), uint32(to), loc)

@@ -26,7 +26,7 @@ func (e *encoder) writeLocation(v *variableRecord) {
 // writeShortLocations does the usual list straight from its records, and reports
 // whether this is one: rising ranges of offsets, each in another place that fits in a word.
 func (e *encoder) writeShortLocations(v *variableRecord) bool {
-	lives := e.m.lives.run(v.lives.first, v.lives.last)
+	lives := e.m.lives.run(v.lives.first, v.lives.last, &e.locator.lives)
 	var before liveRecord
 	for _, live := range lives {
 		if live.packed&0xff >= storedTag || live.from >= live.to || live.from < before.to || live.from == before.to && live.packed == before.packed {
@@ -34,7 +34,7 @@ func (e *encoder) writeShortLocations(v *variableRecord) bool {
 		}
 		before = live
 	}
-	if lives == nil || Offset(before.to) > e.kernel.size {
+	if Offset(before.to) > e.kernel.size {
 		return false
 	}
 	list := e.beginLocationList()
@@ -46,7 +46,7 @@ func (e *encoder) writeShortLocations(v *variableRecord) bool {
 			continue
 		}
 		e.locator.stays = append(e.locator.stays[:0], stay{span: sp, place: live.packed})
-		e.addLocation(&list, v, sp, e.locator.stays)
+		e.addLocation(list, v, sp, e.locator.stays)
 	}
 	list.end()
 	return true
@@ -112,7 +112,7 @@ func (e *encoder) writeLocationList(v *variableRecord, stays []stay) {
 	list := e.beginLocationList()
 	list.enter(e.kernel.start)
 	if !areApart(stays) {
-		e.sweep(v, stays, func(sp span, stays []stay) { e.addLocation(&list, v, sp, stays) })
+		e.sweep(v, stays, func(sp span, stays []stay) { e.addLocation(list, v, sp, stays) })
 		stays = nil
 	}
 	for i := 0; i < len(stays); i++ {
@@ -121,7 +121,7 @@ func (e *encoder) writeLocationList(v *variableRecord, stays []stay) {
 			i++
 			sp.to = stays[i].to
 		}
-		e.addLocation(&list, v, sp, stays[i:i+1])
+		e.addLocation(list, v, sp, stays[i:i+1])
 	}
 	list.end()
 }

@@ -38,6 +38,7 @@ type Module struct {
 	growingRecord *variableRecord
 	locations     locationStore
 	decls         declStore
+	builder       builder
 	extras        table[extraID, extra]
 	unitExtra     extraID
 

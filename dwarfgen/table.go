@@ -1,12 +1,18 @@
 package dwarfgen
 
-const chunkSize = 128
+// Chunks are small, for the sake of small modules, and are allocated in ever
+// larger batches.
+const (
+	chunkSize = 32
+	maxBatch  = 32
+)
 
 // table is a list that grows by chunks, so records never move and growth makes
 // no garbage. Ids count from 1; 0 means none.
 type table[ID ~uint32, T any] struct {
 	chunks []*[chunkSize]T
 	tail   []T // the chunk that holds last
+	spare  []T // of the last batch
 	last   ID
 }
 
@@ -37,18 +43,25 @@ func (t *table[ID, T]) nextChunk() {
 		t.tail = t.chunks[i][:]
 		return
 	}
-	t.tail = make([]T, chunkSize)
+	if len(t.spare) == 0 {
+		t.spare = make([]T, chunkSize*min(max(len(t.chunks), 1), maxBatch))
+	}
+	t.tail, t.spare = t.spare[:chunkSize], t.spare[chunkSize:]
 	t.chunks = append(t.chunks, (*[chunkSize]T)(t.tail))
 }
 
 func (t *table[ID, T]) at(id ID) *T { return &t.chunks[id/chunkSize][id%chunkSize] }
 
-// run returns the records from first to last if they lie in one chunk, or else nil.
-func (t *table[ID, T]) run(first, last ID) []T {
-	if first/chunkSize != last/chunkSize {
-		return nil
+// run returns the records from first to last, copied to scratch if they span chunks.
+func (t *table[ID, T]) run(first, last ID, scratch *[]T) []T {
+	if first/chunkSize == last/chunkSize {
+		return t.chunks[first/chunkSize][first%chunkSize : last%chunkSize+1]
 	}
-	return t.chunks[first/chunkSize][first%chunkSize : last%chunkSize+1]
+	*scratch = (*scratch)[:0]
+	for id := first; id <= last; id++ {
+		*scratch = append(*scratch, *t.at(id))
+	}
+	return *scratch
 }
 
 // reset keeps the chunks for reuse.
