@@ -203,6 +203,27 @@ func TestIndexMapsPlaceSubroutinesAndStackCalls(t *testing.T) {
 	assert.Equal(t, []listed{{0x08, 0x18, "41 30 fe 20 9f"}, {0x38, 0x40, "41 30 fe 20 9f"}}, locationOf(t, f.m))
 }
 
+func TestASubroutineOfAStackCallIsFoundWithOrWithoutItsPrefix(t *testing.T) {
+	for _, name := range []string{"leaf_3", "L_f0_leaf_3"} {
+		f := newFixture(target.Intel)
+		f.k.SetDebugStream(&visamap.Stream{Objects: []visamap.Object{
+			{Name: "k", Entries: []visamap.Entry{{Offset: 0, Index: 1}, {Offset: 0x40, Index: 2}}},
+			{
+				Name: "stack", Start: 0x40, Subroutines: []visamap.Subroutine{{Name: "L_f0_leaf_3", Indexes: visamap.Span{First: 2, End: 4}}},
+				Entries: []visamap.Entry{{Offset: 0x40, Index: 1}, {Offset: 0x80, Index: 3}, {Offset: codeSize, Index: 4}},
+			},
+		}})
+		f.k.Subroutine("stack", f.src.Pos(10, 1))
+		f.k.Subroutine(name, f.src.Pos(20, 1))
+		var got []string
+		for _, r := range testtool.GoRows(t, openDWARF(t, writeELF(t, f.m))) {
+			got = append(got, fmt.Sprintf("%#x:%d", r.Address, r.Line))
+		}
+		assert.Equal(t, []string{"0x0:1", "0x40:10", "0x80:20", "0x100:20"}, got, name)
+		assert.Empty(t, f.m.Warnings())
+	}
+}
+
 // FuzzDebugStream takes a damaged stream all the way to sections.
 func FuzzDebugStream(f *testing.F) {
 	for _, name := range []string{"subroutines", "recursion", "spill"} {

@@ -13,6 +13,7 @@ type kernelState struct {
 	placement
 	target    arch.Kernel
 	rows      []linetable.Row
+	points    *sourcePoints // nil until needed, which is rare
 	virtual   map[functionID]*virtualCode
 	sequences []address   // where each of the unit's sequences starts
 	frames    []codeFrame // of every routine written so far, in any kernel
@@ -34,7 +35,7 @@ func (e *encoder) resolveRows() {
 	e.findEntryRows(rows)
 	recorded := len(rows)
 	rows = e.addKernelEntry(e.addVirtualRows(rows))
-	k.rows = rows
+	k.rows, k.points = rows, nil
 	if err := e.marker.Mark(rows); err != nil {
 		e.failf(site{}, lineKind(err), "%w", err)
 	}

@@ -3,6 +3,7 @@ package dwarfgen
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/linetable"
 	"github.com/dwarfgen/dwarfgen/visamap"
@@ -179,9 +180,12 @@ func (e *encoder) spacesOfStream() []*indexSpace {
 	var spaces []*indexSpace
 	var names []string
 	take := func(name string) functionID {
+		names = append(names, name)
+		if unmatched[name] == 0 {
+			name = withoutLabelPrefix(name)
+		}
 		id := unmatched[name]
 		delete(unmatched, name)
-		names = append(names, name)
 		return id
 	}
 	for i := range k.record.stream.Objects {
@@ -207,6 +211,17 @@ func (e *encoder) spacesOfStream() []*indexSpace {
 	}
 	e.checkObjects(spaces)
 	return spaces
+}
+
+// withoutLabelPrefix undoes the finalizer's renaming of a subroutine that lies
+// in a stack-call function: f in the first such function becomes L_f0_f.
+func withoutLabelPrefix(label string) string {
+	if rest, ok := strings.CutPrefix(label, "L_f"); ok {
+		if number, name, _ := strings.Cut(rest, "_"); number != "" && strings.Trim(number, "0123456789") == "" {
+			return name
+		}
+	}
+	return label
 }
 
 // checkObjects orders a stream's objects and makes sure that they, and the

@@ -65,6 +65,10 @@ type Marker struct {
 	Policy Policy
 	// Scopes may be empty when all rows are of one function and in scope 0.
 	Scopes []Scope
+	// SameSource, if set, reports whether a row is in the block of the source
+	// that made an inlined call, but in another call of that block's function.
+	// [FirstVisit] counts a step from the call to such a row as a return too.
+	SameSource func(call ScopeID, row Row) bool
 
 	visited   map[visit]struct{}
 	prologues []prologue // by instance
@@ -199,7 +203,7 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
 	}
 	clear(m.visited)
 	last := visit{instance: ^ScopeID(0)}
-	var lastCall Scope
+	var lastCallLine uint32 // of last.instance; 0 if there is no call to return from
 	for i := range rows {
 		if !canMark(rows, i, scopes) {
 			return i
@@ -208,20 +212,25 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
 		m.markPrologue(r, scopes[r.Scope].Instance, true)
 		isStmt := true
 		if r.Role&Entry != 0 {
-			lastCall = Scope{}
+			lastCallLine = 0
 		} else {
 			here := visit{scopes[r.Scope].Instance, r.Line}
 			before := len(m.visited)
 			if here != last {
 				m.visited[here] = struct{}{}
 			}
-			returned := lastCall.CallLine != 0 && lastCall.CallLine == r.Line && lastCall.Caller == r.Scope
-			isStmt = len(m.visited) > before || returned && m.Policy == FirstVisit
-			last, lastCall = here, scopes[here.instance]
+			isStmt = len(m.visited) > before || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last.instance, r, scopes)
+			last, lastCallLine = here, scopes[here.instance].CallLine
 		}
 		if r.Role&KeepIsStmt == 0 {
 			r.IsStmt = isStmt
 		}
 	}
 	return len(rows)
+}
+
+// returns reports whether a row on the line of the inlined call that it
+// follows counts as the return from that call.
+func (m *Marker) returns(call ScopeID, r *Row, scopes []Scope) bool {
+	return m.Policy == FirstVisit && (scopes[call].Caller == r.Scope || m.SameSource != nil && m.SameSource(call, *r))
 }

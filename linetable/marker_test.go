@@ -47,6 +47,16 @@ func TestPolicies(t *testing.T) {
 	}
 }
 
+func TestAReturnMayLandInACopyOfTheCaller(t *testing.T) {
+	for policy, want := range map[Policy]bool{FirstVisit: true, FirstVisitStrict: false} {
+		rows := []Row{{Line: 11, Scope: 1}, {Line: 2, Scope: 2}, {Line: 11, Scope: 1}, {Line: 2, Scope: 3}, {Line: 11, Scope: 1}}
+		m := Marker{Policy: policy, Scopes: testScopes, SameSource: func(call ScopeID, _ Row) bool { return call == 2 }}
+		require.NoError(t, m.Mark(rows))
+		assert.Equal(t, want, rows[2].IsStmt, policy)
+		assert.False(t, rows[4].IsStmt, policy)
+	}
+}
+
 func TestARowsOwnFlagsWin(t *testing.T) {
 	for _, policy := range []Policy{FirstVisit, FirstVisitStrict, EveryLine} {
 		assert.Equal(t, "P S S", flags(t, policy, Row{Line: 1, Role: KeepIsStmt}, Row{Line: 2}, Row{Line: 2, IsStmt: true, Role: KeepIsStmt}))

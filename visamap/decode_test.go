@@ -14,7 +14,7 @@ import (
 func streamPaths(t testing.TB) []string {
 	single, _ := filepath.Glob("../testdata/intel/*/kernel.dbg")
 	several, _ := filepath.Glob("../testdata/intel/*/*/kernel.dbg")
-	require.Len(t, append(single, several...), 16)
+	require.Len(t, append(single, several...), 18)
 	return append(single, several...)
 }
 
@@ -32,7 +32,11 @@ func decodeCase(t *testing.T, name string) *Stream {
 
 // Each input.json holds the maps as another decoder read them.
 func TestRealStreamsGiveTheirMaps(t *testing.T) {
-	for _, path := range streamPaths(t) {
+	single, _ := filepath.Glob("../testdata/intel/*/input.json")
+	several, _ := filepath.Glob("../testdata/intel/*/*/input.json")
+	require.Len(t, append(single, several...), 16)
+	for _, input := range append(single, several...) {
+		path := filepath.Join(filepath.Dir(input), "kernel.dbg")
 		var want struct {
 			Size    Offset `json:"isa_size"`
 			Objects []struct {
@@ -44,7 +48,7 @@ func TestRealStreamsGiveTheirMaps(t *testing.T) {
 				} `json:"index_map"`
 			}
 		}
-		require.NoError(t, json.Unmarshal(readFile(t, filepath.Join(filepath.Dir(path), "input.json")), &want))
+		require.NoError(t, json.Unmarshal(readFile(t, input), &want))
 		s, err := Decode(readFile(t, path))
 		require.NoError(t, err, path)
 		assert.Equal(t, RevisionA, s.Revision)

@@ -102,7 +102,7 @@ func TestEmitGivesIGCsRows(t *testing.T) {
 		require.NoError(t, err)
 		descriptions = append(descriptions, found...)
 	}
-	require.Len(t, descriptions, 17)
+	require.Len(t, descriptions, 19)
 
 	for _, description := range descriptions {
 		dir := filepath.Dir(description)

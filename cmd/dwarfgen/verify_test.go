@@ -46,14 +46,14 @@ func verifyJSON(t *testing.T, path string) (checks []string) {
 func TestEveryIntelDescriptionVerifiesAndViews(t *testing.T) {
 	alone, _ := filepath.Glob("../../testdata/intel/*/description.json")
 	paired, _ := filepath.Glob("../../testdata/intel/*/*/description.json")
-	require.Len(t, append(alone, paired...), 16)
+	require.Len(t, append(alone, paired...), 18)
 	out := filepath.Join(t.TempDir(), "out")
 	for _, description := range append(alone, paired...) {
 		for version, want := range map[int][]string{4: nil, 5: {"intel-line-version"}} {
 			for _, kind := range []string{"exec", "rel"} {
 				require.Zero(t, invoke("", "emit", description, "--type", kind, "--dwarf", fmt.Sprint(version), "-o", out).status)
 				assert.Equal(t, want, verifyJSON(t, out), "%s %s %d", description, kind, version)
-				assert.Contains(t, invoke("", "lookup", out, "0x20").stdout, ".cl:")
+				assert.Contains(t, invoke("", "lookup", out, "0x40").stdout, ".cl:")
 				assert.Contains(t, invoke("", "view", out, "-o", "-").stdout, `"rows":[{`)
 			}
 		}
