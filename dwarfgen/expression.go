@@ -152,7 +152,7 @@ var placeKinds = [...]arch.PlaceKind{
 func (p place) forTarget(shape valueShape) arch.Place {
 	return arch.Place{
 		Kind: placeKinds[p.kind], PerLane: p.perLane, Register: arch.Register(p.register), Space: arch.Space(p.space),
-		Offset: int64(p.value), Stride: int(p.stride), SpilledRegister: p.spilledRegister,
+		Offset: int64(p.value), Stride: int(p.stride),
 		Size: shape.size, Used: shape.used, Element: shape.element,
 	}
 }

@@ -2,6 +2,7 @@ package dwarfgen_test
 
 import (
 	"debug/dwarf"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -133,6 +134,34 @@ func TestNamingAVISAVariableIsEnough(t *testing.T) {
 		f := streamFixture(t, c.kernel, target.Intel, c.lanes)
 		c.place(f.k.Var("v", f.i32))
 		assert.Equal(t, c.want, locationOf(t, f.m), name)
+	}
+}
+
+// IGC writes a stride of 4 bytes for these, but its code has words packed and
+// bytes 1 or 2 apart.
+func TestNarrowVISAVariablesFollowTheFinalizer(t *testing.T) {
+	const packedWords = "ed 34 25 23 1d ed 3f 1a 40 1e fe 10 9f"
+	variable := dwarfgen.PerLaneVISA("V53")
+	for name, c := range map[string]struct {
+		size     int
+		location dwarfgen.Location
+		want     string
+	}{
+		"words":              {2, variable, packedWords},
+		"words as a piece":   {4, variable.Piece(0, 2), packedWords + " 93 02 93 02"},
+		"words with a gap":   {2, variable.Stride(4), "ed 33 25 23 1d ed 37 1a 08 20 1e fe 10 9f"},
+		"bytes":              {1, variable.Stride(2), "ed 34 25 23 1d ed 3f 1a 40 1e fe 08 9f"},
+		"bytes of no stride": {1, variable, ""},
+	} {
+		f := streamFixture(t, "v17537_subroutines", target.Intel, 8)
+		f.k.Var("v", f.m.Signed("narrow", c.size)).Always(c.location)
+		got := locationOf(t, f.m)
+		if c.want != "" {
+			assert.Equal(t, []listed{{0xc8, 0xe8, c.want}}, got, name)
+			continue
+		}
+		assert.Empty(t, got)
+		assert.ErrorContains(t, errors.Join(f.m.Warnings()...), "V53 holds bytes and is given no stride")
 	}
 }
 

@@ -143,7 +143,7 @@ func longRaw(expression []byte) Location {
 
 // Stride returns l with the given bytes between one lane's element and the
 // next lane's, which only Intel lets vary. The default there is the element's
-// size, but in a register or vISA variable at least 4.
+// size, but from [PerLane] at least 4. A vISA variable of bytes has no default.
 func (l Location) Stride(bytes int) Location {
 	if bytes < 1 || bytes > math.MaxUint16 {
 		return wrongLocation("a stride must be from 1 to 65535 bytes")

@@ -40,8 +40,6 @@ type place struct {
 	kind     placeKind
 	space    target.Space
 	perLane  bool
-	// spilledRegister marks a spill slot that is laid out like a register.
-	spilledRegister bool
 }
 
 // placeRef is a place in one word, since live ranges are many. Its low four bits

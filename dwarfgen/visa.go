@@ -20,12 +20,34 @@ func (e *encoder) appendResolved(stays []stay, v *variableRecord, s stay) []stay
 	if !store.isVISA(*slot) {
 		return append(stays, s)
 	}
+	named := store.place(*slot)
+	if named.perLane && named.stride == 0 && !e.inferStride(v, &named, s.piece) {
+		return stays
+	}
 	whole := s.span
-	for _, home := range e.homesOf(v, store.place(*slot)) {
+	for _, home := range e.homesOf(v, named) {
 		s.span, *slot = span{max(whole.from, home.from), min(whole.to, home.to)}, home.place
 		stays = e.appendResolved(stays, v, s)
 	}
 	return stays
+}
+
+// inferStride packs a vISA variable's elements, as the finalizer does, and
+// reports whether that is certain. It is not for bytes: the finalizer spreads
+// some of them out, and the stream does not say which.
+func (e *encoder) inferStride(v *variableRecord, named *place, piece bitRange) bool {
+	shape := e.locator.shape
+	if piece.size != 0 && piece.size != 8*shape.size {
+		shape = shape.part(piece)
+	}
+	switch shape.element {
+	case 1:
+		e.warnf(v.site(), ErrInvalid, "vISA variable %s holds bytes and is given no stride, so it reads as optimised out", e.m.locations.rareOf(*named).name)
+		return false
+	case 2: // wider elements are packed by default
+		named.stride = 2
+	}
+	return true
 }
 
 func (s *locationStore) isVISA(r placeRef) bool {
@@ -91,7 +113,7 @@ func (e *encoder) translate(v *variableRecord, name string, from visamap.Place, 
 		p.kind, p.register = inRegister, register(from)
 		return true
 	case visamap.Memory:
-		p.kind, p.value, p.spilledRegister = inSpill, uint64(int64(from.Offset)), true
+		p.kind, p.value = inSpill, uint64(int64(from.Offset))
 		if from.Absolute {
 			return true
 		}

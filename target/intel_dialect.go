@@ -142,7 +142,7 @@ func intelLane(b []byte, first int, skip uint64) []byte {
 func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, lanes laneRun, k *arch.Kernel) error {
 	stride := uint64(p.Stride)
 	if stride == 0 {
-		if stride = size; p.Kind != arch.PlaceSpill || p.SpilledRegister {
+		if stride = size; p.Kind != arch.PlaceSpill {
 			stride = max(size, 4)
 		}
 	}

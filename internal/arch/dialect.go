@@ -60,10 +60,8 @@ type Place struct {
 	Register Register
 	Space    Space
 	Offset   int64
-	Stride   int // bytes from lane to lane; 0 means the vendor's default
-	// SpilledRegister gives a spill slot the default stride of a register.
-	SpilledRegister bool
-	High            *Place // where the upper half of the lanes is, if apart
+	Stride   int    // bytes from lane to lane; 0 means the vendor's default
+	High     *Place // where the upper half of the lanes is, if apart
 
 	Size    uint64 // of the value, in bytes; 0 if not known
 	Used    uint64 // Size without padding at the end
