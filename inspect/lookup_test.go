@@ -132,9 +132,10 @@ func agreeWithIGCRows(t *testing.T, f *inspect.File, kernel, table string) {
 
 func TestFramesAgreeWithIGCRows(t *testing.T) {
 	withDWARF := 0
-	for _, table := range corpusFiles(t, "intel/*/igc-rows.tsv", "intel/*/*/igc-rows.tsv") {
-		dir := filepath.Dir(table)
-		alone, err := inspect.Open(filepath.Join(dir, "igc.elf"))
+	for _, file := range corpusFiles(t, "intel/*/igc.elf", "intel/*/*/igc.elf") {
+		dir := filepath.Dir(file)
+		table := filepath.Join(dir, "igc-rows.tsv")
+		alone, err := inspect.Open(file)
 		require.NoError(t, err)
 		assert.Equal(t, "intel", alone.Target().String(), "its ELF machine is x86-64")
 		kernel := alone.Kernels()[0].Name
