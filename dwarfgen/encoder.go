@@ -153,6 +153,7 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 	e.marker.Policy, e.marker.Scopes, e.marker.SameSource = m.config.policy, m.lineScopes, e.sameSource
 	e.fileUses = zeroed(e.fileUses, int(m.files.last)+1)
 	e.coverage.reset(m.scopes.last)
+	e.locator.cache.reset(m.lives.last)
 	e.checkFiles()
 	e.layOutDecls()
 	e.gatherAbstracts()
@@ -171,7 +172,7 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 // cost more than encoding them.
 func (e *encoder) reserve() {
 	m := e.m
-	const entrySize, liveSize, maxGuess = 24, 26, 1 << 30
+	const entrySize, liveSize, maxGuess = 24, 36, 1 << 30
 	grow := func(s *section, bytes, relocations uint64) {
 		if uint64(cap(s.data)) < bytes && bytes < maxGuess {
 			s.data = make([]byte, 0, bytes)

@@ -15,6 +15,7 @@ import (
 
 // locator holds the state of the variable whose location is being written.
 type locator struct {
+	cache         registerCache
 	lives         []liveRecord
 	stays, active []stay
 	shape         valueShape

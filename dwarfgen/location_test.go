@@ -3,6 +3,7 @@ package dwarfgen_test
 import (
 	"debug/dwarf"
 	"debug/elf"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,12 +28,15 @@ func (c expressionCase) build() fixture {
 	if c.lanes != 0 {
 		f.k.SetLanes(c.lanes)
 	}
-	typ := f.m.Unsigned("u", c.size)
-	if c.count > 0 {
-		typ = f.m.Vector(typ, c.count)
-	}
-	f.k.Var("v", typ).Always(c.location)
+	f.k.Var("v", c.typ(f.m)).Always(c.location)
 	return f
+}
+
+func (c expressionCase) typ(m *Module) Type {
+	if c.count > 0 {
+		return m.Vector(m.Unsigned("u", c.size), c.count)
+	}
+	return m.Unsigned("u", c.size)
 }
 
 func (c expressionCase) check(t *testing.T) fixture {
@@ -207,4 +211,33 @@ func TestWhatIsLeftOutIsReported(t *testing.T) {
 	require.Len(t, f.m.Warnings(), 2)
 	assert.EqualError(t, f.m.Warnings()[0], `kernel "k": variable "lost": no row is in its scope, so its locations are left out`)
 	assert.EqualError(t, f.m.Warnings()[1], `kernel "k": function "gone": it has no code, so it is left out`)
+}
+
+// A large module takes expressions from a cache, which must tell apart all that they depend on.
+func TestALargeModuleGetsTheExpressionsOfSmallOnes(t *testing.T) {
+	var cases []expressionCase
+	for _, lanes := range []int{8, 16} {
+		for _, shape := range [][2]int{{2, 0}, {4, 0}, {8, 0}, {4, 2}, {2, 4}} {
+			for _, loc := range []Location{Uniform(target.GRF(3)), PerLane(target.GRF(3)), PerLane(target.GRF(3)).Stride(8), PerLane(target.GRF(4))} {
+				c := expressionCase{target: target.Intel, lanes: lanes, size: shape[0], count: shape[1], location: loc}
+				c.want = locationOf(t, c.build().m)[0].expression
+				cases = append(cases, c)
+			}
+		}
+	}
+	m := New(target.Intel)
+	for i, c := range cases {
+		k := m.Kernel(fmt.Sprint("k", i), Pos{}, make([]byte, 1000))
+		k.SetLanes(c.lanes)
+		v := k.Var("v", c.typ(m))
+		for at := Offset(0); at < 1000; at += 2 {
+			v.Live(at, at+1, c.location)
+		}
+	}
+	image := writeELF(t, m)
+	lists := sectionData(t, image, ".debug_loc")
+	for i, v := range readTree(t, openDWARF(t, image)).all(dwarf.TagVariable) {
+		list := readList(lists, v.Val(dwarf.AttrLocation).(int64))
+		assert.Equal(t, []listed{{0, 1, cases[i].want}, {998, 999, cases[i].want}}, []listed{list[0], list[499]})
+	}
 }

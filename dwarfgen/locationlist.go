@@ -45,8 +45,7 @@ func (e *encoder) writeShortLocations(v *variableRecord) bool {
 			list.addShort(sp, uint64(live.packed>>8), int(size))
 			continue
 		}
-		e.locator.stays = append(e.locator.stays[:0], stay{span: sp, place: live.packed})
-		e.addLocation(list, v, sp, e.locator.stays)
+		e.addLocation(list, v, sp, e.registerExpression(v, sp, live.packed))
 	}
 	list.end()
 	return true
@@ -112,7 +111,7 @@ func (e *encoder) writeLocationList(v *variableRecord, stays []stay) {
 	list := e.beginLocationList()
 	list.enter(e.kernel.start)
 	if !areApart(stays) {
-		e.sweep(v, stays, func(sp span, stays []stay) { e.addLocation(list, v, sp, stays) })
+		e.sweep(v, stays, func(sp span, stays []stay) { e.addLocation(list, v, sp, e.build(v, sp, stays)) })
 		stays = nil
 	}
 	for i := 0; i < len(stays); i++ {
@@ -121,13 +120,12 @@ func (e *encoder) writeLocationList(v *variableRecord, stays []stay) {
 			i++
 			sp.to = stays[i].to
 		}
-		e.addLocation(list, v, sp, stays[i:i+1])
+		e.addLocation(list, v, sp, e.build(v, sp, stays[i:i+1]))
 	}
 	list.end()
 }
 
-func (e *encoder) addLocation(list *listWriter, v *variableRecord, sp span, stays []stay) {
-	expression := e.build(v, sp, stays)
+func (e *encoder) addLocation(list *listWriter, v *variableRecord, sp span, expression []byte) {
 	list.add(sp)
 	switch s := list.s; {
 	case list.version5:
