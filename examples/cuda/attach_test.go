@@ -56,6 +56,9 @@ var variants = []struct {
 		debug := c.write(t, "emit", descriptionWithCode(t), "--type", "rel")
 		return c.write(t, "pack", plainCubin, "--debug", debug)
 	}},
+	{"exec-then-pack", 4, func(t *testing.T, c command) string {
+		return c.write(t, "pack", plainCubin, "--debug", c.write(t, "emit", descriptionWithCode(t)))
+	}},
 }
 
 // descriptionWithCode returns a copy of saxpy.json that names its machine code,

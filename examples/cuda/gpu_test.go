@@ -3,6 +3,7 @@ package cuda
 import (
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -125,6 +126,17 @@ func TestSaxpyOnGPU(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Our .debug_frame takes the place of nvcc's once the description has a rule.
+func TestOwnCallFramesOnGPU(t *testing.T) {
+	g := findGPU(t)
+	text, err := os.ReadFile("saxpy.json")
+	require.NoError(t, err)
+	withRule := strings.Replace(string(text), `"scopes":`, `"unwind": [{"offset": 16, "rule": "cfa", "register": "R1"}], "scopes":`, 1)
+	cubin := g.dwarfgen.write(t, "emit", testtool.WriteTemp(t, "saxpy.json", []byte(withRule)), "--attach", plainCubin)
+	require.NotEqual(t, section(t, plainCubin, ".debug_frame"), section(t, cubin, ".debug_frame"))
+	g.debug(t, cubin, "k.toy", at(5, 5, gdbtest.Print("i", "5"), gdbtest.Match("backtrace", `^#0 .*saxpy.* at k.toy:5\s*$`)))
 }
 
 // locationCases hold the values that follow from plain.sass and host.c.
