@@ -150,7 +150,10 @@ func (e *encoder) encode() (elfpack.Debug, error) {
 	// Places that come from a debug stream are stored only while they are written.
 	defer m.locations.places.truncate(m.locations.places.last)
 	e.entries.reset(&e.sections[infoSection], &e.sections[abbrevSection])
-	e.marker.Policy, e.marker.Scopes, e.marker.SameSource = m.config.policy, m.lineScopes, e.sameSource
+	e.marker.Policy, e.marker.Scopes = m.config.policy, m.lineScopes
+	if e.marker.SameSource == nil { // binding it allocates
+		e.marker.SameSource = e.sameSource
+	}
 	e.fileUses = zeroed(e.fileUses, int(m.files.last)+1)
 	e.coverage.reset(m.scopes.last)
 	e.locator.cache.reset(m.lives.last)
