@@ -225,7 +225,7 @@ func (c *checker) checkFrames() {
 		for _, expression := range e.Expressions {
 			c.checkExpression(place, name, expressionKey{addressSize: e.AddressSize, operands: 1}, expression)
 		}
-		if !e.IsFDE {
+		if !e.IsFDE || c.program.HasDiscarded && c.program.MayBeDiscarded(rangeOf(e.CodeRange)) {
 			continue
 		}
 		c.needAddress(place.name, e.Field)

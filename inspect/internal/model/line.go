@@ -29,6 +29,9 @@ type Table struct {
 	Users     int     // how many units do
 	Files     []*File // by number; nil for 0 before version 5
 	Sequences []*Sequence
+
+	startsAtZero bool // a sequence may be of discarded code
+	dropped      bool // and those have been removed
 }
 
 // File returns the file with a number, or nil. The table may be nil.
@@ -148,7 +151,9 @@ func (p *Program) readTables(budget *fault.Budget) error {
 		}
 		p.readInlineSpans(t)
 		for _, s := range t.Sequences {
-			if s.Closed && s.Sorted {
+			if p.MayBeDiscarded(s.Range) {
+				t.startsAtZero = true
+			} else if s.Closed && s.Sorted {
 				pieces = append(pieces, Piece[*Sequence]{s.Range, s})
 			}
 		}

@@ -41,12 +41,15 @@ type Program struct {
 
 	// Faults lists damage that spoils one part and leaves the rest readable.
 	Faults []error
+	// HasDiscarded is set if functions that a linker discarded were left out.
+	HasDiscarded bool
 
 	kernelAt   Index[*Kernel]
 	symbolAt   Index[*image.Symbol]
 	scopeAt    Index[*Scope]
 	sequenceAt Index[*Sequence]
 
+	withoutRows    map[string]bool // symbols, filled on first use
 	reader         *entryReader
 	loadVariables  sync.Once
 	variableFaults []error
@@ -64,7 +67,8 @@ type Unit struct {
 	Lanes     int    // 0 if not said
 	Variables []*Variable
 
-	scopes []*Scope // by entry: the innermost scope with code around it, or nil
+	scopes       []*Scope // by entry: the innermost scope with code around it, or nil
+	hasDiscarded bool
 }
 
 // Load decodes an image's debug information, but for its variables. An error

@@ -77,6 +77,7 @@ func (p *Program) readScopes() error {
 				pieces = append(pieces, Piece[*Scope]{r, s})
 			}
 		}
+		p.dropDiscarded(u)
 	}
 	p.scopeAt = NewIndex(pieces)
 	return nil
@@ -118,6 +119,10 @@ func (p *Program) readScope(u *Unit, e scan.Entry, parent *Scope) (*Scope, error
 		}
 	}
 	s.Ranges, err = p.reader.ranges(l[0])
+	if kind == Function && p.isDiscarded(s) {
+		u.hasDiscarded = true
+		return nil, err
+	}
 	s.Code = Union(s.Ranges)
 	p.attach(s, parent)
 	return s, err
