@@ -134,6 +134,7 @@ func TestVerifyCatchesFaultsInOurSections(t *testing.T) {
 	for check, plant := range map[string]func(*patient){
 		"aranges-unreadable": func(p *patient) { p.section(".debug_aranges")[4] = 7 },
 		"aranges-mismatch":   func(p *patient) { put(p.section(".debug_aranges")[24:32], 0x10) },
+		"list-unreadable":    func(p *patient) { p.section(".debug_loclists")[3] = 1 },
 		"file-checksum":      func(p *patient) { p.replace(p.raw, []byte("int clamp"), []byte("INT")) },
 		"row-past-source":    func(p *patient) { p.replace(p.raw, []byte(sampleSource), bytes.Repeat([]byte{' '}, len(sampleSource))) },
 	} {

@@ -87,6 +87,7 @@ func (c *checker) checkContent() {
 	c.checkKernels()
 	c.checkLines()
 	c.checkVariables()
+	c.checkListHeaders()
 	c.checkAranges()
 	c.checkFrames()
 }

@@ -165,6 +165,14 @@ func (c *checker) checkKernels() {
 	}
 }
 
+func (c *checker) checkListHeaders() {
+	for _, name := range []string{".debug_rnglists", ".debug_loclists"} {
+		if err := scan.CheckListHeaders(name, c.img.Debug(name).Bytes()); err != nil {
+			c.fault(err)
+		}
+	}
+}
+
 func (c *checker) checkAranges() {
 	sets, err := scan.Aranges(c.program.Sections.Aranges)
 	if err != nil {

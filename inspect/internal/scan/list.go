@@ -43,6 +43,20 @@ func (u *Unit) ListSection(kind ListKind) (name string, data []byte) {
 	return ".debug_loclists", u.sections.LocLists
 }
 
+// CheckListHeaders checks the tables that a version 5 list section is divided into.
+func CheckListHeaders(name string, section []byte) error {
+	for c := (cursor{data: section}); c.left() > 0; {
+		start := c.pos
+		body, offsetSize := c.record()
+		version, size, segment := body.uint(2), int(body.u8()), body.u8()
+		body.bytes(body.uint(4) * uint64(offsetSize))
+		if c.short || body.short || version != 5 || !validAddressSize(size) || segment != 0 {
+			return fault.At(fault.List, name, start, "the table has a bad length, version, address size or count of offsets")
+		}
+	}
+	return nil
+}
+
 // LocationListOffset turns a DW_FORM_loclistx index into a section offset.
 func (u *Unit) LocationListOffset(index uint64) (offset uint64, ok bool) {
 	offset, ok = slot(u.sections.LocLists, u.locListsBase, index, u.OffsetSize)
