@@ -55,8 +55,12 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		// Cobra would print the help and succeed, and a shell would then source that.
+		completion.RunE = func(*cobra.Command, []string) error { return wrongCallf("name a shell: bash, fish, powershell or zsh") }
+	}
 	if len(args) == 0 {
-		root.InitDefaultCompletionCmd()
 		fmt.Fprint(stderr, root.UsageString())
 		return exitWrongCall
 	}

@@ -22,7 +22,7 @@ func invoke(stdin string, args ...string) result {
 }
 
 func TestWrongCallsExitTwo(t *testing.T) {
-	for _, args := range [][]string{{}, {"nonesuch"}, {"--nonesuch"}} {
+	for _, args := range [][]string{{}, {"nonesuch"}, {"--nonesuch"}, {"completion"}, {"completion", "tcsh"}} {
 		got := invoke("", args...)
 		assert.Equal(t, exitWrongCall, got.status, args)
 		assert.Empty(t, got.stdout, args)
