@@ -60,7 +60,7 @@ func (e *encoder) appendLive(stays []stay, v *variableRecord, live *liveRecord) 
 			return stays
 		}
 		for _, r := range code.Ranges(visamap.Span{First: visamap.Index(live.from), End: visamap.Index(live.to)}) {
-			s.span = span{Offset(r.From), Offset(r.To)}
+			s.span = span{r.From, r.To}
 			stays = e.appendResolved(stays, v, s)
 		}
 		return stays

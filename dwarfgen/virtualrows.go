@@ -53,7 +53,7 @@ func (m *Module) virtualOffsets(k *kernelRecord) Offset {
 			add(v.entries)
 		}
 	}
-	return Offset(offsets)
+	return offsets
 }
 
 // addVirtualRows merges the rows of a kernel's IR instructions into its sorted rows.
@@ -104,7 +104,7 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 	if part.Code.From == part.Code.To || len(v.instructions) == 0 && (hasDirectRows || f.isKernel && m.isContainer(f)) {
 		return rows
 	}
-	rows = append(rows, e.entryRow(f, Offset(part.Code.From)))
+	rows = append(rows, e.entryRow(f, part.Code.From))
 	// Setup code that is given the declaration's own position stays with the entry row.
 	previous := instruction{pos: m.scopes.at(f.scope).pos, scope: f.scope}
 	for offset, owner := range joined.Owned() {
@@ -114,7 +114,7 @@ func (e *encoder) appendPartRows(rows []linetable.Row, space *indexSpace, i int,
 		if in.pos.file == 0 || repeats {
 			continue
 		}
-		rows, previous = append(rows, e.row(Offset(offset), in.pos, in.scope, in.flag)), in
+		rows, previous = append(rows, e.row(offset, in.pos, in.scope, in.flag)), in
 	}
 	return rows
 }
@@ -125,7 +125,7 @@ func (e *encoder) appendUnknownPart(rows []linetable.Row, name string, part visa
 	if part.Code.From == part.Code.To {
 		return rows
 	}
-	at := site{scope: e.m.functions.at(e.kernel.record.functions.first).scope}.at(Offset(part.Code.From))
+	at := site{scope: e.m.functions.at(e.kernel.record.functions.first).scope}.at(part.Code.From)
 	e.warnf(at, ErrInvalid, "the debug stream's function %q is not described, so its code has no source", name)
 	return append(rows, linetable.Row{Address: linetable.Offset(part.Code.From), File: e.fileNumber(0), Role: linetable.Entry | linetable.KeepIsStmt})
 }
@@ -155,7 +155,7 @@ func (e *encoder) spacesOfMaps() []*indexSpace {
 		}
 	}
 	slices.SortStableFunc(spaces, func(a, b *indexSpace) int { return cmp.Compare(a.code.From, b.code.From) })
-	end := visamap.Offset(k.size)
+	end := k.size
 	for _, space := range slices.Backward(spaces) {
 		space.code.To, end = end, min(end, space.code.From)
 	}
@@ -232,10 +232,10 @@ func (e *encoder) checkObjects(spaces []*indexSpace) {
 	slices.SortStableFunc(spaces, func(a, b *indexSpace) int { return cmp.Compare(a.code.From, b.code.From) })
 	for i, space := range spaces {
 		switch {
-		case Offset(space.code.To) > k.size:
-			e.failf(kernel.at(Offset(space.code.To)), ErrRange, "the debug stream runs past the code, which ends at %#x", k.size)
+		case space.code.To > k.size:
+			e.failf(kernel.at(space.code.To), ErrRange, "the debug stream runs past the code, which ends at %#x", k.size)
 		case i > 0 && spaces[i-1].code.To > space.code.From:
-			e.failf(kernel.at(Offset(space.code.From)), ErrConflict, "two functions of the debug stream overlap")
+			e.failf(kernel.at(space.code.From), ErrConflict, "two functions of the debug stream overlap")
 		}
 		for j, id := range space.functions {
 			if id == 0 || m.functions.at(id).virtual == nil {
@@ -255,7 +255,7 @@ func (e *encoder) checkObjects(spaces []*indexSpace) {
 func unpaddedSize(s *visamap.Stream, code []byte, size Offset) Offset {
 	var end Offset
 	for i := range s.Objects {
-		end = max(end, Offset(s.Objects[i].Code().To))
+		end = max(end, s.Objects[i].Code().To)
 	}
 	if end == 0 || size != 0 && end > size {
 		return size

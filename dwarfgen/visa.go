@@ -77,7 +77,7 @@ func (e *encoder) homesOf(v *variableRecord, named place) []stay {
 	for _, interval := range variable.Live {
 		// Another routine's indexes can stray into this one's code.
 		r := code.Lifetime(max(interval.First, code.indexes.First), min(interval.Last, code.indexes.End-1))
-		home := stay{span: span{Offset(r.From), Offset(r.To)}}
+		home := stay{span: span{r.From, r.To}}
 		p := place{perLane: named.perLane, stride: named.stride}
 		if r.From < r.To && e.translate(v, name, interval.Place, &p, &home.span, &code.space.object.Frame) {
 			home.place = e.m.locations.ref(p)
@@ -120,7 +120,7 @@ func (e *encoder) translate(v *variableRecord, name string, from visamap.Place, 
 		// The slot can be found only while the frame pointer is in its register.
 		if pointers := frame.FramePointer; len(pointers) > 0 && pointers[0].Place.Storage == visamap.GeneralRegister {
 			p.register = register(pointers[0].Place)
-			*home = span{max(home.from, Offset(pointers[0].Code.From)), min(home.to, Offset(pointers[0].Code.To))}
+			*home = span{max(home.from, pointers[0].Code.From), min(home.to, pointers[0].Code.To)}
 			return true
 		}
 	}

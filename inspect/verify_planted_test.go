@@ -230,6 +230,7 @@ var plantedFaults = []struct {
 	{"range-outside-code", "call frame", linked, func(p *patient) { put(p.section(".debug_frame")[0x20:0x28], 1<<20) }},
 
 	{"nvidia-producer", "none", cubin, func(p *patient) { p.respell(atUnit, dwarf.AttrProducer, scan.FormString, byte(dwarf.AttrDescription)) }},
+	{"nvidia-instruction-length", "is 2", cubin, func(p *patient) { p.section(".debug_line")[10] = 2 }},
 	{"intel-zebin-section", ".comment", zebin, func(p *patient) {
 		p.replace(p.section(".strtab"), []byte(".misc.buildOptions"), []byte(".comment\x00"))
 		put(p.header(".misc.buildOptions")[4:8], uint64(elf.SHT_PROGBITS))

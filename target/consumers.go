@@ -43,7 +43,7 @@ var amdConsumers = arch.Consumers{
 			Broken:      sectionsThatMisleadROCr,
 		},
 		{
-			Check: "amd-loader-symbols",
+			Check:       "amd-loader-symbols",
 			Consequence: "the ROCr loader finds no kernels unless LOADER_USE_DYNSYM is set",
 			Broken:      strippedCodeObject,
 		},
@@ -67,6 +67,11 @@ var nvidiaConsumers = arch.Consumers{
 			Check:       "nvidia-dwarf-version",
 			Consequence: "nvdisasm shows no lines and compute-sanitizer cannot print its reports; cuda-gdb still works",
 			Broken:      lineVersions(func(version int) bool { return version > 4 }),
+		},
+		{
+			Check:       "nvidia-instruction-length",
+			Consequence: "nvdisasm shows lines at the wrong instructions; cuda-gdb and compute-sanitizer still work",
+			Broken:      scaledLineTables,
 		},
 	},
 }
@@ -94,6 +99,15 @@ func lineVersions(refused func(version int) bool) func(*arch.Binary) []arch.Brea
 		}
 		return breaches
 	}
+}
+
+func scaledLineTables(b *arch.Binary) (breaches []arch.Breach) {
+	for _, t := range b.LineTables {
+		if t.MinInstructionLength != 1 {
+			breaches = append(breaches, arch.Breach{Place: t.Place, Message: fmt.Sprintf("minimum_instruction_length is %d, not 1", t.MinInstructionLength)})
+		}
+	}
+	return breaches
 }
 
 func unitsWithoutProducer(b *arch.Binary) (breaches []arch.Breach) {

@@ -12,7 +12,7 @@ const attrAddressClass = dwarf.AttrAddrClass
 
 var nvidiaDialect = arch.Dialect{
 	Version:         4,
-	InstructionUnit: 16,
+	InstructionUnit: 1, // nvdisasm 13.0 shows wrong lines for any other
 	LaneCounts:      []int{32},
 	PointerSpace:    attrAddressClass,
 	VariableSpace:   attrAddressClass,

@@ -2,6 +2,7 @@ package visamap
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 )
@@ -13,6 +14,12 @@ type DecodeError struct {
 	Offset int // in bytes from the stream's start
 	Reason string
 }
+
+// ErrMalformed is wrapped by every [*DecodeError].
+var ErrMalformed = errors.New("malformed vISA debug stream")
+
+// Unwrap returns [ErrMalformed].
+func (e *DecodeError) Unwrap() error { return ErrMalformed }
 
 func (e *DecodeError) Error() string {
 	return fmt.Sprintf("vISA debug stream: byte %#x: %s", e.Offset, e.Reason)

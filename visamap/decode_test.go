@@ -166,6 +166,7 @@ func TestDamagedStreamsAreRefused(t *testing.T) {
 		_, err := Decode(whole[:n])
 		require.ErrorAs(t, err, &at, "cut at %d", n)
 		assert.LessOrEqual(t, at.Offset, n)
+		assert.ErrorIs(t, err, ErrMalformed)
 	}
 	_, err := Decode(append(whole, 1, 2, 3))
 	assert.ErrorContains(t, err, "3 bytes follow")

@@ -102,6 +102,8 @@ func TestAttachedCubinReadsInLLVM(t *testing.T) {
 			}
 			assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--verify", cubin), "No errors")
 
+			assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--debug-line", cubin), "min_inst_length: 1\n", "nvdisasm misreads any other")
+
 			frames := testtool.Run(t, "llvm-symbolizer", "--obj", cubin, "0x100", "0x160", "0x190", "0x1b0")
 			assert.Equal(t, "saxpy k.toy:5:0 saxpy k.toy:6:0 clamp k.toy:7:0 saxpy k.toy:7:0 saxpy k.toy:8:0",
 				strings.Join(strings.Fields(frames), " "))

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -119,7 +120,15 @@ func TestSaxpyOnGPU(t *testing.T) {
 				g.debug(t, cubin, "k.toy", at(7, 5, gdbtest.Do("stepi"),
 					gdbtest.Match("backtrace", `(?s)#0 .*clamp.* at k.toy:7\n#1 .*saxpy.* at k.toy:7`)))
 			})
-			if variant.dwarf == 4 { // compute-sanitizer cannot read version 5
+			if variant.dwarf == 4 { // neither tool reads version 5
+				t.Run("nvdisasm", func(t *testing.T) {
+					var rows []string
+					listing := mustRun(t, testtool.FindGPU(t, "nvdisasm"), "-g", "-c", cubin)
+					for _, match := range regexp.MustCompile(`"k.toy", line (\d+)\s+/\*(\w+)\*/`).FindAllStringSubmatch(listing, -1) {
+						rows = append(rows, match[2]+":"+match[1])
+					}
+					assert.Equal(t, "0000:1 0010:2 0070:3 0090:4 0100:5 0110:6 0180:7 01b0:8", strings.Join(rows, " "))
+				})
 				t.Run("sanitizer", func(t *testing.T) {
 					assert.Contains(t, g.sanitize(t, cubin), "saxpy+0x160 in k.toy:6")
 				})
@@ -147,7 +156,7 @@ func locationCases() map[string][]stop {
 		"generic-pointer": {at(5, 5, value("*generic_pointer", "5"), value("generic_pointer[2]", "7"))},
 		"global-pointer":  {at(5, 5, value("*global_pointer", "5"), value("global_pointer[2]", "7"))},
 		// cuda-gdb 13.0 follows any pointer as a generic one, unless a cast says otherwise.
-		"shared-pointer": {at(5, 5, value("/x (int)shared_pointer", "0x414"), value("*(@shared float *)shared_pointer", "5"))},
+		"shared-pointer": {at(5, 5, value("/x (int)shared_pointer", "0x414"), value("*(@shared float *)(long)shared_pointer", "5"))},
 		"uniform-register": {
 			at(5, 5, value("uniform_n", "64"), value("uniform_a", optimisedOut)),
 			at(8, 5, value("uniform_n", optimisedOut), value("uniform_a", "2")),

@@ -50,8 +50,9 @@ type Binary struct {
 
 // TableFacts describes a line table.
 type TableFacts struct {
-	Place   string
-	Version int
+	Place                string
+	Version              int
+	MinInstructionLength int
 }
 
 // UnitFacts describes a compilation unit.

@@ -155,7 +155,9 @@ func (c *checker) checkDemands() {
 		b.Sections = append(b.Sections, s.SectionHeader)
 	}
 	for _, t := range c.program.Tables {
-		b.LineTables = append(b.LineTables, arch.TableFacts{Place: inSection{".debug_line", t.Offset}.String(), Version: t.Version})
+		b.LineTables = append(b.LineTables, arch.TableFacts{
+			Place: inSection{".debug_line", t.Offset}.String(), Version: t.Version, MinInstructionLength: t.MinLength,
+		})
 	}
 	for _, u := range c.program.Units {
 		b.Units = append(b.Units, unitFacts(u))

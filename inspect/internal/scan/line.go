@@ -10,6 +10,7 @@ type LineTable struct {
 	Format         // AddressSize is 0 in an old table that sets no address
 	Offset     int // of the header
 	OpcodeBase int
+	MinLength  int // minimum_instruction_length
 	// HeaderTail holds the bytes between the file table and the program.
 	HeaderTail []byte
 	// Directories and Described are the directories and files of a version 5 header.
@@ -113,7 +114,7 @@ func (t *LineTable) readParameters(h *cursor) (operandCounts []byte, err error) 
 	}
 	h.bytes(2) // default_is_stmt and line_base
 	lineRange := h.u8()
-	t.OpcodeBase = int(h.u8())
+	t.OpcodeBase, t.MinLength = int(h.u8()), int(minLength)
 	switch {
 	case h.short:
 		return nil, t.headerFault("header_length is too small for a header")
