@@ -22,7 +22,7 @@ func shouldNot(name, consequence string) *Rule { return define(name, false, cons
 
 // The rules that loading enforces are found by the name of their fault.
 var (
-	_ = mustNot(string(fault.ELF), "no tool can read the file")
+	_ = mustNot(string(fault.ELF), "nothing in the file can be looked up or checked")
 	_ = mustNot(string(fault.Compression), "the section's debug information is lost")
 	_ = mustNot(string(fault.Limit), "the rest of the file was not checked")
 	_ = mustNot(string(fault.Relocation), "a loader skips or misapplies it, and the field stays wrong")
