@@ -155,6 +155,13 @@ func (e *encoder) spacesOfMaps() []*indexSpace {
 		}
 	}
 	slices.SortStableFunc(spaces, func(a, b *indexSpace) int { return cmp.Compare(a.code.From, b.code.From) })
+	for i := 1; i < len(spaces); i++ {
+		start, before := spaces[i].code.From, spaces[i-1]
+		if slices.ContainsFunc(before.entries, func(entry visamap.Entry) bool { return entry.Offset > start }) {
+			e.failf(site{scope: m.functions.at(spaces[i].functions[0]).scope}.at(start), ErrConflict,
+				"its index map starts within that of %q: offsets count from the kernel's start", before.names[0])
+		}
+	}
 	end := k.size
 	for _, space := range slices.Backward(spaces) {
 		space.code.To, end = end, min(end, space.code.From)

@@ -183,6 +183,8 @@ var faults = []struct{ text, want string }{
 	{inKernel(`"lines": [{"offset": "0x100000000"}]`), `kernels["k"].lines[0].offset: 0x100000000 is out of range`},
 	{inKernel(`"lines": [{"offset": 0}], "instructions": [{"first": 0}]`), `"lines" or "instructions", not both`},
 	{inKernel(`"instructions": [{"first": "0xffffffff", "count": 2}]`), `instructions[0].count: `},
+	{inKernel(`"instructions": [{"first": 1}], "index_map": [{"offset": 16, "index": 1}],
+		"functions": [{"name": "f", "instructions": [{"first": 1}], "index_map": [{"offset": 0, "index": 1}]}]`), `its index map starts within that of "k"`},
 	{inKernel(`"instructions": [{"first": 1, "count": 2, "line": 1}, {"first": 2, "line": 2}], "index_map": []`), `overlap`},
 	{inKernel(`"instructions": [{"first": 1, "line": 1}]`), `kernel "k"`},
 	{inKernel(`"functions": [{"name": "f", "lines": [{"offset": 8, "line": 1}, {"offset": 999, "line": 2}]}]`), `kernels["k"].functions["f"].lines[1]: `},
