@@ -101,7 +101,7 @@ func newMaterial(n, instructions int) *material {
 		schedule: make([]visamap.Entry, instructions),
 	}
 	for i := range in.schedule {
-		in.schedule[i] = visamap.Entry{Offset: visamap.Offset(offset(i)), Index: visamap.Index(i ^ 1)}
+		in.schedule[i] = visamap.Entry{Offset: offset(i), Index: visamap.Index(i ^ 1)}
 	}
 	return in
 }
