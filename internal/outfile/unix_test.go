@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
+
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 )
 
@@ -42,7 +44,7 @@ func TestMain(m *testing.M) {
 // startChild returns a process that is part of the way through copying its
 // standard input to path. A shell runs setup first.
 func startChild(t *testing.T, path, setup string) (child *exec.Cmd, stdin io.WriteCloser, stdout *bufio.Reader) {
-	child = exec.CommandContext(t.Context(), "sh", "-c", setup+`; exec "$0"`, os.Args[0])
+	child = exec.CommandContext(t.Context(), testtool.Find(t, "sh"), "-c", setup+`; exec "$0"`, os.Args[0])
 	child.Env = append(os.Environ(), childOutput+"="+path)
 	stdin, err := child.StdinPipe()
 	require.NoError(t, err)
