@@ -70,11 +70,22 @@ func (s *declStore) addText(text string) uint64 {
 // hashSeed differs from run to run, which changes no output.
 var hashSeed = maphash.MakeSeed()
 
+func hashText(text string) uint64 {
+	if len(text) > 5 {
+		return maphash.String(hashSeed, text)
+	}
+	var packed uint64 // short enough to survive the shift in hash
+	for i := range len(text) {
+		packed = packed<<8 | uint64(text[i])
+	}
+	return packed
+}
+
 func (s *declStore) hash(owner declID, items []item) uint32 {
 	hash := uint64(owner)
 	for _, it := range items {
 		if it.kind == textItem {
-			it.value = maphash.String(hashSeed, s.texts[it.value])
+			it.value = hashText(s.texts[it.value])
 		}
 		hash = mix(hash, it.value<<20^uint64(it.name)<<4^uint64(it.kind))
 	}

@@ -82,7 +82,7 @@ func (m *Module) File(name, text string) File {
 // cleanFileName gives the spellings of one file one name. It leaves ".." alone,
 // which a symbolic link could make mean something else.
 func (m *Module) cleanFileName(name string) string {
-	if !strings.Contains(name, "/") {
+	if !hasByte(name, '/') {
 		return name
 	}
 	if !strings.Contains(name, "..") && !strings.Contains(name, "://") && !strings.HasPrefix(name, "//") {

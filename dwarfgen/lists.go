@@ -82,23 +82,31 @@ func (l *listWriter) add(sp span) {
 	l.s.data = appendSized(appendSized(l.s.data, from, l.size), to, l.size)
 }
 
-// addShort adds a location of size bytes, which expression holds lowest first.
-func (l *listWriter) addShort(sp span, expression uint64, size int) {
-	b := l.s.data
-	if l.version5 || l.size != 8 || cap(b)-len(b) < 26 {
-		l.add(sp)
-		if b = append(l.s.data, byte(size)); !l.version5 {
-			b = append(b, 0)
+// addShort adds the leading records that hold a short raw expression, and returns the rest.
+func (l *listWriter) addShort(lives []liveRecord) []liveRecord {
+	const room = 26 // two addresses, a length and a word
+	b, bias, usual := l.s.data, l.bias, !l.version5 && l.size == 8
+	for ; len(lives) > 0 && lives[0].packed.tag() <= maxShortRaw; lives = lives[1:] {
+		live := &lives[0]
+		size, expression := int(live.packed.tag()), uint64(live.packed>>8)
+		if !usual || cap(b)-len(b) < room {
+			l.s.data = b
+			l.add(span{Offset(live.from), Offset(live.to)})
+			if b = append(l.s.data, byte(size)); !l.version5 {
+				b = append(b, 0)
+			}
+			b = binary.LittleEndian.AppendUint64(b, expression)[:len(b)+size]
+			continue
 		}
-		l.s.data = binary.LittleEndian.AppendUint64(b, expression)[:len(b)+size]
-		return
+		out := (*[room]byte)(b[len(b):cap(b)])
+		binary.LittleEndian.PutUint64(out[0:], bias+uint64(live.from))
+		binary.LittleEndian.PutUint64(out[8:], bias+uint64(live.to))
+		binary.LittleEndian.PutUint16(out[16:], uint16(size))
+		binary.LittleEndian.PutUint64(out[18:], expression)
+		b = b[:len(b)+18+size]
 	}
-	out := (*[26]byte)(b[len(b):cap(b)])
-	binary.LittleEndian.PutUint64(out[0:], l.bias+uint64(sp.from))
-	binary.LittleEndian.PutUint64(out[8:], l.bias+uint64(sp.to))
-	binary.LittleEndian.PutUint16(out[16:], uint16(size))
-	binary.LittleEndian.PutUint64(out[18:], expression)
-	l.s.data = l.s.data[:len(b)+18+size]
+	l.s.data = b
+	return lives
 }
 
 func (l *listWriter) end() {
@@ -106,5 +114,6 @@ func (l *listWriter) end() {
 		l.s.data = append(l.s.data, listEnd)
 		return
 	}
-	l.s.data = appendSized(appendSized(l.s.data, 0, l.size), 0, l.size)
+	l.s.data = append(l.s.data, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+	l.s.data = l.s.data[:len(l.s.data)-16+2*l.size] // two addresses of 0
 }

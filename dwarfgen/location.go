@@ -130,11 +130,11 @@ func Raw(expression []byte) Location {
 	if len(expression) == 0 || len(expression) > maxShortRaw {
 		return longRaw(expression)
 	}
-	var head placeRef
-	for i := len(expression) - 1; i >= 0; i-- {
-		head = (head | placeRef(expression[i])) << 8
+	head := placeRef(len(expression))
+	for i, shift := 0, 8; i < len(expression); i, shift = i+1, shift+8 {
+		head |= placeRef(expression[i]) << (shift & 63)
 	}
-	return Location{head: head | placeRef(len(expression))}
+	return Location{head: head}
 }
 
 func longRaw(expression []byte) Location {

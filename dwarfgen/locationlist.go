@@ -39,13 +39,9 @@ func (e *encoder) writeShortLocations(v *variableRecord) bool {
 	}
 	list := e.beginLocationList()
 	list.enter(e.kernel.start)
-	for _, live := range lives {
-		sp := span{Offset(live.from), Offset(live.to)}
-		if size := live.packed.tag(); size <= maxShortRaw {
-			list.addShort(sp, uint64(live.packed>>8), int(size))
-			continue
-		}
-		e.addLocation(list, v, sp, e.registerExpression(v, sp, live.packed))
+	for lives = list.addShort(lives); len(lives) > 0; lives = list.addShort(lives[1:]) {
+		sp := span{Offset(lives[0].from), Offset(lives[0].to)}
+		e.addLocation(list, v, sp, e.registerExpression(v, sp, lives[0].packed))
 	}
 	list.end()
 	return true

@@ -141,10 +141,23 @@ func (m *Module) failForeign(at site, h handle, what string) {
 
 // checkText reports whether s can be a DWARF string.
 func (m *Module) checkText(at site, what, s string) bool {
-	if strings.IndexByte(s, 0) >= 0 {
+	if hasByte(s, 0) {
 		m.failf(at, ErrInvalid, "the %s %q holds NUL", what, s)
 	}
 	return m.usable()
+}
+
+// hasByte loops over a short string, which is quicker than a call.
+func hasByte(s string, c byte) bool {
+	if len(s) > 8 {
+		return strings.IndexByte(s, c) >= 0
+	}
+	for i := range len(s) {
+		if s[i] == c {
+			return true
+		}
+	}
+	return false
 }
 
 // checkName is checkText for a string that must not be empty.

@@ -35,7 +35,7 @@ func (t *Table) AddFile(f File) FileNumber {
 	switch {
 	case f.Name == "":
 		t.failf("%w: a file has no name", ErrInvalid)
-	case strings.Contains(f.Name, "\x00") || strings.Contains(f.Source, "\x00"):
+	case strings.IndexByte(f.Name, 0) >= 0 || f.Source != "" && strings.IndexByte(f.Source, 0) >= 0:
 		t.failf("%w: the name or text of file %q holds NUL", ErrInvalid, f.Name)
 	}
 	n := t.firstFile() + FileNumber(len(t.files))
@@ -110,9 +110,9 @@ type directories struct {
 
 func (t *Table) directories() directories {
 	var d directories
-	for _, f := range t.files {
-		dir, _ := splitName(f.Name)
-		if _, known := d.numbers[dir]; known || dir == "" || dir == t.config.Directory {
+	for i := range t.files {
+		dir, _ := splitName(t.files[i].Name)
+		if dir == "" || dir == t.config.Directory || d.numbers[dir] != 0 {
 			continue
 		}
 		if d.numbers == nil {
@@ -148,6 +148,9 @@ func appendString(b []byte, s string) []byte { return append(append(b, s...), 0)
 
 func (d directories) appendName(b []byte, name string) []byte {
 	dir, base := splitName(name)
+	if dir == "" {
+		return append(appendString(b, base), 0)
+	}
 	return leb.AppendUnsigned(appendString(b, base), d.numbers[dir])
 }
 
@@ -156,8 +159,8 @@ func (t *Table) appendFiles4(b []byte, dirs directories) []byte {
 		b = appendString(b, dir)
 	}
 	b = append(b, 0)
-	for _, f := range t.files {
-		b = append(dirs.appendName(b, f.Name), 0, 0) // no time, no size
+	for i := range t.files {
+		b = append(dirs.appendName(b, t.files[i].Name), 0, 0) // no time, no size
 	}
 	return append(b, 0)
 }
