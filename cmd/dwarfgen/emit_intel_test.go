@@ -5,11 +5,9 @@ import (
 	"debug/elf"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -27,42 +25,17 @@ func emitFile(t *testing.T, stdin string, args ...string) string {
 	return out
 }
 
-var lineTableEntry = regexp.MustCompile(`(?m)^include_directories\[ *(\d+)\] = "(.*)"$` +
-	`|^file_names\[ *(\d+)\]:\s+name: "(.*)"\s+dir_index: (\d+)` +
-	`|^(0x[0-9a-f]{16} .*)$`)
-
 // emittedRows returns llvm-dwarfdump's reading of a file's one line table, in
 // the columns of igc-rows.tsv with spaces between them.
 func emittedRows(t *testing.T, file string) []string {
-	dump := testtool.Run(t, "llvm-dwarfdump", "--debug-info", "--debug-line", file)
 	var unitDir string
-	if m := regexp.MustCompile(`DW_AT_comp_dir\s+\("(.*)"\)`).FindStringSubmatch(dump); m != nil {
+	if m := regexp.MustCompile(`DW_AT_comp_dir\s+\("(.*)"\)`).FindStringSubmatch(testtool.Run(t, "llvm-dwarfdump", "--debug-info", file)); m != nil {
 		unitDir = m[1]
 	}
-	within := func(dir, name string) string {
-		if path.IsAbs(name) {
-			return name
-		}
-		return path.Join(dir, name)
-	}
-	dirs, files := map[string]string{"0": unitDir}, map[string]string{}
+	bit := map[bool]int{true: 1}
 	var rows []string
-	for _, m := range lineTableEntry.FindAllStringSubmatch(dump, -1) {
-		switch {
-		case m[1] != "":
-			dirs[m[1]] = within(unitDir, m[2])
-		case m[3] != "":
-			files[m[3]] = within(dirs[m[5]], m[4])
-		default:
-			fields := strings.Fields(m[6])
-			address, err := strconv.ParseUint(fields[0], 0, 64)
-			require.NoError(t, err)
-			row := fmt.Sprintf("%#x %s %s %s", address, files[fields[3]], fields[1], fields[2])
-			for _, flag := range []string{"is_stmt", "prologue_end", "end_sequence"} {
-				row += map[bool]string{false: " 0", true: " 1"}[slices.Contains(fields, flag)]
-			}
-			rows = append(rows, row)
-		}
+	for _, r := range testtool.LLVMRows(t, file, unitDir) {
+		rows = append(rows, fmt.Sprintf("%#x %s %d %d %d %d %d", r.Address, r.File, r.Line, r.Column, bit[r.IsStmt], bit[r.PrologueEnd], bit[r.EndSequence]))
 	}
 	return rows
 }
