@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -110,31 +109,6 @@ func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Option
 		packing.ProgramHeader = elfpack.ProgramHeaderKeep
 	}
 	return o, []elfpack.Options{packing}, err
-}
-
-// readFrom gives read the file at path, or stdin for "-", and names that in
-// read's error.
-func readFrom[T any](path string, stdin io.Reader, read func(io.Reader) (T, error)) (result T, err error) {
-	r := stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return result, err
-		}
-		defer file.Close() //nolint:errcheck // only read
-		r = file
-	}
-	if result, err = read(r); err != nil {
-		err = faultIn(path, err)
-	}
-	return result, err
-}
-
-func faultIn(path string, err error) error {
-	if path == "-" {
-		path = "standard input"
-	}
-	return fmt.Errorf("%s: %w", path, err)
 }
 
 // attachee is the binary that --attach names. It is held in memory, so that the

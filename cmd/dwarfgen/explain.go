@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -100,22 +99,14 @@ func (x *explainCommand) readSnapshot(cmd *cobra.Command, path string, t target.
 			return nil, wrongCallf("--processor: %v", err)
 		}
 	}
-	in, name := cmd.InOrStdin(), "standard input"
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
+	s, err = readFrom(path, cmd.InOrStdin(), func(in io.Reader) (*inspect.Snapshot, error) {
+		if x.record != nil {
+			return readRecord(in, t, x.record)
 		}
-		defer file.Close() //nolint:errcheck // only read
-		in, name = file, path
-	}
-	if x.record != nil {
-		s, err = readRecord(in, t, x.record)
-	} else {
-		s, err = inspect.ReadSnapshot(in, t)
-	}
+		return inspect.ReadSnapshot(in, t)
+	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, withProcessorHint(err))
+		return nil, withProcessorHint(err)
 	}
 	if cmd.Flags().Changed("load-bias") {
 		s.LoadBias = x.bias

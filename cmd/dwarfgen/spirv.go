@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -78,15 +77,12 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 }
 
 // readSPIRV stops one byte past the limit, which Parse then names.
-func readSPIRV(path string, r io.Reader) ([]byte, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close() //nolint:errcheck // only read
-		r = file
+func readSPIRV(path string, stdin io.Reader) ([]byte, error) {
+	r, done, err := openInput(path, stdin)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	return io.ReadAll(io.LimitReader(r, spirv.MaxSize+1))
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -64,16 +63,7 @@ func verifyPath(path string, stdin io.Reader) (*inspect.Report, error) {
 	if path == "-" {
 		return inspect.Verify(stdin)
 	}
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close() //nolint:errcheck // only read
-	report, err := inspect.Verify(in)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return report, nil
+	return readFrom(path, stdin, inspect.Verify)
 }
 
 func printReportJSON(w io.Writer, path string, report *inspect.Report) error {

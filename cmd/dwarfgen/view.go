@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -55,15 +54,12 @@ func viewCommand() *cobra.Command {
 	return cmd
 }
 
-func readListing(path string, in io.Reader) (string, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close() //nolint:errcheck // only read
-		in = file
+func readListing(path string, stdin io.Reader) (string, error) {
+	in, done, err := openInput(path, stdin)
+	if err != nil {
+		return "", err
 	}
+	defer done()
 	text, err := io.ReadAll(io.LimitReader(in, maxListingBytes+1))
 	switch {
 	case err != nil:
