@@ -74,11 +74,15 @@ func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
 		s := &debug.Sections[i]
 		s.Fallback = !e.hasRules && s.Name == sectionNames[e.version][frameSection]
 	}
+	hasSubroutines := false
 	for i := range kernels {
 		kernels[i].Functions = e.routines[i+1]
+		hasSubroutines = hasSubroutines || len(kernels[i].Functions) > 0
 	}
-	if file, err = elfpack.New(m.target, class, kernels); err != nil {
-		return err
+	if hasSubroutines {
+		if file, err = elfpack.New(m.target, class, kernels); err != nil {
+			return err
+		}
 	}
 	return finish(w, file, debug, &o)
 }
