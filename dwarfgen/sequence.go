@@ -1,6 +1,7 @@
 package dwarfgen
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
@@ -25,7 +26,7 @@ func (e *encoder) resolveRows() {
 	m, k := e.m, &e.kernel
 	rows, sorted := e.unpackRows(k.record)
 	if !sorted {
-		linetable.Sort(rows)
+		slices.SortStableFunc(rows, byAddress)
 	}
 	if n := len(rows); n > 0 && Offset(rows[n-1].Address) >= k.size {
 		at := site{scope: scopeID(rows[n-1].Scope)}.at(Offset(rows[n-1].Address))
@@ -56,6 +57,8 @@ func (e *encoder) resolveRows() {
 	}
 	e.addSequence(rows)
 }
+
+func byAddress(a, b linetable.Row) int { return cmp.Compare(a.Address, b.Address) }
 
 // isContainer reports whether a kernel's function, if it has no rows, is
 // nothing but the holder of its subroutines.

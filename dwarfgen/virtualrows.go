@@ -83,7 +83,9 @@ func (e *encoder) addVirtualRows(rows []linetable.Row) []linetable.Row {
 		}
 	}
 	rows = append(added, rows...)
-	linetable.Sort(rows)
+	if !slices.IsSortedFunc(rows, byAddress) {
+		slices.SortStableFunc(rows, byAddress)
+	}
 	return rows
 }
 

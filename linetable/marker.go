@@ -116,7 +116,7 @@ func (m *Marker) Mark(rows []Row) error {
 		if r := rows[done]; !known(r.Scope, scopes) {
 			return fmt.Errorf("offset %#x: %w: unknown scope %d", r.Address, ErrInvalid, r.Scope)
 		}
-		Sort(rows)
+		sortRows(rows)
 	}
 	return nil
 }

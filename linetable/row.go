@@ -41,8 +41,8 @@ const (
 	Entry
 )
 
-// Sort orders rows by address. Rows at one address keep their order.
-func Sort(rows []Row) {
+// sortRows orders rows by address. Rows at one address keep their order.
+func sortRows(rows []Row) {
 	for i := 1; i < len(rows); i++ {
 		if rows[i].Address < rows[i-1].Address {
 			slices.SortStableFunc(rows, func(a, b Row) int { return cmp.Compare(a.Address, b.Address) })

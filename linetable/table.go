@@ -124,7 +124,7 @@ func (t *Table) AddSequence(address uint64, size Offset, rows []Row) error {
 		t.failMisaligned(size)
 	case !t.appendSequence(address, size, rows):
 		// Rows are nearly always in order, so the encoder is what finds out.
-		Sort(rows)
+		sortRows(rows)
 		t.appendSequence(address, size, rows)
 	}
 	return t.err
