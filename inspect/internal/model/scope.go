@@ -50,6 +50,8 @@ type Scope struct {
 	// These are filled by Program.LoadVariables.
 	Variables []*Variable
 	FrameBase Locations // of a Function
+
+	declaration dwarf.Offset // the last of its origins, or its own entry
 }
 
 // ScopeAt returns the innermost scope that holds pc, or nil.
@@ -104,7 +106,7 @@ func (p *Program) readScope(u *Unit, e scan.Entry, parent *Scope) (*Scope, error
 		return nil, err
 	}
 	s := &Scope{
-		Kind: kind, Unit: u, Entry: e.Offset, Origin: l.origin(),
+		Kind: kind, Unit: u, Entry: e.Offset, Origin: l.origin(), declaration: l[len(l)-1].Offset,
 		Name:        value[string](l, dwarf.AttrName),
 		LinkageName: cmp.Or(value[string](l, dwarf.AttrLinkageName), value[string](l, attrOldLinkageName)),
 		Decl:        l.position(dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
