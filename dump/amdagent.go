@@ -1,0 +1,5 @@
+package dump
+
+import "io"
+
+func (d *Dump) readAgentText(io.Reader) error { return ErrNotDump }
