@@ -11,6 +11,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -135,8 +136,7 @@ func (e *evaluator) builtLanes() int {
 func (e *evaluator) symbolBytes(name string) []byte {
 	for _, s := range e.program.Image.Symbols {
 		if s.Name == name && s.Section != nil {
-			c := expr.Cursor{Data: s.Section.Data}
-			c.Bytes(s.PC - s.Section.Base)
+			c := cursor.At(s.Section.Data, s.PC-s.Section.Base)
 			return c.Bytes(s.Size)
 		}
 	}
@@ -159,10 +159,10 @@ func registersOf(s State) target.Registers {
 	return func(name string) (uint64, bool) {
 		var long, short [8]byte
 		if s.ReadRegister(name, 0, long[:]) {
-			return expr.Uint(long[:]), true
+			return cursor.Uint(long[:]), true
 		}
 		known := s.ReadRegister(name, 0, short[:wordBytes])
-		return expr.Uint(short[:]), known
+		return cursor.Uint(short[:]), known
 	}
 }
 

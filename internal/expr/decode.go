@@ -2,11 +2,12 @@ package expr
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 // MaxBytes is the length of the longest expression that is decoded.
@@ -15,8 +16,6 @@ const MaxBytes = 1 << 20
 // ErrUnknownOperator is wrapped by the error for an opcode that neither DWARF
 // nor the target defines.
 var ErrUnknownOperator = errors.New("unknown operator")
-
-var errTruncated = errors.New("an operand runs past the end")
 
 // Format is what decoding needs to know besides the bytes, which are little-endian.
 type Format struct {
@@ -86,9 +85,9 @@ func Decode(code []byte, f Format) (Expression, error) {
 		return nil, fmt.Errorf("an expression of %d bytes is over the limit of %d", len(code), MaxBytes)
 	}
 	var ops Expression
-	c := Cursor{Data: code}
-	for len(c.Data) > 0 {
-		at := len(code) - len(c.Data)
+	c := cursor.New(code)
+	for c.Left() > 0 {
+		at := c.Pos()
 		o, err := f.next(&c)
 		if err != nil {
 			return ops, fmt.Errorf("byte %d of the expression: %w", at, err)
@@ -99,7 +98,7 @@ func Decode(code []byte, f Format) (Expression, error) {
 	return ops, ops.resolveBranches(len(code))
 }
 
-func (f Format) next(c *Cursor) (Op, error) {
+func (f Format) next(c *cursor.Cursor) (Op, error) {
 	def, err := f.operator(c)
 	if err != nil {
 		return Op{}, err
@@ -112,32 +111,32 @@ func (f Format) next(c *Cursor) (Op, error) {
 	for i, operand := range def.Operands {
 		switch operand {
 		case U8, U16, U32, U64:
-			args[i] = c.Fixed(1 << (operand - U8))
+			args[i] = c.Uint(1 << (operand - U8))
 		case S8, S16, S32, S64:
 			size := 1 << (operand - S8)
-			args[i] = SignExtend(c.Fixed(size), 8*size)
+			args[i] = SignExtend(c.Uint(size), 8*size)
 		case ULEB:
-			args[i] = c.Unsigned()
+			args[i] = c.ULEB()
 		case SLEB:
-			args[i] = uint64(c.Signed())
+			args[i] = uint64(c.SLEB())
 		case address:
-			args[i] = c.Fixed(f.addressSize())
+			args[i] = c.Uint(f.addressSize())
 		case reference:
-			args[i] = c.Fixed(cmp.Or(f.OffsetSize, 4))
+			args[i] = c.Uint(cmp.Or(f.OffsetSize, 4))
 		case block:
-			o.Block = c.Bytes(c.Unsigned())
+			o.Block = c.Bytes(c.ULEB())
 		case shortBlock:
-			o.Block = c.Bytes(c.Fixed(1))
+			o.Block = c.Bytes(c.Uint(1))
 		}
 	}
-	if c.Err != nil {
-		return Op{}, fmt.Errorf("%s: %w", def.Name, c.Err)
+	if c.Err() != nil {
+		return Op{}, fmt.Errorf("%s: %w", def.Name, c.Err())
 	}
 	return o, nil
 }
 
-func (f Format) operator(c *Cursor) (*Operator, error) {
-	code := byte(c.Fixed(1))
+func (f Format) operator(c *cursor.Cursor) (*Operator, error) {
+	code := c.U8()
 	first := slices.IndexFunc(f.Vendor, func(o Operator) bool { return o.Code == code })
 	switch {
 	case first < 0 && standard[code] == nil:
@@ -147,9 +146,9 @@ func (f Format) operator(c *Cursor) (*Operator, error) {
 	case f.Vendor[first].Sub == 0:
 		return &f.Vendor[first], nil
 	}
-	sub := c.Unsigned()
-	if c.Err != nil {
-		return nil, fmt.Errorf("operator %#02x: %w", code, c.Err)
+	sub := c.ULEB()
+	if c.Err() != nil {
+		return nil, fmt.Errorf("operator %#02x: %w", code, c.Err())
 	}
 	for i := first; i < len(f.Vendor); i++ {
 		if o := &f.Vendor[i]; o.Code == code && o.Sub == sub {
@@ -184,68 +183,5 @@ func SignExtend(v uint64, n int) uint64 {
 	return uint64(int64(v<<(64-n)) >> (64 - n))
 }
 
-// Cursor reads little-endian DWARF data. After the first error it gives zeros.
-type Cursor struct {
-	Data []byte // what is left
-	Err  error
-}
-
-func (c *Cursor) fail(err error) {
-	if c.Err == nil {
-		c.Err = err
-	}
-	c.Data = nil
-}
-
-// Bytes takes the next n bytes.
-func (c *Cursor) Bytes(n uint64) []byte {
-	if n > uint64(len(c.Data)) {
-		c.fail(errTruncated)
-		return nil
-	}
-	taken := c.Data[:n:n]
-	c.Data = c.Data[n:]
-	return taken
-}
-
-// Fixed takes an unsigned number of up to eight bytes.
-func (c *Cursor) Fixed(size int) uint64 { return Uint(c.Bytes(uint64(size))) }
-
-// Uint reads the first eight bytes of b, or fewer, as a little-endian number.
-func Uint(b []byte) uint64 {
-	var word [8]byte
-	copy(word[:], b)
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-// Unsigned takes a ULEB128 number.
-func (c *Cursor) Unsigned() uint64 {
-	v, _ := c.leb(false)
-	return v
-}
-
-// Signed takes an SLEB128 number.
-func (c *Cursor) Signed() int64 { return int64(SignExtend(c.leb(true))) }
-
-// leb allows padding past 64 bits, which assemblers write, but no lost bits.
-func (c *Cursor) leb(signed bool) (v uint64, bits int) {
-	for {
-		b := c.Fixed(1)
-		group := b & 0x7f
-		v |= group << bits
-		if kept := max(64-bits, 0); kept < 7 {
-			var fill uint64
-			if signed && int64(v) < 0 {
-				fill = 0x7f
-			}
-			if group>>kept != fill>>kept {
-				c.fail(errors.New("a LEB128 number does not fit in 64 bits"))
-				return 0, 0
-			}
-		}
-		bits = min(bits+7, 70)
-		if b < 0x80 {
-			return v, bits
-		}
-	}
-}
+// Uint is [cursor.Uint].
+func Uint(b []byte) uint64 { return cursor.Uint(b) }

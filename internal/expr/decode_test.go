@@ -53,7 +53,7 @@ func TestDecodeRefuses(t *testing.T) {
 		"30 ed":                            "byte 1 of the expression: unknown operator 0xed",
 		"e9 7f":                            "unknown operator 0xe9 0x7f",
 		"e9":                               "runs past the end",
-		"0c 01 02":                         "DW_OP_const4u: an operand runs past the end",
+		"0c 01 02":                         "DW_OP_const4u: a field runs past the end",
 		"9e ff ff ff ff 0f":                "runs past the end",
 		"10 ff ff ff ff ff ff ff ff ff 02": "does not fit in 64 bits",
 		"2f 01 00 08 01":                   "leads to byte 4, where no operator starts",

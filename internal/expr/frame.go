@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"math"
+
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 // Frame is the row of .debug_frame's table for one address.
@@ -69,19 +71,19 @@ const (
 // FindFrame reads the rules for pc from a relocated .debug_frame section.
 func FindFrame(section []byte, pc uint64, f Format) (*Frame, error) {
 	parsed := map[uint64]*common{}
-	for c := (Cursor{Data: section}); len(c.Data) > 0; {
+	for c := cursor.New(section); c.Left() > 0; {
 		body, id, isCommon := frameEntry(&c)
-		if c.Err != nil {
-			return nil, fmt.Errorf(".debug_frame: %w", c.Err)
+		if c.Err() != nil {
+			return nil, fmt.Errorf(".debug_frame: %w", c.Err())
 		}
-		if isCommon || body.Err != nil {
+		if isCommon || body.Err() != nil {
 			continue
 		}
 		if parsed[id] == nil {
 			parsed[id] = parseCommon(section, id, f)
 		}
 		cie := parsed[id]
-		start, size := body.Fixed(cie.addressSize), body.Fixed(cie.addressSize)
+		start, size := body.Uint(cie.addressSize), body.Uint(cie.addressSize)
 		if pc < start || pc-start >= size {
 			continue
 		}
@@ -98,13 +100,13 @@ func FindFrame(section []byte, pc uint64, f Format) (*Frame, error) {
 }
 
 // frameEntry takes a CIE or an FDE, in either DWARF format.
-func frameEntry(c *Cursor) (body Cursor, id uint64, isCommon bool) {
-	length, idSize, commonID := c.Fixed(4), 4, uint64(math.MaxUint32)
+func frameEntry(c *cursor.Cursor) (body cursor.Cursor, id uint64, isCommon bool) {
+	length, idSize, commonID := c.Uint(4), 4, uint64(math.MaxUint32)
 	if length == math.MaxUint32 {
-		length, idSize, commonID = c.Fixed(8), 8, math.MaxUint64
+		length, idSize, commonID = c.Uint(8), 8, math.MaxUint64
 	}
-	body = Cursor{Data: c.Bytes(length)}
-	id = body.Fixed(idSize)
+	body = cursor.New(c.Bytes(length))
+	id = body.Uint(idSize)
 	return body, id, id == commonID
 }
 
@@ -113,31 +115,31 @@ type common struct {
 	addressSize  int
 	codeFactor   uint64
 	dataFactor   int64
-	instructions Cursor
+	instructions cursor.Cursor
 	err          error
 }
 
 func parseCommon(section []byte, offset uint64, f Format) *common {
 	cie := &common{addressSize: f.addressSize()}
-	c := Cursor{Data: section}
+	c := cursor.New(section)
 	c.Bytes(offset)
 	body, _, isCommon := frameEntry(&c)
-	version, augmentation := body.Fixed(1), body.Fixed(1)
+	version, augmentation := body.Uint(1), body.Uint(1)
 	if !isCommon || augmentation != 0 || version != 1 && version != 3 && version != 4 {
 		cie.err = errors.New("no CIE of a known version and without augmentation")
 		return cie
 	}
 	if version == 4 {
-		cie.addressSize = int(body.Fixed(1))
-		if body.Fixed(1) != 0 {
+		cie.addressSize = int(body.Uint(1))
+		if body.Uint(1) != 0 {
 			cie.err = errors.New("the CIE has segment selectors")
 		}
 	}
-	cie.codeFactor, cie.dataFactor = body.Unsigned(), body.Signed()
+	cie.codeFactor, cie.dataFactor = body.ULEB(), body.SLEB()
 	if version == 1 { // the return address column
-		body.Fixed(1)
+		body.Uint(1)
 	} else {
-		body.Unsigned()
+		body.ULEB()
 	}
 	cie.instructions = body
 	return cie
@@ -152,7 +154,7 @@ type frameProgram struct {
 	copied     int // rules copied into remembered
 }
 
-func (p *frameProgram) runBoth(own Cursor) error {
+func (p *frameProgram) runBoth(own cursor.Cursor) error {
 	if err := p.run(p.instructions); err != nil {
 		return err
 	}
@@ -160,15 +162,15 @@ func (p *frameProgram) runBoth(own Cursor) error {
 	return p.run(own)
 }
 
-func (p *frameProgram) run(c Cursor) error {
-	for len(c.Data) > 0 && p.at <= p.pc {
-		code := byte(c.Fixed(1))
+func (p *frameProgram) run(c cursor.Cursor) error {
+	for c.Left() > 0 && p.at <= p.pc {
+		code := c.U8()
 		low := uint64(code & 0x3f)
 		switch code & 0xc0 {
 		case cfaAdvanceLoc:
 			p.at += low * p.codeFactor
 		case cfaOffset:
-			p.row.registers[low] = registerRule{kind: cfaOffset, number: int64(c.Unsigned()) * p.dataFactor}
+			p.row.registers[low] = registerRule{kind: cfaOffset, number: int64(c.ULEB()) * p.dataFactor}
 		case cfaRestore:
 			p.row.registers[low] = p.initial[low]
 		default:
@@ -181,18 +183,18 @@ func (p *frameProgram) run(c Cursor) error {
 				ErrLimit, maxFrameRegisters, maxRememberedRegisters)
 		}
 	}
-	return c.Err
+	return c.Err()
 }
 
-func (p *frameProgram) changeRow(code byte, c *Cursor) bool {
+func (p *frameProgram) changeRow(code byte, c *cursor.Cursor) bool {
 	switch code {
 	case cfaNop:
 	case cfaGNUArgumentsSize:
-		c.Unsigned()
+		c.ULEB()
 	case cfaSetLoc:
-		p.at = c.Fixed(p.addressSize)
+		p.at = c.Uint(p.addressSize)
 	case cfaAdvanceLoc1, cfaAdvanceLoc2, cfaAdvanceLoc4:
-		p.at += c.Fixed(1<<(code-cfaAdvanceLoc1)) * p.codeFactor
+		p.at += c.Uint(1<<(code-cfaAdvanceLoc1)) * p.codeFactor
 	case cfaRememberState:
 		p.remembered = append(p.remembered, p.row)
 		p.row.registers = maps.Clone(p.row.registers)
@@ -200,7 +202,7 @@ func (p *frameProgram) changeRow(code byte, c *Cursor) bool {
 	case cfaRestoreState:
 		last := len(p.remembered) - 1
 		if last < 0 {
-			c.fail(errors.New("a state is restored that was not remembered"))
+			c.Fail(errors.New("a state is restored that was not remembered"))
 			break
 		}
 		p.row, p.remembered = p.remembered[last], p.remembered[:last]
@@ -210,48 +212,48 @@ func (p *frameProgram) changeRow(code byte, c *Cursor) bool {
 	return true
 }
 
-func (p *frameProgram) changeCFA(code byte, c *Cursor) bool {
+func (p *frameProgram) changeCFA(code byte, c *cursor.Cursor) bool {
 	cfa := &p.row.cfa
 	switch code {
 	case cfaDefine, cfaDefineInSpace:
-		*cfa = cfaRule{defined: true, register: c.Unsigned(), offset: int64(c.Unsigned())}
+		*cfa = cfaRule{defined: true, register: c.ULEB(), offset: int64(c.ULEB())}
 	case cfaDefineSF, cfaDefineInSpaceSF:
-		*cfa = cfaRule{defined: true, register: c.Unsigned(), offset: c.Signed() * p.dataFactor}
+		*cfa = cfaRule{defined: true, register: c.ULEB(), offset: c.SLEB() * p.dataFactor}
 	case cfaDefineRegister:
-		cfa.defined, cfa.register, cfa.expression = true, c.Unsigned(), nil
+		cfa.defined, cfa.register, cfa.expression = true, c.ULEB(), nil
 	case cfaDefineOffset:
-		cfa.offset = int64(c.Unsigned())
+		cfa.offset = int64(c.ULEB())
 	case cfaDefineOffsetSF:
-		cfa.offset = c.Signed() * p.dataFactor
+		cfa.offset = c.SLEB() * p.dataFactor
 	case cfaDefineExpression:
-		*cfa = cfaRule{defined: true, expression: c.Bytes(c.Unsigned())}
+		*cfa = cfaRule{defined: true, expression: c.Bytes(c.ULEB())}
 	default:
 		return false
 	}
 	if code == cfaDefineInSpace || code == cfaDefineInSpaceSF {
-		cfa.space = c.Unsigned()
+		cfa.space = c.ULEB()
 	}
 	return true
 }
 
-func (p *frameProgram) changeRegister(code byte, c *Cursor) bool {
-	register, rule := c.Unsigned(), registerRule{kind: code}
+func (p *frameProgram) changeRegister(code byte, c *cursor.Cursor) bool {
+	register, rule := c.ULEB(), registerRule{kind: code}
 	switch code {
 	case cfaUndefined, cfaSameValue:
 	case cfaRestoreExtended:
 		rule = p.initial[register]
 	case cfaRegister:
-		rule.number = int64(c.Unsigned())
+		rule.number = int64(c.ULEB())
 	case cfaOffsetExtended:
-		rule = registerRule{kind: cfaOffset, number: int64(c.Unsigned()) * p.dataFactor}
+		rule = registerRule{kind: cfaOffset, number: int64(c.ULEB()) * p.dataFactor}
 	case cfaOffsetExtendedSF:
-		rule = registerRule{kind: cfaOffset, number: c.Signed() * p.dataFactor}
+		rule = registerRule{kind: cfaOffset, number: c.SLEB() * p.dataFactor}
 	case cfaValueOffset:
-		rule.number = int64(c.Unsigned()) * p.dataFactor
+		rule.number = int64(c.ULEB()) * p.dataFactor
 	case cfaValueOffsetSF:
-		rule = registerRule{kind: cfaValueOffset, number: c.Signed() * p.dataFactor}
+		rule = registerRule{kind: cfaValueOffset, number: c.SLEB() * p.dataFactor}
 	case cfaExpression, cfaValueExpression:
-		rule.expression = c.Bytes(c.Unsigned())
+		rule.expression = c.Bytes(c.ULEB())
 	default:
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 const (
@@ -37,16 +38,16 @@ type AttrSpec struct {
 type abbrevTable map[uint64]*Abbreviation
 
 func readAbbrevs(section []byte, offset uint64, budget *fault.Budget) (abbrevTable, error) {
-	c := cursorAt(section, offset)
+	c := cursor.At(section, offset)
 	table := abbrevTable{}
 	for {
-		a := &Abbreviation{At: c.pos}
-		code := c.uleb()
+		a := &Abbreviation{At: c.Pos()}
+		code := c.ULEB()
 		switch {
-		case c.short:
+		case c.Failed():
 			return nil, abbrevFault(int(offset), "the table does not end with a zero code")
 		case code == 0:
-			return table, budget.Spend(abbrevCost * (c.pos - int(offset)))
+			return table, budget.Spend(abbrevCost * (c.Pos() - int(offset)))
 		case code > math.MaxUint32:
 			return nil, abbrevFault(a.At, "code %d does not fit in 32 bits", code)
 		case table[code] != nil:
@@ -59,16 +60,16 @@ func readAbbrevs(section []byte, offset uint64, budget *fault.Budget) (abbrevTab
 	}
 }
 
-func (a *Abbreviation) read(c *cursor) error {
-	tag, children := c.uleb(), c.u8()
-	if !c.short && (tag == 0 || tag > math.MaxUint16 || children > 1) {
+func (a *Abbreviation) read(c *cursor.Cursor) error {
+	tag, children := c.ULEB(), c.U8()
+	if !c.Failed() && (tag == 0 || tag > math.MaxUint16 || children > 1) {
 		return abbrevFault(a.At, "tag %#x with children flag %d is invalid", tag, children)
 	}
 	a.Tag, a.HasChildren = dwarf.Tag(tag), children == 1
 	for {
-		attr, form := c.uleb(), c.uleb()
+		attr, form := c.ULEB(), c.ULEB()
 		switch {
-		case c.short:
+		case c.Failed():
 			return abbrevFault(a.At, "the abbreviation runs past the end of the section")
 		case attr == 0 && form == 0:
 			return nil
@@ -79,7 +80,7 @@ func (a *Abbreviation) read(c *cursor) error {
 		case len(a.Attrs) == maxAttributes:
 			return fault.At(fault.Limit, ".debug_abbrev", a.At, "over the limit of %d attributes in an entry", maxAttributes)
 		case Form(form) == FormImplicitConst:
-			c.uleb()
+			c.SkipLEB()
 		}
 		a.Attrs = append(a.Attrs, AttrSpec{dwarf.Attr(attr), Form(form)})
 	}

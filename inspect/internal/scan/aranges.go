@@ -1,6 +1,9 @@
 package scan
 
-import "github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+import (
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+)
 
 // ArangeSet is the code that .debug_aranges gives one unit.
 type ArangeSet struct {
@@ -16,30 +19,30 @@ type CodeRange struct {
 	Field     Span // of Low
 }
 
-func (c *cursor) codeRange(size int) CodeRange {
-	r := CodeRange{Field: Span{c.pos, size}}
-	r.Low = c.uint(size)
-	r.High = r.Low + c.uint(size)
+func readCodeRange(c *cursor.Cursor, size int) CodeRange {
+	r := CodeRange{Field: Span{c.Pos(), size}}
+	r.Low = c.Uint(size)
+	r.High = r.Low + c.Uint(size)
 	return r
 }
 
 // Aranges decodes .debug_aranges.
 func Aranges(section []byte) ([]ArangeSet, error) {
 	var sets []ArangeSet
-	for c := (cursor{data: section}); c.left() > 0; {
-		set := ArangeSet{Offset: c.pos}
-		body, offsetSize := c.record()
-		version := body.uint(2)
-		set.UnitField = Span{body.pos, offsetSize}
-		set.Unit = body.uint(offsetSize)
-		size, segment := int(body.u8()), body.u8()
-		if c.short || body.short || version != 2 || !validAddressSize(size) || segment != 0 {
+	for c := cursor.New(section); c.Left() > 0; {
+		set := ArangeSet{Offset: c.Pos()}
+		body, offsetSize := c.Record()
+		version := body.Uint(2)
+		set.UnitField = Span{body.Pos(), offsetSize}
+		set.Unit = body.Uint(offsetSize)
+		size, segment := int(body.U8()), body.U8()
+		if c.Failed() || body.Failed() || version != 2 || !validAddressSize(size) || segment != 0 {
 			return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set has a bad length, version or address size")
 		}
-		body.bytes(uint64((set.Offset - body.pos) & (2*size - 1))) // pairs are aligned within the set
+		body.Bytes(uint64((set.Offset - body.Pos()) & (2*size - 1))) // pairs are aligned within the set
 		for {
-			r := body.codeRange(size)
-			if body.short {
+			r := readCodeRange(&body, size)
+			if body.Failed() {
 				return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set does not end with a pair of zeros")
 			}
 			if r.Low == 0 && r.High == 0 {

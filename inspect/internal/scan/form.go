@@ -1,5 +1,7 @@
 package scan
 
+import "github.com/dwarfgen/dwarfgen/internal/cursor"
+
 // Form is a DW_FORM code, which debug/dwarf does not export.
 type Form uint16
 
@@ -72,46 +74,48 @@ type Format struct {
 	OffsetSize  int // 4, or 8 in the 64-bit format
 }
 
-// value passes a field. It returns the field's number, unsigned and with no
+// readValue passes a field. It returns the field's number, unsigned and with no
 // base added, or its bytes if it is a block or an inline string.
-func (c *cursor) value(form Form, f *Format) (number uint64, data []byte) {
+func readValue(c *cursor.Cursor, form Form, f *Format) (number uint64, data []byte) {
 	switch form {
 	case FormData1, FormFlag, FormRef1, FormStrx1, FormAddrx1:
-		return uint64(c.u8()), nil
+		return uint64(c.U8()), nil
 	case FormData2, FormRef2, FormStrx2, FormAddrx2:
-		return c.uint(2), nil
+		return c.Uint(2), nil
 	case FormStrx3, FormAddrx3:
-		return c.uint(3), nil
+		return c.Uint(3), nil
 	case FormData4, FormRef4, FormRefSup4, FormStrx4, FormAddrx4:
-		return c.uint(4), nil
+		return c.Uint(4), nil
 	case FormData8, FormRef8, FormRefSig8, FormRefSup8:
-		return c.uint(8), nil
-	case FormSdata, FormUdata, FormRefUdata, FormStrx, FormAddrx, FormLoclistx, FormRnglistx:
-		return c.uleb(), nil
+		return c.Uint(8), nil
+	case FormSdata:
+		return uint64(c.SLEB()), nil
+	case FormUdata, FormRefUdata, FormStrx, FormAddrx, FormLoclistx, FormRnglistx:
+		return c.ULEB(), nil
 	case FormAddr:
-		return c.uint(f.AddressSize), nil
+		return c.Uint(f.AddressSize), nil
 	case FormRefAddr:
 		if f.Version == 2 {
-			return c.uint(f.AddressSize), nil
+			return c.Uint(f.AddressSize), nil
 		}
-		return c.uint(f.OffsetSize), nil
+		return c.Uint(f.OffsetSize), nil
 	case FormStrp, FormLineStrp, FormSecOffset, FormStrpSup:
-		return c.uint(f.OffsetSize), nil
+		return c.Uint(f.OffsetSize), nil
 	case FormString:
-		return 0, c.cstring()
+		return 0, c.CString()
 	case FormData16:
-		return 0, c.bytes(16)
+		return 0, c.Bytes(16)
 	case FormBlock1:
-		return 0, c.bytes(c.uint(1))
+		return 0, c.Bytes(c.Uint(1))
 	case FormBlock2:
-		return 0, c.bytes(c.uint(2))
+		return 0, c.Bytes(c.Uint(2))
 	case FormBlock4:
-		return 0, c.bytes(c.uint(4))
+		return 0, c.Bytes(c.Uint(4))
 	case FormBlock, FormExprloc:
-		return 0, c.bytes(c.uleb())
+		return 0, c.Bytes(c.ULEB())
 	case FormFlagPresent, FormImplicitConst:
 		return 0, nil
 	}
-	c.fail()
+	c.Fail(cursor.ErrShort) // the size of the field is unknown
 	return 0, nil
 }

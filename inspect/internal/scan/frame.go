@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 // FrameEntry is a CIE or an FDE of .debug_frame.
@@ -26,18 +27,18 @@ type FrameEntry struct {
 // FrameEntries decodes .debug_frame. addressSize is for CIEs that give none.
 func FrameEntries(section []byte, addressSize int) ([]*FrameEntry, error) {
 	var entries []*FrameEntry
-	var bodies []cursor
+	var bodies []cursor.Cursor
 	cies := map[uint64]*FrameEntry{}
-	for c := (cursor{data: section}); c.left() > 0; {
-		e := &FrameEntry{Offset: c.pos, AddressSize: addressSize}
-		body, offsetSize := c.record()
-		if c.short {
+	for c := cursor.New(section); c.Left() > 0; {
+		e := &FrameEntry{Offset: c.Pos(), AddressSize: addressSize}
+		body, offsetSize := c.Record()
+		if c.Failed() {
 			return nil, e.fault("the entry's length runs past the end of the section")
 		}
-		if body.left() == 0 {
+		if body.Left() == 0 {
 			continue // padding
 		}
-		e.cie = body.uint(offsetSize)
+		e.cie = body.Uint(offsetSize)
 		if e.IsFDE = e.cie != math.MaxUint64>>(64-8*offsetSize); !e.IsFDE {
 			if err := e.readCIE(&body); err != nil {
 				return nil, err
@@ -53,7 +54,7 @@ func FrameEntries(section []byte, addressSize int) ([]*FrameEntry, error) {
 				return nil, e.fault("its CIE pointer is %#x, where no CIE starts", e.cie)
 			}
 			e.AddressSize, e.codeAlignment, e.opaque = cie.AddressSize, cie.codeAlignment, cie.opaque
-			e.CodeRange = bodies[i].codeRange(e.AddressSize)
+			e.CodeRange = readCodeRange(&bodies[i], e.AddressSize)
 		}
 		if err := e.readRules(&bodies[i]); err != nil {
 			return nil, err
@@ -66,23 +67,23 @@ func (e *FrameEntry) fault(format string, args ...any) error {
 	return fault.At(fault.Frame, ".debug_frame", e.Offset, format, args...)
 }
 
-func (e *FrameEntry) readCIE(c *cursor) error {
-	version := c.u8()
+func (e *FrameEntry) readCIE(c *cursor.Cursor) error {
+	version := c.U8()
 	if version != 1 && version != 3 && version != 4 {
 		return e.fault("CIE version %d is not 1, 3 or 4", version)
 	}
-	e.opaque = len(c.cstring()) > 0
+	e.opaque = len(c.CString()) > 0
 	if version == 4 {
-		if e.AddressSize = int(c.u8()); !validAddressSize(e.AddressSize) || c.u8() != 0 {
+		if e.AddressSize = int(c.U8()); !validAddressSize(e.AddressSize) || c.U8() != 0 {
 			return e.fault("addresses must have 4 or 8 bytes and no segment selector")
 		}
 	}
-	e.codeAlignment = c.uleb()
-	c.uleb() // data alignment
+	e.codeAlignment = c.ULEB()
+	c.SLEB() // data alignment
 	if version == 1 {
-		c.u8() // return column
+		c.U8() // return column
 	} else {
-		c.uleb()
+		c.ULEB()
 	}
 	return nil
 }
@@ -105,13 +106,13 @@ const (
 	ruleRestore
 )
 
-func (e *FrameEntry) readRules(c *cursor) error {
-	for c.left() > 0 && !e.opaque {
-		switch op := c.u8(); op >> 6 {
+func (e *FrameEntry) readRules(c *cursor.Cursor) error {
+	for c.Left() > 0 && !e.opaque {
+		switch op := c.U8(); op >> 6 {
 		case ruleAdvance:
 			e.Advance += uint64(op&0x3f) * e.codeAlignment
 		case ruleOffset:
-			c.uleb()
+			c.ULEB()
 		case ruleRestore:
 		default:
 			operands, known := ruleOperands[op]
@@ -121,23 +122,23 @@ func (e *FrameEntry) readRules(c *cursor) error {
 			e.readOperands(c, operands)
 		}
 	}
-	if c.short {
+	if c.Failed() {
 		return e.fault("a field runs past the end of the entry")
 	}
 	return nil
 }
 
-func (e *FrameEntry) readOperands(c *cursor, operands string) {
+func (e *FrameEntry) readOperands(c *cursor.Cursor, operands string) {
 	for _, operand := range operands {
 		switch operand {
 		case 'n':
-			c.uleb()
+			c.SkipLEB()
 		case 'e':
-			e.Expressions = append(e.Expressions, c.bytes(c.uleb()))
+			e.Expressions = append(e.Expressions, c.Bytes(c.ULEB()))
 		case 'a':
-			e.Advance = c.uint(e.AddressSize) - e.Low
+			e.Advance = c.Uint(e.AddressSize) - e.Low
 		default:
-			e.Advance += c.uint(int(operand-'0')) * e.codeAlignment
+			e.Advance += c.Uint(int(operand-'0')) * e.codeAlignment
 		}
 	}
 }

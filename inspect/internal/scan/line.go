@@ -1,6 +1,9 @@
 package scan
 
-import "github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+import (
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+)
 
 // fileCost is the memory that a file table entry takes besides its name.
 const fileCost = 128
@@ -45,13 +48,13 @@ type LineExtension struct {
 // LineTables scans .debug_line.
 func LineTables(s *Sections, budget *fault.Budget) ([]*LineTable, error) {
 	var tables []*LineTable
-	for c := (cursor{data: s.Line}); c.left() > 0; {
-		t := &LineTable{Offset: c.pos, sections: s, budget: budget}
-		body, offsetSize := c.record()
-		if c.short {
+	for c := cursor.New(s.Line); c.Left() > 0; {
+		t := &LineTable{Offset: c.Pos(), sections: s, budget: budget}
+		body, offsetSize := c.Record()
+		if c.Failed() {
 			return nil, t.headerFault("the table's length runs past the end of the section")
 		}
-		if body.left() == 0 {
+		if body.Left() == 0 {
 			continue // padding
 		}
 		t.OffsetSize = offsetSize
@@ -73,22 +76,22 @@ func (t *LineTable) headerFault(format string, args ...any) error {
 
 // readHeader leaves c at the program, and returns how many operands each
 // standard opcode has, from opcode 1.
-func (t *LineTable) readHeader(c *cursor) (operandCounts []byte, err error) {
-	t.Version = int(c.uint(2))
+func (t *LineTable) readHeader(c *cursor.Cursor) (operandCounts []byte, err error) {
+	t.Version = int(c.Uint(2))
 	if t.Version < 2 || t.Version > 5 {
 		return nil, t.headerFault("line table version %d is not one of 2 to 5", t.Version)
 	}
 	if t.Version >= 5 {
-		if t.AddressSize = int(c.u8()); !validAddressSize(t.AddressSize) || c.u8() != 0 {
+		if t.AddressSize = int(c.U8()); !validAddressSize(t.AddressSize) || c.U8() != 0 {
 			return nil, t.headerFault("addresses must have 4 or 8 bytes and no segment selector")
 		}
 	}
-	length := c.uint(t.OffsetSize)
-	start := c.pos
-	if c.bytes(length); c.short {
+	length := c.Uint(t.OffsetSize)
+	header := c.Sub(length)
+	if c.Failed() {
 		return nil, t.headerFault("header_length %#x runs past the end of the table", length)
 	}
-	h := &cursor{data: c.data[:c.pos], pos: start}
+	h := &header
 	if operandCounts, err = t.readParameters(h); err != nil {
 		return nil, err
 	}
@@ -97,26 +100,26 @@ func (t *LineTable) readHeader(c *cursor) (operandCounts []byte, err error) {
 	} else {
 		err = t.readPlainFiles(h)
 	}
-	if err == nil && h.short {
+	if err == nil && h.Failed() {
 		err = t.headerFault("the directories and files run past header_length %#x", length)
 	}
-	t.HeaderTail = h.bytes(uint64(h.left()))
+	t.HeaderTail = h.Rest()
 	return operandCounts, err
 }
 
 // standardOperands counts the operands of opcodes 1 to 12.
 var standardOperands = []byte{0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1}
 
-func (t *LineTable) readParameters(h *cursor) (operandCounts []byte, err error) {
-	minLength, maxOps := h.u8(), uint8(1)
+func (t *LineTable) readParameters(h *cursor.Cursor) (operandCounts []byte, err error) {
+	minLength, maxOps := h.U8(), uint8(1)
 	if t.Version >= 4 {
-		maxOps = h.u8()
+		maxOps = h.U8()
 	}
-	h.bytes(2) // default_is_stmt and line_base
-	lineRange := h.u8()
-	t.OpcodeBase, t.MinLength = int(h.u8()), int(minLength)
+	h.Bytes(2) // default_is_stmt and line_base
+	lineRange := h.U8()
+	t.OpcodeBase, t.MinLength = int(h.U8()), int(minLength)
 	switch {
-	case h.short:
+	case h.Failed():
 		return nil, t.headerFault("header_length is too small for a header")
 	case minLength == 0:
 		return nil, t.headerFault("minimum_instruction_length is 0")
@@ -127,7 +130,7 @@ func (t *LineTable) readParameters(h *cursor) (operandCounts []byte, err error) 
 	case t.OpcodeBase == 0:
 		return nil, t.headerFault("opcode_base is 0")
 	}
-	operandCounts = h.bytes(uint64(t.OpcodeBase - 1))
+	operandCounts = h.Bytes(uint64(t.OpcodeBase - 1))
 	for i := range min(len(operandCounts), len(standardOperands)) {
 		// Producers disagree on whether a fixed-size operand counts.
 		if operandCounts[i] != standardOperands[i] && i+1 != opFixedAdvance {
@@ -137,19 +140,19 @@ func (t *LineTable) readParameters(h *cursor) (operandCounts []byte, err error) 
 	return operandCounts, nil
 }
 
-func (t *LineTable) readPlainFiles(h *cursor) error {
+func (t *LineTable) readPlainFiles(h *cursor.Cursor) error {
 	directories := uint64(1)
-	for dir := h.cstring(); len(dir) > 0; dir = h.cstring() {
+	for dir := h.CString(); len(dir) > 0; dir = h.CString() {
 		t.longestDir = max(t.longestDir, len(dir))
 		directories++
 		t.Paths++
 	}
-	for name := h.cstring(); len(name) > 0; name = h.cstring() {
-		if dir := h.uleb(); dir >= directories {
+	for name := h.CString(); len(name) > 0; name = h.CString() {
+		if dir := h.ULEB(); dir >= directories {
 			return t.headerFault("file %q lies in directory %d of %d", name, dir, directories)
 		}
-		h.uleb()
-		h.uleb()
+		h.ULEB()
+		h.ULEB()
 		if err := t.countPath(name); err != nil {
 			return err
 		}
@@ -177,19 +180,19 @@ type content struct {
 }
 
 // readDescribedFiles reads the directories and files of version 5.
-func (t *LineTable) readDescribedFiles(h *cursor) error {
+func (t *LineTable) readDescribedFiles(h *cursor.Cursor) error {
 	for _, isFile := range []bool{false, true} {
 		contents, err := t.readContents(h)
 		if err != nil {
 			return err
 		}
-		count := h.uleb()
-		if count > uint64(h.left()) || count > 0 && len(contents) == 0 {
+		count := h.ULEB()
+		if count > uint64(h.Left()) || count > 0 && len(contents) == 0 {
 			return t.headerFault("%d directories or files do not fit in the header", count)
 		}
 		for range count {
 			file, err := t.readDescribed(h, contents)
-			if err != nil || h.short {
+			if err != nil || h.Failed() {
 				return err
 			}
 			if isFile {
@@ -206,11 +209,11 @@ func (t *LineTable) readDescribedFiles(h *cursor) error {
 	return nil
 }
 
-func (t *LineTable) readContents(h *cursor) ([]content, error) {
+func (t *LineTable) readContents(h *cursor.Cursor) ([]content, error) {
 	var contents []content
-	for range h.u8() {
-		kind, form := h.uleb(), h.uleb()
-		if h.short {
+	for range h.U8() {
+		kind, form := h.ULEB(), h.ULEB()
+		if h.Failed() {
 			break
 		}
 		if !knownForm(form) || !contentForms[Form(form)] {
@@ -227,11 +230,11 @@ var contentForms = map[Form]bool{
 	FormData1: true, FormData2: true, FormData4: true, FormData8: true, FormData16: true,
 }
 
-func (t *LineTable) readDescribed(h *cursor, contents []content) (file LineFile, err error) {
+func (t *LineTable) readDescribed(h *cursor.Cursor, contents []content) (file LineFile, err error) {
 	for _, c := range contents {
-		at := Span{h.pos, t.OffsetSize}
-		number, data := h.value(c.form, &t.Format)
-		if !h.short && (c.form == FormStrp || c.form == FormLineStrp) {
+		at := Span{h.Pos(), t.OffsetSize}
+		number, data := readValue(h, c.form, &t.Format)
+		if !h.Failed() && (c.form == FormStrp || c.form == FormLineStrp) {
 			section, ok := t.sections.Str, false
 			if c.form == FormLineStrp {
 				section = t.sections.LineStr
@@ -271,10 +274,10 @@ const (
 	opFirstVendor   = 0x80
 )
 
-func (t *LineTable) readProgram(c *cursor, operandCounts []byte) error {
-	for c.left() > 0 {
-		start := c.pos
-		switch op := int(c.u8()); {
+func (t *LineTable) readProgram(c *cursor.Cursor, operandCounts []byte) error {
+	for c.Left() > 0 {
+		start := c.Pos()
+		switch op := int(c.U8()); {
 		case op >= t.OpcodeBase || op == opCopy:
 			t.Rows++
 		case op == opExtended:
@@ -282,51 +285,51 @@ func (t *LineTable) readProgram(c *cursor, operandCounts []byte) error {
 				return err
 			}
 		case op == opFixedAdvance:
-			c.bytes(2)
+			c.Bytes(2)
 		default:
 			for range operandCounts[op-1] {
-				c.uleb()
+				c.SkipLEB()
 			}
 		}
-		if c.short {
+		if c.Failed() {
 			return fault.At(fault.LineProgram, ".debug_line", start, "the opcode runs past the end of its table")
 		}
 	}
 	return nil
 }
 
-func (t *LineTable) readExtended(c *cursor) error {
-	start := c.pos - 1
-	length := c.uleb()
-	body := cursor{data: c.bytes(length)}
-	op := body.u8()
+func (t *LineTable) readExtended(c *cursor.Cursor) error {
+	start := c.Pos() - 1
+	length := c.ULEB()
+	body := c.Sub(length)
+	op := body.U8()
 	switch {
 	case op == opEndSequence:
 		t.Rows++
 	case op == opSetAddress:
-		size := body.left()
+		size := body.Left()
 		if !validAddressSize(size) || t.AddressSize != 0 && size != t.AddressSize {
 			return fault.At(fault.LineProgram, ".debug_line", start, "DW_LNE_set_address has an address of %d bytes", size)
 		}
 		t.AddressSize = size
-		t.Addresses = append(t.Addresses, Span{c.pos - size, size})
+		t.Addresses = append(t.Addresses, Span{c.Pos() - size, size})
 		return nil
 	case op == opDefineFile:
-		if err := t.countPath(body.cstring()); err != nil {
+		if err := t.countPath(body.CString()); err != nil {
 			return err
 		}
-		body.uleb()
-		body.uleb()
-		body.uleb()
+		body.ULEB()
+		body.ULEB()
+		body.ULEB()
 	case op == opDiscriminator:
-		body.uleb()
+		body.ULEB()
 	case op >= opFirstVendor:
-		t.Extensions = append(t.Extensions, LineExtension{op, t.Rows, [2]uint64{body.uleb(), body.uleb()}})
+		t.Extensions = append(t.Extensions, LineExtension{op, t.Rows, [2]uint64{body.ULEB(), body.ULEB()}})
 		return nil
 	default:
-		body.bytes(uint64(body.left()))
+		body.Rest()
 	}
-	if !c.short && (body.short || body.left() > 0) {
+	if !c.Failed() && (body.Failed() || body.Left() > 0) {
 		return fault.At(fault.LineProgram, ".debug_line", start, "extended opcode %d does not fill its length of %d", op, length)
 	}
 	return nil

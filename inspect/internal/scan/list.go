@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 // listEntryCost is the memory that a decoded list entry takes.
@@ -45,12 +46,12 @@ func (u *Unit) ListSection(kind ListKind) (name string, data []byte) {
 
 // CheckListHeaders checks the tables that a version 5 list section is divided into.
 func CheckListHeaders(name string, section []byte) error {
-	for c := (cursor{data: section}); c.left() > 0; {
-		start := c.pos
-		body, offsetSize := c.record()
-		version, size, segment := body.uint(2), int(body.u8()), body.u8()
-		body.bytes(body.uint(4) * uint64(offsetSize))
-		if c.short || body.short || version != 5 || !validAddressSize(size) || segment != 0 {
+	for c := cursor.New(section); c.Left() > 0; {
+		start := c.Pos()
+		body, offsetSize := c.Record()
+		version, size, segment := body.Uint(2), int(body.U8()), body.U8()
+		body.Bytes(body.Uint(4) * uint64(offsetSize))
+		if c.Failed() || body.Failed() || version != 5 || !validAddressSize(size) || segment != 0 {
 			return fault.At(fault.List, name, start, "the table has a bad length, version, address size or count of offsets")
 		}
 	}
@@ -69,21 +70,21 @@ func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, 
 	if offset >= uint64(len(data)) {
 		return nil, fault.At(fault.List, name, offset, "the list starts outside the section, which has %#x bytes", len(data))
 	}
-	r := listReader{cursor: cursorAt(data, offset), unit: u, kind: kind, base: base}
+	r := listReader{Cursor: cursor.At(data, offset), unit: u, kind: kind, base: base}
 	next := r.nextTagged
 	if u.Version < 5 {
 		next = r.nextPair
 	}
 	before := len(list)
-	for !r.done && !r.short {
+	for !r.done && !r.Failed() {
 		if e, isRange := next(); isRange {
 			list = append(list, e)
 		}
 	}
-	if err := budget.Spend(r.pos - int(offset) + listEntryCost*(len(list)-before)); err != nil {
+	if err := budget.Spend(r.Pos() - int(offset) + listEntryCost*(len(list)-before)); err != nil {
 		return nil, err
 	}
-	if r.short {
+	if r.Failed() {
 		r.problem = "the list runs past the end of the section"
 	}
 	if r.problem != "" {
@@ -93,7 +94,7 @@ func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, 
 }
 
 type listReader struct {
-	cursor
+	cursor.Cursor
 	unit    *Unit
 	kind    ListKind
 	base    uint64
@@ -105,8 +106,8 @@ type listReader struct {
 // nextPair reads an entry of DWARF 2 to 4.
 func (r *listReader) nextPair() (e ListEntry, isRange bool) {
 	size := r.unit.AddressSize
-	low, second := r.uint(size), Span{r.pos, size}
-	high := r.uint(size)
+	low, second := r.Uint(size), Span{r.Pos(), size}
+	high := r.Uint(size)
 	switch {
 	case low == 0 && high == 0:
 		r.done = true
@@ -115,7 +116,7 @@ func (r *listReader) nextPair() (e ListEntry, isRange bool) {
 		r.base, r.anchor = high, second
 		return e, false
 	case r.kind == LocationList:
-		e.Expr = r.bytes(r.uint(2))
+		e.Expr = r.Bytes(r.Uint(2))
 	}
 	e.Low, e.High, e.Anchor = r.base+low, r.base+high, r.anchor
 	if e.Anchor.Size == 0 {
@@ -140,8 +141,8 @@ const (
 // nextTagged reads an entry of DWARF 5.
 func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 	size := r.unit.AddressSize
-	code := int(r.u8())
-	next := Span{r.pos, size}
+	code := int(r.U8())
+	next := Span{r.Pos(), size}
 	if r.kind == RangeList && code >= listDefault {
 		code++
 	}
@@ -153,34 +154,34 @@ func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 		r.base, r.anchor = r.indexed(), Span{}
 		return e, false
 	case listBase:
-		r.base, r.anchor = r.uint(size), next
+		r.base, r.anchor = r.Uint(size), next
 		return e, false
 	case listIndexIndex:
 		e.Low, e.High = r.indexed(), r.indexed()
 	case listIndexLength:
 		e.Low = r.indexed()
-		e.High = e.Low + r.uleb()
+		e.High = e.Low + r.ULEB()
 	case listOffsetPair:
-		e.Low, e.High, e.Anchor = r.base+r.uleb(), r.base+r.uleb(), r.anchor
+		e.Low, e.High, e.Anchor = r.base+r.ULEB(), r.base+r.ULEB(), r.anchor
 	case listDefault:
 		e.Default = true
 	case listStartEnd:
-		e.Low, e.High, e.Anchor = r.uint(size), r.uint(size), next
+		e.Low, e.High, e.Anchor = r.Uint(size), r.Uint(size), next
 	case listStartLength:
-		e.Low, e.Anchor = r.uint(size), next
-		e.High = e.Low + r.uleb()
+		e.Low, e.Anchor = r.Uint(size), next
+		e.High = e.Low + r.ULEB()
 	default:
 		r.done, r.problem = true, "the list has an entry of unknown kind"
 		return e, false
 	}
 	if r.kind == LocationList {
-		e.Expr = r.bytes(r.uleb())
+		e.Expr = r.Bytes(r.ULEB())
 	}
 	return e, true
 }
 
 func (r *listReader) indexed() uint64 {
-	address, _, ok := r.unit.Address(r.uleb())
+	address, _, ok := r.unit.Address(r.ULEB())
 	if !ok {
 		r.done, r.problem = true, "the list has an address index outside .debug_addr"
 	}

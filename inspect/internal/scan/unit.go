@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 // MaxDepth is how deeply entries may nest.
@@ -64,16 +65,16 @@ type Field struct {
 func Units(s *Sections, budget *fault.Budget) ([]*Unit, error) {
 	var units []*Unit
 	tables := map[uint64]abbrevTable{}
-	for c := (cursor{data: s.Info}); c.left() > 0; {
-		u := &Unit{Offset: c.pos, sections: s}
-		body, offsetSize := c.record()
-		if c.short {
+	for c := cursor.New(s.Info); c.Left() > 0; {
+		u := &Unit{Offset: c.Pos(), sections: s}
+		body, offsetSize := c.Record()
+		if c.Failed() {
 			return nil, u.headerFault("the unit's length runs past the end of the section")
 		}
-		if body.left() == 0 {
+		if body.Left() == 0 {
 			continue // padding
 		}
-		u.End, u.OffsetSize = c.pos, offsetSize
+		u.End, u.OffsetSize = c.Pos(), offsetSize
 		abbrevOffset, err := u.readHeader(&body)
 		if err != nil {
 			return nil, err
@@ -105,31 +106,31 @@ const (
 	unitSplitType
 )
 
-func (u *Unit) readHeader(c *cursor) (abbrevOffset uint64, err error) {
-	u.Version = int(c.uint(2))
+func (u *Unit) readHeader(c *cursor.Cursor) (abbrevOffset uint64, err error) {
+	u.Version = int(c.Uint(2))
 	if u.Version < 2 || u.Version > 5 {
 		return 0, u.headerFault("DWARF version %d is not one of 2 to 5", u.Version)
 	}
 	kind := uint8(unitCompile)
 	if u.Version >= 5 {
-		kind, u.AddressSize = c.u8(), int(c.u8())
+		kind, u.AddressSize = c.U8(), int(c.U8())
 	}
-	u.AbbrevField = Span{c.pos, u.OffsetSize}
-	abbrevOffset = c.uint(u.OffsetSize)
+	u.AbbrevField = Span{c.Pos(), u.OffsetSize}
+	abbrevOffset = c.Uint(u.OffsetSize)
 	if u.Version < 5 {
-		u.AddressSize = int(c.u8())
+		u.AddressSize = int(c.U8())
 	}
 	switch kind {
 	case unitCompile, unitPartial:
 	case unitSkeleton, unitSplitCompile:
-		c.bytes(8)
+		c.Bytes(8)
 	case unitType, unitSplitType:
-		c.bytes(8 + uint64(u.OffsetSize))
+		c.Bytes(8 + uint64(u.OffsetSize))
 	default:
 		return 0, u.headerFault("unit type %#x is unknown", kind)
 	}
 	switch {
-	case c.short:
+	case c.Failed():
 		return 0, u.headerFault("the unit is shorter than its header")
 	case !validAddressSize(u.AddressSize):
 		return 0, u.headerFault("address size %d is neither 4 nor 8", u.AddressSize)
@@ -139,14 +140,14 @@ func (u *Unit) readHeader(c *cursor) (abbrevOffset uint64, err error) {
 	return abbrevOffset, nil
 }
 
-func (u *Unit) readEntries(c *cursor, table abbrevTable, budget *fault.Budget) error {
+func (u *Unit) readEntries(c *cursor.Cursor, table abbrevTable, budget *fault.Budget) error {
 	parent, sibling := int32(-1), int32(0) // of the next entry; sibling 0 is none
-	for c.left() > 0 {
-		offset := c.pos
-		code := c.uleb()
+	for c.Left() > 0 {
+		offset := c.Pos()
+		code := c.ULEB()
 		a := table[code]
 		switch {
-		case c.short:
+		case c.Failed():
 			return entryFault(offset, "the abbreviation code runs past the end of the unit")
 		case code == 0 && len(u.Entries) == 0:
 			return entryFault(offset, "the unit starts with a null entry")
@@ -191,12 +192,12 @@ func entryFault(offset int, format string, args ...any) error {
 
 // passFields checks that an entry's fields lie in the unit and that its
 // strings exist, and charges for them.
-func (u *Unit) passFields(c *cursor, e Entry, budget *fault.Budget) error {
+func (u *Unit) passFields(c *cursor.Cursor, e Entry, budget *fault.Budget) error {
 	cost := len(e.Attrs)
 	for _, spec := range e.Attrs {
-		form := c.direct(spec.Form)
-		number, _ := c.value(form, &u.Format)
-		if c.short {
+		form := directForm(c, spec.Form)
+		number, _ := readValue(c, form, &u.Format)
+		if c.Failed() {
 			return entryFault(int(e.Offset), "the entry runs past the end of its unit")
 		}
 		text, ok := u.sharedString(form, number)
@@ -208,12 +209,12 @@ func (u *Unit) passFields(c *cursor, e Entry, budget *fault.Budget) error {
 	return budget.Spend(cost)
 }
 
-// direct reads the true form of a DW_FORM_indirect field.
-func (c *cursor) direct(form Form) Form {
+// directForm reads the true form of a DW_FORM_indirect field.
+func directForm(c *cursor.Cursor, form Form) Form {
 	if form != FormIndirect {
 		return form
 	}
-	if code := c.uleb(); knownForm(code) {
+	if code := c.ULEB(); knownForm(code) {
 		return Form(code)
 	}
 	return FormIndirect
@@ -258,13 +259,13 @@ func (u *Unit) readBases(root Entry) {
 // Fields yields an entry's fields.
 func (u *Unit) Fields(e Entry) iter.Seq[Field] {
 	return func(yield func(Field) bool) {
-		c := cursor{data: u.sections.Info[:u.End], pos: int(e.Offset)}
-		c.uleb()
+		c := cursor.At(u.sections.Info[:u.End], uint64(e.Offset))
+		c.ULEB()
 		for _, spec := range e.Attrs {
-			f := Field{AttrSpec: AttrSpec{spec.Attr, c.direct(spec.Form)}}
-			f.Offset = c.pos
-			f.Number, f.Data = c.value(f.Form, &u.Format)
-			f.Size = c.pos - f.Offset
+			f := Field{AttrSpec: AttrSpec{spec.Attr, directForm(&c, spec.Form)}}
+			f.Offset = c.Pos()
+			f.Number, f.Data = readValue(&c, f.Form, &u.Format)
+			f.Size = c.Pos() - f.Offset
 			if !yield(f) {
 				return
 			}
