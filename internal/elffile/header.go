@@ -1,0 +1,119 @@
+package elffile
+
+import (
+	"debug/elf"
+	"encoding/binary"
+)
+
+// Header is the file's header. Its counts are the raw ones, which extended
+// numbering may replace.
+type Header struct {
+	Ident   [elf.EI_NIDENT]byte
+	Type    elf.Type
+	Machine elf.Machine
+	Version uint32 // CUDA 12 keeps its own version here
+	Flags   uint32
+	Entry   uint64
+	OwnSize uint16
+
+	SegmentsAt, SectionsAt    uint64 // offsets of the two tables
+	SegmentSize, SegmentCount uint16
+	SectionSize, SectionCount uint16
+	NamesIndex                uint16
+}
+
+// ManySegments in Header.SegmentCount says that section 0 holds the count.
+const ManySegments = 0xffff
+
+func (h *Header) code(c *coder) {
+	for i := range h.Ident {
+		field(c, 1, &h.Ident[i])
+	}
+	field(c, 2, &h.Type)
+	field(c, 2, &h.Machine)
+	field(c, 4, &h.Version)
+	c.word(&h.Entry, &h.SegmentsAt, &h.SectionsAt)
+	field(c, 4, &h.Flags)
+	for _, v := range []*uint16{&h.OwnSize, &h.SegmentSize, &h.SegmentCount, &h.SectionSize, &h.SectionCount, &h.NamesIndex} {
+		field(c, 2, v)
+	}
+}
+
+// NewHeader returns the header of a relocatable file with no machine and no tables.
+func (e Encoding) NewHeader() Header {
+	h := Header{Type: elf.ET_REL, Version: uint32(elf.EV_CURRENT), OwnSize: uint16(e.HeaderSize())}
+	data := elf.ELFDATA2LSB
+	if e.Order == binary.BigEndian {
+		data = elf.ELFDATA2MSB
+	}
+	copy(h.Ident[:], append([]byte(elf.ELFMAG), byte(e.Class), byte(data), byte(elf.EV_CURRENT)))
+	return h
+}
+
+// EncodeHeader returns the bytes of a file's header.
+func (e Encoding) EncodeHeader(h Header) []byte {
+	c, data := e.writer(1, e.HeaderSize())
+	h.code(c)
+	return data
+}
+
+// Section is an entry of the section table, with its name.
+type Section struct {
+	Name               string
+	NameOffset         uint32
+	Type               elf.SectionType
+	Flags              uint64
+	Addr, Offset, Size uint64
+	Link, Info         uint32
+	Addralign, Entsize uint64
+}
+
+// Has reports whether the section has a flag.
+func (s *Section) Has(flag elf.SectionFlag) bool { return s.Flags&uint64(flag) != 0 }
+
+// FileSize returns how many bytes of the file the section takes.
+func (s *Section) FileSize() uint64 {
+	if s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL {
+		return 0
+	}
+	return s.Size
+}
+
+func (s *Section) code(c *coder) {
+	field(c, 4, &s.NameOffset)
+	field(c, 4, &s.Type)
+	c.word(&s.Flags, &s.Addr, &s.Offset, &s.Size)
+	field(c, 4, &s.Link)
+	field(c, 4, &s.Info)
+	c.word(&s.Addralign, &s.Entsize)
+}
+
+// EncodeSections returns the bytes of a section table.
+func (e Encoding) EncodeSections(sections []Section) []byte {
+	c, table := e.writer(len(sections), e.SectionHeaderSize())
+	for i := range sections {
+		sections[i].code(c)
+	}
+	return table
+}
+
+func codeSegment(p *elf.ProgHeader, c *coder) {
+	field(c, 4, &p.Type)
+	if c.Is64() {
+		field(c, 4, &p.Flags)
+	}
+	c.word(&p.Off, &p.Vaddr, &p.Paddr, &p.Filesz, &p.Memsz)
+	if !c.Is64() {
+		field(c, 4, &p.Flags)
+	}
+	c.word(&p.Align)
+}
+
+// EncodeSegments returns the bytes of a table of program headers.
+func (e Encoding) EncodeSegments(segments []elf.ProgHeader) []byte {
+	c, table := e.writer(len(segments), e.SegmentHeaderSize())
+	for i := range segments {
+		codeSegment(&segments[i], c)
+	}
+	return table
+}
