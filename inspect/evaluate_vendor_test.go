@@ -285,7 +285,7 @@ func TestEachTrapIsExplainedWithItsOwnLine(t *testing.T) {
 			stopped := map[string]uint64{"pc": handler, "ttmp6": 1<<30 | id<<25, "ttmp7": next, "ttmp10": 0, "ttmp11": next >> 32 << 7}
 			switch processor {
 			case "gfx942":
-				stopped["pc"], stopped["ttmp7"] = next, 0
+				stopped["pc"], stopped["ttmp7"], stopped["ttmp11"] = next, 0, 1<<31
 			case "gfx1200":
 				atEntry["ttmp1"], stopped["ttmp7"], stopped["ttmp10"] = want.PC>>32|id<<28, 0, next
 			}

@@ -11,9 +11,11 @@ type Cause uint32
 
 // The causes.
 const (
-	// CauseMemoryViolation is an access outside every aperture.
+	// CauseMemoryViolation is an access outside every aperture. AMD's tools call
+	// it ADDRESS_ERROR.
 	CauseMemoryViolation Cause = 1 << iota
 	// CauseMemoryFault is a page fault that could not be served: an XNACK error.
+	// AMD's tools call it MEMORY_VIOLATION.
 	CauseMemoryFault
 	CauseIllegalInstruction
 	// CauseAbort is llvm.trap.
@@ -44,6 +46,12 @@ const (
 	CauseSingleStep
 	// CauseContextSave is a request to save the wave, and no fault.
 	CauseContextSave
+	// CauseWatchpoint is one of the four watchpoints, where a dump does not say which.
+	CauseWatchpoint
+	// CauseECCError is an error in memory that could not be corrected.
+	CauseECCError
+	// CauseFatalHalt is a halt by the hardware, after which a wave cannot go on.
+	CauseFatalHalt
 
 	mathCauses = CauseMath<<1 - CauseInvalidOperation
 )
@@ -55,6 +63,56 @@ var causeNames = [...]string{
 	"floating-point overflow", "floating-point underflow", "inexact result", "integer division by zero",
 	"arithmetic exception", "watchpoint 0", "watchpoint 1", "watchpoint 2", "watchpoint 3",
 	"host trap", "wave start", "wave end", "single step", "context save",
+	"watchpoint", "ECC error", "fatal halt",
+}
+
+// amdReasons are the stop reasons of AMD's debugger library, in its order.
+var amdReasons = [...]struct {
+	name  string
+	cause Cause
+	also  Cause // other causes that it is given for
+}{
+	{"BREAKPOINT", CauseBreakpoint, 0},
+	{"WATCHPOINT", CauseWatchpoint, CauseWatchpoint0 | CauseWatchpoint1 | CauseWatchpoint2 | CauseWatchpoint3},
+	{"SINGLE_STEP", CauseSingleStep, 0},
+	{"FP_INPUT_DENORMAL", CauseDenormalInput, 0},
+	{"FP_DIVIDE_BY_0", CauseFloatDivideByZero, 0},
+	{"FP_OVERFLOW", CauseOverflow, 0},
+	{"FP_UNDERFLOW", CauseUnderflow, 0},
+	{"FP_INEXACT", CauseInexact, 0},
+	{"FP_INVALID_OPERATION", CauseInvalidOperation, 0},
+	{"INT_DIVIDE_BY_0", CauseIntegerDivideByZero, 0},
+	{"DEBUG_TRAP", CauseDebugTrap, 0},
+	{"ASSERT_TRAP", CauseAbort, 0},
+	{"TRAP", CauseOtherTrap, CauseWaveStart | CauseWaveEnd},
+	{"MEMORY_VIOLATION", CauseMemoryFault, 0},
+	{"ADDRESS_ERROR", CauseMemoryViolation, 0},
+	{"ILLEGAL_INSTRUCTION", CauseIllegalInstruction, 0},
+	{"ECC_ERROR", CauseECCError, 0},
+	{"FATAL_HALT", CauseFatalHalt, 0},
+}
+
+// AMDNames returns the stop reasons that AMD's tools print for the causes in
+// the set, such as "ASSERT_TRAP". Some causes have none.
+func (c Cause) AMDNames() []string {
+	names := []string{}
+	for _, reason := range amdReasons {
+		if c&(reason.cause|reason.also) != 0 {
+			names = append(names, reason.name)
+		}
+	}
+	return names
+}
+
+// CauseOfAMDName is the reverse of [Cause.AMDNames]. It returns 0 for a name
+// that it does not know.
+func CauseOfAMDName(name string) Cause {
+	for _, reason := range amdReasons {
+		if reason.name == name {
+			return reason.cause
+		}
+	}
+	return 0
 }
 
 // Names names each cause in the set, faults first.

@@ -18,6 +18,12 @@ type generation struct {
 	idShift     int // the trap id's eight bits start here, or its four at 28
 	hostTrapBit uint64
 
+	// Where the hardware leaves ttmp6 unset, the handler sets bit 31 of this
+	// register once it has written ttmp6.
+	marked string
+	// idRegister holds a stopped wave's trap id in its top four bits, where ttmp6 does not.
+	idRegister string
+
 	parkedLow string // the register with a parked wave's low PC word; "" if waves are not parked
 	status    statusLayout
 	record    *recordLayout // nil if not known
@@ -54,6 +60,7 @@ const (
 	gfx9Trap, gfx9End   = 0xbf920000, 0xbf810000
 	gfx11Trap, gfx11End = 0xbf900000, 0xbfb00000
 	deallocateVGPRs     = 0xbfb60003
+	immediateMask       = 0xffff // the operand of these instructions
 )
 
 var (
@@ -64,7 +71,7 @@ var (
 	}
 	gfx94 = generation{
 		prefixes: []string{"gfx94", "gfx95", "gfx9-4"}, trapWord: gfx9Trap, endWord: gfx9End, haltsAtEnd: true,
-		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24, record: &gfx9Record,
+		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24, marked: "ttmp11", record: &gfx9Record,
 		status: trapstsLayout(map[int]Cause{22: CauseHostTrap, 23: CauseWaveStart, 24: CauseWaveEnd, 25: CauseSingleStep}),
 	}
 	gfx101 = generation{
@@ -79,19 +86,19 @@ var (
 	}
 	gfx11 = generation{
 		prefixes: []string{"gfx11"}, trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
-		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24, parkedLow: "ttmp7", record: &gfx10Record,
+		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24, parkedLow: "ttmp7", record: &gfx11Record,
 		status: trapstsLayout(map[int]Cause{16: CauseHostTrap, 17: CauseWaveStart, 18: CauseWaveEnd, 20: CauseSingleStep}),
 	}
 	// No source says that gfx12 cannot halt where it frees VGPRs, but it parks
 	// its waves as gfx11 does, and refusing is the safe answer.
 	gfx12 = generation{
 		prefixes: []string{"gfx120", "gfx12-"}, trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
-		pcHighBits: 16, idShift: 28, parkedLow: "ttmp10", status: gfx12Status, record: &gfx12Record,
+		pcHighBits: 16, idShift: 28, marked: "ttmp8", parkedLow: "ttmp10", status: gfx12Status, record: &gfx12Record,
 	}
-	// How gfx1250 parks its 57-bit PC and lays out a saved wave is not known.
+	// How gfx1250 lays out a saved wave is not known.
 	gfx125 = generation{
 		prefixes: []string{"gfx125"}, trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
-		pcHighBits: 25, idShift: 28, status: gfx12Status,
+		pcHighBits: 25, idShift: 28, marked: "ttmp8", idRegister: "ttmp11", status: gfx12Status,
 	}
 
 	// unnamedGenerations are those that a file with no processor may be for.

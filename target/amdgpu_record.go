@@ -2,6 +2,7 @@ package target
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -29,17 +30,28 @@ type Record struct {
 // recordLayout is what differs between generations' records.
 type recordLayout struct {
 	hardware map[string]int // the 32-bit registers of the hardware block, by word
+	scratch  string         // the name of the 64-bit register at scratchWord; "" where SGPRs hold it
 	sgprs    int            // slots; 0 means as many as were allocated
-	aliases  int            // how many of the last SGPRs are other registers
+	aliases  int            // how many of the last slots are other registers too
+	// noVGPRs is the bit of STATUS that says that the wave has freed its VGPRs.
+	// Their place in the record then holds old bytes.
+	noVGPRs uint32
 }
 
 var (
 	// On gfx9 the last six SGPRs may be flat_scratch, xnack_mask and VCC.
 	gfx9Record  = recordLayout{aliases: 6, hardware: map[string]int{"m0": 0, "status": 5, "trapsts": 6, "mode": 9}}
-	gfx10Record = recordLayout{aliases: 2, sgprs: 128, hardware: map[string]int{"m0": 0, "status": 5, "trapsts": 6, "mode": 8}}
-	gfx12Record = recordLayout{aliases: 2, sgprs: 128, hardware: map[string]int{
-		"m0": 0, "state_priv": 5, "excp_flag_priv": 6, "mode": 8, "excp_flag_user": 11, "trap_ctrl": 12, "status": 13,
-	}}
+	gfx10Record = recordLayout{
+		aliases: 2, sgprs: 128, scratch: "flat_scratch",
+		hardware: map[string]int{"m0": 0, "status": 5, "trapsts": 6, "mode": 8},
+	}
+	gfx11Record = recordLayout{aliases: 2, sgprs: 128, scratch: "flat_scratch", noVGPRs: 1 << 24, hardware: gfx10Record.hardware}
+	gfx12Record = recordLayout{
+		aliases: 2, sgprs: 128, scratch: "scratch_base", noVGPRs: 1 << 24,
+		hardware: map[string]int{
+			"m0": 0, "state_priv": 5, "excp_flag_priv": 6, "mode": 8, "excp_flag_user": 11, "trap_ctrl": 12, "status": 13,
+		},
+	}
 )
 
 const (
@@ -47,7 +59,14 @@ const (
 	blockBytes       = 0x40 // of the hardware registers, of the ttmps, and of the gap that gfx9 leaves above a record
 	sharedVGPRBytes  = 128
 	addressableSGPRs = 108
-	pcWord, execWord = 1, 3
+)
+
+// Where the 64-bit registers start in the hardware block.
+const (
+	pcWord      = 1
+	execWord    = 3
+	xnackWord   = 7
+	scratchWord = 9
 )
 
 // savedTemporaries are the ttmps that belong to the wave; the rest belong to
@@ -76,11 +95,16 @@ func (t Traps) ParseRecord(data []byte, shape RecordShape) (Record, error) {
 		data = data[n:]
 		return taken
 	}
-	r.split("v", take(shape.VGPRs*vectorBytes), vectorBytes)
+	vgprs := take(shape.VGPRs * vectorBytes)
 	r.split("a", take(shape.AGPRs*vectorBytes), vectorBytes)
 	take(shape.SharedVGPRs * sharedVGPRBytes) // DWARF has no numbers for them
-	r.scalars(take(shape.SGPRs*wordBytes), layout)
-	r.hardware(take(blockBytes), take(blockBytes), layout)
+	sgprs := take(shape.SGPRs * wordBytes)
+	hardware := take(blockBytes)
+	r.scalars(sgprs, hardware, layout)
+	r.hardware(hardware, take(blockBytes), layout)
+	if binary.LittleEndian.Uint32(r.Registers["status"])&layout.noVGPRs == 0 {
+		r.split("v", vgprs, vectorBytes)
+	}
 	r.LDS = take(shape.LDSBytes)
 	return r, nil
 }
@@ -120,12 +144,24 @@ func words(data []byte, first, count int) []byte {
 	return data[first*wordBytes : end : end]
 }
 
-func (r Record) scalars(data []byte, layout *recordLayout) {
-	const vccWords = 2
-	end := min(len(data)/wordBytes, addressableSGPRs)
-	// A kernel that needs no aliases but VCC uses their slots as SGPRs.
-	r.split("s", words(data, 0, min(end-vccWords, addressableSGPRs-layout.aliases)), wordBytes)
-	r.Registers["vcc"] = words(data, end-vccWords, r.Lanes/32)
+func (r Record) scalars(slots, hardware []byte, layout *recordLayout) {
+	end := min(len(slots)/wordBytes, addressableSGPRs)
+	// A kernel that does not need the aliases uses their slots as SGPRs.
+	count := min(end, addressableSGPRs-layout.aliases)
+	r.split("s", words(slots, 0, count), wordBytes)
+	r.Registers["vcc"] = words(slots, end-2, r.Lanes/32)
+	if layout.scratch != "" {
+		r.Registers[layout.scratch] = words(hardware, scratchWord, 2)
+		return
+	}
+	r.Registers["flat_scratch"] = words(slots, end-6, 2)
+	r.Registers["xnack_mask"] = words(hardware, xnackWord, 2)
+	// The two SGPRs that xnack_mask aliases are saved with it, and their slots hold other values.
+	for i := range 2 {
+		if n := end - 4 + i; n < count {
+			r.Registers["s"+strconv.Itoa(n)] = words(hardware, xnackWord+i, 1)
+		}
+	}
 }
 
 func (r Record) hardware(block, temporaries []byte, layout *recordLayout) {

@@ -47,8 +47,7 @@ func (t Traps) EndProgram() uint32 { return t.generation.endWord }
 // a handler has to park it elsewhere.
 func (t Traps) CanHalt(word uint32) bool {
 	g := t.generation
-	const immediate = 0xffff
-	return (g.haltsAtEnd || word&^immediate != g.endWord) && (!g.deallocates || word != deallocateVGPRs)
+	return (g.haltsAtEnd || word&^immediateMask != g.endWord) && (!g.deallocates || word != deallocateVGPRs)
 }
 
 // Registers gives a wave's scalar registers by their lower-case names, such as
@@ -74,16 +73,31 @@ func (s Stop) Approximate() bool { return s.Causes&(CauseMemoryViolation|CauseMe
 
 var errNoPC = errors.New(`the PC is not known: "pc" is missing`)
 
+// Code gives the word at an address of the running program's code, and false
+// if it is not known.
+type Code func(address uint64) (word uint32, known bool)
+
 // Stop reads a wave that is stopped or has just entered its trap handler. For
 // a target with no traps it gives the PC alone. With no processor, it gives what
 // holds on every generation that has the status registers which are known.
+// A wave whose ttmp6 shows that the handler did not stop it has no causes.
+//
+// It takes the handler to have stepped over an s_trap. Not all do, so prefer
+// [Target.StopIn] where the code is at hand.
 func (t Target) Stop(registers Registers, convention TrapConvention) (Stop, error) {
+	return t.StopIn(func(uint64) (uint32, bool) { return 0, false }, registers, convention)
+}
+
+// StopIn is [Target.Stop] for a wave in the given code. The code tells whether
+// the saved PC is that of an s_trap or of the next instruction: recent handlers
+// do not step over an abort, and a debugger moves back to its breakpoint.
+func (t Target) StopIn(code Code, registers Registers, convention TrapConvention) (Stop, error) {
 	traps, err := t.Traps()
 	switch {
 	case err == nil:
-		return traps.generation.stop(registers, convention)
+		return traps.generation.stop(code, registers, convention)
 	case errors.Is(err, ErrNeedsProcessor):
-		return commonStop(registers, convention)
+		return commonStop(code, registers, convention)
 	}
 	for _, name := range []string{"pc", cmp.Or(t.spec().Evaluation.PC, "pc")} {
 		if pc, known := registers(name); known {
@@ -100,7 +114,7 @@ func (r Registers) knowsAny(names ...string) bool {
 	})
 }
 
-func commonStop(registers Registers, convention TrapConvention) (Stop, error) {
+func commonStop(code Code, registers Registers, convention TrapConvention) (Stop, error) {
 	older := registers.knowsAny("trapsts")
 	newer := registers.knowsAny(gfx12Status.faults, gfx12Status.math, gfx12Status.enables, "state_priv")
 	var stops []Stop
@@ -109,8 +123,12 @@ func commonStop(registers Registers, convention TrapConvention) (Stop, error) {
 		if g == &gfx12 && older || g != &gfx12 && newer {
 			continue
 		}
+		// A stopped wave without gfx94's mark is of another generation.
+		if g == &gfx94 && g.lacksMark(registers) {
+			continue
+		}
 		// A generation on which these registers give no PC is not the wave's.
-		if stop, err := g.stop(registers, convention); err != nil {
+		if stop, err := g.stop(code, registers, convention); err != nil {
 			failure = err
 		} else {
 			stops = append(stops, stop)
@@ -138,32 +156,43 @@ func commonStop(registers Registers, convention TrapConvention) (Stop, error) {
 
 // Fields that the handler leaves for the debugger.
 const (
-	stoppedBit     = 1 << 30 // of ttmp6
-	stoppedIDShift = 25      // of ttmp6, four bits
-	parkedShift    = 7       // of ttmp11, the 16 high bits of the PC
+	notSetUpBit    = 1 << 31   // of ttmp6: a debugger found that the hardware had not set the ttmps
+	stoppedBit     = 1 << 30   // of ttmp6
+	stoppedIDShift = 25        // of ttmp6, four bits
+	packetMask     = 1<<25 - 1 // of ttmp6, set by the hardware
+	markBit        = 1 << 31   // of a generation's marked register
+	handledBit     = 1 << 18   // of STATUS before gfx12: SKIP_EXPORT, set on halting a wave
+	parkedShift    = 7         // of ttmp11, the 16 high bits of the PC
+	maxStoppedID   = 15
 	trapBytes      = 4
 )
 
-func (g *generation) stop(registers Registers, convention TrapConvention) (Stop, error) {
+func (g *generation) stop(code Code, registers Registers, convention TrapConvention) (Stop, error) {
 	var s Stop
 	s.Causes, s.Unconfirmed = g.status.read(registers)
 	pc, hasPC := registers("pc")
-	ttmp6, _ := registers("ttmp6")
+	ttmp6, hasTTMP6 := registers("ttmp6")
 	low, hasLow := registers("ttmp0")
 	high, hasHigh := registers("ttmp1")
-	stopped := convention == CurrentTraps && ttmp6&stoppedBit != 0
+	reports := hasTTMP6 && convention == CurrentTraps // the 2018 handler gave ttmp6 no meaning
+	claimsStop := reports && ttmp6&stoppedBit != 0 && !g.lacksMark(registers)
+	stopped := claimsStop && !g.isJunk(ttmp6, code, registers)
 	switch entryPC := high&(1<<g.pcHighBits-1)<<32 | low; {
 	case stopped:
 		if parked, ok := g.parkedPC(registers); ok {
 			pc, hasPC = parked, true
 		}
-		s.TrapID = uint8(ttmp6 >> stoppedIDShift & 0xf)
+		s.TrapID = g.stoppedID(ttmp6, registers)
 	case hasLow && hasHigh && (entryPC != 0 || !hasPC):
 		pc, hasPC = entryPC, true
 		s.TrapID = uint8(high >> g.idShift)
 		if high&g.hostTrapBit != 0 {
 			s.Causes |= CauseHostTrap
 		}
+	case claimsStop: // whether the wave stopped is not known
+		s = Stop{Unconfirmed: s.Causes | s.Unconfirmed}
+	case reports: // flags are sticky, and say nothing of a wave that never stopped
+		s = Stop{}
 	}
 	if !hasPC {
 		return Stop{}, fmt.Errorf(`%w, and "ttmp0" and "ttmp1" are not those of a wave entering its handler`, errNoPC)
@@ -173,12 +202,69 @@ func (g *generation) stop(registers Registers, convention TrapConvention) (Stop,
 	}
 	if s.TrapID != 0 {
 		s.Causes |= convention.Meaning(s.TrapID)
-		if stopped {
+		if stopped && (g.isTrap(code, pc-trapBytes, s.TrapID) || !g.isTrap(code, pc, s.TrapID)) {
 			pc -= trapBytes // the handler has stepped over the s_trap
 		}
 	}
 	s.PC = pc
 	return s, nil
+}
+
+// handled reports whether STATUS shows that the handler halted the wave.
+func (g *generation) handled(registers Registers) bool {
+	status, _ := registers("status")
+	return status&handledBit != 0 && g.status.faults != gfx12Status.faults
+}
+
+// lacksMark reports whether the registers show that no handler has written
+// ttmp6, on a generation where the hardware never does.
+func (g *generation) lacksMark(registers Registers) bool {
+	if g.marked == "" {
+		return false
+	}
+	mark, known := registers(g.marked)
+	return known && mark&markBit == 0 && !g.handled(registers)
+}
+
+// isJunk reports whether a ttmp6 that claims a stop holds what earlier code
+// left there, on a generation with no mark. It is sound if the handler says so
+// or the hardware set the ttmps up. Registers do not tell the latter, so it is
+// assumed unless they contradict it.
+func (g *generation) isJunk(ttmp6 uint64, code Code, registers Registers) bool {
+	if g.marked != "" || g.handled(registers) {
+		return false
+	}
+	parked, isParked := g.parkedPC(registers)
+	if isParked && parked%wordBytes != 0 {
+		return true
+	}
+	if !registers.knowsAny("status") {
+		return false
+	}
+	if ttmp6&notSetUpBit != 0 && ttmp6&packetMask != 0 {
+		return true // the debugger that sets the bit clears the field
+	}
+	// A parked wave's PC is in the handler, unless a debugger has put it back.
+	pc, hasPC := registers("pc")
+	_, inProgram := code(pc)
+	_, parkedInProgram := code(parked)
+	return isParked && hasPC && inProgram && !parkedInProgram && parked != pc+trapBytes
+}
+
+func (g *generation) stoppedID(ttmp6 uint64, registers Registers) uint8 {
+	if g.idRegister != "" {
+		value, _ := registers(g.idRegister)
+		return uint8(value >> 28 & maxStoppedID)
+	}
+	return uint8(ttmp6 >> stoppedIDShift & maxStoppedID)
+}
+
+// isTrap reports whether the code at an address is an s_trap that a stopped
+// wave would give this id for.
+func (g *generation) isTrap(code Code, address uint64, id uint8) bool {
+	word, known := code(address)
+	passed := uint8(word << g.idShift >> g.idShift) // as much of the id as ttmp1 has room for
+	return known && word&^immediateMask == g.trapWord && min(passed, maxStoppedID) == id
 }
 
 func (g *generation) parkedPC(registers Registers) (uint64, bool) {

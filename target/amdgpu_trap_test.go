@@ -86,7 +86,7 @@ func TestCanHalt(t *testing.T) {
 }
 
 func TestStop(t *testing.T) {
-	const pc, handler, stopped = 0x7f3a00001a10, 0x7f0000000040, 1 << 30
+	const pc, handler, stopped, marked, handled = 0x7f3a00001a10, 0x7f0000000040, 1 << 30, 1 << 31, 1 << 18
 	for _, c := range []struct {
 		name, processor string
 		registers       waveRegisters
@@ -113,12 +113,31 @@ func TestStop(t *testing.T) {
 			target.Stop{PC: pc, Causes: target.CauseIllegalInstruction},
 		},
 		{
-			"gfx942 does not park", "gfx942", waveRegisters{"pc": pc + 4, "ttmp6": stopped | 15<<25, "ttmp7": 9, "ttmp11": 9},
+			"gfx942 does not park", "gfx942", waveRegisters{"pc": pc + 4, "ttmp6": stopped | 15<<25, "ttmp7": 9, "ttmp11": marked | 9},
 			target.Stop{PC: pc, Causes: target.CauseOtherTrap, TrapID: 15},
 		},
 		{
 			"no s_trap ran before a host trap", "gfx942", waveRegisters{"pc": pc, "ttmp6": stopped | 4<<25, "trapsts": 1 << 22},
 			target.Stop{PC: pc, Causes: target.CauseHostTrap},
+		},
+		{"never stopped", "gfx90a", waveRegisters{"pc": pc, "ttmp6": 7, "trapsts": 1<<28 | 0xa0}, target.Stop{PC: pc}},
+		{"gfx942 with no mark", "gfx942", waveRegisters{"pc": pc, "ttmp6": stopped | 2<<25, "ttmp11": 9, "trapsts": 1 << 8}, target.Stop{PC: pc}},
+		{
+			"gfx942 with no mark, but halted by the handler", "gfx942", waveRegisters{"pc": pc + 4, "ttmp6": stopped | 2<<25, "ttmp11": 9, "status": handled},
+			target.Stop{PC: pc, Causes: target.CauseAbort, TrapID: 2},
+		},
+		{
+			"gfx12 with no mark", "gfx1200", waveRegisters{"pc": pc, "ttmp6": stopped, "ttmp8": 0, "ttmp10": 8, "ttmp11": 0, "status": handled, "excp_flag_priv": 1 << 6},
+			target.Stop{PC: pc},
+		},
+		{
+			"a pointer in ttmp6", "gfx906", waveRegisters{"pc": pc, "ttmp6": 0xe4c00040, "ttmp7": 0x7f3c, "ttmp11": 0, "status": 0x2000, "trapsts": 1 << 8},
+			target.Stop{PC: pc, Unconfirmed: target.CauseMemoryViolation},
+		},
+		{"no code is parked at an odd address", "gfx906", waveRegisters{"pc": pc, "ttmp6": 0x64c00040, "ttmp7": 0x3b, "ttmp11": 0}, target.Stop{PC: pc}},
+		{
+			"gfx1250 has the id in ttmp11", "gfx1250", waveRegisters{"pc": pc + 4, "ttmp6": stopped | 1<<25, "ttmp8": marked, "ttmp10": 8, "ttmp11": 3 << 28},
+			target.Stop{PC: pc, Causes: target.CauseDebugTrap, TrapID: 3},
 		},
 		{"page fault", "gfx90a", waveRegisters{"pc": pc, "trapsts": 1<<28 | 1<<8}, target.Stop{PC: pc, Causes: target.CauseMemoryFault}},
 		{
@@ -144,6 +163,50 @@ func TestStop(t *testing.T) {
 		require.NoError(t, err, c.name)
 		assert.Equal(t, c.want, got, c.name)
 	}
+}
+
+func TestStopInCode(t *testing.T) {
+	const pc, nop = 0x1a10, 0xbf800000
+	for _, processor := range []string{"gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"} {
+		trap := trapsOf(t, processor).Trap
+		for _, c := range []struct {
+			name             string
+			id               uint64
+			before, at, want uint32
+		}{
+			{"stepped over", 2, trap(2), nop, pc - 4},
+			{"an abort that was not stepped over", 2, nop, trap(2), pc},
+			{"a rewound breakpoint after another trap", 1, trap(3), trap(1), pc},
+			{"two in a row", 2, trap(2), trap(2), pc - 4},
+			{"a breakpoint that the file does not hold", 1, nop, nop, pc - 4},
+			{"an id that was cut", 15, nop, trap(0x3f), pc},
+		} {
+			code := func(address uint64) (uint32, bool) {
+				word, known := map[uint64]uint32{pc - 4: c.before, pc: c.at}[address]
+				return word, known
+			}
+			registers := waveRegisters{"pc": pc, "ttmp6": 1<<30 | c.id<<25}
+			got, err := amdProcessor(t, processor).StopIn(code, registers.get, target.CurrentTraps)
+			require.NoError(t, err)
+			assert.Equal(t, uint64(c.want), got.PC, "%s: %s", processor, c.name)
+		}
+	}
+
+	onlyPC := func(address uint64) (uint32, bool) { return nop, address == pc }
+	junk := waveRegisters{"pc": pc, "ttmp6": 0x64c00040, "ttmp7": 0x7f3c, "ttmp11": 0, "status": 0}
+	got, err := amdProcessor(t, "gfx90a").StopIn(onlyPC, junk.get, target.CurrentTraps)
+	require.NoError(t, err)
+	assert.Equal(t, target.Stop{PC: pc}, got, "a wave in the program is not parked outside it")
+}
+
+func TestAMDNames(t *testing.T) {
+	assert.Equal(t, []string{"ADDRESS_ERROR"}, target.CauseMemoryViolation.AMDNames())
+	assert.Equal(t, []string{"WATCHPOINT", "MEMORY_VIOLATION"},
+		(target.CauseMemoryFault | target.CauseWatchpoint1 | target.CauseWatchpoint2 | target.CauseContextSave).AMDNames())
+	for _, name := range (^target.Cause(0)).AMDNames() {
+		assert.Equal(t, []string{name}, target.CauseOfAMDName(name).AMDNames())
+	}
+	assert.Zero(t, target.CauseOfAMDName("RESERVED"))
 }
 
 func TestStopRefuses(t *testing.T) {
@@ -223,14 +286,15 @@ func TestParseRecord(t *testing.T) {
 			"exec": {0x9cc, 8}, "status": {0x9d4, 4}, "trapsts": {0x9d8, 4}, "mode": {0x9e4, 4}, "ttmp4": {0xa10, 4}, "ttmp13": {0xa34, 4},
 		}, []string{"v4", "s102", "ttmp0", "ttmp12"}},
 		{"gfx900", target.RecordShape{VGPRs: 4, SGPRs: 16}, 0x4c0, 0, map[string]span{
-			"s13": {0x434, 4}, "vcc": {0x438, 8}, "pc": {0x444, 8},
-		}, []string{"s14", "a0"}},
+			"s11": {0x42c, 4}, "s12": {0x45c, 4}, "s13": {0x460, 4}, "s15": {0x43c, 4},
+			"flat_scratch": {0x428, 8}, "xnack_mask": {0x45c, 8}, "vcc": {0x438, 8}, "pc": {0x444, 8},
+		}, []string{"s16", "a0"}},
 		{"gfx1030", target.RecordShape{Lanes: 64, VGPRs: 4, SharedVGPRs: 8}, 0xa80, 0, map[string]span{
 			"s0": {0x800, 4}, "s105": {0x9a4, 4}, "vcc": {0x9a8, 8}, "mode": {0xa20, 4},
 		}, []string{"v4", "s106"}},
 		{"gfx1200", target.RecordShape{Lanes: 32, VGPRs: 8}, 0x680, 0, map[string]span{
 			"v7": {0x380, 128}, "vcc": {0x5a8, 4}, "exec": {0x60c, 4}, "state_priv": {0x614, 4}, "excp_flag_priv": {0x618, 4},
-			"excp_flag_user": {0x62c, 4}, "trap_ctrl": {0x630, 4}, "status": {0x634, 4}, "ttmp10": {0x668, 4},
+			"excp_flag_user": {0x62c, 4}, "trap_ctrl": {0x630, 4}, "status": {0x634, 4}, "ttmp10": {0x668, 4}, "scratch_base": {0x624, 8},
 		}, []string{"trapsts"}},
 	} {
 		data := numberedWords(c.size)
@@ -246,6 +310,16 @@ func TestParseRecord(t *testing.T) {
 
 		_, err = trapsOf(t, c.processor).ParseRecord(data[4:], c.shape)
 		assert.ErrorContains(t, err, "its register counts imply")
+	}
+}
+
+func TestRecordWithFreedVGPRs(t *testing.T) {
+	data := make([]byte, 0x680)
+	binary.LittleEndian.PutUint32(data[0x614:], 1<<24)
+	for processor, has := range map[string]bool{"gfx1030": true, "gfx1100": false} {
+		r, err := trapsOf(t, processor).ParseRecord(data, target.RecordShape{Lanes: 32, VGPRs: 8})
+		require.NoError(t, err)
+		assert.Equal(t, has, r.Registers["v0"] != nil, processor)
 	}
 }
 

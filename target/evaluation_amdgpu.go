@@ -13,7 +13,7 @@ import (
 
 func amdStatus() map[string]int {
 	const temporaries = 16
-	sizes := map[string]int{"flat_scratch": 8, "xnack_mask": 8}
+	sizes := map[string]int{"flat_scratch": 8, "scratch_base": 8, "xnack_mask": 8}
 	for _, name := range []string{
 		"m0", "scc", "mode", "trapsts", "hw_id", "gpr_alloc", "lds_alloc", "ib_sts",
 		"state_priv", "excp_flag_priv", "excp_flag_user", "trap_ctrl",
