@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // A span is the addresses that one section takes.
@@ -25,12 +27,12 @@ func (f *File) loadOrder() []int {
 	}
 	rank := func(s *section) (rank int) {
 		switch {
-		case s.typ == elf.SHT_NOBITS:
+		case s.Type == elf.SHT_NOBITS:
 			rank = 4
-		case !s.has(elf.SHF_EXECINSTR):
+		case !s.Has(elf.SHF_EXECINSTR):
 			rank = 2
 		}
-		if s.size == 0 {
+		if s.Size == 0 {
 			rank++ // at the end of its neighbour's segment, not in a gap
 		}
 		return rank
@@ -58,27 +60,27 @@ func (f *File) planAddresses(o Options) ([]uint64, error) {
 			continue
 		}
 		s := f.sections[i]
-		align := s.align
-		if s.has(elf.SHF_EXECINSTR) && align == 0 {
+		align := s.Addralign
+		if s.Has(elf.SHF_EXECINSTR) && align == 0 {
 			align = f.container().CodeAlign
 		}
-		start := alignUp(next, align)
+		start := elffile.AlignUp(next, align)
 		if first {
 			start, first = next, false // the base is never rounded silently
 		}
-		for ; len(taken) > 0 && start >= next && (taken[0].start <= start || taken[0].start-start < s.size); taken = taken[1:] {
+		for ; len(taken) > 0 && start >= next && (taken[0].start <= start || taken[0].start-start < s.Size); taken = taken[1:] {
 			if end := taken[0].start + taken[0].size; end > start {
-				next, start = end, alignUp(end, align)
+				next, start = end, elffile.AlignUp(end, align)
 			}
 		}
-		sp := span{i, start, s.size, fmt.Sprintf("section %q", s.name)}
+		sp := span{i, start, s.Size, fmt.Sprintf("section %q", s.Name)}
 		if start < next {
 			return nil, fmt.Errorf("%s does not fit below the highest address", sp.what)
 		}
 		if err := f.checkSpan(sp); err != nil {
 			return nil, err
 		}
-		addresses[i], next = start, start+s.size
+		addresses[i], next = start, start+s.Size
 	}
 	return addresses, nil
 }
@@ -96,21 +98,21 @@ func (f *File) chosenSpans(bases map[string]uint64) (map[int]span, error) {
 			return nil, err
 		}
 		s := f.sections[p.Section]
-		sp := span{p.Section, bases[name] - p.Offset, s.size, fmt.Sprintf("kernel %q", name)}
+		sp := span{p.Section, bases[name] - p.Offset, s.Size, fmt.Sprintf("kernel %q", name)}
 		switch other, shared := chosen[p.Section]; {
 		case !f.isLoaded(s):
-			return nil, fmt.Errorf("%s is in section %q, which is not loaded", sp.what, s.name)
+			return nil, fmt.Errorf("%s is in section %q, which is not loaded", sp.what, s.Name)
 		case bases[name] < p.Offset:
-			return nil, fmt.Errorf("%s cannot lie at %#x: it is %#x bytes into section %q", sp.what, bases[name], p.Offset, s.name)
+			return nil, fmt.Errorf("%s cannot lie at %#x: it is %#x bytes into section %q", sp.what, bases[name], p.Offset, s.Name)
 		case shared && other.start != sp.start:
-			return nil, fmt.Errorf("%s and %s share section %q and cannot be moved apart", other.what, sp.what, s.name)
+			return nil, fmt.Errorf("%s and %s share section %q and cannot be moved apart", other.what, sp.what, s.Name)
 		}
 		chosen[p.Section] = sp
 	}
 	for _, sym := range t.symbols {
-		if _, done := chosen[sym.section]; !done && !sym.isLocal() && f.sections[sym.section].placed {
-			s := f.sections[sym.section]
-			chosen[sym.section] = span{sym.section, s.wanted, s.size, fmt.Sprintf("kernel %q", sym.name)}
+		if _, done := chosen[sym.Section]; !done && !sym.IsLocal() && f.sections[sym.Section].placed {
+			s := f.sections[sym.Section]
+			chosen[sym.Section] = span{sym.Section, s.wanted, s.Size, fmt.Sprintf("kernel %q", sym.Name)}
 		}
 	}
 	return chosen, nil
@@ -136,11 +138,11 @@ func (f *File) sortSpans(chosen map[int]span) ([]span, error) {
 }
 
 func (f *File) checkSpan(sp span) error {
-	if !within(sp.start, sp.size, f.maxWord()) {
-		return fmt.Errorf("%s (%#x bytes at %#x) runs past %#x, the highest address of %v", sp.what, sp.size, sp.start, f.maxWord(), f.class)
+	if !elffile.Within(sp.start, sp.size, f.enc.MaxWord()) {
+		return fmt.Errorf("%s (%#x bytes at %#x) runs past %#x, the highest address of %v", sp.what, sp.size, sp.start, f.enc.MaxWord(), f.enc.Class)
 	}
 	// Code from New is only described: it lies wherever the caller has put it.
-	if align := f.sections[sp.section].align; f.source != nil && sp.start != alignUp(sp.start, align) {
+	if align := f.sections[sp.section].Addralign; f.source != nil && sp.start != elffile.AlignUp(sp.start, align) {
 		return fmt.Errorf("%s cannot lie at %#x: its section must be aligned to %d bytes", sp.what, sp.start, align)
 	}
 	return nil
@@ -153,8 +155,8 @@ func (f *File) checkAddresses(o Options) error {
 		return err
 	}
 	for _, i := range f.loadOrder() {
-		if s := f.sections[i]; s.addr != addresses[i] {
-			return fmt.Errorf("cannot move section %q from %#x to %#x: the file is linked; start from the relocatable file", s.name, s.addr, addresses[i])
+		if s := f.sections[i]; s.Addr != addresses[i] {
+			return fmt.Errorf("cannot move section %q from %#x to %#x: the file is linked; start from the relocatable file", s.Name, s.Addr, addresses[i])
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package elfpack
 import (
 	"bytes"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 const (
@@ -44,7 +46,7 @@ func (f *File) Attach(d Debug) error {
 			return err
 		}
 		if f.source == nil && shareASection(referents) {
-			f.addSection(apartName, sectionHeader{typ: elf.SHT_PROGBITS, align: 1}, apartMark(d.Sections))
+			f.addSection(apartName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, apartMark(d.Sections))
 		}
 		return nil
 	})
@@ -58,7 +60,7 @@ type referent struct {
 	offset  uint64
 }
 
-func isData(s *symbol) bool { return !s.isFunction() }
+func isData(s *symbol) bool { return !isFunction(s) }
 
 func (f *File) resolve(t *symbolTable, name string) (referent, error) {
 	p, found, err := f.findCode(t, name)
@@ -84,7 +86,7 @@ func (f *File) attach(t *symbolTable, sections []Section, referents []referent) 
 	if _, err := f.Target(); err != nil {
 		return err
 	}
-	if f.header.ident[elf.EI_DATA] != byte(elf.ELFDATA2LSB) {
+	if f.enc.Order != binary.LittleEndian {
 		return errors.New("cannot attach little-endian debug sections to a big-endian file")
 	}
 	if err := checkDebug(sections, len(referents)); err != nil {
@@ -132,7 +134,7 @@ func checkDebug(sections []Section, symbolCount int) error {
 	seen := map[string]bool{}
 	for _, s := range sections {
 		switch {
-		case !strings.HasPrefix(s.Name, debugPrefix) || strings.Contains(s.Name, "\x00"):
+		case !strings.HasPrefix(s.Name, elffile.DebugPrefix) || strings.Contains(s.Name, "\x00"):
 			return fmt.Errorf("%q is not the name of a debug section", s.Name)
 		case seen[s.Name]:
 			return fmt.Errorf("section %q is given twice", s.Name)
@@ -140,7 +142,7 @@ func checkDebug(sections []Section, symbolCount int) error {
 		seen[s.Name] = true
 		counts := [...]int{SymbolAddress: symbolCount, SectionOffset: len(sections)}
 		for _, r := range s.Relocations {
-			if r.Size != 4 && r.Size != 8 || !within(uint64(r.Offset), uint64(r.Size), uint64(len(s.Data))) {
+			if r.Size != 4 && r.Size != 8 || !elffile.Within(uint64(r.Offset), uint64(r.Size), uint64(len(s.Data))) {
 				return fmt.Errorf("section %q has no field of %d bytes at offset %#x to relocate", s.Name, r.Size, r.Offset)
 			}
 			if int(r.Kind) >= len(counts) || uint64(r.Index) >= uint64(counts[r.Kind]) {
@@ -156,7 +158,7 @@ func isFallback(s Section) bool { return s.Fallback && s.Name == frameName }
 // yieldFrames returns sections with a fallback emptied, if the file has frames of its own.
 func (f *File) yieldFrames(sections []Section) []Section {
 	i := slices.IndexFunc(sections, isFallback)
-	if i < 0 || !slices.ContainsFunc(f.sections, func(s *section) bool { return s.plainName() == frameName && s.fileSize() > 0 }) {
+	if i < 0 || !slices.ContainsFunc(f.sections, func(s *section) bool { return s.PlainName() == frameName && s.FileSize() > 0 }) {
 		return sections
 	}
 	sections = slices.Clone(sections)
@@ -169,18 +171,18 @@ func (f *File) yieldFrames(sections []Section) []Section {
 func (f *File) replaceDebug(sections []Section) []int {
 	keepFrame := !slices.ContainsFunc(sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 })
 	isStale := func(s *section) bool {
-		if !s.isAnnex() || keepFrame && s.plainName() == frameName {
+		if !s.isAnnex() || keepFrame && s.PlainName() == frameName {
 			return false
 		}
-		return s.isDebug() || s.name == recordName || s.name == apartName || s.name == ".gdb_index"
+		return s.isDebug() || s.Name == recordName || s.Name == apartName || s.Name == ".gdb_index"
 	}
 	free := map[string]int{}
 	for i, s := range f.sections {
-		if s.isRelocations() && uint64(s.info) < uint64(len(f.sections)) && isStale(f.sections[s.info]) {
+		if s.isRelocations() && uint64(s.Info) < uint64(len(f.sections)) && isStale(f.sections[s.Info]) {
 			s.setData(nil)
 		}
-		if s.isDebug() && !s.has(elf.SHF_GROUP) && free[s.plainName()] == 0 {
-			free[s.plainName()] = i
+		if s.isDebug() && !s.Has(elf.SHF_GROUP) && free[s.PlainName()] == 0 {
+			free[s.PlainName()] = i
 		}
 	}
 	for _, s := range f.sections {
@@ -191,14 +193,14 @@ func (f *File) replaceDebug(sections []Section) []int {
 	slots := make([]int, len(sections))
 	for i, s := range sections {
 		if slots[i] = free[s.Name]; slots[i] == 0 {
-			slots[i] = f.addSection(s.Name, sectionHeader{}, nil)
+			slots[i] = f.addSection(s.Name, elffile.Section{}, nil)
 		} else if s.Name == frameName && keepFrame {
 			continue
 		}
 		slot := f.sections[slots[i]]
-		slot.sectionHeader = sectionHeader{nameOffset: slot.nameOffset, typ: elf.SHT_PROGBITS, align: 1}
+		slot.Section = elffile.Section{Name: slot.Name, NameOffset: slot.NameOffset, Type: elf.SHT_PROGBITS, Addralign: 1}
 		if f.holdsMergeableStrings(s) {
-			slot.flags, slot.entrySize = uint64(elf.SHF_MERGE|elf.SHF_STRINGS), 1
+			slot.Flags, slot.Entsize = uint64(elf.SHF_MERGE|elf.SHF_STRINGS), 1
 		}
 		slot.setData(bytes.Clone(s.Data))
 	}
@@ -223,10 +225,10 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 		}
 		b := bases[r.Index]
 		value := b.value + b.bias + r.Addend
-		if value > math.MaxUint32 && (r.Size == 4 || !f.is64()) {
+		if value > math.MaxUint32 && (r.Size == 4 || !f.enc.Is64()) {
 			return nil, fmt.Errorf("the field at offset %#x cannot hold %#x in 32 bits", r.Offset, value)
 		}
-		f.putField(s.data[r.Offset:][:r.Size], value)
+		f.enc.PutField(s.data[r.Offset:][:r.Size], value)
 		if !b.relocated {
 			continue
 		}
@@ -237,7 +239,7 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 		if entries == nil {
 			entries = make([]relocation, 0, len(fields))
 		}
-		entries = append(entries, relocation{offset: uint64(r.Offset), symbol: b.symbol, typ: typ.Type, addend: value})
+		entries = append(entries, relocation{Offset: uint64(r.Offset), Symbol: b.symbol, Type: typ.Type, Addend: value})
 	}
 	return entries, nil
 }
@@ -247,8 +249,8 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 func (f *File) relocationLists() map[int][]*section {
 	lists := map[int][]*section{}
 	for _, s := range f.sections {
-		if s.isRelocations() && uint64(s.info) < uint64(len(f.sections)) {
-			lists[int(s.info)] = append(lists[int(s.info)], s)
+		if s.isRelocations() && uint64(s.Info) < uint64(len(f.sections)) {
+			lists[int(s.Info)] = append(lists[int(s.Info)], s)
 		}
 	}
 	return lists
@@ -257,19 +259,19 @@ func (f *File) relocationLists() map[int][]*section {
 // addRelocations stores a section's relocations, in one of its emptied lists
 // if it had any.
 func (f *File) addRelocations(t *symbolTable, index int, emptied []*section, entries []relocation) {
-	name := ".rela" + f.sections[index].name
+	name := ".rela" + f.sections[index].Name
 	var list *section
 	if len(emptied) > 0 {
 		list = emptied[0]
 	} else {
-		list = f.sections[f.addSection(name, sectionHeader{}, nil)]
+		list = f.sections[f.addSection(name, elffile.Section{}, nil)]
 	}
-	if list.name != name {
+	if list.Name != name {
 		f.rename(list, name)
 	}
-	list.sectionHeader = sectionHeader{
-		nameOffset: list.nameOffset, typ: elf.SHT_RELA, flags: uint64(elf.SHF_INFO_LINK),
-		link: uint32(t.index), info: uint32(index), align: f.wordSize(), entrySize: f.relocationSize(elf.SHT_RELA),
+	list.Section = elffile.Section{
+		Name: name, NameOffset: list.NameOffset, Type: elf.SHT_RELA, Flags: uint64(elf.SHF_INFO_LINK),
+		Link: uint32(t.index), Info: uint32(index), Addralign: f.enc.WordSize(), Entsize: f.enc.RelocationSize(elf.SHT_RELA),
 	}
-	f.setRelocations(list, entries)
+	list.setData(f.enc.EncodeRelocations(list.Type, entries))
 }

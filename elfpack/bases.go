@@ -21,7 +21,7 @@ type base struct {
 func (f *File) finalBases(t *symbolTable, referents []referent, addresses []base) error {
 	for i, r := range referents {
 		if r.section != 0 {
-			addresses[i].value = f.sections[r.section].addr + r.offset
+			addresses[i].value = f.sections[r.section].Addr + r.offset
 			continue
 		}
 		index, err := f.findSymbol(t, r.name, isData)
@@ -29,10 +29,10 @@ func (f *File) finalBases(t *symbolTable, referents []referent, addresses []base
 			return err
 		}
 		sym := &t.symbols[index]
-		if sym.section == 0 && sym.special != elf.SHN_ABS || sym.typ() == elf.STT_TLS {
+		if sym.Section == 0 && sym.Special != elf.SHN_ABS || sym.Type() == elf.STT_TLS {
 			return fmt.Errorf("symbol %q has no address in this file", r.name)
 		}
-		addresses[i].value = sym.value
+		addresses[i].value = sym.Value
 	}
 	return nil
 }
@@ -92,9 +92,9 @@ func (f *File) startSymbols(t *symbolTable, wanted []int) (map[int]int, error) {
 		starts := map[int]int{}
 		for i := range t.symbols {
 			switch s := &t.symbols[i]; {
-			case s.section == 0 || s.value != 0:
-			case fixed && s.isFunction() && f.ownsSection(s), s.typ() == elf.STT_SECTION && starts[s.section] == 0:
-				starts[s.section] = i
+			case s.Section == 0 || s.Value != 0:
+			case fixed && isFunction(s) && f.ownsSection(s), s.Type() == elf.STT_SECTION && starts[s.Section] == 0:
+				starts[s.Section] = i
 			}
 		}
 		return starts

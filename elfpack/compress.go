@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"compress/zlib"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // Compression is a form of debug sections: [Zlib], [Uncompressed], or the one
@@ -43,22 +42,6 @@ func (zlibForm) Append(dst, data []byte) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// compressionHeader begins a compressed section and describes the plain one.
-type compressionHeader struct {
-	typ         elf.CompressionType
-	size, align uint64
-}
-
-func (e encoding) compressionHeaderSize() uint64 { return 3 * e.wordSize() }
-
-func (h *compressionHeader) code(c *coder) {
-	field(c, 4, &h.typ)
-	if c.is64() {
-		field(c, 4, new(uint32))
-	}
-	c.word(&h.size, &h.align)
-}
-
 func (f *File) setCompression(o Options) error {
 	if o.Compression == nil {
 		return nil
@@ -68,7 +51,7 @@ func (f *File) setCompression(o Options) error {
 		return fmt.Errorf("cannot compress debug sections for this target: %s", why)
 	}
 	for _, s := range f.sections {
-		if !s.isDebug() || s.fileSize() == 0 {
+		if !s.isDebug() || s.FileSize() == 0 {
 			continue
 		}
 		if err := f.decompress(s); err != nil {
@@ -78,7 +61,7 @@ func (f *File) setCompression(o Options) error {
 			continue
 		}
 		if err := f.compress(s, o.Compression); err != nil {
-			return fmt.Errorf("compressing section %q: %w", s.name, err)
+			return fmt.Errorf("compressing section %q: %w", s.Name, err)
 		}
 	}
 	return nil
@@ -90,18 +73,21 @@ func (f *File) compress(s *section, c Compression) error {
 	if err != nil {
 		return err
 	}
-	data := make([]byte, f.compressionHeaderSize())
-	(&compressionHeader{c.Type(), s.size, s.align}).code(f.writer(data))
-	if data, err = c.Append(data, plain); err != nil || len(data) >= len(plain) {
+	stream, err := c.Append(nil, plain)
+	if err != nil {
 		return err
 	}
+	data := f.enc.EncodeCompressed(elffile.Compressed{Type: c.Type(), Size: s.Size, Align: s.Addralign, Stream: stream})
+	if len(data) >= len(plain) {
+		return nil
+	}
 	s.setData(data)
-	s.flags, s.align = s.flags|uint64(elf.SHF_COMPRESSED), f.wordSize()
+	s.Flags, s.Addralign = s.Flags|uint64(elf.SHF_COMPRESSED), f.enc.WordSize()
 	return nil
 }
 
 func (s *section) isCompressed() bool {
-	return s.has(elf.SHF_COMPRESSED) || strings.HasPrefix(s.name, zdebugPrefix)
+	return s.Has(elf.SHF_COMPRESSED) || s.Name != s.PlainName()
 }
 
 func (f *File) decompress(s *section) error {
@@ -116,65 +102,32 @@ func (f *File) decompress(s *section) error {
 }
 
 func (f *File) setPlain(s *section, data []byte, align uint64) {
-	if name := s.plainName(); name != s.name {
+	if name := s.PlainName(); name != s.Name {
 		f.rename(s, name)
 	}
 	s.setData(data)
-	s.flags, s.align = s.flags&^uint64(elf.SHF_COMPRESSED), align
+	s.Flags, s.Addralign = s.Flags&^uint64(elf.SHF_COMPRESSED), align
 }
 
 // plainContents returns a section's contents and alignment without
 // compression, and adds what it had to decompress to total.
 func (f *File) plainContents(s *section, total *uint64) (data []byte, align uint64, err error) {
-	if data, err = f.contents(s); err != nil || !s.isCompressed() {
-		return data, s.align, err
+	if data, err = f.contents(s); err != nil {
+		return nil, 0, err
 	}
-	const gnuMagic, gnuHeaderSize = "ZLIB", 12
-	var h compressionHeader
-	switch size := f.compressionHeaderSize(); {
-	case s.has(elf.SHF_COMPRESSED) && uint64(len(data)) >= size:
-		h.code(f.reader(data))
-		data = data[size:]
-	case s.has(elf.SHF_COMPRESSED):
-		return nil, 0, malformedf("compressed section %q ends inside its header", s.name)
-	case len(data) >= gnuHeaderSize && bytes.HasPrefix(data, []byte(gnuMagic)):
-		h = compressionHeader{elf.COMPRESS_ZLIB, binary.BigEndian.Uint64(data[len(gnuMagic):]), s.align}
-		data = data[gnuHeaderSize:]
-	default:
-		return data, s.align, nil // GNU's form leaves a section plain if it would not shrink
+	z, err := f.enc.Compressed(&s.Section, data)
+	if z == nil {
+		return data, s.Addralign, err
 	}
-	if h.align&(h.align-1) != 0 {
-		return nil, 0, malformedf("section %q has alignment %d, which is no power of two", s.name, h.align)
+	if err := checkAlignment(s.Name, z.Align); err != nil {
+		return nil, 0, err
 	}
-	if !within(*total, h.size, maxInflatedBytes) {
-		return nil, 0, limitf("section %q decompresses to %d bytes, and all of a file's together may have %d", s.name, h.size, maxInflatedBytes)
+	if !elffile.Within(*total, z.Size, maxInflatedBytes) {
+		return nil, 0, elffile.Limitf("section %q decompresses to %d bytes, and all of a file's together may have %d", s.Name, z.Size, maxInflatedBytes)
 	}
-	*total += h.size
-	if data, err = inflate(h, data); err != nil {
-		return nil, 0, malformedf("decompressing section %q: %v", s.name, err)
+	*total += z.Size
+	if data, err = z.Expand(); err != nil {
+		return nil, 0, elffile.Malformedf("decompressing section %q: %v", s.Name, err)
 	}
-	return data, h.align, nil
-}
-
-// inflate decompresses a stream. The standard library's zstd decoder is open
-// only to debug/elf, so the stream is handed over as a file of one section.
-func inflate(h compressionHeader, stream []byte) ([]byte, error) {
-	carrier := emptyFile(encoding{elf.ELFCLASS64, binary.LittleEndian})
-	data := make([]byte, carrier.compressionHeaderSize())
-	h.code(carrier.writer(data))
-	index := carrier.addSection("", sectionHeader{typ: elf.SHT_PROGBITS, flags: uint64(elf.SHF_COMPRESSED)}, append(data, stream...))
-	carrier.addNameTable()
-	var file bytes.Buffer
-	if _, err := carrier.WriteTo(&file); err != nil {
-		return nil, err
-	}
-	parsed, err := elf.NewFile(bytes.NewReader(file.Bytes()))
-	if err != nil {
-		return nil, err
-	}
-	plain, err := io.ReadAll(io.LimitReader(parsed.Sections[index].Open(), int64(h.size)+1))
-	if err == nil && uint64(len(plain)) != h.size {
-		err = fmt.Errorf("it does not have the %d bytes that its header promises", h.size)
-	}
-	return plain, err
+	return data, z.Align, nil
 }

@@ -1,41 +1,27 @@
 package elfpack
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 var (
 	// ErrMalformed is wrapped by the error for a file that is damaged or is no ELF file.
-	ErrMalformed = errors.New("not a valid ELF file")
+	ErrMalformed = elffile.ErrMalformed
 	// ErrLimit is wrapped by the error for input or output past a documented limit.
 	ErrLimit = limit.Err
 )
 
 // Limits. docs/packaging.md lists them.
 const (
-	maxSections      = 1 << 22
-	maxSegments      = 1 << 22
-	maxSymbols       = 1 << 24
-	maxSectionBytes  = 1 << 30 // of a section that must be held in memory
 	maxInflatedBytes = 1 << 30 // of all sections of a file that are decompressed
 	maxPaddingBytes  = 1 << 28 // between sections, beyond the size of the input
-	// Names may share bytes and sections may overlap, so a small file could
-	// otherwise stand for a huge one.
-	maxNameSharing    = 64
+	// Sections may overlap, so a small file could otherwise stand for a huge one.
 	maxSectionSharing = 4
 )
-
-func malformedf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
-}
-
-func limitf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrLimit, fmt.Sprintf(format, args...))
-}
 
 // MissingKernelError says that a file has no kernel of some name.
 type MissingKernelError struct {

@@ -9,19 +9,24 @@ package elfpack
 import (
 	"debug/elf"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
+)
+
+type (
+	symbol     = elffile.Symbol
+	relocation = elffile.Relocation
 )
 
 // File is the model of an ELF file. It is not safe for concurrent use. Once a
 // method that changes it has failed, it cannot be changed or written.
 type File struct {
-	encoding
-	header   header
+	enc      elffile.Encoding
+	header   elffile.Header
 	sections []*section // by index; empty when the file has no section table
 	names    int        // index of the table of section names; 0 is none
 
@@ -30,8 +35,7 @@ type File struct {
 	segments      []elf.ProgHeader
 	programHeader ProgramHeader
 
-	source io.ReaderAt // nil for a file from New
-	size   uint64      // of source
+	source *elffile.File // nil for a file from New
 	// hasTrailer is set when a linked file ends in bytes that no header accounts for.
 	hasTrailer bool
 
@@ -44,9 +48,8 @@ type File struct {
 // section is a section's header and its contents, which lie either in data or
 // in the source at offset.
 type section struct {
-	sectionHeader
-	name     string
-	newName  bool // name is not yet in the table of section names
+	elffile.Section
+	newName  bool // Name is not yet in the table of section names
 	data     []byte
 	inMemory bool
 	// wanted is the address that the caller of New chose, if placed is set.
@@ -55,48 +58,28 @@ type section struct {
 }
 
 func (s *section) setData(data []byte) {
-	s.data, s.size, s.inMemory = data, uint64(len(data)), true
+	s.data, s.Size, s.inMemory = data, uint64(len(data)), true
 }
 
-func (f *File) rename(s *section, name string) { s.name, s.newName, f.sectionIndex = name, true, nil }
-
-func (s *section) has(flag elf.SectionFlag) bool { return s.flags&uint64(flag) != 0 }
-
-// fileSize returns how many bytes of the file the section takes.
-func (s *section) fileSize() uint64 {
-	if s.typ == elf.SHT_NOBITS || s.typ == elf.SHT_NULL {
-		return 0
-	}
-	return s.size
-}
+func (f *File) rename(s *section, name string) { s.Name, s.newName, f.sectionIndex = name, true, nil }
 
 const (
 	textName     = ".text"
 	kernelPrefix = ".text."
-	debugPrefix  = ".debug_"
-	zdebugPrefix = ".zdebug_" // GNU's older way to mark compression
 )
 
 // isAnnex reports whether the section is neither loaded nor part of the file's
 // own structure, whatever its name says.
 func (s *section) isAnnex() bool {
-	return !s.has(elf.SHF_ALLOC) && (s.typ == elf.SHT_PROGBITS || s.typ == elf.SHT_NOBITS || s.typ >= elf.SHT_LOPROC)
+	return !s.Has(elf.SHF_ALLOC) && (s.Type == elf.SHT_PROGBITS || s.Type == elf.SHT_NOBITS || s.Type >= elf.SHT_LOPROC)
 }
 
 func (s *section) isDebug() bool {
-	return s.isAnnex() && (strings.HasPrefix(s.name, debugPrefix) || strings.HasPrefix(s.name, zdebugPrefix))
+	return s.isAnnex() && strings.HasPrefix(s.PlainName(), elffile.DebugPrefix)
 }
 
-// plainName returns the name that the section has once decompressed.
-func (s *section) plainName() string {
-	if rest, ok := strings.CutPrefix(s.name, zdebugPrefix); ok {
-		return debugPrefix + rest
-	}
-	return s.name
-}
-
-func (f *File) addSection(name string, h sectionHeader, data []byte) int {
-	s := &section{sectionHeader: h}
+func (f *File) addSection(name string, h elffile.Section, data []byte) int {
+	s := &section{Section: h}
 	f.rename(s, name)
 	s.setData(data)
 	f.sections = append(f.sections, s)
@@ -108,7 +91,7 @@ func (f *File) sectionNamed(name string) int {
 	if f.sectionIndex == nil {
 		f.sectionIndex = make(map[string]int, len(f.sections))
 		for i, s := range slices.Backward(f.sections) {
-			f.sectionIndex[s.name] = i
+			f.sectionIndex[s.Name] = i
 		}
 	}
 	return f.sectionIndex[name]
@@ -117,7 +100,7 @@ func (f *File) sectionNamed(name string) int {
 // linked returns the section that a field of s refers to by index.
 func (f *File) linked(s *section, index uint32) (*section, error) {
 	if index == 0 || uint64(index) >= uint64(len(f.sections)) {
-		return nil, malformedf("section %q refers to section %d, which does not exist", s.name, index)
+		return nil, elffile.Malformedf("section %q refers to section %d, which does not exist", s.Name, index)
 	}
 	return f.sections[index], nil
 }
@@ -128,10 +111,7 @@ func (f *File) contents(s *section) ([]byte, error) {
 	if s.inMemory {
 		return s.data, nil
 	}
-	if s.fileSize() > maxSectionBytes {
-		return nil, limitf("section %q has %d bytes, and one that must be read may have %d", s.name, s.size, maxSectionBytes)
-	}
-	return f.readAt(s.offset, s.fileSize())
+	return f.source.Contents(&s.Section)
 }
 
 // change runs a step that alters the model, and keeps its error.
@@ -143,15 +123,15 @@ func (f *File) change(step func() error) error {
 }
 
 // Class returns whether the file is ELF32 or ELF64.
-func (f *File) Class() elf.Class { return f.class }
+func (f *File) Class() elf.Class { return f.enc.Class }
 
 // Target returns the target that the file's machine stands for, with the
 // processor if the file names a known one. The error for any other machine
 // wraps [target.ErrUnknown].
 func (f *File) Target() (target.Target, error) {
-	t, ok := targetOf(f.header.machine)
+	t, ok := targetOf(f.header.Machine)
 	if !ok {
-		return t, fmt.Errorf("%w target: the file's machine is %v%s", target.ErrUnknown, f.header.machine, f.wrapperHint())
+		return t, fmt.Errorf("%w target: the file's machine is %v%s", target.ErrUnknown, f.header.Machine, f.wrapperHint())
 	}
 	identify := f.container().Identify
 	if identify == nil {
@@ -159,8 +139,8 @@ func (f *File) Target() (target.Target, error) {
 	}
 	var readErr error
 	name := identify(arch.Identity{
-		Flags:      f.header.flags,
-		ABIVersion: f.header.ident[elf.EI_ABIVERSION],
+		Flags:      f.header.Flags,
+		ABIVersion: f.header.Ident[elf.EI_ABIVERSION],
 		Section: func(name string) (data []byte) {
 			if i := f.sectionNamed(name); i != 0 {
 				data, readErr = f.contents(f.sections[i])
@@ -192,12 +172,12 @@ func containerOf(m elf.Machine) *arch.Container {
 	return arch.HostContainer(m)
 }
 
-func (f *File) container() *arch.Container { return containerOf(f.header.machine) }
+func (f *File) container() *arch.Container { return containerOf(f.header.Machine) }
 
 // isLoaded reports whether the section takes memory when the program runs.
 func (f *File) isLoaded(s *section) bool {
-	return s.typ != elf.SHT_NULL &&
-		(s.has(elf.SHF_ALLOC) || s.typ == elf.SHT_PROGBITS && hasAnyPrefix(s.name, f.container().LoadedSections))
+	return s.Type != elf.SHT_NULL &&
+		(s.Has(elf.SHF_ALLOC) || s.Type == elf.SHT_PROGBITS && hasAnyPrefix(s.Name, f.container().LoadedSections))
 }
 
 func hasAnyPrefix(s string, prefixes []string) bool {
@@ -206,7 +186,7 @@ func hasAnyPrefix(s string, prefixes []string) bool {
 
 // isObject reports whether the file's type says that it is relocatable.
 func (f *File) isObject() bool {
-	return f.header.typ == elf.ET_REL || f.header.typ != elf.ET_NONE && f.header.typ == f.container().RelocatableType
+	return f.header.Type == elf.ET_REL || f.header.Type != elf.ET_NONE && f.header.Type == f.container().RelocatableType
 }
 
 // isMovable reports whether addresses are still to be assigned: the file is
@@ -215,7 +195,7 @@ func (f *File) isMovable() bool {
 	if f.isObject() {
 		return true
 	}
-	if !f.container().LoaderRelocates || slices.ContainsFunc(f.sections, func(s *section) bool { return s.addr != 0 }) {
+	if !f.container().LoaderRelocates || slices.ContainsFunc(f.sections, func(s *section) bool { return s.Addr != 0 }) {
 		return false
 	}
 	// Debug sections with no relocations were resolved for address 0.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // A piece is a run of the output: data, or else size bytes of the source.
@@ -18,8 +20,8 @@ type piece struct {
 // A layout places a file's parts. Making one leaves the model unchanged.
 type layout struct {
 	*File
-	header  header
-	headers []sectionHeader
+	header  elffile.Header
+	headers []elffile.Section
 	pieces  []piece // by offset
 	// kept is how many of the source's first bytes the output repeats, where
 	// no piece covers them. Later gaps are zero.
@@ -31,9 +33,9 @@ type layout struct {
 }
 
 func (f *File) layOut() (*layout, error) {
-	l := &layout{File: f, header: f.header, headers: make([]sectionHeader, len(f.sections))}
+	l := &layout{File: f, header: f.header, headers: make([]elffile.Section, len(f.sections))}
 	for i, s := range f.sections {
-		l.headers[i] = s.sectionHeader
+		l.headers[i] = s.Section
 	}
 	if err := l.addNames(); err != nil {
 		return nil, err
@@ -45,12 +47,10 @@ func (f *File) layOut() (*layout, error) {
 	if err := place(); err != nil {
 		return nil, err
 	}
-	if l.end > f.maxWord() {
-		return nil, limitf("the output has %d bytes, and %v can hold %d", l.end, f.class, f.maxWord())
+	if l.end > f.enc.MaxWord() {
+		return nil, elffile.Limitf("the output has %d bytes, and %v can hold %d", l.end, f.enc.Class, f.enc.MaxWord())
 	}
-	data := make([]byte, f.headerSize())
-	l.header.code(f.writer(data))
-	l.pieces = slices.Insert(l.pieces, 0, piece{size: f.headerSize(), data: data})
+	l.pieces = slices.Insert(l.pieces, 0, piece{size: f.enc.HeaderSize(), data: f.enc.EncodeHeader(l.header)})
 	return l, nil
 }
 
@@ -65,14 +65,21 @@ func (l *layout) addNames() error {
 	l.nameData = slices.Clip(old)
 	for i, s := range l.sections {
 		if s.newName {
-			l.nameData, l.headers[i].nameOffset = appendName(l.nameData, s.name)
+			l.nameData, l.headers[i].NameOffset = appendName(l.nameData, s.Name)
 		}
 	}
-	l.headers[l.names].size = uint64(len(l.nameData))
-	if l.headers[l.names].size > math.MaxUint32 {
-		return limitf("names take more than 4 GiB")
+	l.headers[l.names].Size = uint64(len(l.nameData))
+	if l.headers[l.names].Size > math.MaxUint32 {
+		return elffile.Limitf("names take more than 4 GiB")
 	}
 	return nil
+}
+
+func (f *File) sourceSize() uint64 {
+	if f.source == nil {
+		return 0
+	}
+	return f.source.Size
 }
 
 // data returns the contents of section i if they differ from the source's.
@@ -85,7 +92,7 @@ func (l *layout) data(i int) (data []byte, changed bool) {
 
 // add puts a piece at the end and returns its offset.
 func (l *layout) add(p piece, align uint64) uint64 {
-	p.offset = alignUp(l.end, align)
+	p.offset = elffile.AlignUp(l.end, align)
 	l.padding += p.offset - l.end
 	l.end = p.offset + p.size
 	l.pieces = append(l.pieces, p)
@@ -94,27 +101,27 @@ func (l *layout) add(p piece, align uint64) uint64 {
 
 func (l *layout) addSectionContents(i int) error {
 	s := l.sections[i]
-	align := s.align
+	align := s.Addralign
 	switch {
-	case s.typ == elf.SHT_NULL:
+	case s.Type == elf.SHT_NULL:
 		return nil
-	case s.typ == elf.SHT_NOBITS:
+	case s.Type == elf.SHT_NOBITS:
 		align = min(align, maxEmptyAlign)
-	case s.typ == elf.SHT_SYMTAB || s.isRelocations(): // IGC declares no alignment
-		align = max(align, l.wordSize())
-	case s.typ == elf.SHT_NOTE:
+	case s.Type == elf.SHT_SYMTAB || s.isRelocations(): // IGC declares no alignment
+		align = max(align, l.enc.WordSize())
+	case s.Type == elf.SHT_NOTE:
 		align = max(align, 4)
 	}
-	if limit := maxPaddingBytes + l.size; !within(l.padding, alignUp(l.end, align)-l.end, limit) {
-		return limitf("aligning section %q to %d bytes needs more than %d bytes of padding", s.name, align, limit)
+	if limit := maxPaddingBytes + l.sourceSize(); !elffile.Within(l.padding, elffile.AlignUp(l.end, align)-l.end, limit) {
+		return elffile.Limitf("aligning section %q to %d bytes needs more than %d bytes of padding", s.Name, align, limit)
 	}
-	p := piece{size: s.fileSize(), from: s.offset}
-	if data, changed := l.data(i); changed && s.typ != elf.SHT_NOBITS {
+	p := piece{size: s.FileSize(), from: s.Offset}
+	if data, changed := l.data(i); changed && s.Type != elf.SHT_NOBITS {
 		p = piece{size: uint64(len(data)), data: data}
-	} else if p.size >= largeSection && align <= copyBlock && p.from == alignUp(p.from, align) {
+	} else if p.size >= largeSection && align <= copyBlock && p.from == elffile.AlignUp(p.from, align) {
 		l.end += (p.from - l.end) % copyBlock
 	}
-	l.headers[i].offset = l.add(p, align)
+	l.headers[i].Offset = l.add(p, align)
 	return nil
 }
 
@@ -137,7 +144,7 @@ func (l *layout) placeFreely() error {
 		count = 1
 	}
 	l.setSegmentCount(count)
-	l.end = l.headerSize()
+	l.end = l.enc.HeaderSize()
 	var table []byte
 	if l.programHeader == ProgramHeaderCode && count > 0 {
 		table = l.addSegmentTable(count)
@@ -153,12 +160,9 @@ func (l *layout) placeFreely() error {
 		segments = l.sectionSegments(l.headers)
 	case ProgramHeaderFile:
 		table = l.addSegmentTable(count)
-		segments = append(segments, wholeFileSegment(l.header.segmentsAt))
+		segments = append(segments, wholeFileSegment(l.header.SegmentsAt))
 	}
-	records := l.writer(table)
-	for i := range segments {
-		codeSegment(records, &segments[i])
-	}
+	copy(table, l.enc.EncodeSegments(segments))
 	return nil
 }
 
@@ -180,21 +184,21 @@ func (l *layout) addAllContents() error {
 
 func (l *layout) setSegmentCount(count int) {
 	h := &l.header
-	h.size = uint16(l.headerSize())
-	h.segmentsAt, h.segmentSize, h.segmentCount = 0, 0, uint16(min(count, manySegments))
+	h.OwnSize = uint16(l.enc.HeaderSize())
+	h.SegmentsAt, h.SegmentSize, h.SegmentCount = 0, 0, uint16(min(count, elffile.ManySegments))
 	if len(l.headers) > 0 {
-		l.headers[0].info = 0
+		l.headers[0].Info = 0
 	}
-	if count >= manySegments {
-		l.headers[0].info = uint32(count)
+	if count >= elffile.ManySegments {
+		l.headers[0].Info = uint32(count)
 	}
 }
 
 // addSegmentTable returns the room for the program headers.
 func (l *layout) addSegmentTable(count int) []byte {
-	table := make([]byte, uint64(count)*l.segmentHeaderSize())
-	l.header.segmentSize = uint16(l.segmentHeaderSize())
-	l.header.segmentsAt = l.add(piece{size: uint64(len(table)), data: table}, l.wordSize())
+	table := make([]byte, uint64(count)*l.enc.SegmentHeaderSize())
+	l.header.SegmentSize = uint16(l.enc.SegmentHeaderSize())
+	l.header.SegmentsAt = l.add(piece{size: uint64(len(table)), data: table}, l.enc.WordSize())
 	return table
 }
 
@@ -203,44 +207,46 @@ func (l *layout) addSectionTable() {
 		return
 	}
 	h, first := &l.header, &l.headers[0]
-	h.sectionSize, h.sectionCount, h.namesIndex = uint16(l.sectionHeaderSize()), uint16(len(l.headers)), uint16(l.names)
-	first.size, first.link = 0, 0
+	h.SectionSize, h.SectionCount, h.NamesIndex = uint16(l.enc.SectionHeaderSize()), uint16(len(l.headers)), uint16(l.names)
+	first.Size, first.Link = 0, 0
 	if len(l.headers) >= int(elf.SHN_LORESERVE) {
-		h.sectionCount, first.size = 0, uint64(len(l.headers))
+		h.SectionCount, first.Size = 0, uint64(len(l.headers))
 	}
 	if l.names >= int(elf.SHN_LORESERVE) {
-		h.namesIndex, first.link = uint16(elf.SHN_XINDEX), uint32(l.names)
+		h.NamesIndex, first.Link = uint16(elf.SHN_XINDEX), uint32(l.names)
 	}
-	table := make([]byte, uint64(len(l.headers))*l.sectionHeaderSize())
-	records := l.writer(table)
-	for i := range l.headers {
-		l.headers[i].code(records)
-	}
-	h.sectionsAt = l.add(piece{size: uint64(len(table)), data: table}, l.wordSize())
+	table := l.enc.EncodeSections(l.headers)
+	h.SectionsAt = l.add(piece{size: uint64(len(table)), data: table}, l.enc.WordSize())
 }
 
 // sectionSegments returns a PT_LOAD for each loaded section that is not empty.
-func (f *File) sectionSegments(headers []sectionHeader) []elf.ProgHeader {
+func (f *File) sectionSegments(headers []elffile.Section) []elf.ProgHeader {
 	var segments []elf.ProgHeader
 	for _, i := range f.loadOrder() {
 		s, h := f.sections[i], headers[i]
-		if s.size == 0 {
+		if s.Size == 0 {
 			continue
 		}
 		p := elf.ProgHeader{
-			Type: elf.PT_LOAD, Flags: elf.PF_R, Off: h.offset, Vaddr: h.addr, Paddr: h.addr,
-			Filesz: s.fileSize(), Memsz: s.size, Align: alignmentOf(h.addr-h.offset, h.align),
+			Type: elf.PT_LOAD, Flags: elf.PF_R, Off: h.Offset, Vaddr: h.Addr, Paddr: h.Addr,
+			Filesz: s.FileSize(), Memsz: s.Size, Align: alignmentOf(h.Addr-h.Offset, h.Addralign),
 		}
-		if s.has(elf.SHF_WRITE) {
+		if s.Has(elf.SHF_WRITE) {
 			p.Flags |= elf.PF_W
 		}
-		if s.has(elf.SHF_EXECINSTR) {
+		if s.Has(elf.SHF_EXECINSTR) {
 			p.Flags |= elf.PF_X
 		}
 		segments = append(segments, p)
 	}
 	slices.SortStableFunc(segments, func(a, b elf.ProgHeader) int { return cmp.Compare(a.Vaddr, b.Vaddr) })
 	return segments
+}
+
+// alignmentOf returns the largest power of two, up to limit, that divides n.
+func alignmentOf(n, limit uint64) uint64 {
+	n |= max(limit, 1)
+	return n & -n
 }
 
 // wholeFileSegment is IGC's segment over the size bytes that precede it.
@@ -255,13 +261,13 @@ func (l *layout) placeAfterSegments() error {
 	changed := false
 	for i, s := range l.sections {
 		if _, c := l.data(i); c {
-			if s.has(elf.SHF_ALLOC) {
-				return fmt.Errorf("cannot change section %q: it is loaded as part of a segment", s.name)
+			if s.Has(elf.SHF_ALLOC) {
+				return fmt.Errorf("cannot change section %q: it is loaded as part of a segment", s.Name)
 			}
 			changed = true
 		}
 	}
-	l.kept, l.end = l.size, l.size
+	l.kept, l.end = l.source.Size, l.source.Size
 	if !changed {
 		return nil
 	}
@@ -270,7 +276,7 @@ func (l *layout) placeAfterSegments() error {
 		l.end = l.kept
 	}
 	for i, s := range l.sections {
-		if _, c := l.data(i); !c && (s.has(elf.SHF_ALLOC) || within(s.offset, s.fileSize(), l.kept)) {
+		if _, c := l.data(i); !c && (s.Has(elf.SHF_ALLOC) || elffile.Within(s.Offset, s.FileSize(), l.kept)) {
 			continue
 		}
 		if err := l.addSectionContents(i); err != nil {
@@ -284,15 +290,15 @@ func (l *layout) placeAfterSegments() error {
 // loadedEnd returns the offset after the last byte of the source that a loader
 // may find through the program headers.
 func (f *File) loadedEnd() uint64 {
-	end := f.header.segmentsAt + uint64(len(f.segments))*f.segmentHeaderSize()
+	end := f.header.SegmentsAt + uint64(len(f.segments))*f.enc.SegmentHeaderSize()
 	for _, p := range f.segments {
 		if p.Filesz != 0 {
 			end = max(end, p.Off+p.Filesz)
 		}
 	}
 	for _, s := range f.sections {
-		if s.has(elf.SHF_ALLOC) && s.fileSize() != 0 {
-			end = max(end, s.offset+s.size)
+		if s.Has(elf.SHF_ALLOC) && s.FileSize() != 0 {
+			end = max(end, s.Offset+s.Size)
 		}
 	}
 	return end
@@ -301,10 +307,10 @@ func (f *File) loadedEnd() uint64 {
 // describedEnd returns the offset after the last byte of the source that any
 // header accounts for.
 func (f *File) describedEnd() uint64 {
-	end := max(f.loadedEnd(), f.header.sectionsAt+uint64(len(f.sections))*f.sectionHeaderSize())
+	end := max(f.loadedEnd(), f.header.SectionsAt+uint64(len(f.sections))*f.enc.SectionHeaderSize())
 	for _, s := range f.sections {
-		if s.fileSize() != 0 {
-			end = max(end, s.offset+s.size)
+		if s.FileSize() != 0 {
+			end = max(end, s.Offset+s.Size)
 		}
 	}
 	return end

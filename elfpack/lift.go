@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // AttachFrom is [File.Attach] with the debug sections of another file, which
@@ -42,11 +44,11 @@ func (f *File) checkSameTarget(debug *File) error {
 	if err != nil {
 		return err
 	}
-	if debug.order != f.order {
+	if debug.enc.Order != f.enc.Order {
 		return errors.New("the debug file and the binary differ in byte order")
 	}
 	borrowed := f.container().BorrowedMachine
-	if borrowed != elf.EM_NONE && debug.header.machine == borrowed && debug.sectionNamed(textName) == 0 {
+	if borrowed != elf.EM_NONE && debug.header.Machine == borrowed && debug.sectionNamed(textName) == 0 {
 		return nil
 	}
 	got, err := debug.Target()
@@ -103,7 +105,7 @@ func (l *lifter) copySections() error {
 	for _, original := range l.from.sections {
 		s := *original
 		l.copies = append(l.copies, &s)
-		if !s.isDebug() || s.fileSize() == 0 {
+		if !s.isDebug() || s.FileSize() == 0 {
 			continue
 		}
 		data, _, err := l.from.plainContents(original, &inflated)
@@ -111,11 +113,11 @@ func (l *lifter) copySections() error {
 			return err
 		}
 		if uint64(len(data)) > math.MaxUint32 {
-			return limitf("section %q has more than 4 GiB", s.name)
+			return elffile.Limitf("section %q has more than 4 GiB", s.Name)
 		}
 		s.data = bytes.Clone(data)
 		l.slots[&s] = uint32(len(l.sections))
-		l.sections = append(l.sections, Section{Name: s.plainName(), Data: s.data, Fallback: fallback})
+		l.sections = append(l.sections, Section{Name: s.PlainName(), Data: s.data, Fallback: fallback})
 	}
 	if !slices.ContainsFunc(l.sections, func(s Section) bool { return s.Name != frameName }) {
 		return errors.New("it has no debug information")
@@ -130,7 +132,7 @@ func (l *lifter) liftRelocations() error {
 			continue
 		}
 		for _, list := range lists[i] {
-			found = found || list.size > 0
+			found = found || list.Size > 0
 			if err := l.from.eachFixup(list, s.data, func(x fixup) error { return l.liftFixup(s, x) }); err != nil {
 				return err
 			}
@@ -148,16 +150,16 @@ func (l *lifter) liftFixup(s *section, x fixup) error {
 	}
 	r := Relocation{Offset: uint32(x.offset), Size: x.Size, Kind: SymbolAddress, Addend: x.addend}
 	sym := x.symbol
-	sum := (sym.value + x.addend) & l.from.maxWord()
+	sum := (sym.Value + x.addend) & l.from.enc.MaxWord()
 	switch home := l.copies[x.home]; {
-	case sym.special == elf.SHN_ABS, sym.isUndefined() && sym.name == "", l.from.isStandIn(sym) && home.isDebug():
-		l.from.putField(x.field, sum)
+	case sym.Special == elf.SHN_ABS, sym.IsUndefined() && sym.Name == "", l.from.isStandIn(sym) && home.isDebug():
+		l.from.enc.PutField(x.field, sum)
 		return nil
-	case home.isDebug() || home.has(elf.SHF_EXECINSTR) || sym.typ() == elf.STT_SECTION || l.from.isStandIn(sym):
+	case home.isDebug() || home.Has(elf.SHF_EXECINSTR) || sym.Type() == elf.STT_SECTION || l.from.isStandIn(sym):
 		return l.add(s, r, x.home, sum)
 	}
 	var err error
-	if r.Index, err = l.byName(sym.name); err == nil {
+	if r.Index, err = l.byName(sym.Name); err == nil {
 		l.relocate(s, r)
 	}
 	return err
@@ -166,9 +168,9 @@ func (l *lifter) liftFixup(s *section, x fixup) error {
 func (l *lifter) liftRecord(fields []recordedField) error {
 	index := sectionIndexes(l.copies)
 	for _, x := range fields {
-		value := l.from.getField(x.section.data[x.offset:][:x.size])
+		value := l.from.enc.Field(x.section.data[x.offset:][:x.size])
 		r := Relocation{Offset: uint32(x.offset), Size: x.size}
-		if err := l.add(x.section, r, index[x.home], value-x.home.addr); err != nil {
+		if err := l.add(x.section, r, index[x.home], value-x.home.Addr); err != nil {
 			return err
 		}
 	}
@@ -181,7 +183,7 @@ func (l *lifter) add(s *section, r Relocation, home int, offset uint64) (err err
 	if l.copies[home].isDebug() {
 		slot, lifted := l.slots[l.copies[home]]
 		if !lifted { // an empty section
-			l.from.putField(s.data[r.Offset:][:r.Size], offset)
+			l.from.enc.PutField(s.data[r.Offset:][:r.Size], offset)
 			return nil
 		}
 		r.Kind, r.Index, r.Addend = SectionOffset, slot, offset
@@ -210,7 +212,7 @@ func (l *lifter) checkSameAddresses() error {
 	}
 	matched := false
 	for i, s := range l.copies {
-		if !s.has(elf.SHF_EXECINSTR) || len(l.kernelsIn(i)) == 0 {
+		if !s.Has(elf.SHF_EXECINSTR) || len(l.kernelsIn(i)) == 0 {
 			continue
 		}
 		index, addend, err := l.match(i, 0)
@@ -218,8 +220,8 @@ func (l *lifter) checkSameAddresses() error {
 			return err
 		}
 		r := l.referents[index]
-		if there := l.to.sections[r.section].addr + r.offset; there+addend != s.addr {
-			return fmt.Errorf("kernel %q lies at %#x in the binary, not at %#x, and %s", r.name, there, s.addr-addend, fix)
+		if there := l.to.sections[r.section].Addr + r.offset; there+addend != s.Addr {
+			return fmt.Errorf("kernel %q lies at %#x in the binary, not at %#x, and %s", r.name, there, s.Addr-addend, fix)
 		}
 		matched = true
 	}

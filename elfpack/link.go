@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // link turns a movable file into an executable.
@@ -16,10 +17,10 @@ func (f *File) link(o Options) error {
 		return err
 	}
 	for i, s := range f.sections {
-		if s.addr = addresses[i]; f.isLoaded(s) {
-			s.flags |= uint64(elf.SHF_ALLOC)
-			if s.addr != alignUp(s.addr, s.align) {
-				s.align = alignmentOf(s.addr, s.align)
+		if s.Addr = addresses[i]; f.isLoaded(s) {
+			s.Flags |= uint64(elf.SHF_ALLOC)
+			if s.Addr != elffile.AlignUp(s.Addr, s.Addralign) {
+				s.Addralign = alignmentOf(s.Addr, s.Addralign)
 			}
 		}
 	}
@@ -40,7 +41,7 @@ func (f *File) link(o Options) error {
 	if f.source == nil {
 		f.addRecord(fields)
 	}
-	f.header.typ, f.segments = elf.ET_EXEC, nil
+	f.header.Type, f.segments = elf.ET_EXEC, nil
 	return nil
 }
 
@@ -51,8 +52,8 @@ func (f *File) moveSymbols(t *symbolTable) error {
 		if err != nil {
 			return err
 		}
-		if s.typ() != elf.STT_TLS { // an offset in each thread's block
-			s.value += f.sections[home].addr
+		if s.Type() != elf.STT_TLS { // an offset in each thread's block
+			s.Value += f.sections[home].Addr
 		}
 	}
 	return nil
@@ -63,15 +64,15 @@ func (f *File) moveSymbols(t *symbolTable) error {
 func (f *File) applyRelocations() ([]recordedField, error) {
 	var fields []recordedField
 	for _, list := range f.sections {
-		if !list.isRelocations() || list.size == 0 {
+		if !list.isRelocations() || list.Size == 0 {
 			continue
 		}
-		s, err := f.linked(list, list.info)
+		s, err := f.linked(list, list.Info)
 		if err != nil {
 			return nil, err
 		}
-		if s.isRelocations() || s.typ == elf.SHT_SYMTAB || s.typ == elf.SHT_STRTAB || s.fileSize() == 0 {
-			return nil, malformedf("section %q relocates section %q, which holds neither code nor data", list.name, s.name)
+		if s.isRelocations() || s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_STRTAB || s.FileSize() == 0 {
+			return nil, elffile.Malformedf("section %q relocates section %q, which holds neither code nor data", list.Name, s.Name)
 		}
 		if err := f.decompress(s); err != nil {
 			return nil, err
@@ -96,23 +97,23 @@ func (f *File) applyRelocations() ([]recordedField, error) {
 
 func (f *File) apply(x fixup, s *section) error {
 	switch sym := x.symbol; {
-	case sym.isUndefined() && sym.name != "" && elf.ST_BIND(sym.info) != elf.STB_WEAK:
+	case sym.IsUndefined() && sym.Name != "" && elf.ST_BIND(sym.Info) != elf.STB_WEAK:
 		return errors.New("the symbol is undefined")
-	case sym.special != 0 && sym.special != elf.SHN_ABS, sym.typ() == elf.STT_TLS, sym.typ() == elf.STT_GNU_IFUNC:
+	case sym.Special != 0 && sym.Special != elf.SHN_ABS, sym.Type() == elf.STT_TLS, sym.Type() == elf.STT_GNU_IFUNC:
 		return errors.New("only a linker or a loader can give the symbol an address")
 	}
-	sum := x.symbol.value + x.addend
-	if !f.is64() && !x.PCRelative {
-		sum &= f.maxWord()
+	sum := x.symbol.Value + x.addend
+	if !f.enc.Is64() && !x.PCRelative {
+		sum &= f.enc.MaxWord()
 	}
 	if s.isDebug() && x.Range == arch.Wrapping && x.IsAbsolute() {
 		x.Range = arch.Unsigned // in DWARF, no other field holds the high bits
 	}
-	value, fits := x.Value(sum, s.addr+x.offset)
+	value, fits := x.Value(sum, s.Addr+x.offset)
 	if !fits {
 		return fmt.Errorf("%#x does not fit in %d bytes", value, x.Size)
 	}
-	f.putField(x.field, value)
+	f.enc.PutField(x.field, value)
 	return nil
 }
 
@@ -137,20 +138,20 @@ func (f *File) removeSections(t *symbolTable, drop func(*section) bool) error {
 		return newIndex[index]
 	}
 	for _, s := range kept[1:] {
-		s.link = renumber(s.link)
-		if s.has(elf.SHF_INFO_LINK) {
-			s.info = renumber(s.info)
+		s.Link = renumber(s.Link)
+		if s.Has(elf.SHF_INFO_LINK) {
+			s.Info = renumber(s.Info)
 		}
-		if s.typ == elf.SHT_GROUP {
+		if s.Type == elf.SHT_GROUP {
 			if err := f.renumberGroup(s, renumber); err != nil {
 				return err
 			}
 		}
 	}
 	for i := range t.symbols {
-		if s := &t.symbols[i]; s.section != 0 {
-			if s.section = int(newIndex[s.section]); s.section == 0 {
-				s.special = elf.SHN_ABS
+		if s := &t.symbols[i]; s.Section != 0 {
+			if s.Section = int(newIndex[s.Section]); s.Section == 0 {
+				s.Special = elf.SHN_ABS
 			}
 		}
 	}
@@ -161,20 +162,22 @@ func (f *File) removeSections(t *symbolTable, drop func(*section) bool) error {
 }
 
 func (f *File) renumberGroup(s *section, renumber func(uint32) uint32) error {
-	words, count, err := f.records(s, 4)
+	words, err := f.contents(s)
 	if err != nil {
 		return err
 	}
+	if len(words)%4 != 0 {
+		return elffile.Malformedf("section %q does not hold whole entries of 4 bytes", s.Name)
+	}
 	var data []byte
-	for i := range count {
-		var word uint32
-		field(words, 4, &word)
+	for i := 0; i < len(words); i += 4 {
+		word := f.enc.Order.Uint32(words[i:])
 		if i > 0 { // the first word holds flags
 			if word = renumber(word); word == 0 {
 				continue
 			}
 		}
-		data = f.order.AppendUint32(data, word)
+		data = f.enc.Order.AppendUint32(data, word)
 	}
 	s.setData(data)
 	return nil

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // Placement says where a kernel's code lies in a file.
@@ -38,7 +40,7 @@ func (f *File) locate(t *symbolTable, kernel string) (Placement, error) {
 }
 
 func (f *File) findCode(t *symbolTable, name string) (p Placement, found bool, err error) {
-	index, err := f.findSymbol(t, name, func(s *symbol) bool { return s.isFunction() && s.size != 0 })
+	index, err := f.findSymbol(t, name, func(s *symbol) bool { return isFunction(s) && s.Size != 0 })
 	if err != nil {
 		return p, false, err
 	}
@@ -48,10 +50,10 @@ func (f *File) findCode(t *symbolTable, name string) (p Placement, found bool, e
 		p, err = f.placementOf(&t.symbols[index])
 		return p, true, err
 	case own != 0 && f.isLoaded(f.sections[own]):
-		return Placement{Section: own, Size: f.sections[own].size}, true, nil
+		return Placement{Section: own, Size: f.sections[own].Size}, true, nil
 	}
 	// Hand-written assembly may leave out the size.
-	if index, err = f.findSymbol(t, name, (*symbol).isFunction); err != nil || index == 0 {
+	if index, err = f.findSymbol(t, name, isFunction); err != nil || index == 0 {
 		return p, false, err
 	}
 	if f.source != nil {
@@ -72,7 +74,7 @@ func (f *File) findSymbol(t *symbolTable, name string, accept func(*symbol) bool
 		switch rank := f.rank(s); {
 		case rank > bestRank:
 			best, bestRank, tied = i, rank, false
-		case rank == bestRank && (s.section != t.symbols[best].section || s.value != t.symbols[best].value):
+		case rank == bestRank && (s.Section != t.symbols[best].Section || s.Value != t.symbols[best].Value):
 			tied = true
 		}
 	}
@@ -86,11 +88,11 @@ func (f *File) findSymbol(t *symbolTable, name string, accept func(*symbol) bool
 // subroutine.
 func (f *File) rank(s *symbol) int {
 	switch {
-	case s.isUndefined():
+	case s.IsUndefined():
 		return 1
 	case f.ownsSection(s):
 		return 4
-	case !s.isLocal():
+	case !s.IsLocal():
 		return 3
 	}
 	return 2
@@ -98,22 +100,22 @@ func (f *File) rank(s *symbol) int {
 
 // ownsSection reports whether the symbol lies in a section named after it.
 func (f *File) ownsSection(s *symbol) bool {
-	kernel, ok := strings.CutPrefix(f.sections[s.section].name, kernelPrefix)
-	return ok && kernel == s.name
+	kernel, ok := strings.CutPrefix(f.sections[s.Section].Name, kernelPrefix)
+	return ok && kernel == s.Name
 }
 
 // offsetOf returns where a symbol lies within its section.
 func (f *File) offsetOf(s *symbol) uint64 {
 	if f.isObject() {
-		return s.value
+		return s.Value
 	}
-	return s.value - f.sections[s.section].addr
+	return s.Value - f.sections[s.Section].Addr
 }
 
 func (f *File) placementOf(s *symbol) (Placement, error) {
-	p := Placement{Section: s.section, Offset: f.offsetOf(s), Size: s.size}
-	if in := f.sections[s.section]; !within(p.Offset, p.Size, in.size) {
-		return Placement{}, malformedf("symbol %q lies outside its section %q", s.name, in.name)
+	p := Placement{Section: s.Section, Offset: f.offsetOf(s), Size: s.Size}
+	if in := f.sections[s.Section]; !elffile.Within(p.Offset, p.Size, in.Size) {
+		return Placement{}, elffile.Malformedf("symbol %q lies outside its section %q", s.Name, in.Name)
 	}
 	return p, nil
 }
@@ -123,21 +125,21 @@ func (f *File) lanes(t *symbolTable, kernel string) (int, error) {
 	if d.Lanes == nil {
 		return 0, nil
 	}
-	index, err := f.findSymbol(t, kernel+d.Suffix, func(s *symbol) bool { return s.section != 0 })
+	index, err := f.findSymbol(t, kernel+d.Suffix, func(s *symbol) bool { return s.Section != 0 })
 	if err != nil || index == 0 {
 		return 0, err
 	}
 	sym := &t.symbols[index]
-	s, offset := f.sections[sym.section], f.offsetOf(sym)
+	s, offset := f.sections[sym.Section], f.offsetOf(sym)
 	switch {
-	case s.typ == elf.SHT_NOBITS: // a separate debug file
+	case s.Type == elf.SHT_NOBITS: // a separate debug file
 		return 0, nil
-	case !within(offset, d.Size, s.fileSize()):
-		return 0, malformedf("descriptor %q lies outside its section %q", sym.name, s.name)
+	case !elffile.Within(offset, d.Size, s.FileSize()):
+		return 0, elffile.Malformedf("descriptor %q lies outside its section %q", sym.Name, s.Name)
 	case s.inMemory:
 		return d.Lanes(s.data[offset:][:d.Size]), nil
 	}
-	descriptor, err := f.readAt(s.offset+offset, d.Size)
+	descriptor, err := f.source.Bytes(s.Offset+offset, d.Size)
 	if err != nil {
 		return 0, err
 	}
@@ -149,14 +151,14 @@ func (f *File) missingKernel(t *symbolTable, name string) error {
 	perKernel := f.container().SectionPerKernel
 	if !perKernel {
 		for _, s := range t.symbols {
-			if s.isFunction() && s.size != 0 {
-				present = append(present, s.name)
+			if isFunction(&s) && s.Size != 0 {
+				present = append(present, s.Name)
 			}
 		}
 	}
 	if present == nil {
 		for _, s := range f.sections {
-			if kernel, ok := strings.CutPrefix(s.name, kernelPrefix); ok {
+			if kernel, ok := strings.CutPrefix(s.Name, kernelPrefix); ok {
 				present = append(present, kernel)
 			}
 		}

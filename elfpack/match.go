@@ -56,12 +56,12 @@ func (f *File) landmarks(t *symbolTable) map[int][]landmark {
 	marks := map[int][]landmark{}
 	for i := range t.symbols {
 		s, want := &t.symbols[i], elf.STT_OBJECT
-		if f.sections[s.section].has(elf.SHF_EXECINSTR) {
+		if f.sections[s.Section].Has(elf.SHF_EXECINSTR) {
 			want = elf.STT_FUNC
 		}
-		if s.typ() == want && s.section != 0 && s.size != 0 && s.name != "" {
-			local := s.isLocal() || elf.ST_VISIBILITY(s.other) == elf.STV_HIDDEN
-			marks[s.section] = append(marks[s.section], landmark{s.name, f.offsetOf(s), s.size, local})
+		if s.Type() == want && s.Section != 0 && s.Size != 0 && s.Name != "" {
+			local := s.IsLocal() || elf.ST_VISIBILITY(s.Other) == elf.STV_HIDDEN
+			marks[s.Section] = append(marks[s.Section], landmark{s.Name, f.offsetOf(s), s.Size, local})
 		}
 	}
 	for _, list := range marks {
@@ -93,7 +93,7 @@ func (m *matcher) byName(name string) (uint32, error) {
 // match returns the referent and the addend for an offset in a section of from.
 func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
 	var mark landmark
-	if m.from.sections[section].has(elf.SHF_EXECINSTR) {
+	if m.from.sections[section].Has(elf.SHF_EXECINSTR) {
 		mark, err = m.anchor(m.blockAt(section, offset))
 	} else {
 		mark, err = m.objectAt(section, offset)
@@ -130,17 +130,17 @@ func (m *matcher) objectAt(section int, offset uint64) (landmark, error) {
 	if i := firstFrom(marks, offset+1) - 1; i >= 0 && offset-marks[i].offset <= marks[i].size {
 		return marks[i], nil
 	}
-	return landmark{}, fmt.Errorf("no symbol names offset %#x of section %q, so it cannot be found in the binary", offset, m.from.sections[section].name)
+	return landmark{}, fmt.Errorf("no symbol names offset %#x of section %q, so it cannot be found in the binary", offset, m.from.sections[section].Name)
 }
 
 // kernelsIn returns what a code section of from is recognized by. Subroutines
 // do not count in a kernel's own section: their names repeat from kernel to kernel.
 func (m *matcher) kernelsIn(section int) []landmark {
 	s, marks := m.from.sections[section], m.fromMarks[section]
-	owner, owned := strings.CutPrefix(s.name, kernelPrefix)
+	owner, owned := strings.CutPrefix(s.Name, kernelPrefix)
 	switch {
 	case owned && len(marks) == 0:
-		return []landmark{{name: owner, size: s.size}}
+		return []landmark{{name: owner, size: s.Size}}
 	case owned && slices.ContainsFunc(marks, func(k landmark) bool { return k.name == owner }):
 		marks = slices.DeleteFunc(slices.Clone(marks), func(k landmark) bool { return k.local && k.name != owner })
 		for i := range marks {
@@ -181,7 +181,7 @@ func (m *matcher) anchor(b block) (landmark, error) {
 		}
 	}
 	if first.name == "" {
-		return first, fmt.Errorf("section %q of the debug file names no kernel that the binary has: name it (pack --kernel)", m.from.sections[b.section].name)
+		return first, fmt.Errorf("section %q of the debug file names no kernel that the binary has: name it (pack --kernel)", m.from.sections[b.section].Name)
 	}
 	m.anchors[b] = first
 	return first, nil
@@ -193,5 +193,5 @@ func (m *matcher) room(p Placement) uint64 {
 	if i := firstFrom(marks, p.Offset+p.Size); i < len(marks) && !m.to.container().SectionPerKernel {
 		return marks[i].offset - p.Offset
 	}
-	return m.to.sections[p.Section].size - p.Offset
+	return m.to.sections[p.Section].Size - p.Offset
 }

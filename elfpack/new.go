@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -48,21 +49,22 @@ func New(t target.Target, class elf.Class, kernels []Kernel) (*File, error) {
 		return nil, err
 	}
 	processor := arch.Ref(t).Processor()
-	f := emptyFile(encoding{class, binary.LittleEndian})
-	f.header.machine, f.header.flags = spec.Machine, processor.Flags
-	f.header.ident[elf.EI_OSABI] = byte(spec.Container.OSABI)
-	f.header.ident[elf.EI_ABIVERSION] = spec.Container.ABIVersion
+	enc := elffile.Encoding{Class: class, Order: binary.LittleEndian}
+	f := &File{enc: enc, header: enc.NewHeader(), sections: []*section{{}}}
+	f.header.Machine, f.header.Flags = spec.Machine, processor.Flags
+	f.header.Ident[elf.EI_OSABI] = byte(spec.Container.OSABI)
+	f.header.Ident[elf.EI_ABIVERSION] = spec.Container.ABIVersion
 
 	locals, globals := f.addCode(kernels)
 	if markers := spec.Container.Markers; markers != nil {
 		for _, m := range markers(processor) {
-			f.addSection(m.Name, sectionHeader{typ: m.Type, align: 4}, m.Data)
+			f.addSection(m.Name, elffile.Section{Type: m.Type, Addralign: 4}, m.Data)
 		}
 	}
 	f.addNameTable()
-	index := f.addSection(".symtab", sectionHeader{
-		typ: elf.SHT_SYMTAB, link: uint32(f.names), info: uint32(1 + len(locals)),
-		align: f.wordSize(), entrySize: f.symbolSize(),
+	index := f.addSection(".symtab", elffile.Section{
+		Type: elf.SHT_SYMTAB, Link: uint32(f.names), Info: uint32(1 + len(locals)),
+		Addralign: f.enc.WordSize(), Entsize: f.enc.SymbolSize(),
 	}, nil)
 	table := &symbolTable{index: index, symbols: slices.Concat([]symbol{{}}, locals, globals)}
 	f.symbolTables = map[elf.SectionType]*symbolTable{elf.SHT_SYMTAB: table}
@@ -72,22 +74,11 @@ func New(t target.Target, class elf.Class, kernels []Kernel) (*File, error) {
 	return f, nil
 }
 
-func emptyFile(e encoding) *File {
-	f := &File{encoding: e, sections: []*section{{}}}
-	data := elf.ELFDATA2LSB
-	if e.order == binary.BigEndian {
-		data = elf.ELFDATA2MSB
-	}
-	copy(f.header.ident[:], append([]byte(elf.ELFMAG), byte(e.class), byte(data), byte(elf.EV_CURRENT)))
-	f.header.typ, f.header.version = elf.ET_REL, uint32(elf.EV_CURRENT)
-	return f
-}
-
 func (f *File) addNameTable() {
 	for _, s := range f.sections {
-		s.nameOffset = 0 // it meant nothing without a table
+		s.NameOffset = 0 // it meant nothing without a table
 	}
-	f.names = f.addSection(".strtab", sectionHeader{typ: elf.SHT_STRTAB, align: 1}, nil)
+	f.names = f.addSection(".strtab", elffile.Section{Type: elf.SHT_STRTAB, Addralign: 1}, nil)
 }
 
 func checkName(what, name string) error {
@@ -115,7 +106,7 @@ func checkKernels(kernels []Kernel) error {
 			if err := checkName("function", fn.Name); err != nil {
 				return fmt.Errorf("kernel %q: %w", k.Name, err)
 			}
-			if !within(fn.Offset, fn.Size, size) {
+			if !elffile.Within(fn.Offset, fn.Size, size) {
 				return fmt.Errorf("kernel %q: function %q at offset %#x runs past the %#x bytes of code", k.Name, fn.Name, fn.Offset, size)
 			}
 		}
@@ -132,7 +123,7 @@ func (f *File) addCode(kernels []Kernel) (locals, globals []symbol) {
 	if !apart {
 		var room uint64
 		for _, k := range kernels {
-			room = alignUp(room, c.CodeAlign) + uint64(len(k.Code))
+			room = elffile.AlignUp(room, c.CodeAlign) + uint64(len(k.Code))
 		}
 		shared = make([]byte, 0, room)
 	}
@@ -143,13 +134,13 @@ func (f *File) addCode(kernels []Kernel) (locals, globals []symbol) {
 			if c.SectionPerKernel {
 				name = kernelPrefix + k.Name
 			}
-			index = f.addSection(name, sectionHeader{
-				typ: elf.SHT_PROGBITS, flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR), align: c.CodeAlign,
+			index = f.addSection(name, elffile.Section{
+				Type: elf.SHT_PROGBITS, Flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR), Addralign: c.CodeAlign,
 			}, shared)
 		}
 		s := f.sections[index]
-		start := alignUp(s.size, c.CodeAlign)
-		s.setData(append(append(s.data, make([]byte, start-s.size)...), k.Code...))
+		start := elffile.AlignUp(s.Size, c.CodeAlign)
+		s.setData(append(append(s.data, make([]byte, start-s.Size)...), k.Code...))
 		s.placed, s.wanted = k.HasAddress, k.Address
 
 		size := k.Size

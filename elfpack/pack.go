@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // Options says how [File.Pack] changes a file. The zero value only gives it
@@ -63,7 +65,7 @@ func (f *File) renameText(o Options) error {
 	name := kernelPrefix + o.Kernel
 	text, renamed := f.sectionNamed(textName), f.sectionNamed(name)
 	switch {
-	case renamed != 0 && (text == 0 || f.sections[text].size == 0):
+	case renamed != 0 && (text == 0 || f.sections[text].Size == 0):
 		return nil
 	case renamed != 0:
 		return fmt.Errorf("cannot rename %s: the file already has a section %s", textName, name)
@@ -76,13 +78,13 @@ func (f *File) renameText(o Options) error {
 	}
 	lists := f.relocationLists()
 	for i, s := range f.sections {
-		if s.name != textName {
+		if s.Name != textName {
 			continue
 		}
 		f.rename(s, name)
 		for _, list := range lists[i] {
-			if strings.HasSuffix(list.name, textName) {
-				f.rename(list, list.name+"."+o.Kernel)
+			if strings.HasSuffix(list.Name, textName) {
+				f.rename(list, list.Name+"."+o.Kernel)
 			}
 		}
 	}
@@ -95,9 +97,9 @@ func (f *File) convert(o Options) error {
 	case o.Type != elf.ET_NONE && o.Type != elf.ET_REL && o.Type != elf.ET_EXEC:
 		return fmt.Errorf("cannot make a file %v: only ET_REL and ET_EXEC", o.Type)
 	case o.Type == elf.ET_REL && !f.isObject():
-		return fmt.Errorf("cannot make a file of type %v relocatable: addresses in it have no relocations, and would not move with the code", f.header.typ)
-	case o.Type == elf.ET_EXEC && !f.isObject() && f.header.typ != elf.ET_EXEC:
-		return fmt.Errorf("cannot make a file of type %v an executable: it is linked, and its loader chooses the addresses", f.header.typ)
+		return fmt.Errorf("cannot make a file of type %v relocatable: addresses in it have no relocations, and would not move with the code", f.header.Type)
+	case o.Type == elf.ET_EXEC && !f.isObject() && f.header.Type != elf.ET_EXEC:
+		return fmt.Errorf("cannot make a file of type %v an executable: it is linked, and its loader chooses the addresses", f.header.Type)
 	case f.isObject() && o.Type != elf.ET_EXEC && hasBase:
 		return errors.New("a relocatable file has no addresses: a base needs type exec")
 	case f.isObject() && o.Type == elf.ET_EXEC, hasBase && f.isMovable():
@@ -105,7 +107,7 @@ func (f *File) convert(o Options) error {
 	case hasBase:
 		return f.checkAddresses(o)
 	case o.Type == elf.ET_REL:
-		f.header.typ = elf.ET_REL
+		f.header.Type = elf.ET_REL
 	}
 	return nil
 }
@@ -126,33 +128,33 @@ func (f *File) setProgramHeader(o Options) error {
 // segmentsFollowSections reports whether the segments say no more than the
 // sections do, as when this package made them.
 func (f *File) segmentsFollowSections() bool {
-	headers := make([]sectionHeader, len(f.sections))
+	headers := make([]elffile.Section, len(f.sections))
 	for i, s := range f.sections {
-		headers[i] = s.sectionHeader
+		headers[i] = s.Section
 	}
-	return f.header.entry == 0 && slices.Equal(f.segments, f.sectionSegments(headers))
+	return f.header.Entry == 0 && slices.Equal(f.segments, f.sectionSegments(headers))
 }
 
 func (f *File) setMachine(o Options) error {
-	if o.Machine == elf.EM_NONE || o.Machine == f.header.machine {
+	if o.Machine == elf.EM_NONE || o.Machine == f.header.Machine {
 		return nil
 	}
 	from, to := f.container(), containerOf(o.Machine)
 	if f.isMovable() && !f.isObject() {
-		return fmt.Errorf("cannot change the machine of a file that only a loader for %v relocates: give it a base address too", f.header.machine)
+		return fmt.Errorf("cannot change the machine of a file that only a loader for %v relocates: give it a base address too", f.header.Machine)
 	}
 	for _, s := range f.sections {
-		if !s.isRelocations() || s.size == 0 || from == to {
+		if !s.isRelocations() || s.Size == 0 || from == to {
 			continue
 		}
 		err := f.editRelocations(s, func(r *relocation) error {
-			old, known := from.Relocation(r.typ)
+			old, known := from.Relocation(r.Type)
 			like, ok := to.Like(old)
-			losesAddend := s.typ == elf.SHT_REL && to.RELOverwrites
-			if !known || !ok || losesAddend || !f.is64() && like.Type > math.MaxUint8 {
-				return fmt.Errorf("relocation %s in %q has no equal for machine %v", old.Name, s.name, o.Machine)
+			losesAddend := s.Type == elf.SHT_REL && to.RELOverwrites
+			if !known || !ok || losesAddend || !f.enc.Is64() && like.Type > math.MaxUint8 {
+				return fmt.Errorf("relocation %s in %q has no equal for machine %v", old.Name, s.Name, o.Machine)
 			}
-			r.typ = like.Type
+			r.Type = like.Type
 			return nil
 		})
 		if err != nil {
@@ -160,8 +162,8 @@ func (f *File) setMachine(o Options) error {
 		}
 	}
 	if f.isObject() {
-		f.header.typ = elf.ET_REL // a vendor's own type means nothing to another machine
+		f.header.Type = elf.ET_REL // a vendor's own type means nothing to another machine
 	}
-	f.header.machine = o.Machine
+	f.header.Machine = o.Machine
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"hash/crc32"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // An executable made from New keeps a record of the debug fields that were
@@ -31,7 +33,7 @@ func (f *File) addRecord(fields []recordedField) {
 		return
 	}
 	index := sectionIndexes(f.sections)
-	data := f.order.AppendUint32(nil, checksum(fields))
+	data := f.enc.Order.AppendUint32(nil, checksum(fields))
 	var last recordedField
 	for _, x := range fields {
 		var flags uint64
@@ -53,7 +55,7 @@ func (f *File) addRecord(fields []recordedField) {
 		}
 		last = x
 	}
-	f.addSection(recordName, sectionHeader{typ: elf.SHT_PROGBITS, align: 1}, data)
+	f.addSection(recordName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, data)
 }
 
 // apartName is the section by which a file from New says that its DWARF holds
@@ -101,7 +103,7 @@ func checksum(fields []recordedField) (sum uint32) {
 		}
 		if x.home != home {
 			home = x.home
-			sum = crc32.Update(sum, crc32.IEEETable, binary.LittleEndian.AppendUint64(nil, home.addr))
+			sum = crc32.Update(sum, crc32.IEEETable, binary.LittleEndian.AppendUint64(nil, home.Addr))
 		}
 	}
 	return sum
@@ -114,7 +116,7 @@ func (f *File) parseRecord(data []byte, sections []*section) []recordedField {
 	if len(data) < 4 {
 		return nil
 	}
-	sum, data := f.order.Uint32(data), data[4:]
+	sum, data := f.enc.Order.Uint32(data), data[4:]
 	ok := true
 	next := func() uint64 {
 		v, n := binary.Uvarint(data)
@@ -138,7 +140,7 @@ func (f *File) parseRecord(data []byte, sections []*section) []recordedField {
 		}
 		x.offset += entry >> recordFlagBits
 		x.size = 4 << (entry & recordWide)
-		if !ok || x.section == nil || x.home == nil || !x.section.isDebug() || !within(x.offset, uint64(x.size), uint64(len(x.section.data))) {
+		if !ok || x.section == nil || x.home == nil || !x.section.isDebug() || !elffile.Within(x.offset, uint64(x.size), uint64(len(x.section.data))) {
 			return nil
 		}
 	}

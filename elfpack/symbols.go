@@ -5,41 +5,18 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // sectionAddressSignificance is LLVM's list of ULEB128 symbol indexes.
 const sectionAddressSignificance elf.SectionType = 0x6fff4c03
 
-type symbol struct {
-	name        string
-	nameOffset  uint32 // 0 until a new symbol is stored
-	info, other uint8
-	value, size uint64
-	section     int              // 0 for none
-	special     elf.SectionIndex // such as SHN_ABS; 0 for none
-}
-
 func newSymbol(name string, bind elf.SymBind, typ elf.SymType, section int, value, size uint64) symbol {
-	return symbol{name: name, info: elf.ST_INFO(bind, typ), section: section, value: value, size: size}
+	return symbol{Name: name, Info: elf.ST_INFO(bind, typ), Section: section, Value: value, Size: size}
 }
 
-func (s *symbol) typ() elf.SymType  { return elf.ST_TYPE(s.info) }
-func (s *symbol) isLocal() bool     { return elf.ST_BIND(s.info) == elf.STB_LOCAL }
-func (s *symbol) isUndefined() bool { return s.section == 0 && s.special == 0 }
-func (s *symbol) isFunction() bool  { return s.typ() == elf.STT_FUNC && s.section != 0 }
-
-func (s *symbol) code(c *coder, shndx *elf.SectionIndex) {
-	field(c, 4, &s.nameOffset)
-	if !c.is64() {
-		c.word(&s.value, &s.size)
-	}
-	field(c, 1, &s.info)
-	field(c, 1, &s.other)
-	field(c, 2, shndx)
-	if c.is64() {
-		c.word(&s.value, &s.size)
-	}
-}
+func isFunction(s *symbol) bool { return s.Type() == elf.STT_FUNC && s.Section != 0 }
 
 type symbolTable struct {
 	index   int // of its section; 0 when the file has none
@@ -52,8 +29,8 @@ func (t *symbolTable) named(name string) []int {
 	if t.byName == nil {
 		t.byName = make(map[string][]int, len(t.symbols))
 		for i, s := range t.symbols {
-			if s.name != "" && s.typ() != elf.STT_FILE {
-				t.byName[s.name] = append(t.byName[s.name], i)
+			if s.Name != "" && s.Type() != elf.STT_FILE {
+				t.byName[s.Name] = append(t.byName[s.Name], i)
 			}
 		}
 	}
@@ -65,10 +42,10 @@ func (f *File) symbolTable(typ elf.SectionType) (*symbolTable, error) {
 	if t := f.symbolTables[typ]; t != nil {
 		return t, nil
 	}
-	t := &symbolTable{index: max(0, slices.IndexFunc(f.sections, func(s *section) bool { return s.typ == typ }))}
+	t := &symbolTable{index: max(0, slices.IndexFunc(f.sections, func(s *section) bool { return s.Type == typ }))}
 	if t.index != 0 {
-		if err := f.parseSymbols(t); err != nil {
-			return nil, fmt.Errorf("section %q: %w", f.sections[t.index].name, err)
+		if err := f.readSymbols(t, typ); err != nil {
+			return nil, err
 		}
 	}
 	if f.symbolTables == nil {
@@ -91,75 +68,22 @@ func (f *File) symbols() (*symbolTable, error) {
 // more than 16 bits, or nil.
 func (f *File) wideIndexes(t *symbolTable) *section {
 	for _, s := range f.sections {
-		if s.typ == elf.SHT_SYMTAB_SHNDX && s.link == uint32(t.index) {
+		if s.Type == elf.SHT_SYMTAB_SHNDX && s.Link == uint32(t.index) {
 			return s
 		}
 	}
 	return nil
 }
 
-// records returns the contents of a section of fixed-size records, and their count.
-func (f *File) records(s *section, size uint64) (*coder, int, error) {
-	if s.size%size != 0 || s.has(elf.SHF_COMPRESSED) {
-		return nil, 0, malformedf("section %q does not hold whole entries of %d bytes", s.name, size)
-	}
-	data, err := f.contents(s)
-	return f.reader(data), len(data) / int(size), err
-}
-
-func (f *File) parseSymbols(t *symbolTable) error {
-	s := f.sections[t.index]
-	if count := s.size / f.symbolSize(); count > maxSymbols {
-		return limitf("%d symbols, and a table may have %d", count, maxSymbols)
-	}
-	records, count, err := f.records(s, f.symbolSize())
-	if err != nil {
+func (f *File) readSymbols(t *symbolTable, typ elf.SectionType) (err error) {
+	if t.symbols, err = f.source.Symbols(f.source.IndexOfType(typ)); err != nil {
 		return err
 	}
-	nameSection, err := f.linked(s, s.link)
-	if err != nil {
-		return err
-	}
-	names, err := f.stringTable(nameSection)
-	if err != nil {
-		return err
-	}
-	var wide []byte
-	if w := f.wideIndexes(t); w != nil {
-		if wide, err = f.contents(w); err != nil {
-			return err
+	for _, s := range t.symbols {
+		if s.Section >= len(f.sections) {
+			return elffile.Malformedf("symbol %q is in section %d, which does not exist", s.Name, s.Section)
 		}
 	}
-	t.symbols = make([]symbol, count)
-	for i := range t.symbols {
-		sym := &t.symbols[i]
-		var shndx elf.SectionIndex
-		sym.code(records, &shndx)
-		if sym.name, err = names.at(sym.nameOffset); err == nil {
-			err = f.setSymbolSection(sym, shndx, wide[min(4*i, len(wide)):])
-		}
-		if err != nil {
-			return fmt.Errorf("symbol %d: %w", i, err)
-		}
-	}
-	return nil
-}
-
-func (f *File) setSymbolSection(sym *symbol, shndx elf.SectionIndex, wide []byte) error {
-	index := uint64(shndx)
-	switch {
-	case shndx == elf.SHN_XINDEX && len(wide) < 4:
-		return malformedf("its extended section index is missing")
-	case shndx == elf.SHN_XINDEX:
-		index = uint64(f.order.Uint32(wide))
-	case shndx >= elf.SHN_LORESERVE:
-		sym.special = shndx
-		return nil
-	}
-	if index >= uint64(len(f.sections)) {
-		return malformedf("%q is in section %d, which does not exist", sym.name, index)
-	}
-	sym.section = int(index)
 	return nil
 }
 
@@ -171,41 +95,29 @@ func (f *File) storeSymbols(t *symbolTable) error {
 	if err := f.storeSymbolNames(t); err != nil {
 		return err
 	}
-	data := make([]byte, uint64(len(t.symbols))*f.symbolSize())
-	wide := make([]byte, 4*len(t.symbols))
-	needsWide := false
-	records := f.writer(data)
-	for i := range t.symbols {
-		sym := &t.symbols[i]
-		shndx := max(sym.special, elf.SectionIndex(sym.section))
-		if sym.section >= int(elf.SHN_LORESERVE) {
-			shndx, needsWide = elf.SHN_XINDEX, true
-			f.order.PutUint32(wide[4*i:], uint32(sym.section))
-		}
-		sym.code(records, &shndx)
-	}
+	data, wide, needsWide := f.enc.EncodeSymbols(t.symbols)
 	f.sections[t.index].setData(data)
 	if s := f.wideIndexes(t); s != nil {
 		s.setData(wide)
 	} else if needsWide {
-		f.addSection(".symtab_shndx", sectionHeader{typ: elf.SHT_SYMTAB_SHNDX, link: uint32(t.index), align: 4, entrySize: 4}, wide)
+		f.addSection(".symtab_shndx", elffile.Section{Type: elf.SHT_SYMTAB_SHNDX, Link: uint32(t.index), Addralign: 4, Entsize: 4}, wide)
 	}
 	return nil
 }
 
 func (f *File) storeSymbolNames(t *symbolTable) error {
-	isNew := func(s symbol) bool { return s.name != "" && s.nameOffset == 0 }
+	isNew := func(s symbol) bool { return s.Name != "" && s.NameOffset == 0 }
 	if !slices.ContainsFunc(t.symbols, isNew) {
 		return nil
 	}
-	s := f.sections[f.sections[t.index].link]
+	s := f.sections[f.sections[t.index].Link]
 	names, err := f.contents(s)
 	if err != nil {
 		return err
 	}
 	for i, sym := range t.symbols {
 		if isNew(sym) {
-			names, t.symbols[i].nameOffset = appendName(names, sym.name)
+			names, t.symbols[i].NameOffset = appendName(names, sym.Name)
 		}
 	}
 	s.setData(names)
@@ -214,7 +126,7 @@ func (f *File) storeSymbolNames(t *symbolTable) error {
 
 // firstGlobal returns the index at which local symbols end.
 func (f *File) firstGlobal(t *symbolTable) int {
-	return int(min(uint64(max(f.sections[t.index].info, 1)), uint64(len(t.symbols))))
+	return int(min(uint64(max(f.sections[t.index].Info, 1)), uint64(len(t.symbols))))
 }
 
 // insertLocals adds local symbols, which must precede the global ones, and
@@ -229,7 +141,7 @@ func (f *File) insertLocals(t *symbolTable, locals []symbol) error {
 			return index + uint32(len(locals))
 		}
 		for _, s := range f.sections[1:] {
-			if s.link != uint32(t.index) || s.size == 0 {
+			if s.Link != uint32(t.index) || s.Size == 0 {
 				continue
 			}
 			if err := f.renumberSymbols(s, moved); err != nil {
@@ -238,19 +150,19 @@ func (f *File) insertLocals(t *symbolTable, locals []symbol) error {
 		}
 	}
 	t.symbols, t.byName = slices.Insert(t.symbols, at, locals...), nil
-	f.sections[t.index].info = uint32(at + len(locals))
+	f.sections[t.index].Info = uint32(at + len(locals))
 	return f.storeSymbols(t)
 }
 
 // renumberSymbols updates a section that refers to symbols by index.
 func (f *File) renumberSymbols(s *section, moved func(uint32) uint32) error {
-	switch s.typ {
+	switch s.Type {
 	case elf.SHT_SYMTAB_SHNDX: // stored with the table
 	case elf.SHT_GROUP:
-		s.info = moved(s.info)
+		s.Info = moved(s.Info)
 	case elf.SHT_REL, elf.SHT_RELA:
 		return f.editRelocations(s, func(r *relocation) error {
-			r.symbol = moved(r.symbol)
+			r.Symbol = moved(r.Symbol)
 			return nil
 		})
 	case sectionAddressSignificance:
@@ -262,13 +174,13 @@ func (f *File) renumberSymbols(s *section, moved func(uint32) uint32) error {
 		for len(old) > 0 {
 			index, n := binary.Uvarint(old)
 			if n <= 0 {
-				return malformedf("section %q holds a broken symbol index", s.name)
+				return elffile.Malformedf("section %q holds a broken symbol index", s.Name)
 			}
 			data, old = binary.AppendUvarint(data, uint64(moved(uint32(index)))), old[n:]
 		}
 		s.setData(data)
 	default:
-		return fmt.Errorf("cannot add symbols: section %q, of unknown type %#x, may refer to them by index", s.name, uint32(s.typ))
+		return fmt.Errorf("cannot add symbols: section %q, of unknown type %#x, may refer to them by index", s.Name, uint32(s.Type))
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"io"
 	"os"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // WriteTo lays the file out and writes it in one pass. The same model always
@@ -41,7 +43,7 @@ const bufferSize = 64 << 10
 type output struct {
 	direct   io.Writer
 	buffered *bufio.Writer
-	source   io.ReaderAt
+	source   *elffile.File // nil for a file from New, which has nothing to copy
 	offset   uint64
 	err      error
 }
@@ -67,7 +69,7 @@ func (o *output) fill(end, kept uint64) {
 }
 
 func (o *output) copy(from, size uint64) {
-	if head := alignUp(from, copyBlock) - from; size >= largeSection && head != 0 {
+	if head := elffile.AlignUp(from, copyBlock) - from; size >= largeSection && head != 0 {
 		o.copy(from, head)
 		from, size = from+head, size-head
 	}
@@ -75,9 +77,9 @@ func (o *output) copy(from, size uint64) {
 		return
 	}
 	var w io.Writer = struct{ io.Writer }{o.buffered}
-	var r io.Reader = io.NewSectionReader(o.source, int64(from), int64(size))
+	var r io.Reader = o.source.Open(from, size)
 	// The kernel copies between files only when it is given the files themselves.
-	if file, ok := o.source.(*os.File); ok && size >= bufferSize {
+	if file, ok := o.source.Source.(*os.File); ok && size >= bufferSize {
 		if o.err = o.buffered.Flush(); o.err != nil {
 			return
 		}
@@ -87,5 +89,5 @@ func (o *output) copy(from, size uint64) {
 		w, r = o.direct, file
 	}
 	n, err := io.CopyN(w, r, int64(size))
-	o.offset, o.err = o.offset+uint64(n), unexpected(err)
+	o.offset, o.err = o.offset+uint64(n), elffile.Unexpected(err)
 }

@@ -1,11 +1,8 @@
 package image
 
 import (
-	"bytes"
-	"debug/elf"
-	"io"
-
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // Real debug sections shrink about tenfold at best.
@@ -16,26 +13,21 @@ const (
 )
 
 // expand decompresses a debug section.
-func (img *Image) expand(s *Section, from *elf.Section) error {
-	gnu := s.Name != s.DebugName() && bytes.HasPrefix(s.Data, []byte("ZLIB"))
-	if !gnu && s.Flags&elf.SHF_COMPRESSED == 0 {
-		return nil
+func (img *Image) expand(s *Section, from *elffile.Section) error {
+	z, err := img.File.Compressed(from, s.Data)
+	if err != nil || z == nil {
+		return asFault(err)
 	}
-	stream := from.Open() // this also sets the size of a .zdebug section
 	fileSize := int64(len(img.Raw))
 	limit := min(maxExpanded, maxRatio*fileSize+expandedAllowance)
-	if from.Size > uint64(limit-(img.Size-fileSize)) {
+	if z.Size > uint64(limit-(img.Size-fileSize)) {
 		return fault.At(fault.Limit, s.Name, 0, "debug sections expand past the limit of %d times the file's size plus %d MiB, or of %d MiB",
 			maxRatio, expandedAllowance>>20, maxExpanded>>20)
 	}
-	// The buffer grows with what is really there, not with what the header claims.
-	err := fault.Guard(fault.Compression, s.Name, 0, func() (err error) {
-		s.Data, err = io.ReadAll(io.LimitReader(stream, int64(from.Size)+1))
-		return err
-	})
-	if err == nil && uint64(len(s.Data)) != from.Size {
-		return fault.At(fault.Compression, s.Name, 0, "the section does not expand to the %d bytes that its header gives", from.Size)
+	if s.Data, err = z.Expand(); err != nil {
+		return fault.At(fault.Compression, s.Name, 0, "%v", err)
 	}
+	s.Size, s.Addralign = z.Size, z.Align
 	img.Size += int64(len(s.Data))
-	return err
+	return nil
 }

@@ -7,22 +7,32 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// identify has elfpack find the target. It names a fat binary or an archive for
-// what it is, and bounds the section names, which debug/elf would copy without limit.
-func identify(raw []byte) (target.Target, error) {
-	var t target.Target
-	file, err := elfpack.Read(bytes.NewReader(raw), int64(len(raw)))
-	if err == nil {
-		t, err = file.Target()
+// decode has elfpack find the target, since it also names a fat binary or an
+// archive for what it is.
+func decode(raw []byte) (*elffile.File, target.Target, error) {
+	model, err := elfpack.Read(bytes.NewReader(raw), int64(len(raw)))
+	if err != nil {
+		return nil, target.Target{}, err
 	}
+	t, err := model.Target()
+	if err != nil {
+		return nil, t, err
+	}
+	file, err := elffile.Parse(raw)
+	return file, t, err
+}
+
+// asFault gives an error of the ELF decoder its kind. It keeps nil.
+func asFault(err error) error {
 	switch {
-	case errors.Is(err, elfpack.ErrLimit):
-		return t, fault.Whole(fault.Limit, "%s", strings.TrimPrefix(err.Error(), elfpack.ErrLimit.Error()+": "))
-	case err != nil:
-		return t, fault.Whole(fault.ELF, "%v", err)
+	case err == nil:
+		return nil
+	case errors.Is(err, fault.ErrLimit):
+		return fault.Whole(fault.Limit, "%s", strings.TrimPrefix(err.Error(), fault.ErrLimit.Error()+": "))
 	}
-	return t, nil
+	return fault.Whole(fault.ELF, "%v", err)
 }

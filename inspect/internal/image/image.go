@@ -3,7 +3,6 @@
 package image
 
 import (
-	"bytes"
 	"cmp"
 	"debug/elf"
 	"math"
@@ -12,12 +11,14 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // Image is a binary in memory.
 type Image struct {
 	elf.FileHeader
+	File     *elffile.File // the headers as the file has them
 	Raw      []byte
 	Size     int64 // of the file and what its debug sections expand to
 	Target   target.Target
@@ -91,27 +92,21 @@ func (img *Image) CodeAt(pc uint64) *Section {
 
 // Read loads a binary. It keeps raw and does not change it.
 func Read(raw []byte) (*Image, error) {
-	img := &Image{Raw: raw, Size: int64(len(raw)), debug: map[string]*Section{}}
-	var err error
-	if img.Target, err = identify(raw); err != nil {
-		return nil, err
-	}
-	var file *elf.File
-	err = fault.Guard(fault.ELF, "", 0, func() (err error) {
-		file, err = elf.NewFile(bytes.NewReader(raw))
-		return err
-	})
+	file, t, err := decode(raw)
 	if err != nil {
-		return nil, err
+		return nil, asFault(err)
 	}
-	if img.FileHeader = file.FileHeader; img.Data != elf.ELFDATA2LSB {
+	if file.Order != le {
 		return nil, fault.Whole(fault.ELF, "the file is big-endian, and every target is little-endian")
 	}
-	for _, p := range file.Progs {
-		img.Segments = append(img.Segments, p.ProgHeader)
+	img := &Image{File: file, Raw: raw, Size: int64(len(raw)), Target: t, Segments: file.Segments, debug: map[string]*Section{}}
+	img.FileHeader = elf.FileHeader{
+		Class: file.Class, Data: elf.ELFDATA2LSB, Version: elf.Version(file.Ident[elf.EI_VERSION]), ByteOrder: le,
+		OSABI: elf.OSABI(file.Ident[elf.EI_OSABI]), ABIVersion: file.Ident[elf.EI_ABIVERSION],
+		Type: file.Type, Machine: file.Machine, Entry: file.Entry,
 	}
-	for i, s := range file.Sections {
-		if err := img.addSection(i, s); err != nil {
+	for i := range file.Sections {
+		if err := img.addSection(i, &file.Sections[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -123,19 +118,15 @@ func Read(raw []byte) (*Image, error) {
 	return img, nil
 }
 
-func (img *Image) addSection(index int, from *elf.Section) error {
-	s := &Section{SectionHeader: from.SectionHeader, Index: index, Base: from.Addr}
+func (img *Image) addSection(index int, from *elffile.Section) (err error) {
+	s := &Section{Index: index, Base: from.Addr, SectionHeader: elf.SectionHeader{
+		Name: from.Name, Type: from.Type, Flags: elf.SectionFlag(from.Flags), Addr: from.Addr, Offset: from.Offset, Size: from.Size,
+		Link: from.Link, Info: from.Info, Addralign: from.Addralign, Entsize: from.Entsize, FileSize: from.FileSize(),
+	}}
 	img.Sections, img.HasEHFrame = append(img.Sections, s), img.HasEHFrame || s.Name == ".eh_frame"
-	if s.Type == elf.SHT_NULL || s.Type == elf.SHT_NOBITS || s.FileSize == 0 {
-		return nil
+	if s.Data, err = img.File.Contents(from); s.Data == nil {
+		return asFault(err)
 	}
-	if s.Offset > uint64(len(img.Raw)) || s.FileSize > uint64(len(img.Raw))-s.Offset {
-		if s.Type >= elf.SHT_LOOS && !s.IsCode() && s.DebugName() == "" {
-			return nil // a vendor's own type may take no room
-		}
-		return fault.Whole(fault.ELF, "section %q runs past the end of the file", s.Name)
-	}
-	s.Data = img.Raw[s.Offset:][:s.FileSize:s.FileSize]
 	name := s.DebugName()
 	if name == "" || s.Flags&elf.SHF_GROUP != 0 {
 		return nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -33,14 +33,6 @@ func (s *Section) RelocationAt(offset int) *Relocation {
 		return nil
 	}
 	return &s.Relocations[i]
-}
-
-// record is a relocation as the file has it.
-type record struct {
-	offset, symbol uint64
-	kind           uint32
-	addend         uint64
-	hasAddend      bool
 }
 
 func (img *Image) relocate() error {
@@ -87,68 +79,56 @@ func (r *relocator) note(kind fault.Kind, s *Section, offset uint64, format stri
 }
 
 func (r *relocator) applyTable(table, s *Section) {
-	word := r.WordSize()
-	size := 2 * word
-	if table.Type == elf.SHT_RELA {
-		size += word
-	}
-	if len(table.Data)%size != 0 || len(table.Data) > 0 && (r.SymbolTable == nil || int(table.Link) != r.SymbolTable.Index) {
+	list, err := r.File.Relocations(&r.File.Sections[table.Index], table.Data)
+	if err != nil || len(list) > 0 && (r.SymbolTable == nil || int(table.Link) != r.SymbolTable.Index) {
 		r.note(fault.Relocation, s, 0, "%s ends inside a relocation, or is not linked to the symbol table", table.Name)
 		return
 	}
-	for b := range slices.Chunk(table.Data, size) {
-		info := expr.Uint(b[word : 2*word])
-		rec := record{
-			offset: expr.Uint(b[:word]), symbol: info >> 32, kind: uint32(info),
-			addend: expr.SignExtend(expr.Uint(b[2*word:]), 8*word), hasAddend: table.Type == elf.SHT_RELA,
-		}
-		if word == 4 {
-			rec.symbol, rec.kind = info>>8, uint32(info&0xff)
-		}
-		if rec.kind != 0 {
-			r.apply(rec, s)
+	for _, rec := range list {
+		if rec.Type != 0 {
+			r.apply(rec, table.Type, s)
 		}
 	}
 }
 
-func (r *relocator) apply(rec record, s *Section) {
-	kind, known := r.spec.Container.Relocation(rec.kind)
+func (r *relocator) apply(rec elffile.Relocation, form elf.SectionType, s *Section) {
+	kind, known := r.spec.Container.Relocation(rec.Type)
 	size := int(kind.Size)
 	switch {
+	case known && size == 0:
+		return
 	case !known || kind.PCRelative:
-		r.note(unknownTypeKind(s), s, rec.offset, "relocation %s is not one that %s has for debug sections", kind.Name, r.Target)
+		r.note(unknownTypeKind(s), s, rec.Offset, "relocation %s is not one that %s has for debug sections", kind.Name, r.Target)
 		return
-	case rec.offset > uint64(len(s.Data)) || uint64(size) > uint64(len(s.Data))-rec.offset:
-		r.note(fault.Relocation, s, rec.offset, "a relocation lies outside the section")
+	case rec.Offset > uint64(len(s.Data)) || uint64(size) > uint64(len(s.Data))-rec.Offset:
+		r.note(fault.Relocation, s, rec.Offset, "a relocation lies outside the section")
 		return
-	case rec.symbol >= uint64(len(r.Symbols)):
-		r.note(fault.Relocation, s, rec.offset, "a relocation names symbol %d of %d", rec.symbol, len(r.Symbols))
+	case uint64(rec.Symbol) >= uint64(len(r.Symbols)):
+		r.note(fault.Relocation, s, rec.Offset, "a relocation names symbol %d of %d", rec.Symbol, len(r.Symbols))
 		return
 	}
-	field, symbol := s.Data[rec.offset:][:size], &r.Symbols[rec.symbol]
+	field, symbol := s.Data[rec.Offset:][:size], &r.Symbols[rec.Symbol]
 	value, home, ok := r.resolve(symbol)
 	if !ok {
-		r.note(fault.Relocation, s, rec.offset, "a relocation names %q, and no kernel has that section", symbol.Name)
+		r.note(fault.Relocation, s, rec.Offset, "a relocation names %q, and no kernel has that section", symbol.Name)
 		return
 	}
 	switch {
-	case rec.hasAddend:
-		value += rec.addend
+	case form == elf.SHT_RELA:
+		value += rec.Addend
 	case r.spec.Container.RELOverwrites:
 	case r.Linked() && home != nil && home.Addr != 0: // the field holds the address already
-		value = expr.Uint(field) + home.Base - home.Addr
+		value = r.File.Field(field) + home.Base - home.Addr
 	default:
-		value += expr.Uint(field)
+		value += r.File.Field(field)
 	}
 	value, fits := kind.Value(value, 0)
 	if !fits {
-		r.note(fault.Relocation, s, rec.offset, "the relocated value %#x does not fit in %d bytes", value, size)
+		r.note(fault.Relocation, s, rec.Offset, "the relocated value %#x does not fit in %d bytes", value, size)
 		return
 	}
-	var encoded [8]byte
-	le.PutUint64(encoded[:], value)
-	copy(field, encoded[:])
-	s.Relocations = append(s.Relocations, Relocation{int(rec.offset), size, symbol, home})
+	r.File.PutField(field, value)
+	s.Relocations = append(s.Relocations, Relocation{int(rec.Offset), size, symbol, home})
 }
 
 // unknownTypeKind goes easy on sections that no lookup depends on, where
