@@ -12,6 +12,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -86,12 +87,12 @@ type evaluator struct {
 	spec    *arch.Spec
 	at      Place
 	vendor  arch.Wave
-	budget  *expr.Budget
+	budget  *eval.Budget
 	types   *typeReader
 
 	inPrologue func() bool
 
-	frame    *expr.Frame // the rules of .debug_frame, once looked for
+	frame    *eval.Frame // the rules of .debug_frame, once looked for
 	frameErr error
 }
 
@@ -104,7 +105,7 @@ func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, e
 	}
 	e := &evaluator{
 		Wave: wave, file: f, program: f.program, target: t, spec: arch.Ref(t).Spec(), at: at,
-		budget: &expr.Budget{Limit: maxEvaluationSteps},
+		budget: &eval.Budget{Limit: maxEvaluationSteps},
 	}
 	built := e.builtLanes()
 	if wave.Lanes != 0 && built != 0 && wave.Lanes != built {

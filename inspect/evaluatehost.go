@@ -8,13 +8,15 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/callframe"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
-// host is the expr.Host of one variable in one lane.
+// host is the eval.Host of one variable in one lane.
 type host struct {
 	*evaluator
-	machine  expr.Machine
+	machine  eval.Machine
 	variable *model.Variable
 	lane     int
 	bias     uint64 // added to the expression's addresses
@@ -26,7 +28,7 @@ type host struct {
 
 func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
 	h := &host{evaluator: e, variable: v}
-	h.machine = expr.Machine{Host: h, AddressSize: v.Unit.AddressSize, Budget: e.budget}
+	h.machine = eval.Machine{Host: h, AddressSize: v.Unit.AddressSize, Budget: e.budget}
 	// Only global data moves with the code, and only where a file is loaded as a whole.
 	namesSpace := slices.ContainsFunc(location, func(o expr.Op) bool { return o.Kind == expr.SpaceAddress })
 	if !e.spec.Container.SectionPerKernel && v.AddressClass == 0 && !namesSpace {
@@ -120,36 +122,36 @@ func (h *host) Indexed(index uint64) (uint64, error) {
 	return address, nil
 }
 
-func (h *host) BaseType(offset uint64) (expr.Type, error) {
+func (h *host) BaseType(offset uint64) (eval.Type, error) {
 	u := h.variable.Unit
 	if offset >= uint64(u.End-u.Offset) {
-		return expr.Type{}, errors.New("the expression refers to a type outside its unit")
+		return eval.Type{}, errors.New("the expression refers to a type outside its unit")
 	}
 	t := h.types.at(dwarf.Offset(uint64(u.Offset) + offset))
-	base := expr.Type{Bytes: int(min(t.bits/8, widestRegister+1)), Encoding: expr.Unsigned}
+	base := eval.Type{Bytes: int(min(t.bits/8, widestRegister+1)), Encoding: eval.Unsigned}
 	switch {
 	case t.err != nil:
 		return base, t.err
 	case t.kind == KindFloat:
-		base.Encoding = expr.Float
+		base.Encoding = eval.Float
 	case t.signed:
-		base.Encoding = expr.Signed
+		base.Encoding = eval.Signed
 	}
 	return base, nil
 }
 
 // nested runs an expression that the running one depends on.
-func (h *host) nested(find func() (expr.Location, error)) (expr.Location, error) {
-	if h.nesting == expr.MaxNesting {
-		return expr.Location{}, errors.New("the frame's address depends on itself")
+func (h *host) nested(find func() (eval.Location, error)) (eval.Location, error) {
+	if h.nesting == eval.MaxNesting {
+		return eval.Location{}, errors.New("the frame's address depends on itself")
 	}
 	h.nesting++
 	defer func() { h.nesting-- }()
 	return find()
 }
 
-func (h *host) FrameBase() (expr.Location, error) {
-	return h.nested(func() (l expr.Location, err error) {
+func (h *host) FrameBase() (eval.Location, error) {
+	return h.nested(func() (l eval.Location, err error) {
 		s := h.program.ScopeAt(h.at.pc)
 		code := s.Function.FrameBase.At(h.at.pc)
 		if len(code) == 0 {
@@ -170,20 +172,22 @@ func (h *host) FrameBase() (expr.Location, error) {
 	})
 }
 
-func (h *host) CFA() (expr.Location, error) {
-	return h.withFrame(func() (expr.Location, error) { return h.frame.CFA(&h.machine) })
+func (h *host) CFA() (eval.Location, error) {
+	return h.withFrame(func() (eval.Location, error) { return h.frame.CFA(&h.machine) })
 }
 
-func (h *host) AtEntry(register uint64) (expr.Location, error) {
-	return h.withFrame(func() (expr.Location, error) { return h.frame.AtEntry(&h.machine, register) })
+func (h *host) AtEntry(register uint64) (eval.Location, error) {
+	return h.withFrame(func() (eval.Location, error) { return h.frame.AtEntry(&h.machine, register) })
 }
 
-func (h *host) withFrame(find func() (expr.Location, error)) (expr.Location, error) {
+func (h *host) withFrame(find func() (eval.Location, error)) (eval.Location, error) {
 	if h.frame == nil && h.frameErr == nil {
-		h.frame, h.frameErr = expr.FindFrame(h.program.Sections.Frame, h.at.pc, h.program.Format(h.variable.Unit))
+		unit := h.variable.Unit
+		table := callframe.Read(h.program.Sections.Frame, unit.AddressSize)
+		h.frame, h.frameErr = eval.FindFrame(table, h.at.pc, h.program.Format(unit))
 	}
 	if h.frameErr != nil {
-		return expr.Location{}, h.frameErr
+		return eval.Location{}, h.frameErr
 	}
 	return h.nested(find)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -21,7 +23,7 @@ const (
 // The reasons why a [Value] is missing.
 var (
 	// ErrOptimisedOut means that the compiler kept the value nowhere at this place.
-	ErrOptimisedOut = expr.ErrOptimisedOut
+	ErrOptimisedOut = eval.ErrOptimisedOut
 	// ErrUnavailable is wrapped by every other reason, such as a register that is not known.
 	ErrUnavailable = errors.New("unavailable")
 )
@@ -102,7 +104,7 @@ func missing(reason error) Value {
 	return Value{Err: fmt.Errorf("%w: %w", ErrUnavailable, reason)}
 }
 
-func (h *host) read(l expr.Location, t *valueType) Value {
+func (h *host) read(l eval.Location, t *valueType) Value {
 	h.parts++
 	switch err := h.budget.Spend(valueSteps); {
 	case err != nil:
@@ -155,7 +157,7 @@ func (h *host) readParts(kind Kind, count uint64, most int, part func(i int) Val
 }
 
 func (h *host) spell(data []byte, t *valueType) string {
-	raw := expr.Uint(data)
+	raw := cursor.Uint(data)
 	switch {
 	case t.kind == KindFloat:
 		return t.float.spell(raw)
@@ -175,10 +177,10 @@ func (h *host) spell(data []byte, t *valueType) string {
 
 func spellInteger(data []byte, bits int, signed bool) string {
 	if bits <= 64 && signed {
-		return strconv.FormatInt(int64(expr.SignExtend(expr.Uint(data), bits)), 10)
+		return strconv.FormatInt(int64(expr.SignExtend(cursor.Uint(data), bits)), 10)
 	}
 	if bits <= 64 {
-		return strconv.FormatUint(expr.Uint(data), 10)
+		return strconv.FormatUint(cursor.Uint(data), 10)
 	}
 	data = slices.Clone(data)
 	slices.Reverse(data)

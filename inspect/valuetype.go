@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -65,12 +66,12 @@ func unreadable(format string, args ...any) *valueType {
 // strides, and does not bound its work.
 type typeReader struct {
 	program *model.Program
-	budget  *expr.Budget
+	budget  *eval.Budget
 	known   map[dwarf.Offset]*valueType
 	depth   int
 }
 
-func newTypeReader(p *model.Program, budget *expr.Budget) *typeReader {
+func newTypeReader(p *model.Program, budget *eval.Budget) *typeReader {
 	untyped := &valueType{err: errors.New("its type is not given")}
 	return &typeReader{program: p, budget: budget, known: map[dwarf.Offset]*valueType{0: untyped}}
 }

@@ -35,6 +35,13 @@ type Op struct {
 	Target int       // of Branch and Skip: an index among the operators, or their count for the end
 }
 
+// Make returns an operator that was not decoded, for repairing an expression.
+func Make(kind Kind, args ...uint64) Op {
+	o := Op{Operator: &Operator{Name: "an implied operator", Kind: kind}}
+	copy(o.Args[:], args)
+	return o
+}
+
 // Register returns the DWARF register number that the operator names, if it
 // names one. Numbers that reach an operator on the stack are not seen.
 func (o Op) Register() (uint64, bool) {

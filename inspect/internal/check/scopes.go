@@ -218,27 +218,3 @@ func (c *checker) checkIndexed(indexed map[*model.Unit][]model.Range) {
 		}
 	}
 }
-
-func (c *checker) checkFrames() {
-	addressSize := c.img.WordSize()
-	if len(c.program.Units) > 0 {
-		addressSize = c.program.Units[0].AddressSize
-	}
-	entries, err := scan.FrameEntries(c.program.Sections.Frame, addressSize)
-	if err != nil {
-		c.fault(err)
-	}
-	for _, e := range entries {
-		place, name := inSection{".debug_frame", e.Offset}, subject{kind: "call frame entry"}
-		for _, expression := range e.Expressions {
-			c.checkExpression(place, name, expressionKey{addressSize: e.AddressSize, operands: 1}, expression)
-		}
-		if !e.IsFDE || c.program.HasDiscarded && c.program.MayBeDiscarded(rangeOf(e.CodeRange)) {
-			continue
-		}
-		c.needAddress(place.name, e.Field)
-		if c.checkRange(place, name, rangeOf(e.CodeRange), false) && e.Advance > e.High-e.Low {
-			c.report(rulePastEnd, place, "a rule starts %#x bytes into %s", e.Advance, c.span(rangeOf(e.CodeRange)))
-		}
-	}
-}

@@ -1,28 +1,30 @@
-package expr
+package eval
+
+import "github.com/dwarfgen/dwarfgen/internal/expr"
 
 // step runs one operator and reports whether it branches.
-func (r *run) step(o *Op) (branch bool) {
+func (r *run) step(o *expr.Op) (branch bool) {
 	switch o.Kind {
-	case Nop:
-	case Skip:
+	case expr.Nop:
+	case expr.Skip:
 		return true
-	case Branch:
+	case expr.Branch:
 		return r.popNumber() != 0
-	case Addr, AddrIndex, Const, ConstIndex, ConstType, PushLane:
+	case expr.Addr, expr.AddrIndex, expr.Const, expr.ConstIndex, expr.ConstType, expr.PushLane:
 		r.constant(o)
-	case Dup, Drop, Over, Pick, Swap, Rot:
+	case expr.Dup, expr.Drop, expr.Over, expr.Pick, expr.Swap, expr.Rot:
 		r.shuffle(o)
-	case Abs, Neg, Not, PlusConst, Convert, Reinterpret:
+	case expr.Abs, expr.Neg, expr.Not, expr.PlusConst, expr.Convert, expr.Reinterpret:
 		r.unary(o)
-	case And, Div, Minus, Mod, Mul, Or, Plus, Shl, Shr, Shra, Xor, Eq, Ge, Gt, Le, Lt, Ne:
+	case expr.And, expr.Div, expr.Minus, expr.Mod, expr.Mul, expr.Or, expr.Plus, expr.Shl, expr.Shr, expr.Shra, expr.Xor, expr.Eq, expr.Ge, expr.Gt, expr.Le, expr.Lt, expr.Ne:
 		r.binary(o)
-	case Deref, SpaceDeref, RegType, RegBits, PushBits:
+	case expr.Deref, expr.SpaceDeref, expr.RegType, expr.RegBits, expr.PushBits:
 		r.load(o)
-	case Piece, BitPiece, PieceStack, BitPieceStack, PieceEnd, Extend, SelectBits:
+	case expr.Piece, expr.BitPiece, expr.PieceStack, expr.BitPieceStack, expr.PieceEnd, expr.Extend, expr.SelectBits:
 		r.compose(o)
-	case Offset, OffsetConst, BitOffset:
+	case expr.Offset, expr.OffsetConst, expr.BitOffset:
 		r.move(o)
-	case StackValue:
+	case expr.StackValue:
 		r.makeResult()
 	default:
 		r.locate(o)
@@ -30,19 +32,19 @@ func (r *run) step(o *Op) (branch bool) {
 	return false
 }
 
-func (r *run) constant(o *Op) {
+func (r *run) constant(o *expr.Op) {
 	n := o.Args[0]
-	if o.Kind == AddrIndex || o.Kind == ConstIndex {
+	if o.Kind == expr.AddrIndex || o.Kind == expr.ConstIndex {
 		var err error
 		n, err = r.Host.Indexed(n)
 		r.fail(err)
 	}
 	switch o.Kind {
-	case Addr, AddrIndex:
+	case expr.Addr, expr.AddrIndex:
 		r.pushNumber(r.Host.Relocate(n))
-	case ConstType:
+	case expr.ConstType:
 		r.pushBits(Implicit(o.Block), 8*uint64(len(o.Block)), r.typeAt(n))
-	case PushLane:
+	case expr.PushLane:
 		r.pushNumber(r.Host.Lane())
 	default:
 		r.pushNumber(n)
@@ -64,43 +66,43 @@ func (r *run) typeAt(offset uint64) Type {
 	return t
 }
 
-func (r *run) shuffle(o *Op) {
+func (r *run) shuffle(o *expr.Op) {
 	switch o.Kind {
-	case Dup:
+	case expr.Dup:
 		r.push(r.peek(0))
-	case Over:
+	case expr.Over:
 		r.push(r.peek(1))
-	case Pick:
+	case expr.Pick:
 		r.push(r.peek(o.Args[0]))
-	case Drop:
+	case expr.Drop:
 		r.pop()
-	case Swap:
+	case expr.Swap:
 		top, second := r.pop(), r.pop()
 		r.stack = append(r.stack, top, second)
-	case Rot:
+	case expr.Rot:
 		top, second, third := r.pop(), r.pop(), r.pop()
 		r.stack = append(r.stack, top, third, second)
 	}
 }
 
-func (r *run) load(o *Op) {
+func (r *run) load(o *expr.Op) {
 	bits := 8 * o.Args[0]
 	if len(o.Operands) == 0 {
 		bits = uint64(r.generic().bits())
 	}
 	switch o.Kind {
-	case Deref:
+	case expr.Deref:
 		r.pushBits(r.popLocation(), bits, r.typeAt(o.Args[1]))
-	case SpaceDeref:
+	case expr.SpaceDeref:
 		address, space := r.popNumber(), r.popNumber()
 		r.pushBits(inSpace(space, address), bits, r.typeAt(o.Args[1]))
-	case RegType:
+	case expr.RegType:
 		t := r.typeAt(o.Args[1])
 		r.pushBits(InRegister(o.Args[0]), uint64(t.bits()), t)
-	case RegBits:
+	case expr.RegBits:
 		offset, register := r.popSigned(), r.popNumber()
 		r.pushBits(InRegister(register).PlusBits(offset), o.Args[0], r.generic())
-	case PushBits:
+	case expr.PushBits:
 		count, offset := r.popNumber(), r.popSigned()
 		r.pushBits(r.popLocation().PlusBits(offset), count, r.generic())
 	}
@@ -117,75 +119,75 @@ func (r *run) makeResult() {
 	}
 }
 
-func (r *run) move(o *Op) {
+func (r *run) move(o *expr.Op) {
 	distance := int64(o.Args[0])
-	if o.Kind != OffsetConst {
+	if o.Kind != expr.OffsetConst {
 		distance = r.popSigned()
 	}
-	if l := r.popLocation(); o.Kind == BitOffset {
+	if l := r.popLocation(); o.Kind == expr.BitOffset {
 		r.pushLocation(l.PlusBits(distance))
 	} else {
 		r.pushLocation(l.Plus(distance))
 	}
 }
 
-func (r *run) locate(o *Op) {
+func (r *run) locate(o *expr.Op) {
 	switch o.Kind {
-	case Reg:
+	case expr.Reg:
 		r.pushLocation(InRegister(o.Args[0]))
-	case RegNumbered:
+	case expr.RegNumbered:
 		r.pushLocation(InRegister(r.popNumber()))
-	case BaseReg:
+	case expr.BaseReg:
 		base, err := r.Base(InRegister(o.Args[0]))
 		r.pushFound(base.Plus(int64(o.Args[1])), err)
-	case SpaceBaseReg:
+	case expr.SpaceBaseReg:
 		space := r.popNumber()
 		base, err := r.Base(InRegister(o.Args[0]))
 		r.pushFound(base.Plus(int64(o.Args[1])).Within(space), err)
-	case SpaceAddress:
+	case expr.SpaceAddress:
 		space, address := r.popNumber(), r.popNumber()
 		r.pushLocation(inSpace(space, address))
-	case FrameOffset:
+	case expr.FrameOffset:
 		base, err := r.Host.FrameBase()
 		r.pushFound(base.Plus(int64(o.Args[0])), err)
-	case CallFrameCFA:
+	case expr.CallFrameCFA:
 		r.pushFound(r.Host.CFA())
-	case EntryReg:
+	case expr.EntryReg:
 		r.pushFound(r.Host.AtEntry(o.Args[0]))
-	case ImplicitValue:
+	case expr.ImplicitValue:
 		r.pushLocation(Implicit(o.Block))
-	case Undefined:
+	case expr.Undefined:
 		r.pushLocation(Location{})
-	case Uninitialized:
+	case expr.Uninitialized:
 		r.failf("the variable is not initialised yet")
-	case ImplicitPointer:
+	case expr.ImplicitPointer:
 		r.fail(ErrOptimisedOut) // the pointer is; what it points to may not be
 	default:
 		r.failf("%s cannot be evaluated from one stopped frame", o.Name)
 	}
 }
 
-func (r *run) compose(o *Op) {
+func (r *run) compose(o *expr.Op) {
 	switch o.Kind {
-	case Piece:
+	case expr.Piece:
 		r.piece(bytesToBits(o.Args[0]), 0)
-	case BitPiece:
+	case expr.BitPiece:
 		r.piece(o.Args[0], o.Args[1])
-	case PieceStack:
+	case expr.PieceStack:
 		r.piece(bytesToBits(r.popNumber()), 0)
-	case BitPieceStack:
+	case expr.BitPieceStack:
 		offset, bits := r.popNumber(), r.popNumber()
 		r.piece(bits, offset)
-	case PieceEnd:
+	case expr.PieceEnd:
 		if !r.topIsOpen() {
 			r.failf("%s follows no piece", o.Name)
 			return
 		}
 		r.stack[len(r.stack)-1].role = isLocation
-	case Extend:
+	case expr.Extend:
 		l := r.popLocation()
 		r.repeat(o, func(uint64) Location { return l })
-	case SelectBits:
+	case expr.SelectBits:
 		mask, one, zero := r.popValue(), r.popLocation(), r.popLocation()
 		if o.Args[1] > uint64(mask.bits()) {
 			r.failf("%s has a mask of fewer than %d bits", o.Name, o.Args[1])
@@ -213,7 +215,7 @@ func (r *run) piece(bits, offset uint64) {
 }
 
 // repeat pushes a composite whose size and number of parts are o's arguments.
-func (r *run) repeat(o *Op, part func(i uint64) Location) {
+func (r *run) repeat(o *expr.Op, part func(i uint64) Location) {
 	bits, count := o.Args[0], o.Args[1]
 	if r.repeated += min(count, MaxSteps+1); r.repeated > MaxSteps {
 		r.failf("%w: the expression makes more than %d pieces", ErrLimit, MaxSteps)

@@ -1,4 +1,5 @@
-package expr
+// Package eval runs DWARF expressions and call frame rules against a stopped program.
+package eval
 
 import (
 	"cmp"
@@ -6,6 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 // Limits on one evaluation.
@@ -69,13 +73,6 @@ type Machine struct {
 	Budget      *Budget
 }
 
-// Make returns an operator that was not decoded, for repairing an expression.
-func Make(kind Kind, args ...uint64) Op {
-	o := Op{Operator: &Operator{Name: "an implied operator", Kind: kind}}
-	copy(o.Args[:], args)
-	return o
-}
-
 type role uint8
 
 const (
@@ -106,7 +103,7 @@ type run struct {
 
 // Evaluate runs e on a stack that holds the initial locations and returns the
 // location that it describes.
-func (m *Machine) Evaluate(e Expression, initial ...Location) (Location, error) {
+func (m *Machine) Evaluate(e expr.Expression, initial ...Location) (Location, error) {
 	r := run{Machine: m, stack: make([]entry, 0, 4)}
 	for _, l := range initial {
 		r.pushLocation(l)
@@ -144,7 +141,7 @@ func (m *Machine) Base(l Location) (Location, error) {
 		size = min(size, registerSize)
 	}
 	data, err := m.Read(l, 8*size)
-	return atAddress(Uint(data)), err
+	return atAddress(cursor.Uint(data)), err
 }
 
 func (m *Machine) generic() Type { return Type{Bytes: min(cmp.Or(m.AddressSize, 8), 8)} }
@@ -229,7 +226,7 @@ func (r *run) popValue() value {
 	case e.role == isValue && max(e.unread, e.bits()) <= 64:
 		data, err := r.Read(e.where, e.unread)
 		r.fail(err)
-		return value{e.Type, Uint(data)}.wrapped()
+		return value{e.Type, cursor.Uint(data)}.wrapped()
 	case e.role == isValue:
 		r.failf("the expression computes with a value wider than 64 bits")
 	case e.where.storage == inMemory && e.where.number == 0 && e.where.bit == 0:

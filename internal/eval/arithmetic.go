@@ -1,8 +1,10 @@
-package expr
+package eval
 
 import (
 	"cmp"
 	"math"
+
+	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 // Encoding says how a value's bits are understood.
@@ -35,7 +37,7 @@ func (v value) wrapped() value {
 	return v
 }
 
-func (v value) signed() int64 { return int64(SignExtend(v.raw, v.bits())) }
+func (v value) signed() int64 { return int64(expr.SignExtend(v.raw, v.bits())) }
 
 func (r *run) float(v value) float64 {
 	r.checkFloat(v.Type)
@@ -60,23 +62,23 @@ func (r *run) checkFloat(t Type) {
 	}
 }
 
-func (r *run) unary(o *Op) {
+func (r *run) unary(o *expr.Op) {
 	v := r.popValue()
 	switch {
-	case o.Kind == Convert || o.Kind == Reinterpret:
-		r.convert(v, r.typeAt(o.Args[0]), o.Kind == Reinterpret)
+	case o.Kind == expr.Convert || o.Kind == expr.Reinterpret:
+		r.convert(v, r.typeAt(o.Args[0]), o.Kind == expr.Reinterpret)
 		return
-	case v.Encoding == Float && o.Kind == Neg:
+	case v.Encoding == Float && o.Kind == expr.Neg:
 		v.raw ^= 1 << (v.bits() - 1)
-	case v.Encoding == Float && o.Kind == Abs:
+	case v.Encoding == Float && o.Kind == expr.Abs:
 		v.raw &^= 1 << (v.bits() - 1)
 	case v.Encoding == Float:
 		r.failf("%s of a floating-point value", o.Name)
-	case o.Kind == Neg, o.Kind == Abs && v.Encoding != Unsigned && v.signed() < 0:
+	case o.Kind == expr.Neg, o.Kind == expr.Abs && v.Encoding != Unsigned && v.signed() < 0:
 		v.raw = -v.raw
-	case o.Kind == Not:
+	case o.Kind == expr.Not:
 		v.raw = ^v.raw
-	case o.Kind == PlusConst:
+	case o.Kind == expr.PlusConst:
 		v.raw += o.Args[0]
 	}
 	r.pushValue(v)
@@ -116,19 +118,19 @@ func (r *run) truncate(f float64, to Type) {
 	}
 }
 
-func (r *run) binary(o *Op) {
+func (r *run) binary(o *expr.Op) {
 	b, a := r.popValue(), r.popValue()
-	isShift := o.Kind == Shl || o.Kind == Shr || o.Kind == Shra
+	isShift := o.Kind == expr.Shl || o.Kind == expr.Shr || o.Kind == expr.Shra
 	switch {
 	case a.Type != b.Type && (!isShift || b.Encoding == Float):
 		r.failf("%s of values of different types", o.Name)
 	case a.Encoding == Float:
 		r.floatBinary(o, a.Type, r.float(a), r.float(b))
-	case o.Kind >= Eq && o.Kind <= Ne && a.Encoding == Unsigned:
+	case o.Kind >= expr.Eq && o.Kind <= expr.Ne && a.Encoding == Unsigned:
 		r.pushNumber(compare(o.Kind, a.raw, b.raw))
-	case o.Kind >= Eq && o.Kind <= Ne:
+	case o.Kind >= expr.Eq && o.Kind <= expr.Ne:
 		r.pushNumber(compare(o.Kind, a.signed(), b.signed()))
-	case (o.Kind == Div || o.Kind == Mod) && b.raw == 0:
+	case (o.Kind == expr.Div || o.Kind == expr.Mod) && b.raw == 0:
 		r.failf("the expression divides by zero")
 	default:
 		r.pushValue(value{a.Type, integerBinary(o.Kind, a, b)})
@@ -137,27 +139,27 @@ func (r *run) binary(o *Op) {
 
 // integerBinary treats the generic type as signed in division and as unsigned
 // in the remainder, as gdb does.
-func integerBinary(kind Kind, a, b value) uint64 {
+func integerBinary(kind expr.Kind, a, b value) uint64 {
 	switch kind {
-	case And:
+	case expr.And:
 		return a.raw & b.raw
-	case Or:
+	case expr.Or:
 		return a.raw | b.raw
-	case Xor:
+	case expr.Xor:
 		return a.raw ^ b.raw
-	case Plus:
+	case expr.Plus:
 		return a.raw + b.raw
-	case Minus:
+	case expr.Minus:
 		return a.raw - b.raw
-	case Mul:
+	case expr.Mul:
 		return a.raw * b.raw
-	case Shl:
+	case expr.Shl:
 		return a.raw << b.raw
-	case Shr:
+	case expr.Shr:
 		return a.raw >> b.raw
-	case Shra:
+	case expr.Shra:
 		return uint64(a.signed() >> b.raw)
-	case Div:
+	case expr.Div:
 		if a.Encoding == Unsigned {
 			return a.raw / b.raw
 		}
@@ -169,26 +171,26 @@ func integerBinary(kind Kind, a, b value) uint64 {
 	return a.raw % b.raw
 }
 
-func (r *run) floatBinary(o *Op, t Type, a, b float64) {
+func (r *run) floatBinary(o *expr.Op, t Type, a, b float64) {
 	switch o.Kind {
-	case Plus:
+	case expr.Plus:
 		r.pushFloat(t, a+b)
-	case Minus:
+	case expr.Minus:
 		r.pushFloat(t, a-b)
-	case Mul:
+	case expr.Mul:
 		r.pushFloat(t, a*b)
-	case Div:
+	case expr.Div:
 		r.pushFloat(t, a/b)
-	case Eq, Ge, Gt, Le, Lt, Ne:
+	case expr.Eq, expr.Ge, expr.Gt, expr.Le, expr.Lt, expr.Ne:
 		r.pushNumber(compare(o.Kind, a, b))
 	default:
 		r.failf("%s of floating-point values", o.Name)
 	}
 }
 
-func compare[T cmp.Ordered](kind Kind, a, b T) uint64 {
-	if kind == Eq && a == b || kind == Ne && a != b ||
-		kind == Ge && a >= b || kind == Gt && a > b || kind == Le && a <= b || kind == Lt && a < b {
+func compare[T cmp.Ordered](kind expr.Kind, a, b T) uint64 {
+	if kind == expr.Eq && a == b || kind == expr.Ne && a != b ||
+		kind == expr.Ge && a >= b || kind == expr.Gt && a > b || kind == expr.Le && a <= b || kind == expr.Lt && a < b {
 		return 1
 	}
 	return 0

@@ -1,4 +1,4 @@
-package expr_test
+package eval_test
 
 import (
 	"encoding/binary"
@@ -6,15 +6,31 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/go-delve/delve/pkg/dwarf/op"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/callframe"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 	"github.com/dwarfgen/dwarfgen/target"
 )
+
+func formatOf(t target.Target) expr.Format {
+	return expr.Format{Vendor: arch.Ref(t).Spec().Evaluation.Operators}
+}
+
+func unhex(t testing.TB, text string) []byte {
+	t.Helper()
+	code, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
+	require.NoError(t, err)
+	return code
+}
 
 // patterned is lane 3 of a machine whose every byte tells where it is. Byte i
 // of a register is its number plus i; a byte of memory is its address plus 16
@@ -54,22 +70,22 @@ func (patterned) Relocate(address uint64) uint64       { return address + 0x20 }
 func (patterned) Indexed(index uint64) (uint64, error) { return 4 * index, nil }
 
 // BaseType takes the encoding from the offset's high nibble and the size from its low one.
-func (patterned) BaseType(offset uint64) (expr.Type, error) {
-	return expr.Type{Bytes: int(offset & 15), Encoding: expr.Encoding(offset >> 4 & 3)}, nil
+func (patterned) BaseType(offset uint64) (eval.Type, error) {
+	return eval.Type{Bytes: int(offset & 15), Encoding: eval.Encoding(offset >> 4 & 3)}, nil
 }
 
-func (p patterned) FrameBase() (expr.Location, error) {
-	return (&expr.Machine{Host: p}).Base(expr.InRegister(6))
+func (p patterned) FrameBase() (eval.Location, error) {
+	return (&eval.Machine{Host: p}).Base(eval.InRegister(6))
 }
-func (patterned) CFA() (expr.Location, error)           { return expr.Location{}, errors.New("no CFA") }
-func (patterned) AtEntry(uint64) (expr.Location, error) { return expr.InRegister(9), nil }
+func (patterned) CFA() (eval.Location, error)           { return eval.Location{}, errors.New("no CFA") }
+func (patterned) AtEntry(uint64) (eval.Location, error) { return eval.InRegister(9), nil }
 
 func evaluate(vendor target.Target, code []byte, bytes int) ([]byte, error) {
 	e, err := expr.Decode(code, formatOf(vendor))
 	if err != nil {
 		return nil, err
 	}
-	m := expr.Machine{Host: patterned{}, Budget: &expr.Budget{Limit: 1 << 20}}
+	m := eval.Machine{Host: patterned{}, Budget: &eval.Budget{Limit: 1 << 20}}
 	l, err := m.Evaluate(e)
 	if err != nil {
 		return nil, err
@@ -189,7 +205,7 @@ func TestArithmeticAgreesWithDelve(t *testing.T) {
 		require.NoError(t, err)
 		got, err := evaluate(target.X86_64, append(code, byte(op.DW_OP_stack_value)), 8)
 		require.NoError(t, err)
-		require.Equal(t, uint64(want), expr.Uint(got), "% x", code)
+		require.Equal(t, uint64(want), cursor.Uint(got), "% x", code)
 	}
 }
 
@@ -205,8 +221,8 @@ const frameRules = "41 0e 10 83 02 0a 41 30 40 00 06 09 03 08 41 0b 41 c3 0f 04 
 
 func TestFrames(t *testing.T) {
 	section := frameSection(t, "0c 07 08 08 03", frameRules)
-	m := &expr.Machine{Host: patterned{}}
-	firstByte := func(l expr.Location, err error) string {
+	m := &eval.Machine{Host: patterned{}}
+	firstByte := func(l eval.Location, err error) string {
 		data, readErr := m.Read(l, 8)
 		if errors.Join(err, readErr) != nil {
 			return "none"
@@ -216,14 +232,14 @@ func TestFrames(t *testing.T) {
 	for pc, want := range map[uint64]string{ // the CFA, then registers 3 and 4
 		0x103: "0f 03 none", 0x104: "17 0f none", 0x108: "a0 08 none", 0x10c: "17 0f none", 0x1ff: "52 03 53",
 	} {
-		f, err := expr.FindFrame(section, pc, formatOf(target.AMDGPU))
+		f, err := eval.FindFrame(callframe.Read(section, 8), pc, formatOf(target.AMDGPU))
 		require.NoError(t, err)
 		assert.Equal(t, want, fmt.Sprint(firstByte(f.CFA(m)), " ", firstByte(f.AtEntry(m, 3)), " ", firstByte(f.AtEntry(m, 4))), "at %#x", pc)
 	}
-	_, err := expr.FindFrame(section, 0x200, expr.Format{})
+	_, err := eval.FindFrame(callframe.Read(section, 8), 0x200, expr.Format{})
 	assert.ErrorContains(t, err, "does not cover")
-	_, err = expr.FindFrame(frameSection(t, "", "3f"), 0x100, expr.Format{})
-	assert.ErrorContains(t, err, "unknown instruction 0x3f")
+	_, err = eval.FindFrame(callframe.Read(frameSection(t, "", "3f"), 8), 0x100, expr.Format{})
+	assert.ErrorContains(t, err, "opcode 0x3f is unknown")
 }
 
 func FuzzExpression(f *testing.F) {
@@ -247,8 +263,8 @@ func FuzzExpression(f *testing.F) {
 func FuzzFrame(f *testing.F) {
 	f.Add(frameSection(f, "0c 07 08 08 03", frameRules), uint64(0x1ff))
 	f.Fuzz(func(_ *testing.T, section []byte, pc uint64) {
-		if frame, err := expr.FindFrame(section, pc, formatOf(target.AMDGPU)); err == nil {
-			m := &expr.Machine{Host: patterned{}}
+		if frame, err := eval.FindFrame(callframe.Read(section, 8), pc, formatOf(target.AMDGPU)); err == nil {
+			m := &eval.Machine{Host: patterned{}}
 			_, _ = frame.CFA(m)
 			_, _ = frame.AtEntry(m, 4)
 		}
