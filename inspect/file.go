@@ -10,7 +10,6 @@ package inspect
 
 import (
 	"bytes"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -42,18 +42,22 @@ type File struct {
 	names   nameIndex
 }
 
-// Open loads the binary at a path.
+// Open loads the binary at a path. [OpenContainer] finds those inside another file.
 func Open(path string) (*File, error) {
+	f, err := openPath(path)
+	if err != nil && !errors.As(err, new(*fs.PathError)) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, err
+}
+
+func openPath(path string) (*File, error) {
 	in, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close() //nolint:errcheck // only read
-	f, err := Read(in)
-	if err != nil && !errors.As(err, new(*fs.PathError)) {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return f, err
+	return Read(in)
 }
 
 // Read is [Open] for a binary that is not on disk. It reads r to its end.
@@ -62,6 +66,10 @@ func Read(r io.Reader) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return load(raw)
+}
+
+func load(raw []byte) (*File, error) {
 	img, err := image.Read(raw)
 	if err != nil {
 		return nil, err
@@ -83,13 +91,14 @@ func Read(r io.Reader) (*File, error) {
 	return &File{program: p}, nil
 }
 
+var errTooLarge = fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
+
 func readAll(r io.Reader) ([]byte, error) {
-	tooLarge := fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
 	var buf bytes.Buffer
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			if info.Size() > maxFileBytes {
-				return nil, tooLarge
+				return nil, errTooLarge
 			}
 			buf.Grow(int(info.Size()) + bytes.MinRead)
 		}
@@ -98,14 +107,14 @@ func readAll(r io.Reader) ([]byte, error) {
 	if _, err := io.CopyN(&buf, r, bytes.MinRead); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if !bytes.HasPrefix(buf.Bytes(), []byte(elf.ELFMAG)) {
+	if !container.Recognizes(buf.Bytes()) {
 		return buf.Bytes(), nil
 	}
 	if _, err := buf.ReadFrom(io.LimitReader(r, maxFileBytes)); err != nil {
 		return nil, err
 	}
 	if buf.Len() > maxFileBytes {
-		return nil, tooLarge
+		return nil, errTooLarge
 	}
 	return buf.Bytes(), nil
 }

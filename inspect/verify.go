@@ -2,9 +2,13 @@ package inspect
 
 import (
 	"cmp"
+	"errors"
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/check"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -28,17 +32,33 @@ type Finding struct {
 	Place       string `json:"place"`
 	Message     string `json:"message"`
 	Consequence string `json:"consequence"`
+	// Image is the [Image.String] of the image that it is in; "" for the file itself.
+	Image string `json:"image,omitempty"`
 }
 
 // Report is what [Verify] found.
 type Report struct {
 	Target target.Target `json:"-"` // none if the file is no binary for any
 	// Errors and Warnings count every finding, though Findings keeps only the
-	// first 50 of each check.
+	// first 50 of each check in each image.
 	Errors   int       `json:"errors"`
 	Warnings int       `json:"warnings"`
 	Findings []Finding `json:"findings"`
-	// Coverage is nil if damage kept the file from loading.
+	// Allowed counts the findings of allowed checks, which are in none of the above.
+	Allowed int `json:"allowed,omitempty"`
+	// Coverage is that of the file's own code. It is nil if there is none to
+	// check, or damage kept it from loading.
+	Coverage *Coverage `json:"coverage,omitempty"`
+	// Images are those inside the file that were checked. The totals above include theirs.
+	Images []ImageReport `json:"images,omitempty"`
+}
+
+// ImageReport sums up one image of a container. Its findings are in the [Report].
+type ImageReport struct {
+	Image    string    `json:"image"` // as in [Finding]
+	Arch     string    `json:"arch"`
+	Errors   int       `json:"errors"`
+	Warnings int       `json:"warnings"`
 	Coverage *Coverage `json:"coverage,omitempty"`
 }
 
@@ -59,29 +79,114 @@ type VariableCoverage struct {
 	BytesWithLocation uint64 `json:"bytes_with_location"`
 }
 
+// Checks returns the name of every check, sorted.
+func Checks() []string {
+	var names []string
+	for _, rule := range check.Rules {
+		names = append(names, rule.Name)
+	}
+	for _, t := range target.All() {
+		for _, demand := range arch.Ref(t).Spec().Consumers.Demands {
+			names = append(names, demand.Check)
+		}
+	}
+	return sortedSet(names)
+}
+
 // Verify checks a binary's structure, what its debug information means, and
-// the demands of its vendor's tools. Whatever is wrong with the content is a
-// finding. The error is for input that cannot be read, or is too large.
+// the demands of its vendor's tools. It checks every image of a [Container].
+// Whatever is wrong with the content is a finding. The error is for input that
+// cannot be read, or is too large.
 func Verify(r io.Reader) (*Report, error) {
-	raw, err := readAll(r)
+	c, err := ReadContainer(r)
 	if err != nil {
 		return nil, err
 	}
-	result := check.Run(raw)
-	report := &Report{Target: result.Target, Errors: result.Errors, Warnings: result.Warnings, Findings: []Finding{}}
+	return VerifyImages(c.Images)
+}
+
+// VerifyImages is [Verify] for some of a container's images, and with some of
+// the [Checks] allowed to fail.
+//
+// It passes over images with no machine code. Beside GPU code, it also passes
+// over host code that has no debug information, or is for no target.
+func VerifyImages(images []Image, allow ...string) (*Report, error) {
+	report := &Report{Findings: []Finding{}}
+	checked := 0
+	for _, img := range images {
+		if !img.needsCheck() {
+			continue
+		}
+		checked++
+		if err := report.check(img, allow); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case checked > 0:
+	case len(images) > 0 && images[0].alone:
+		return report, report.check(images[0], allow)
+	default:
+		nothing := fault.Whole(fault.NoDebugInfo, "no image has both machine code and debug information")
+		report.add(check.Failure(nothing, allow), "")
+	}
+	return report, nil
+}
+
+func (img Image) needsCheck() bool {
+	contents, err := img.Contents()
+	switch {
+	case err != nil:
+		return true
+	case img.Number == 0:
+		return img.Arch != "" && (contents.HasLines || contents.HasVariables)
+	}
+	return contents.HasCode
+}
+
+func (r *Report) check(img Image, allow []string) error {
+	var result *check.Result
+	switch raw, err := img.Bytes(); {
+	case errors.Is(err, ErrMalformed):
+		result = check.Failure(err, allow)
+	case err != nil:
+		return err
+	case img.Format == string(container.ISA):
+		result = check.Failure(fault.Whole(fault.NoDebugInfo, "the binary has no debug data for the kernel"), allow)
+	default:
+		result = check.Run(raw, allow)
+	}
+	if img.alone {
+		r.add(result, "")
+		r.Target, r.Coverage = result.Target, coverageOf(result.Coverage)
+		return nil
+	}
+	r.add(result, img.String())
+	r.Images = append(r.Images, ImageReport{img.String(), img.Arch, result.Errors, result.Warnings, coverageOf(result.Coverage)})
+	return nil
+}
+
+func (r *Report) add(result *check.Result, image string) {
+	r.Errors += result.Errors
+	r.Warnings += result.Warnings
+	r.Allowed += result.Allowed
 	for _, f := range result.Findings {
 		severity := SeverityWarning
 		if f.Error {
 			severity = SeverityError
 		}
-		report.Findings = append(report.Findings, Finding{severity, f.Name, f.Place, f.Message, f.Consequence})
+		r.Findings = append(r.Findings, Finding{severity, f.Name, f.Place, f.Message, f.Consequence, image})
 	}
-	if c := result.Coverage; c != nil {
-		report.Coverage = &Coverage{c.CodeBytes, c.BytesWithLine, make([]VariableCoverage, len(c.Variables))}
-		for i, v := range c.Variables {
-			function := cmp.Or(v.Scope.Frame.Name, v.Scope.Frame.LinkageName)
-			report.Coverage.Variables[i] = VariableCoverage{v.Name, function, v.Decl.Line, v.ScopeBytes, v.BytesWithLocation}
-		}
+}
+
+func coverageOf(c *check.Coverage) *Coverage {
+	if c == nil {
+		return nil
 	}
-	return report, nil
+	coverage := &Coverage{c.CodeBytes, c.BytesWithLine, make([]VariableCoverage, len(c.Variables))}
+	for i, v := range c.Variables {
+		function := cmp.Or(v.Scope.Frame.Name, v.Scope.Frame.LinkageName)
+		coverage.Variables[i] = VariableCoverage{v.Name, function, v.Decl.Line, v.ScopeBytes, v.BytesWithLocation}
+	}
+	return coverage
 }

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
@@ -15,6 +16,7 @@ var intelContainer = arch.Container{
 	OtherMachines:    []elf.Machine{182}, // the debug files of patch-token binaries
 	BorrowedMachine:  elf.EM_X86_64,
 	Identify:         intelProcessor,
+	KernelName:       intelKernelName,
 	Markers:          intelMarkers,
 	Wrappers: []arch.Wrapper{{
 		Magic: "CTNI", Section: "Intel(R) OpenCL Device Binary",
@@ -56,6 +58,15 @@ var intelProducts = map[string][]uint32{
 	"bmg":   {1274},
 	"lnl":   {1275},
 	"ptl":   {1300},
+}
+
+// intelKernelName goes by the section, since older ZeBins have only a symbol for that.
+func intelKernelName(s arch.Symbol) string {
+	name, isCode := strings.CutPrefix(s.Section, ".text.")
+	if !isCode || name == "Intel_Symbol_Table_Void_Program" { // the functions that kernels call
+		return ""
+	}
+	return name
 }
 
 func intelProcessor(id arch.Identity) string {

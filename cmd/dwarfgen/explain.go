@@ -52,6 +52,7 @@ func newExplainCommand() *cobra.Command {
 	flags.StringToIntVar(&x.record, "record", nil, "SNAPSHOT is a context-save record with these `KEY=N,...`: "+recordKeys)
 	flags.Lookup("record").DefValue = ""
 	wordFlag(cmd, &x.convention, "traps", trapConventions, "which AMD trap handler gave the trap ids their meaning (default: current)")
+	addImageFlags(cmd)
 	return cmd
 }
 
@@ -62,7 +63,7 @@ func (x *explainCommand) run(cmd *cobra.Command, path, snapshotPath string) (err
 	if x.options.Convention, err = parseWord("traps", x.convention, trapConventions); err != nil {
 		return err
 	}
-	file, err := openInspected(cmd, path)
+	file, err := openHolding(cmd, path, x.kernel)
 	if err != nil {
 		return err
 	}

@@ -41,8 +41,14 @@ standard input is one.`,
 			if args[0] == "-" && len(args) == 1 {
 				return wrongCallf("standard input cannot hold both the binary and the queries")
 			}
-			if l.file, err = openInspected(cmd, args[0]); err != nil {
+			if l.binaries, err = openBinaries(cmd, args[0], false); err != nil {
 				return err
+			}
+			defer l.binaries.close()
+			if len(l.binaries.images) == 1 {
+				if l.file, err = l.binaries.load(0); err != nil {
+					return err
+				}
 			}
 			l.masked = cmd.Flags().Changed("address-mask")
 			l.out, l.stderr, l.format = bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), cmd.ErrOrStderr(), newAnswerFormat(asJSON)
@@ -52,15 +58,8 @@ standard input is one.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
 	cmd.Flags().Var((*numberFlag)(&l.bias), "load-bias", "what was added to the file's addresses when it was loaded")
 	cmd.Flags().Var((*numberFlag)(&l.mask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
+	addImageFlags(cmd)
 	return cmd
-}
-
-// openInspected loads a binary from a path, or from standard input for "-".
-func openInspected(cmd *cobra.Command, path string) (*inspect.File, error) {
-	if path == "-" {
-		return inspect.Read(cmd.InOrStdin())
-	}
-	return inspect.Open(path)
 }
 
 // numberFlag is a flag that holds a number written as in a query.
@@ -84,10 +83,11 @@ func parseNumber(text string) (uint64, error) {
 }
 
 type lookup struct {
-	file   *inspect.File
-	bias   uint64
-	mask   target.AddressMask
-	masked bool
+	binaries *binaries
+	file     *inspect.File // the image being asked
+	bias     uint64
+	mask     target.AddressMask
+	masked   bool
 
 	format answerFormat
 	out    *bufio.Writer
@@ -142,7 +142,7 @@ func (l *lookup) printLines(stdin io.Reader) error {
 
 func (l *lookup) print(query string) {
 	a := answer{query: query}
-	if a.err = l.resolve(&a); a.err != nil {
+	if a.err = l.resolveInImages(&a); a.err != nil {
 		l.failed = true
 		_ = l.out.Flush() // keeps the two streams in order; a failure sticks
 		fmt.Fprintf(l.stderr, "dwarfgen: %s: %v\n", printable(query), a.err)
@@ -208,7 +208,7 @@ func (l *lookup) describe(at inspect.Place) (located, error) {
 	if at.Address += l.bias; l.masked {
 		at.Address, err = l.mask.Pack(0, at.Address)
 	}
-	return located{at, l.file.Frames(at)}, err
+	return located{Place: at, frames: l.file.Frames(at)}, err
 }
 
 func (l *lookup) addStops(a *answer, places ...inspect.Place) error {

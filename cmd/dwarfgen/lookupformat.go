@@ -16,6 +16,7 @@ import (
 type located struct {
 	inspect.Place
 	frames []inspect.Frame
+	image  int // its number, for a stop in a file with several; else 0
 }
 
 // answer is what a query came to: code for an address, stops for a line or a name.
@@ -69,6 +70,9 @@ func (f answerFormat) appendText(b []byte, at located) []byte {
 		b = f.appendName(append(b, " in "...), at.Kernel)
 		b = appendHex(append(b, '+'), at.Offset)
 	}
+	if at.image != 0 {
+		b = strconv.AppendInt(append(b, " of image "...), int64(at.image), 10)
+	}
 	if len(at.frames) == 0 {
 		b = append(b, "\n  ??"...)
 	}
@@ -98,6 +102,9 @@ func (f answerFormat) appendJSON(b []byte, a *answer) []byte {
 		b = appendHex(append(appendComma(b, i), `{"address": "`...), stop.Address)
 		b = f.appendName(append(b, `", "kernel": `...), stop.Kernel)
 		b = append(appendHex(append(b, `, "offset": "`...), stop.Offset), '"')
+		if stop.image != 0 {
+			b = strconv.AppendInt(append(b, `, "image": `...), int64(stop.image), 10)
+		}
 		b = append(f.appendJSONFrames(b, stop.frames), '}')
 	}
 	return append(b, "]}\n"...)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,18 +22,26 @@ func init() { commands = append(commands, verifyCommand) }
 
 func verifyCommand() *cobra.Command {
 	var asJSON, strict bool
+	var allow []string
 	cmd := &cobra.Command{
 		Use:   "verify FILE...",
 		Short: "Check a GPU debug binary",
 		Long: `Check the structure of each binary, what its debug information means, and the
-demands of its vendor's tools. Errors exit 1. Warnings do only with --strict.`,
-		Example: "  dwarfgen verify saxpy.elf\n  dwarfgen verify --strict --json build/*.hsaco",
-		Args:    cobra.MinimumNArgs(1),
+demands of its vendor's tools. Errors exit 1. Warnings do only with --strict.
+Every GPU image in a fat binary, a bundle, an archive or a host file is checked.`,
+		Example: "  dwarfgen verify saxpy.elf\n  dwarfgen verify --strict --json build/*.hsaco\n" +
+			"  dwarfgen verify libkernels.so --arch sm_90 --allow frame-base",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			for _, name := range allow {
+				if checks := inspect.Checks(); !slices.Contains(checks, name) {
+					return wrongCallf("--allow: there is no check %q; want one of %s", name, strings.Join(checks, ", "))
+				}
+			}
 			var outcome error
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			for _, path := range paths {
-				report, err := verifyPath(path, cmd.InOrStdin())
+				report, err := verifyPath(cmd, path, allow)
 				if err != nil {
 					fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: %v\n", err)
 					outcome = errReported
@@ -56,14 +65,25 @@ demands of its vendor's tools. Errors exit 1. Warnings do only with --strict.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each file")
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	cmd.Flags().StringSliceVar(&allow, "allow", nil, "only count the findings of `CHECK`, and pass; may be repeated")
+	addImageFlags(cmd)
 	return cmd
 }
 
-func verifyPath(path string, stdin io.Reader) (*inspect.Report, error) {
-	if path == "-" {
-		return inspect.Verify(stdin)
+func verifyPath(cmd *cobra.Command, path string, allow []string) (*inspect.Report, error) {
+	b, err := openImages(cmd, path)
+	if err != nil {
+		return nil, err
 	}
-	return readFrom(path, stdin, inspect.Verify)
+	defer b.close()
+	report, err := inspect.VerifyImages(b.images, allow...)
+	if err != nil {
+		return nil, faultIn(path, err)
+	}
+	if gpu := keep(b.images, isGPU); len(gpu) > 0 && !slices.ContainsFunc(gpu, isMachineCode) {
+		b.notef("no GPU code was checked: there is no machine code in its %s", summarize(gpu))
+	}
+	return report, nil
 }
 
 func printReportJSON(w io.Writer, path string, report *inspect.Report) error {
@@ -82,17 +102,30 @@ func printReportJSON(w io.Writer, path string, report *inspect.Report) error {
 func printReport(w io.Writer, path string, report *inspect.Report) {
 	for _, f := range report.Findings {
 		place := path
-		if f.Place != "" {
-			place += ": " + printable(f.Place)
+		for _, within := range []string{f.Image, f.Place} {
+			if within != "" {
+				place += ": " + printable(within)
+			}
 		}
 		fmt.Fprintf(w, "%s: %s: %s [%s]\n    so %s\n", place, f.Severity, printable(f.Message), f.Check, f.Consequence)
 	}
 	fmt.Fprintf(w, "%s: %s, %s", path, counted(report.Errors, "error"), counted(report.Warnings, "warning"))
+	if report.Allowed > 0 {
+		fmt.Fprintf(w, ", %d allowed", report.Allowed)
+	}
 	if left := report.Errors + report.Warnings - len(report.Findings); left > 0 {
 		fmt.Fprintf(w, " (%d more of the same kinds are not shown)", left)
 	}
 	fmt.Fprintln(w)
-	if c := report.Coverage; c != nil {
+	printCoverage(w, report.Coverage)
+	for _, img := range report.Images {
+		fmt.Fprintf(w, "%s: %s: %s, %s\n", path, printable(img.Image), counted(img.Errors, "error"), counted(img.Warnings, "warning"))
+		printCoverage(w, img.Coverage)
+	}
+}
+
+func printCoverage(w io.Writer, c *inspect.Coverage) {
+	if c != nil {
 		fmt.Fprintf(w, "  lines:     %s of %d code bytes\n", percentOf(c.BytesWithLine, c.CodeBytes), c.CodeBytes)
 		printVariableCoverage(w, c.Variables)
 	}

@@ -20,6 +20,8 @@ type Container struct {
 	BorrowedMachine elf.Machine
 	// Identify names a file's processor, or returns "". It may be nil.
 	Identify func(Identity) string
+	// KernelName returns the kernel that a defined symbol marks, or "". It may be nil.
+	KernelName func(Symbol) string
 	// Markers returns the sections that every new file holds. It may be nil.
 	Markers func(*Processor) []Marker
 	// Wrappers are the vendor's formats that hold binaries but are none.
@@ -61,6 +63,13 @@ type Identity struct {
 	Section func(name string) []byte
 }
 
+// Symbol is what tells a kernel's symbol from others.
+type Symbol struct {
+	Name, Section string
+	Type          elf.SymType
+	Other         uint8 // st_other
+}
+
 // Marker is a section that is not loaded and tells tools how to treat a file.
 type Marker struct {
 	Name string
@@ -75,6 +84,9 @@ type Wrapper struct {
 	What           string // such as "a CUDA fat binary"
 	Fix            string // how to get a binary out of it
 }
+
+// Extract is the Fix for the formats that package container reads.
+const Extract = "take its images out with dwarfgen list --extract DIR FILE"
 
 // Descriptor is a data symbol beside each kernel that gives its lane count.
 // The zero Descriptor is none.

@@ -23,6 +23,7 @@ func shouldNot(name, consequence string) *Rule { return define(name, false, cons
 // The rules that loading enforces are found by the name of their fault.
 var (
 	_ = mustNot(string(fault.ELF), "nothing in the file can be looked up or checked")
+	_ = mustNot(string(fault.Container), "drivers and tools miss the images from here on")
 	_ = mustNot(string(fault.Compression), "the section's debug information is lost")
 	_ = mustNot(string(fault.Limit), "the rest of the file was not checked")
 	_ = mustNot(string(fault.Relocation), "a loader skips or misapplies it, and the field stays wrong")
@@ -43,7 +44,7 @@ var (
 
 // The container.
 var (
-	noDebugInfo      = mustNot("no-debug-info", "no tool can show source for this code")
+	noDebugInfo      = mustNot(string(fault.NoDebugInfo), "no tool can show source for this code")
 	sectionOverlap   = mustNot("elf-overlap", "one part is read as another")
 	headerAlignment  = shouldNot("elf-header-alignment", "readers that map the file make unaligned accesses")
 	sectionAlignment = shouldNot("elf-section-alignment", "a loader may place the section differently from its addresses")

@@ -32,6 +32,7 @@ type Result struct {
 	Target           target.Target
 	Findings         []Finding
 	Errors, Warnings int       // also those left out of Findings
+	Allowed          int       // breaches that are neither
 	Coverage         *Coverage // nil if the file could not be loaded
 }
 
@@ -40,6 +41,7 @@ type checker struct {
 	img     *image.Image
 	program *model.Program
 	counts  map[string]int
+	allowed []string
 	// unplaced is set where code addresses are not final without relocations.
 	unplaced    bool
 	unitHasBase bool // of the unit whose entries are being checked
@@ -47,9 +49,21 @@ type checker struct {
 	budget      *fault.Budget
 }
 
+func newChecker(allowed []string) *checker {
+	return &checker{allowed: allowed, counts: map[string]int{}, meanings: map[expressionKey]*explained{}}
+}
+
+// Failure is the result for a binary that a fault keeps from being checked.
+func Failure(err error, allowed []string) *Result {
+	c := newChecker(allowed)
+	c.fault(err)
+	return &c.Result
+}
+
 // Run checks a file. Damage that stops it from loading is the last finding.
-func Run(raw []byte) *Result {
-	c := &checker{counts: map[string]int{}, meanings: map[expressionKey]*explained{}}
+// The rules that are allowed, by name, are only counted.
+func Run(raw []byte, allowed []string) *Result {
+	c := newChecker(allowed)
 	var err error
 	if c.img, err = image.Read(raw); err != nil {
 		c.fault(err)
@@ -106,12 +120,16 @@ func (c *checker) fault(err error) {
 
 // report notes a finding. Places and names are spelt only if it is kept.
 func (c *checker) report(rule *Rule, place fmt.Stringer, format string, args ...any) {
-	if rule.Error {
+	switch c.counts[rule.Name]++; {
+	case slices.Contains(c.allowed, rule.Name):
+		c.Allowed++
+		return
+	case rule.Error:
 		c.Errors++
-	} else {
+	default:
 		c.Warnings++
 	}
-	if c.counts[rule.Name]++; c.counts[rule.Name] > maxFindings {
+	if c.counts[rule.Name] > maxFindings {
 		return
 	}
 	f := Finding{Rule: rule, Message: fmt.Sprintf(format, args...)}

@@ -21,6 +21,7 @@ type Kind string
 // The kinds of fault.
 const (
 	ELF          Kind = "elf-unreadable"
+	Container    Kind = "container-unreadable"
 	Compression  Kind = "compression"
 	Relocation   Kind = "relocation-invalid"
 	Unrelocated  Kind = "relocation-missing"
@@ -35,6 +36,7 @@ const (
 	LineProgram  Kind = "line-program"
 	Aranges      Kind = "aranges-unreadable"
 	Frame        Kind = "frame-unreadable"
+	NoDebugInfo  Kind = "no-debug-info"
 	Limit        Kind = "limit"
 )
 
