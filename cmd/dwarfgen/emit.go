@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -10,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/description"
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/elfpack"
-	"github.com/dwarfgen/dwarfgen/internal/description"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
-	"github.com/dwarfgen/dwarfgen/target"
 )
 
 func init() { commands = append(commands, newEmitCommand) }
@@ -51,7 +50,7 @@ code object or a cubin. Files that the description names are relative to it.`,
 }
 
 func (f *emitFlags) run(cmd *cobra.Command, path string) error {
-	options, layout, err := f.parse(cmd, path)
+	options, err := f.parse(cmd, path)
 	if err != nil {
 		return err
 	}
@@ -59,77 +58,52 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	var binary attachee
-	if options.Attached {
-		if binary, err = readFrom(f.attach, cmd.InOrStdin(), readAttachee); err != nil {
+	if f.attach != "" {
+		if options.Attach, err = readFrom(f.attach, cmd.InOrStdin(), readBinary); err != nil {
 			return err
 		}
-		options.Target = binary.target
 	}
 	options.Warn = func(warning error) { fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %v\n", warning) }
-	m, err := desc.Module(options)
-	if err != nil {
+	err = outfile.Write(f.output, cmd.OutOrStdout(), outfile.ModeOfCopy(f.output, f.attach), func(w io.Writer) error {
+		return desc.Emit(w, options)
+	})
+	if errors.As(err, new(*description.Error)) || errors.As(err, new(*dwarfgen.Error)) {
 		return faultIn(path, err)
 	}
-	err = outfile.Write(f.output, cmd.OutOrStdout(), outfile.ModeOfCopy(f.output, f.attach), func(w io.Writer) error {
-		if options.Attached {
-			return m.Attach(w, binary, layout...)
-		}
-		return m.WriteELF(w, layout...)
-	})
-	if errors.As(err, new(*dwarfgen.Error)) {
-		err = faultIn(path, desc.Locate(err))
-	}
-	if err != nil {
-		return err
-	}
-	for _, warning := range m.Warnings() {
-		options.Warn(warning)
-	}
-	return nil
+	return err
 }
 
-// parse checks the flags. The layout is empty unless a flag asks for one, so
+// parse checks the flags. The layout is nil unless a flag asks for one, so
 // that a binary keeps its own.
-func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, layout []elfpack.Options, err error) {
-	o = description.Options{ReadFile: description.FilesIn(filepath.Dir(path)), Attached: f.attach != "", LinesOnly: f.linesOnly}
+func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, err error) {
+	o = description.Options{ReadFile: description.FilesIn(filepath.Dir(path)), LinesOnly: f.linesOnly}
 	switch {
 	case f.output == "":
-		return o, nil, wrongCallf("--output is empty")
+		return o, wrongCallf("--output is empty")
 	case f.attach == "" && cmd.Flags().Changed("attach"):
-		return o, nil, wrongCallf("--attach is empty")
+		return o, wrongCallf("--attach is empty")
 	case f.attach == "-" && path == "-":
-		return o, nil, wrongCallf("the description and the binary cannot both be standard input")
+		return o, wrongCallf("the description and the binary cannot both be standard input")
 	}
 	if o.DWARF, err = parseWord("dwarf", f.dwarf, dwarfVersions); err != nil || !f.given() {
-		return o, nil, err
+		return o, err
 	}
 	packing, err := f.options()
-	if o.Attached && f.programHeader == "" && packing.Type != elf.ET_EXEC {
+	if f.attach != "" && f.programHeader == "" && packing.Type != elf.ET_EXEC {
 		packing.ProgramHeader = elfpack.ProgramHeaderKeep
 	}
-	return o, []elfpack.Options{packing}, err
+	o.Layout = &packing
+	return o, err
 }
 
-// attachee is the binary that --attach names. It is held in memory, so that the
-// output may replace it on any system.
-type attachee struct {
-	*bytes.Reader
-	target target.Target
-}
-
-func readAttachee(r io.Reader) (attachee, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxPipedELF+1))
+// readBinary holds the binary in memory, so that the output may replace it on any system.
+func readBinary(r io.Reader) (*description.Binary, error) {
+	data, err := limit.ReadAll(r, maxPipedELF)
+	if errors.Is(err, limit.Err) {
+		err = fmt.Errorf("%w: use pack --debug for a larger one", err)
+	}
 	if err != nil {
-		return attachee{}, err
+		return nil, err
 	}
-	if len(data) > maxPipedELF {
-		return attachee{}, fmt.Errorf("%w: --attach takes %d bytes; use pack --debug for a larger file", elfpack.ErrLimit, maxPipedELF)
-	}
-	a := attachee{Reader: bytes.NewReader(data)}
-	file, err := elfpack.Read(a, a.Size())
-	if err == nil {
-		a.target, err = file.Target()
-	}
-	return a, err
+	return description.NewBinary(data)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/dwarfgen/dwarfgen/internal/description"
+	"github.com/dwarfgen/dwarfgen/description"
 )
 
 // The command's tests compare saxpy.json's rows with igc-rows.tsv.
@@ -16,12 +16,10 @@ func TestProgramAndDescriptionGiveTheSameBytes(t *testing.T) {
 	require.NoError(t, err)
 	desc, err := description.Read(bytes.NewReader(text))
 	require.NoError(t, err)
-	m, err := desc.Module(description.Options{ReadFile: description.FilesIn(".")})
-	require.NoError(t, err)
+	options := description.Options{ReadFile: description.FilesIn("."), Warn: func(err error) { t.Error(err) }}
 
 	var fromJSON, fromGo bytes.Buffer
-	require.NoError(t, m.WriteELF(&fromJSON))
+	require.NoError(t, desc.Emit(&fromJSON, options))
 	require.NoError(t, write(&fromGo))
 	require.Equal(t, fromJSON.Bytes(), fromGo.Bytes())
-	require.Empty(t, m.Warnings())
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/dwarfgen/dwarfgen/internal/description"
+	"github.com/dwarfgen/dwarfgen/description"
 )
 
 func TestDescriptionGivesTheProgramsBytes(t *testing.T) {
@@ -18,9 +18,8 @@ func TestDescriptionGivesTheProgramsBytes(t *testing.T) {
 	require.NoError(t, err)
 	desc, err := description.Read(bytes.NewReader(text))
 	require.NoError(t, err)
-	m, err := desc.Module(description.Options{ReadFile: description.FilesIn("."), Warn: func(err error) { t.Error(err) }})
-	require.NoError(t, err)
+	options := description.Options{ReadFile: description.FilesIn("."), Warn: func(err error) { t.Error(err) }}
 	var got bytes.Buffer
-	require.NoError(t, m.WriteELF(&got))
+	require.NoError(t, desc.Emit(&got, options))
 	require.Equal(t, want.Bytes(), got.Bytes())
 }

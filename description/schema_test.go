@@ -24,7 +24,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-const schemaPath = "../../docs/description.schema.json"
+const schemaPath = "../docs/description.schema.json"
 
 var update = flag.Bool("update", false, "rewrite "+schemaPath)
 

@@ -8,10 +8,10 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 )
 
-// Locate returns an error from writing the module with the line and column of
+// locate returns an error from writing the module with the line and column of
 // the narrowest part of the description that it names for certain. An error that
 // names no part comes back as it is.
-func (d *Description) Locate(err error) error {
+func (d *Description) locate(err error) error {
 	var fault *dwarfgen.Error
 	if !errors.As(err, &fault) {
 		return err

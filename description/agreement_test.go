@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	frozenPath      = "../../testdata/format-v1/description.json"
+	frozenPath      = "../testdata/format-v1/description.json"
 	spirvSamplePath = "testdata/particles.json"
 )
 
 // samplePaths lists the descriptions in the repository.
 func samplePaths(t testing.TB) []string {
 	var paths []string
-	for _, pattern := range []string{frozenPath, spirvSamplePath, "../../testdata/intel/*/description.json", "../../testdata/intel/*/*/description.json", "../../examples/saxpy/*.json", "../../examples/spirv/*.json", "../../examples/cuda/*.json"} {
+	for _, pattern := range []string{frozenPath, spirvSamplePath, "../testdata/intel/*/description.json", "../testdata/intel/*/*/description.json", "../examples/saxpy/*.json", "../examples/spirv/*.json", "../examples/cuda/*.json"} {
 		found, err := filepath.Glob(pattern)
 		require.NoError(t, err)
 		require.NotEmpty(t, found, pattern)

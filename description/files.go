@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // FilesIn returns an [Options.ReadFile] for a description kept in dir.
@@ -25,7 +26,7 @@ func FilesIn(dir string) func(name string) ([]byte, error) {
 		case !info.Mode().IsRegular(): // a pipe or a device might never end
 			return nil, fmt.Errorf("%s is not a regular file", name)
 		case info.Size() > jsonin.MaxSize:
-			return nil, fmt.Errorf("the size of %s is %w of %d MiB", name, jsonin.ErrLimit, jsonin.MaxSize>>20)
+			return nil, limit.Errorf("the size of %s is over the limit of %d MiB", name, jsonin.MaxSize>>20)
 		}
 		return os.ReadFile(name)
 	}
@@ -36,6 +37,9 @@ func FilesIn(dir string) func(name string) ([]byte, error) {
 func (b *builder) read(name string, at jsonin.Place, key string) []byte {
 	name = slashed(name)
 	data, known := b.contents[name]
+	if b.options.ReadFile == nil {
+		b.failf(at, key, "%s cannot be read: no files were given with the description", name)
+	}
 	if !known && b.err == nil {
 		var err error
 		data, err = b.options.ReadFile(name)

@@ -1,55 +1,17 @@
-// Package description reads the JSON description of a module's debug
-// information, and replays it into package dwarfgen. The format is set out in
-// docs/description.md.
 package description
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// Description is a description whose shape has been checked.
-type Description struct {
-	doc  jsonin.Document
-	root module
-}
-
-// Read reads a description. An error in its text is a [*jsonin.Error].
-func Read(r io.Reader) (*Description, error) {
-	d := new(Description)
-	var err error
-	if d.doc, err = jsonin.Read(r, &d.root); err != nil {
-		return nil, err
-	}
-	return d, nil
-}
-
-// Options is what the caller adds to a description.
-type Options struct {
-	// ReadFile reads a file that the description names, with forward slashes.
-	// See [FilesIn].
-	ReadFile func(name string) ([]byte, error)
-	// Attached says that a binary will supply the code.
-	Attached bool
-	// Target stands in if the description names none.
-	Target target.Target
-	// DWARF is a version that overrides the description's; 0 means none.
-	DWARF     int
-	LinesOnly bool
-	// Warn, unless nil, is told what is left out in building. The module has
-	// warnings of its own once it is written.
-	Warn func(error)
-}
-
-// Module builds the module. An error is a [*jsonin.Error]. Some faults show
-// only when the module is written: see [Description.Locate].
-func (d *Description) Module(o Options) (*dwarfgen.Module, error) {
+// build replays the description into a module. Some faults show only when that
+// is written: see [Description.locate].
+func (d *Description) build(o Options) (*dwarfgen.Module, error) {
 	b := &builder{
 		Description: d, options: o,
 		files:    map[string]dwarfgen.File{},
@@ -95,12 +57,6 @@ func (b *builder) failf(at jsonin.Place, key, format string, args ...any) {
 	b.fail(at, key, fmt.Errorf(format, args...))
 }
 
-func (b *builder) warn(err error) {
-	if b.options.Warn != nil {
-		b.options.Warn(err)
-	}
-}
-
 // blame puts a new error of the module down to the object just recorded.
 func (b *builder) blame(at jsonin.Place, key string) { b.fail(at, key, b.m.Err()) }
 
@@ -115,7 +71,10 @@ func find[V any](b *builder, entries map[string]*V, what, name string, at jsonin
 
 func (b *builder) newModule() {
 	root := &b.root
-	t := cmp.Or(root.Target.Target, b.options.Target)
+	t := root.Target.Target
+	if t == (target.Target{}) && b.options.Attach != nil {
+		t = b.options.Attach.target
+	}
 	if t == (target.Target{}) {
 		b.fail(root.Place, "", errors.New(`missing key "target"`))
 		return

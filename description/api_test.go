@@ -99,7 +99,7 @@ func TestEachRuleIsTheAPIs(t *testing.T) {
 }
 
 func TestVISAVariablesComeFromTheStream(t *testing.T) {
-	const dir = "../../testdata/intel/loops"
+	const dir = "../testdata/intel/loops"
 	data, err := os.ReadFile(dir + "/kernel.dbg")
 	require.NoError(t, err)
 	stream, err := visamap.Decode(data)

@@ -113,7 +113,7 @@ func (b *builder) finishImport(s *spirvModule, at jsonin.Place, key string) {
 	}
 	b.fail(at, key, s.named(err))
 	for _, warning := range s.Warnings() {
-		b.warn(s.named(warning))
+		b.options.Warn(s.named(warning))
 	}
 }
 
@@ -143,7 +143,7 @@ func (b *builder) addSPIRVKernel(k *kernel, s *spirvModule) {
 		}
 	}
 	if k.Line.Set {
-		b.warn(fmt.Errorf("kernel %q: its line is left out, since %s declares it", k.Name, s.path))
+		b.options.Warn(fmt.Errorf("kernel %q: its line is left out, since %s declares it", k.Name, s.path))
 	}
 	machineCode := b.code(k)
 	code := inlinedCode{Code: s.Kernel(k.Name, spirv.ID(k.SPIRVFunction), machineCode)}

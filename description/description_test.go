@@ -4,19 +4,17 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 )
 
 // emit returns the debug ELF of a description.
@@ -25,13 +23,9 @@ func emit(text string, readFile func(string) ([]byte, error)) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := d.Module(Options{ReadFile: readFile})
-	if err != nil {
-		return nil, err
-	}
 	var out bytes.Buffer
-	err = m.WriteELF(&out)
-	return out.Bytes(), d.Locate(err)
+	err = d.Emit(&out, Options{ReadFile: readFile})
+	return out.Bytes(), err
 }
 
 const codeSize = 0x100
@@ -50,21 +44,26 @@ func withKeys(target, top, kernel string) string {
 	return fmt.Sprintf(`{"version": 1, "target": %q, %s "kernels": [{%s "name": "k", "file": "k.c", "line": 1, "code": "code"}]}`, target, top, kernel)
 }
 
-func Example() {
-	d, err := Read(strings.NewReader(`{"version": 1, "target": "nvidia", "kernels": [{
-		"name": "saxpy", "file": "k.toy", "code": "code",
-		"lines": [{"offset": "0x200", "line": 2}]}]}`))
-	if err != nil {
-		panic(err)
+func TestEmitLeavesTheDescriptionAsItWas(t *testing.T) {
+	for _, path := range []string{frozenPath, spirvSamplePath} {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		d, err := Read(bytes.NewReader(text))
+		require.NoError(t, err)
+		var outputs [3]bytes.Buffer
+		var all sync.WaitGroup
+		for i := range outputs {
+			all.Go(func() { assert.NoError(t, d.Emit(&outputs[i], Options{ReadFile: FilesIn(filepath.Dir(path))})) })
+		}
+		all.Wait()
+		assert.Equal(t, outputs[0].Bytes(), outputs[1].Bytes())
+		assert.Equal(t, outputs[0].Bytes(), outputs[2].Bytes())
 	}
-	m, err := d.Module(Options{ReadFile: blankCode})
-	if err != nil {
-		panic(err)
-	}
-	if fault, ok := d.Locate(m.WriteELF(io.Discard)).(*jsonin.Error); ok { //nolint:errorlint // Locate does not wrap
-		fmt.Println(fault.Line, fault.Path)
-	}
-	// Output: 3 kernels["saxpy"].lines[0]
+}
+
+func TestAFileCannotBeNamedWithoutReadFile(t *testing.T) {
+	_, err := emit(withKeys("intel", "", ""), nil)
+	assert.ErrorContains(t, err, `kernels["k"].code: code cannot be read: no files were given`)
 }
 
 func TestSavedFormsGiveTheSameBytes(t *testing.T) {
@@ -207,7 +206,7 @@ func TestFaultsSayWhereAndWhy(t *testing.T) {
 	for _, fault := range faults {
 		_, err := emit(fault.text, blankCode)
 		assert.ErrorContains(t, err, fault.want)
-		assert.ErrorAs(t, err, new(*jsonin.Error), fault.want)
+		assert.ErrorAs(t, err, new(*Error), fault.want)
 	}
 }
 
@@ -224,9 +223,9 @@ func FuzzDescription(f *testing.F) {
 			f.Add(fault.text)
 		}
 	}
-	stream, err := os.ReadFile("../../testdata/intel/subroutines/kernel.dbg")
+	stream, err := os.ReadFile("../testdata/intel/subroutines/kernel.dbg")
 	require.NoError(f, err)
-	module, err := os.ReadFile("../../testdata/spirv/glsl_particles_v16/module.spv")
+	module, err := os.ReadFile("../testdata/spirv/glsl_particles_v16/module.spv")
 	require.NoError(f, err)
 	readFile := func(name string) ([]byte, error) {
 		switch filepath.Ext(name) {

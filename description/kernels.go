@@ -30,7 +30,7 @@ func (b *builder) addKernel(k *kernel) {
 
 func (b *builder) code(k *kernel) []byte {
 	if k.Code == "" {
-		if !b.options.Attached {
+		if b.options.Attach == nil {
 			b.failf(k.Place, "", `missing key "code": only --attach can do without it`)
 		}
 		return nil

@@ -30,7 +30,7 @@ func spirvSample(t *testing.T, old, changed string) ([]byte, error) {
 }
 
 func TestSPIRVSuppliesTheSource(t *testing.T) {
-	out, err := spirvSample(t, "../../../testdata/spirv/", `..\\..\\..\\testdata\\spirv\\`)
+	out, err := spirvSample(t, "../../testdata/spirv/", `..\\..\\testdata\\spirv\\`)
 	require.NoError(t, err)
 	path := testtool.WriteTemp(t, "particles.elf", out)
 	assert.Contains(t, dumpOf(t, "--verify", path), "No errors")
@@ -75,14 +75,14 @@ func TestSPIRVFaultsSayWhere(t *testing.T) {
 }
 
 func TestTheManualsSPIRVExample(t *testing.T) {
-	page, err := os.ReadFile("../../docs/description.md")
+	page, err := os.ReadFile("../docs/description.md")
 	require.NoError(t, err)
 	example := regexp.MustCompile("(?s)## SPIR-V.*?```json(.*?)```").FindSubmatch(page)[1]
 	out, err := emit(string(example), func(name string) ([]byte, error) {
 		if name == "nested.bin" {
 			return blankCode("code")
 		}
-		return FilesIn("../../testdata/spirv/cl_inline")(name)
+		return FilesIn("../testdata/spirv/cl_inline")(name)
 	})
 	require.NoError(t, err)
 	path := testtool.WriteTemp(t, "nested.elf", out)
