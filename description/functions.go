@@ -6,6 +6,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // declaredFunction is a function, and the file that its positions default to.
@@ -99,7 +100,7 @@ func (in *body) open(name string, child jsonin.Place, depth int) openScope {
 	case seen && s == openScope{}:
 		in.failf(child, "parent", "scope %q lies within itself", name)
 	case depth > maxScopeDepth:
-		in.failf(child, "parent", "the nesting of scopes is %w of %d levels", jsonin.ErrLimit, maxScopeDepth)
+		in.fail(child, "parent", limit.Errorf("the nesting of scopes is over the limit of %d levels", maxScopeDepth))
 	}
 	if seen || in.err != nil {
 		return s

@@ -3,6 +3,7 @@ package description
 import (
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -63,7 +64,7 @@ func (b *builder) checkFinite(name string, finite map[string]bool, depth int) {
 }
 
 func (b *builder) failDepth(t *typeEntry) {
-	b.failf(t.Place, "", "the nesting of types is %w of %d levels", jsonin.ErrLimit, maxTypeDepth)
+	b.fail(t.Place, "", limit.Errorf("the nesting of types is over the limit of %d levels", maxTypeDepth))
 }
 
 // entity returns the entry of "types" that the value of key names, building it

@@ -105,7 +105,7 @@ func ReadSnapshot(r io.Reader, t target.Target) (*Snapshot, error) {
 		s, err = text.snapshot(doc, t)
 	}
 	switch {
-	case errors.Is(err, jsonin.ErrLimit):
+	case errors.Is(err, ErrLimit):
 		return nil, fmt.Errorf("%w: %w", ErrLimit, err)
 	case errors.As(err, new(*jsonin.Error)):
 		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)

@@ -3,14 +3,13 @@ package jsonin
 import (
 	"encoding"
 	"errors"
-	"math"
 	"reflect"
 )
 
-// decodeFunc reads the next value into v.
+// decodeFunc reads the value at the decoder into v.
 type decodeFunc func(v reflect.Value) error
 
-// Decode reads the next value into what v points to. It panics on a Go type
+// Decode reads the value at the decoder into what v points to. It panics on a Go type
 // that the package does not support.
 func (d *Decoder) Decode(v any) error {
 	value := reflect.ValueOf(v).Elem()
@@ -41,9 +40,9 @@ func (d *Decoder) newDecoder(t reflect.Type) decodeFunc {
 	}
 	switch zero := reflect.Zero(t); {
 	case zero.CanUint():
-		return d.uintDecoder(t.Bits())
+		return d.decodeUint
 	case zero.CanInt():
-		return d.intDecoder(t.Bits())
+		return d.decodeInt
 	}
 	switch t.Kind() {
 	case reflect.Bool:
@@ -67,95 +66,78 @@ func (d *Decoder) placed(pos int, err error) error {
 	if err == nil || errors.As(err, new(*Error)) {
 		return err
 	}
-	return d.errorAt(pos, err)
+	return d.doc.errorAt(pos, err)
 }
 
 func (d *Decoder) decodeCustom(v reflect.Value) error {
-	if d.Peek() == Invalid {
-		return d.unexpected("a value")
-	}
-	start := d.pos
+	start := d.start
 	return d.placed(start, v.Addr().Interface().(Custom).DecodeJSON(d))
 }
 
 func (d *Decoder) decodeText(v reflect.Value) error {
-	d.next()
-	start := d.pos
 	s, err := d.string()
 	if err != nil {
 		return err
 	}
-	return d.placed(start, v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(s)))
+	return d.placed(d.start, v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(s))
 }
 
 func (d *Decoder) decodeBool(v reflect.Value) error {
-	d.next()
-	value := d.take("true")
-	if !value && !d.take("false") {
-		return d.unexpected(Bool.String())
-	}
-	v.SetBool(value)
-	return nil
+	v.SetBool(string(d.raw()) == "true")
+	return d.expect(Bool)
 }
 
 func (d *Decoder) decodeString(v reflect.Value) error {
 	s, err := d.string()
-	v.SetString(s)
+	v.SetString(string(s))
 	return err
 }
 
 func (d *Decoder) decodeRef(v reflect.Value) error {
-	v.SetUint(uint64(d.pos) + 1)
-	_, err := d.string()
+	s, err := d.string()
+	ref, known := d.refs[string(s)]
+	if !known {
+		ref = Ref(len(d.doc.refs))
+		d.doc.refs = append(d.doc.refs, string(s))
+		d.refs[d.doc.Text(ref)] = ref
+	}
+	v.SetUint(uint64(ref))
 	return err
 }
 
-func (d *Decoder) uintDecoder(bits int) decodeFunc {
-	largest := uint64(math.MaxUint64) >> (64 - bits)
-	return func(v reflect.Value) error {
-		start := d.pos
-		if n, ok := d.short(); ok && n <= largest {
-			v.SetUint(n)
-			return nil
-		}
-		n, err := rereadNumber(d, start, bits, Number.Uint)
+func (d *Decoder) decodeUint(v reflect.Value) error {
+	if n, ok := d.short(); ok && !v.OverflowUint(n) {
 		v.SetUint(n)
-		return err
+		return nil
 	}
-}
-
-func (d *Decoder) intDecoder(bits int) decodeFunc {
-	largest := uint64(math.MaxInt64) >> (64 - bits)
-	return func(v reflect.Value) error {
-		start := d.pos
-		if n, ok := d.short(); ok && n <= largest {
-			v.SetInt(int64(n))
-			return nil
-		}
-		n, err := rereadNumber(d, start, bits, Number.Int)
-		v.SetInt(n)
-		return err
-	}
-}
-
-// rereadNumber goes back to start for a number that [Decoder.short] left.
-func rereadNumber[T any](d *Decoder, start, bits int, convert func(Number, int) (T, error)) (n T, err error) {
-	d.pos = start
-	d.next()
-	start = d.pos
 	text, err := d.number()
 	if err != nil {
-		return n, err
+		return err
 	}
-	n, err = convert(text, bits)
-	return n, d.placed(start, err)
+	n, err := text.Uint(v.Type().Bits())
+	v.SetUint(n)
+	return d.placed(d.start, err)
+}
+
+func (d *Decoder) decodeInt(v reflect.Value) error {
+	if n, ok := d.short(); ok && !v.OverflowInt(int64(n)) {
+		v.SetInt(int64(n))
+		return nil
+	}
+	text, err := d.number()
+	if err != nil {
+		return err
+	}
+	n, err := text.Int(v.Type().Bits())
+	v.SetInt(n)
+	return d.placed(d.start, err)
 }
 
 func (d *Decoder) optDecoder(t reflect.Type) decodeFunc {
 	const valueField, setField = 0, 1
 	decode := d.decoder(t.Field(valueField).Type)
 	return func(v reflect.Value) error {
-		if d.takeNull() {
+		if d.kind == Null {
 			return nil
 		}
 		v.Field(setField).SetBool(true)
@@ -184,17 +166,14 @@ func (d *Decoder) sliceDecoder(t reflect.Type) decodeFunc {
 			items = reflect.New(t).Elem()
 		}
 		n := 0
-		more, err := d.enter(List, '[', ']')
-		for ; more; more, err = d.another(']') {
+		err := d.each(List, func() error {
 			if n == items.Len() {
 				items.Grow(n + 1)
 				items.SetLen(items.Cap())
 			}
-			if err := (*decode)(items.Index(n)); err != nil {
-				return err
-			}
 			n++
-		}
+			return (*decode)(items.Index(n - 1))
+		})
 		const worthCopying = 1 << 16
 		filled := items.Slice(0, n)
 		if n > worthCopying {
@@ -214,33 +193,27 @@ func (d *Decoder) mapDecoder(t reflect.Type) decodeFunc {
 	return func(v reflect.Value) error {
 		v.Set(reflect.MakeMap(t))
 		seen := map[string]bool{}
-		more, err := d.enter(Object, '{', '}')
-		for ; more; more, err = d.another('}') {
-			start := d.pos
-			key, err := d.key()
+		return d.each(Object, func() error {
+			name, err := d.string()
 			if err != nil {
 				return err
 			}
+			key := string(name)
 			if seen[key] {
-				return d.repeated(start, key)
+				return d.repeated(key)
 			}
 			seen[key] = true
-			if err := d.colon(); err != nil {
+			if err := d.advance(); err != nil || d.kind == Null {
 				return err
-			}
-			if d.takeNull() {
-				continue
 			}
 			item := reflect.New(t.Elem()).Elem()
-			if err := (*decode)(item); err != nil {
-				return err
-			}
+			err = (*decode)(item)
 			v.SetMapIndex(reflect.ValueOf(key).Convert(t.Key()), item)
-		}
-		return err
+			return err
+		})
 	}
 }
 
-func (d *Decoder) repeated(pos int, key string) error {
-	return d.errorf(pos, "repeated key %.80q: a key may appear once in an object", key)
+func (d *Decoder) repeated(key string) error {
+	return d.doc.errorf(d.start, "repeated key %.80q: a key may appear once in an object", key)
 }

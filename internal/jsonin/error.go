@@ -1,8 +1,8 @@
 package jsonin
 
 import (
+	"bytes"
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -36,6 +36,13 @@ func (doc Document) ErrorAt(place Place, key string, err error) error {
 	return doc.errorAt(pos, err)
 }
 
+// Within returns the place of the object under key in the object at place, for
+// one that was read into a map and so has no [Place] field.
+func (doc Document) Within(place Place, key string) Place {
+	pos, _ := doc.member(int(place), key)
+	return Place(pos)
+}
+
 func (doc Document) errorf(pos int, format string, args ...any) error {
 	return doc.errorAt(pos, fmt.Errorf(format, args...))
 }
@@ -44,61 +51,37 @@ func (doc Document) errorf(pos int, format string, args ...any) error {
 // keeps no count of lines and no path.
 func (doc Document) errorAt(pos int, err error) error {
 	before := doc.text[:pos]
+	count := func(ending string) int { return bytes.Count(before, []byte(ending)) }
 	return &Error{
-		Line:   1 + strings.Count(before, "\n") + strings.Count(before, "\r") - strings.Count(before, "\r\n"),
-		Column: 1 + utf8.RuneCountInString(before[strings.LastIndexAny(before, "\r\n")+1:]),
+		Line:   1 + count("\n") + count("\r") - count("\r\n"),
+		Column: 1 + utf8.RuneCount(before[bytes.LastIndexAny(before, "\r\n")+1:]),
 		Path:   doc.path(pos),
 		Err:    err,
 	}
 }
 
-// tokens yields the position and text of each string, bare word and
-// punctuation mark from pos on. It accepts any text.
-func (doc Document) tokens(pos int) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		d := Decoder{Document: doc, pos: pos}
-		for d.next(); d.pos < len(d.text); d.next() {
-			rest := d.text[d.pos:]
-			token := leadingWord(rest)
-			if token == `"` {
-				end := 1
-				for ; end < len(rest) && rest[end] != '"'; end++ {
-					if rest[end] == '\\' {
-						end++
-					}
-				}
-				token = rest[:min(end+1, len(rest))]
-			}
-			if !yield(d.pos, token) {
-				return
-			}
-			d.pos += len(token)
+// member returns the position and first token of key's value in the object at
+// start, or else start and nil.
+func (doc Document) member(start int, key string) (int, []byte) {
+	t := tokenizerAt(doc.text, start)
+	if t.next() != nil || t.kind != Object {
+		return start, nil
+	}
+	for t.next() == nil && t.parser.StackDepth() > 0 {
+		if t.parser.StackDepth() == 1 && t.atKey() && strings.EqualFold(t.unquoted(), key) && t.next() == nil {
+			return t.start, t.raw()
 		}
 	}
+	return start, nil
 }
 
-// member returns the position and first token of key's value in the object at
-// start, or else start and "".
-func (doc Document) member(start int, key string) (int, string) {
-	depth, quoted := 0, `"`+key+`"`
-	var beforeLast, last string
-	for pos, token := range doc.tokens(start) {
-		if depth == 1 && last == ":" && strings.EqualFold(beforeLast, quoted) {
-			return pos, token
-		}
-		switch token {
-		case "{", "[":
-			depth++
-		case "}", "]":
-			depth--
-		}
-		if depth <= 0 {
-			break
-		}
-		beforeLast, last = last, token
-	}
-	return start, ""
+func (t *tokenizer) atKey() bool {
+	open, count := t.parser.StackIndex(t.parser.StackDepth())
+	return open == Object && count%2 == 1
 }
+
+// unquoted returns a string's contents with their escapes, which are safe to print.
+func (t *tokenizer) unquoted() string { return string(t.text[t.start+1 : t.end-1]) }
 
 // step is a list or object that is open at some position.
 type step struct {
@@ -110,26 +93,23 @@ type step struct {
 
 func (doc Document) stepsTo(end int) []step {
 	var steps []step
-	var last string
-	for pos, token := range doc.tokens(0) {
-		if pos >= end {
-			break
+	t := tokenizerAt(doc.text[:end], 0)
+	for {
+		if t.sees(t.skipSpace(t.end), ",") && len(steps) > 0 {
+			steps[len(steps)-1].index++
+			steps[len(steps)-1].key = ""
 		}
-		switch top := len(steps) - 1; {
-		case token == "{" || token == "[":
-			steps = append(steps, step{start: pos, list: token == "["})
-		case top < 0:
-		case token == "}" || token == "]":
-			steps = steps[:top]
-		case token == ",":
-			steps[top].index++
-			steps[top].key = ""
-		case token == ":":
-			steps[top].key = strings.Trim(last, `"`)
+		switch {
+		case t.next() != nil:
+			return steps
+		case t.kind == List || t.kind == Object:
+			steps = append(steps, step{start: t.start, list: t.kind == List})
+		case t.parser.StackDepth() < len(steps):
+			steps = steps[:len(steps)-1]
+		case t.atKey():
+			steps[len(steps)-1].key = t.unquoted()
 		}
-		last = token
 	}
-	return steps
 }
 
 func (doc Document) path(end int) string {
@@ -148,7 +128,7 @@ func (doc Document) path(end int) string {
 			}
 			_, label := doc.member(item, "name")
 			if len(label) <= len(`""`) || label[0] != '"' {
-				label = strconv.Itoa(s.index)
+				label = strconv.AppendInt(nil, int64(s.index), 10)
 			}
 			fmt.Fprintf(&path, "[%.200s]", label)
 		case s.key != "":

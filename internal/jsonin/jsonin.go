@@ -14,20 +14,19 @@
 // from its embedded structs. A [Place] field records where the object stood and
 // a [Given] field which keys it had; see also [Checker].
 //
-// The package has its own scanner because encoding/json/jsontext spends longer
-// on the tokens of a long list of rows than this one does on decoding them.
+// Package jsontext parses. Values are filled in here and not by its Unmarshal,
+// which cannot tell an object where it stood or which keys it had.
 package jsonin
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"reflect"
-	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // Limits on input.
@@ -35,11 +34,6 @@ const (
 	MaxSize  = 1 << 30 // bytes
 	MaxDepth = 200     // lists and objects inside one another
 )
-
-// ErrLimit is wrapped by the error for input past a limit.
-var ErrLimit = errors.New("over the limit")
-
-var errTooLarge = fmt.Errorf("the file's size is %w of %d MiB", ErrLimit, MaxSize>>20)
 
 // Opt is a value whose absence differs from its zero.
 type Opt[T any] struct {
@@ -65,60 +59,43 @@ type Custom interface {
 }
 
 // Document is the text that was read. It places errors that are found later.
-type Document struct{ text string }
+type Document struct {
+	text []byte
+	refs []string // by Ref
+}
 
-// Ref is a string that stays in its document, for records that come by the
+// Ref is a string that its document keeps once, for records that come by the
 // million: it is a quarter the size of a string, and the collector has no need
 // to follow it. The zero Ref is absent.
 type Ref uint32
 
 // Text returns the string that r refers to, or "" for the zero Ref.
-func (doc Document) Text(r Ref) string {
-	if r == 0 {
-		return ""
-	}
-	d := Decoder{Document: doc, pos: int(r - 1)}
-	s, _ := d.string() // it was checked when it was read
-	return s
-}
+func (doc Document) Text(r Ref) string { return doc.refs[r] }
 
 // Read decodes all of r into the value that v points to. An error in the text
-// is an [*Error].
+// is an [*Error], and one for input past a limit wraps [limit.Err].
 func Read(r io.Reader, v any) (Document, error) {
-	text, err := readText(r)
+	text, err := limit.ReadAll(r, MaxSize)
+	if err == nil && len(text) > 0 && text[0] >= utf8.RuneSelf { // only a byte-order mark is worth a copy
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
 	if err != nil {
 		return Document{}, err
 	}
-	d := &Decoder{Document: Document{text}, decoders: map[reflect.Type]*decodeFunc{}}
-	if d.next() == 0 && d.pos == len(text) {
-		return d.Document, d.errorf(0, "the file is empty")
+	d := &Decoder{
+		tokenizer: tokenizerAt(text, 0),
+		doc:       Document{text: text, refs: []string{""}},
+		refs:      map[string]Ref{},
+		decoders:  map[reflect.Type]*decodeFunc{},
+	}
+	if d.skipSpace(0) == len(text) {
+		return Document{}, d.doc.errorf(0, "the file is empty")
+	}
+	if err := d.advance(); err != nil {
+		return Document{}, err
 	}
 	if err := d.Decode(v); err != nil {
-		return d.Document, err
+		return Document{}, err
 	}
-	if d.next(); d.pos < len(text) {
-		return d.Document, d.unexpected("the end of the file")
-	}
-	return d.Document, nil
-}
-
-func readText(r io.Reader) (string, error) {
-	var text strings.Builder
-	if file, ok := r.(fs.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			if info.Size() > MaxSize {
-				return "", errTooLarge
-			}
-			text.Grow(int(info.Size()))
-		}
-	}
-	w := transform.NewWriter(&text, unicode.BOMOverride(transform.Nop))
-	n, err := io.Copy(w, io.LimitReader(r, MaxSize+1))
-	if err = errors.Join(err, w.Close()); err != nil {
-		return "", err
-	}
-	if n > MaxSize {
-		return "", errTooLarge
-	}
-	return text.String(), nil
+	return d.doc, d.finish()
 }

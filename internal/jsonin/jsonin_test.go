@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 type item struct {
@@ -131,7 +132,7 @@ var faults = map[string]string{
 	`{'name': 1}`:                           `plain double quotes`,
 	`{name: 1}`:                             `expected a key in double quotes, found "name"`,
 	`{"name" "a"}`:                          `expected a colon, found a string`,
-	`{"flag": True}`:                        `flag: expected true or false, found "True"`,
+	`{"flag": True}`:                        `flag: expected a value, found "True"`,
 	`{"name": "a\u0000"}`:                   `line 1, column 12: name: a string must not hold NUL`,
 	`{"name": "C:\src"}`:                    `write a backslash as \\`,
 	`{"name": "\ud83dx"}`:                   `half of a surrogate pair`,
@@ -139,7 +140,7 @@ var faults = map[string]string{
 	"{\"name\": \"a\n\"}":                   `line 1, column 10: name: the string is not closed`,
 	"{\x00\"\x00":                           `UTF-16 with a byte-order mark`,
 	`{"offset": 0x10}`:                      `a hexadecimal number needs quotes: "0x10"`,
-	`{"offset": 010}`:                       `010 is not a JSON number`,
+	`{"offset": 010}`:                       `"010" is not a JSON number`,
 	`{"offset": "010"}`:                     `expected a number such as`,
 	`{"offset": 1.5}`:                       `line 1, column 12: offset: 1.5 is not a whole number`,
 	`{"offset": -1}`:                        `-1 is out of range`,
@@ -177,7 +178,21 @@ func TestHugeFileIsRefusedUnread(t *testing.T) {
 	defer func() { assert.NoError(t, file.Close()) }()
 	require.NoError(t, file.Truncate(jsonin.MaxSize+1))
 	_, err = jsonin.Read(file, new(item))
-	assert.ErrorIs(t, err, jsonin.ErrLimit)
+	assert.ErrorIs(t, err, limit.Err)
+}
+
+func TestOnlyCloseWordsAreSuggested(t *testing.T) {
+	known := []string{"c", "go", "hip", "rust", "line", "lanes", "offset", "linkage_name"}
+	for word, want := range map[string]string{
+		"hpi": "hip", "lne": "line", "Lines": "line", "ofset": "offset", "linkname": "", "linkageName": "linkage_name",
+		"zig": "", "d": "", "js": "", "ruby": "", "rs": "", "lisp": "", "": "",
+	} {
+		hint := "the choices are c, go"
+		if want != "" {
+			hint = fmt.Sprintf("did you mean %q?", want)
+		}
+		assert.ErrorContains(t, jsonin.Unknown("word", word, known), hint, word)
+	}
 }
 
 // FuzzRead checks that what we accept is JSON and means the same to

@@ -1,6 +1,7 @@
 package jsonin
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"regexp"
@@ -12,10 +13,7 @@ import (
 // type depends on something else in the document. Empty means absent.
 type Number string
 
-var (
-	bareNumber   = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
-	quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|(0|[1-9][0-9]*)(\.[0-9]+)?)$`)
-)
+var quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|(0|[1-9][0-9]*)(\.[0-9]+)?)$`)
 
 // ParseNumber reads the contents of a string that stands for a number.
 func ParseNumber(s string) (Number, error) {
@@ -109,60 +107,48 @@ func plainDigits(s string) string {
 
 // number reads a number in any spelling.
 func (d *Decoder) number() (Number, error) {
-	kind := d.Peek()
-	start := d.pos
-	switch kind {
-	case String:
+	switch {
+	case d.kind == String:
 		s, err := d.string()
 		if err != nil {
 			return "", err
 		}
-		n, err := ParseNumber(s)
-		return n, d.placed(start, err)
-	case Numeral:
-		for d.pos < len(d.text) && continuesNumber(d.text[d.pos]) {
-			d.pos++
-		}
-		s := d.text[start:d.pos]
-		switch {
-		case bareNumber.MatchString(s):
-			return Number(s), nil
-		case quotedNumber.MatchString(s):
-			return "", d.errorf(start, "a hexadecimal number needs quotes: %.40q", s)
-		}
-		return "", d.errorf(start, "%.40s is not a JSON number", s)
+		n, err := ParseNumber(string(s))
+		return n, d.placed(d.start, err)
+	case d.kind != Numeral:
+		return "", d.expect(Numeral)
+	case !d.runsOn():
+		return Number(d.raw()), nil
+	case quotedNumber.Match(d.word(d.start)):
+		return "", d.doc.errorf(d.start, "a hexadecimal number needs quotes: %.40q", d.word(d.start))
 	}
-	return "", d.unexpected(Numeral.String())
+	return "", d.doc.errorf(d.start, "%.40q is not a JSON number", d.word(d.start))
 }
 
-// continuesNumber takes in every letter, so that a message shows the whole word.
-func continuesNumber(c byte) bool {
-	return isDigit(c) || (c|0x20)-'a' < 26 || c == '.' || c == '-' || c == '+'
+// runsOn reports whether the token is only the start of a word, as the parser
+// takes the 0 of 0x10 to be.
+func (d *Decoder) runsOn() bool {
+	if d.end == len(d.text) {
+		return false
+	}
+	c := d.text[d.end]
+	return c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == '.'
 }
 
-// short reads the two spellings that fill large files, 16 and "0x10", when
-// they cannot overflow. It passes nothing else.
+// short reads the two spellings that fill large files, 16 and "0x10", if they
+// fit in 63 bits.
 func (d *Decoder) short() (n uint64, ok bool) {
-	const safeDigits = 15
-	c := d.next()
-	text, start := d.text, d.pos
-	if c == '"' && d.sees(`"0x`) {
-		digits, _, closed := strings.Cut(text[start+len(`"0x`):], `"`)
-		n, err := strconv.ParseUint(digits, 16, 64)
-		if !closed || err != nil || len(digits) > safeDigits {
+	const safeDigits = 18
+	raw := d.raw()
+	if digits, isHex := bytes.CutPrefix(raw, []byte(`"0x`)); isHex {
+		n, err := strconv.ParseUint(string(digits[:len(digits)-1]), 16, 63)
+		return n, err == nil
+	}
+	for _, c := range raw {
+		if c < '0' || c > '9' {
 			return 0, false
 		}
-		d.pos += len(`"0x"`) + len(digits)
-		return n, true
+		n = n*10 + uint64(c-'0')
 	}
-	end := start
-	for ; end < len(text) && isDigit(text[end]); end++ {
-		n = n*10 + uint64(text[end]-'0')
-	}
-	count := end - start
-	if count == 0 || count > safeDigits || c == '0' && count > 1 || end < len(text) && continuesNumber(text[end]) {
-		return 0, false
-	}
-	d.pos = end
-	return n, true
+	return n, len(raw) <= safeDigits && !d.runsOn()
 }

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"math/bits"
 	"reflect"
-	"slices"
 	"strings"
 )
 
@@ -46,20 +45,15 @@ type field struct {
 	key    string
 	index  []int
 	decode *decodeFunc
-	after  guess
-}
-
-// guess is what came next the last time. Objects in a list tend to repeat their
-// order and spacing, so one comparison usually passes a comma, a key and a colon.
-type guess struct {
-	gap   string // the text up to the field's value
-	field int
+	// next is the field that followed this one last time. The objects of a list
+	// tend to repeat their order, so it is tried first.
+	next int
 }
 
 type structDecoder struct {
 	*Decoder
 	fields   []field
-	first    guess
+	first    int // the field that came first last time
 	required fieldSet
 	place    []int // of the Place field, or nil
 	given    []int // likewise
@@ -91,36 +85,33 @@ func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
 }
 
 func (s *structDecoder) decode(v reflect.Value) error {
-	s.next()
-	start := s.pos
+	start, expected := s.start, &s.first
 	var seen, given fieldSet
-	more, err := s.enter(Object, '{', '}')
-	for expected := &s.first; more; {
-		if expected.gap == "" || seen&(1<<expected.field) != 0 || !s.take(expected.gap) {
-			if more, err = s.nextField(seen, expected); !more {
-				break
-			}
-		}
-		f, bit := &s.fields[expected.field], fieldSet(1)<<expected.field
-		seen |= bit
-		expected = &f.after
-		if s.takeNull() {
-			continue
-		}
-		given |= bit
-		if err := (*f.decode)(fieldOf(v, f.index)); err != nil {
+	err := s.each(Object, func() error {
+		if err := s.findField(expected); err != nil {
 			return err
 		}
-	}
+		f, bit := &s.fields[*expected], fieldSet(1)<<*expected
+		if seen&bit != 0 {
+			return s.repeated(f.key)
+		}
+		seen |= bit
+		expected = &f.next
+		if err := s.advance(); err != nil || s.kind == Null {
+			return err
+		}
+		given |= bit
+		return (*f.decode)(fieldOf(v, f.index))
+	})
 	if err != nil {
 		return err
 	}
-	return s.finish(v, start, given)
+	return s.complete(v, start, given)
 }
 
-func (s *structDecoder) finish(v reflect.Value, start int, given fieldSet) error {
+func (s *structDecoder) complete(v reflect.Value, start int, given fieldSet) error {
 	if missing := s.required &^ given; missing != 0 {
-		return s.errorf(start, "missing key %q", s.fields[bits.TrailingZeros64(uint64(missing))].key)
+		return s.doc.errorf(start, "missing key %q", s.fields[bits.TrailingZeros64(uint64(missing))].key)
 	}
 	if s.place != nil {
 		fieldOf(v, s.place).SetUint(uint64(start))
@@ -142,42 +133,25 @@ func fieldOf(v reflect.Value, index []int) reflect.Value {
 	return v
 }
 
-// nextField passes all up to the next value and records that in found, or else
-// passes the object's end.
-func (s *structDecoder) nextField(seen fieldSet, found *guess) (bool, error) {
-	start := s.pos
-	if seen != 0 {
-		if more, err := s.another('}'); !more {
-			return false, err
+// findField sets index, which holds a guess, to the field that the current key names.
+func (s *structDecoder) findField(index *int) error {
+	if string(s.text[s.start+1:s.end-1]) == s.fields[*index].key {
+		return nil
+	}
+	key, err := s.string()
+	if err != nil {
+		return err
+	}
+	for i := range s.fields {
+		// With equal lengths, no letter beyond ASCII folds to one of a key's.
+		if own := s.fields[i].key; len(own) == len(key) && strings.EqualFold(own, string(key)) {
+			*index = i
+			return nil
 		}
 	}
-	keyStart := s.pos
-	i, err := s.findField()
-	if err != nil {
-		return false, err
+	keys := make([]string, len(s.fields))
+	for i, f := range s.fields {
+		keys[i] = f.key
 	}
-	if seen&(1<<i) != 0 {
-		return false, s.repeated(keyStart, s.fields[i].key)
-	}
-	s.next()
-	*found = guess{s.text[start:s.pos], i}
-	return true, nil
-}
-
-// findField passes a key and its colon.
-func (s *structDecoder) findField() (int, error) {
-	start := s.pos
-	key, err := s.key()
-	if err != nil {
-		return 0, err
-	}
-	i := slices.IndexFunc(s.fields, func(f field) bool { return len(f.key) == len(key) && strings.EqualFold(f.key, key) })
-	if i < 0 {
-		keys := make([]string, len(s.fields))
-		for i, f := range s.fields {
-			keys[i] = f.key
-		}
-		return 0, s.errorAt(start, Unknown("key", key, keys))
-	}
-	return i, s.colon()
+	return s.doc.errorAt(s.start, Unknown("key", string(key), keys))
 }

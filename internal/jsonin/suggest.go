@@ -29,12 +29,14 @@ func nearest(name string, known []string) (best string, ok bool) {
 	if len(name) > longest {
 		return "", false
 	}
-	bound := min(len(name)/3+1, 3)
+	// One slip in a short word, and one more for every four letters.
+	bound := min(max(len(name)/4, 1), 3)
 	for _, candidate := range known {
 		if len(candidate) > len(name)+bound {
 			continue
 		}
-		if edits := editDistance(strings.ToLower(name), strings.ToLower(candidate)); edits <= bound {
+		edits := editDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if edits <= bound && 2*edits < max(len(name), len(candidate)) { // most of the word must be right
 			best, ok, bound = candidate, true, edits-1
 		}
 	}
