@@ -27,7 +27,7 @@ func (f *File) loadOrder() []int {
 	}
 	rank := func(s *section) (rank int) {
 		switch {
-		case s.Type == elf.SHT_NOBITS:
+		case s.IsNoBits():
 			rank = 4
 		case !s.Has(elf.SHF_EXECINSTR):
 			rank = 2

@@ -140,7 +140,7 @@ func checkDebug(sections []Section, symbolCount int) error {
 			return fmt.Errorf("section %q is given twice", s.Name)
 		}
 		seen[s.Name] = true
-		counts := [...]int{SymbolAddress: symbolCount, SectionOffset: len(sections)}
+		counts := [...]int{SymbolAddress: symbolCount, SectionOffset: len(sections), genericAddress: symbolCount}
 		for _, r := range s.Relocations {
 			if r.Size != 4 && r.Size != 8 || !elffile.Within(uint64(r.Offset), uint64(r.Size), uint64(len(s.Data))) {
 				return fmt.Errorf("section %q has no field of %d bytes at offset %#x to relocate", s.Name, r.Size, r.Offset)
@@ -232,7 +232,11 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 		if !b.relocated {
 			continue
 		}
-		typ, ok := c.Like(arch.RelocationType{Size: r.Size})
+		wanted := arch.RelocationType{Size: r.Size}
+		if r.Kind == genericAddress {
+			wanted.Origin = arch.GenericSpace
+		}
+		typ, ok := c.Like(wanted)
 		if !ok {
 			return nil, fmt.Errorf("the target has no relocation for the %d-byte field at offset %#x", r.Size, r.Offset)
 		}

@@ -40,4 +40,6 @@ const (
 	// SectionOffset adds the place of Debug.Sections[Index] within the output
 	// section of that name: zero unless several objects are joined.
 	SectionOffset
+	// genericAddress is SymbolAddress in a cubin's generic address space. Only AttachFrom meets it.
+	genericAddress
 )

@@ -141,10 +141,8 @@ func (f *File) Target() (target.Target, error) {
 	name := identify(arch.Identity{
 		Flags:      f.header.Flags,
 		ABIVersion: f.header.Ident[elf.EI_ABIVERSION],
-		Section: func(name string) (data []byte) {
-			if i := f.sectionNamed(name); i != 0 {
-				data, readErr = f.contents(f.sections[i])
-			}
+		Note: func(owner string, typ uint32) (data []byte) {
+			data, readErr = f.note(owner, typ)
 			return data
 		},
 	})
@@ -152,6 +150,23 @@ func (f *File) Target() (target.Target, error) {
 		t = exact
 	}
 	return t, readErr
+}
+
+// note returns the data of the first note of an owner and type, or nil.
+func (f *File) note(owner string, typ uint32) ([]byte, error) {
+	for _, s := range f.sections {
+		if s.Type != elf.SHT_NOTE {
+			continue
+		}
+		data, err := f.contents(s)
+		if err != nil {
+			return nil, err
+		}
+		if found := f.enc.FindNote(data, s.Addralign, owner, typ); found != nil {
+			return found, nil
+		}
+	}
+	return nil, nil
 }
 
 var targets = target.All()
@@ -176,8 +191,9 @@ func (f *File) container() *arch.Container { return containerOf(f.header.Machine
 
 // isLoaded reports whether the section takes memory when the program runs.
 func (f *File) isLoaded(s *section) bool {
-	return s.Type != elf.SHT_NULL &&
-		(s.Has(elf.SHF_ALLOC) || s.Type == elf.SHT_PROGBITS && hasAnyPrefix(s.Name, f.container().LoadedSections))
+	c := f.container()
+	return s.Type != elf.SHT_NULL && !hasAnyPrefix(s.Name, c.OwnSpaceSections) &&
+		(s.Has(elf.SHF_ALLOC) || s.Type == elf.SHT_PROGBITS && hasAnyPrefix(s.Name, c.LoadedSections))
 }
 
 func hasAnyPrefix(s string, prefixes []string) bool {

@@ -105,7 +105,7 @@ func (l *layout) addSectionContents(i int) error {
 	switch {
 	case s.Type == elf.SHT_NULL:
 		return nil
-	case s.Type == elf.SHT_NOBITS:
+	case s.IsNoBits():
 		align = min(align, maxEmptyAlign)
 	case s.Type == elf.SHT_SYMTAB || s.isRelocations(): // IGC declares no alignment
 		align = max(align, l.enc.WordSize())
@@ -116,7 +116,7 @@ func (l *layout) addSectionContents(i int) error {
 		return elffile.Limitf("aligning section %q to %d bytes needs more than %d bytes of padding", s.Name, align, limit)
 	}
 	p := piece{size: s.FileSize(), from: s.Offset}
-	if data, changed := l.data(i); changed && s.Type != elf.SHT_NOBITS {
+	if data, changed := l.data(i); changed && !s.IsNoBits() {
 		p = piece{size: uint64(len(data)), data: data}
 	} else if p.size >= largeSection && align <= copyBlock && p.from == elffile.AlignUp(p.from, align) {
 		l.end += (p.from - l.end) % copyBlock

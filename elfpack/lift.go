@@ -2,12 +2,14 @@ package elfpack
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
@@ -145,10 +147,16 @@ func (l *lifter) liftRelocations() error {
 }
 
 func (l *lifter) liftFixup(s *section, x fixup) error {
-	if !x.IsAbsolute() || x.Size < 4 {
+	if !x.known {
+		return l.from.errUnknownType()
+	}
+	if !x.IsAbsolute() || x.Size < 4 || x.Origin == arch.ThreadBlock {
 		return errors.New("its field holds neither an address nor an offset")
 	}
-	r := Relocation{Offset: uint32(x.offset), Size: x.Size, Kind: SymbolAddress, Addend: x.addend}
+	r := Relocation{Offset: uint32(x.entry.Offset), Size: x.Size, Kind: SymbolAddress, Addend: x.addend}
+	if x.Origin == arch.GenericSpace {
+		r.Kind = genericAddress
+	}
 	sym := x.symbol
 	sum := (sym.Value + x.addend) & l.from.enc.MaxWord()
 	switch home := l.copies[x.home]; {
@@ -188,7 +196,7 @@ func (l *lifter) add(s *section, r Relocation, home int, offset uint64) (err err
 		}
 		r.Kind, r.Index, r.Addend = SectionOffset, slot, offset
 	} else {
-		r.Kind = SymbolAddress
+		r.Kind = cmp.Or(r.Kind, SymbolAddress)
 		if r.Index, r.Addend, err = l.match(home, offset); err != nil {
 			return err
 		}

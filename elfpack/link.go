@@ -31,11 +31,13 @@ func (f *File) link(o Options) error {
 	if err := f.moveSymbols(t); err != nil {
 		return err
 	}
-	fields, err := f.applyRelocations()
+	fields, err := f.applyRelocations(t)
 	if err != nil {
 		return err
 	}
-	if err := f.removeSections(t, (*section).isRelocations); err != nil {
+	// While the loader has relocations left to apply, a cubin keeps its section indexes.
+	keep := slices.ContainsFunc(f.sections, func(s *section) bool { return s.isRelocations() && s.Size != 0 })
+	if err := f.removeSections(t, func(s *section) bool { return s.isRelocations() && !keep }); err != nil {
 		return err
 	}
 	if f.source == nil {
@@ -59,12 +61,16 @@ func (f *File) moveSymbols(t *symbolTable) error {
 	return nil
 }
 
-// applyRelocations fills every relocated field. For a file from New it also
-// returns the fields.
-func (f *File) applyRelocations() ([]recordedField, error) {
+// applyRelocations fills the relocated fields and takes their relocations off
+// the lists. For a file from New it also returns the fields.
+func (f *File) applyRelocations(t *symbolTable) ([]recordedField, error) {
 	var fields []recordedField
 	for _, list := range f.sections {
 		if !list.isRelocations() || list.Size == 0 {
+			continue
+		}
+		// From sm_100 a cubin holds its code in a second form too, with symbols of its own.
+		if f.container().LoaderRelocates && list.Link != uint32(t.index) {
 			continue
 		}
 		s, err := f.linked(list, list.Info)
@@ -82,21 +88,35 @@ func (f *File) applyRelocations() ([]recordedField, error) {
 			return nil, err
 		}
 		s.setData(contents)
+		var left []relocation
 		err = f.eachFixup(list, contents, func(x fixup) error {
+			if f.isLeftToLoader(x, s) {
+				left = append(left, x.entry)
+				return nil
+			}
 			if f.source == nil {
-				fields = append(fields, recordedField{s, f.sections[x.home], x.offset, x.Size})
+				fields = append(fields, recordedField{s, f.sections[x.home], x.entry.Offset, x.Size})
 			}
 			return f.apply(x, s)
 		})
 		if err != nil {
 			return nil, err
 		}
+		list.setData(f.enc.EncodeRelocations(list.Type, left))
 	}
 	return fields, nil
 }
 
+// isLeftToLoader reports whether a fixup of s is one that only a cubin's driver
+// can apply. It changes nothing that a reader of the placed file needs.
+func (f *File) isLeftToLoader(x fixup, s *section) bool {
+	return f.container().LoaderRelocates && f.source != nil && (!x.known && !s.isDebug() || x.symbol.IsUndefined() && x.symbol.Name != "")
+}
+
 func (f *File) apply(x fixup, s *section) error {
 	switch sym := x.symbol; {
+	case !x.known:
+		return f.errUnknownType()
 	case sym.IsUndefined() && sym.Name != "" && elf.ST_BIND(sym.Info) != elf.STB_WEAK:
 		return errors.New("the symbol is undefined")
 	case sym.Special != 0 && sym.Special != elf.SHN_ABS, sym.Type() == elf.STT_TLS, sym.Type() == elf.STT_GNU_IFUNC:
@@ -109,7 +129,7 @@ func (f *File) apply(x fixup, s *section) error {
 	if s.isDebug() && x.Range == arch.Wrapping && x.IsAbsolute() {
 		x.Range = arch.Unsigned // in DWARF, no other field holds the high bits
 	}
-	value, fits := x.Value(sum, s.Addr+x.offset)
+	value, fits := x.Value(sum, s.Addr+x.entry.Offset)
 	if !fits {
 		return fmt.Errorf("%#x does not fit in %d bytes", value, x.Size)
 	}

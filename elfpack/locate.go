@@ -16,8 +16,9 @@ type Placement struct {
 	Lanes        int    // as the kernel's descriptor gives it; 0 is unknown
 }
 
-// Locate finds a kernel, or any other function that has a sized symbol or a
-// section ".text.<name>". If there is none, the error is a [*MissingKernelError].
+// Locate finds a kernel, or any other function that has a symbol or a section
+// ".text.<name>". A symbol with no size is given the code up to the next function.
+// If there is none, the error is a [*MissingKernelError].
 func (f *File) Locate(kernel string) (Placement, error) {
 	t, err := f.symbols()
 	if err != nil {
@@ -56,8 +57,8 @@ func (f *File) findCode(t *symbolTable, name string) (p Placement, found bool, e
 	if index, err = f.findSymbol(t, name, isFunction); err != nil || index == 0 {
 		return p, false, err
 	}
-	if f.source != nil {
-		return p, true, fmt.Errorf("the symbol of kernel %q has no size: give it one, as with .size", name)
+	if f.source != nil && t.symbols[index].CodeSize == 0 {
+		return p, true, fmt.Errorf("the symbol of kernel %q has no size, and no code of its own follows it: give it one, as with .size", name)
 	}
 	p, err = f.placementOf(&t.symbols[index])
 	return p, true, err
@@ -65,7 +66,7 @@ func (f *File) findCode(t *symbolTable, name string) (p Placement, found bool, e
 
 // findSymbol returns the index of the symbol that name most likely means, or 0.
 func (f *File) findSymbol(t *symbolTable, name string, accept func(*symbol) bool) (int, error) {
-	best, bestRank, tied := 0, 0, false
+	var best, bestRank, rival int
 	for _, i := range t.named(name) {
 		s := &t.symbols[i]
 		if i == 0 || !accept(s) {
@@ -73,15 +74,28 @@ func (f *File) findSymbol(t *symbolTable, name string, accept func(*symbol) bool
 		}
 		switch rank := f.rank(s); {
 		case rank > bestRank:
-			best, bestRank, tied = i, rank, false
+			best, bestRank, rival = i, rank, 0
 		case rank == bestRank && (s.Section != t.symbols[best].Section || s.Value != t.symbols[best].Value):
-			tied = true
+			rival = i
 		}
 	}
-	if tied {
-		return 0, fmt.Errorf("several symbols are called %q", name)
+	if rival != 0 {
+		return 0, fmt.Errorf("several symbols are called %q: one is %s, and another %s", name, f.whereIs(t, best), f.whereIs(t, rival))
 	}
 	return best, nil
+}
+
+// whereIs tells a symbol from others of its name: by its place, and by the source
+// file that the table gives for a local one.
+func (f *File) whereIs(t *symbolTable, index int) string {
+	s := &t.symbols[index]
+	place := fmt.Sprintf("at %#x in section %q", s.Value, f.sections[s.Section].Name)
+	for _, file := range slices.Backward(t.symbols[:index]) {
+		if file.Type() == elf.STT_FILE && s.IsLocal() {
+			return fmt.Sprintf("%s from %q", place, file.Name)
+		}
+	}
+	return place
 }
 
 // rank orders symbols of one name: a kernel comes before another kernel's
@@ -113,7 +127,7 @@ func (f *File) offsetOf(s *symbol) uint64 {
 }
 
 func (f *File) placementOf(s *symbol) (Placement, error) {
-	p := Placement{Section: s.Section, Offset: f.offsetOf(s), Size: s.Size}
+	p := Placement{Section: s.Section, Offset: f.offsetOf(s), Size: s.CodeSize}
 	if in := f.sections[s.Section]; !elffile.Within(p.Offset, p.Size, in.Size) {
 		return Placement{}, elffile.Malformedf("symbol %q lies outside its section %q", s.Name, in.Name)
 	}
@@ -132,7 +146,7 @@ func (f *File) lanes(t *symbolTable, kernel string) (int, error) {
 	sym := &t.symbols[index]
 	s, offset := f.sections[sym.Section], f.offsetOf(sym)
 	switch {
-	case s.Type == elf.SHT_NOBITS: // a separate debug file
+	case s.IsNoBits(): // a separate debug file
 		return 0, nil
 	case !elffile.Within(offset, d.Size, s.FileSize()):
 		return 0, elffile.Malformedf("descriptor %q lies outside its section %q", sym.Name, s.Name)
@@ -151,7 +165,7 @@ func (f *File) missingKernel(t *symbolTable, name string) error {
 	perKernel := f.container().SectionPerKernel
 	if !perKernel {
 		for _, s := range t.symbols {
-			if isFunction(&s) && s.Size != 0 {
+			if isFunction(&s) && s.CodeSize != 0 {
 				present = append(present, s.Name)
 			}
 		}

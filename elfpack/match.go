@@ -55,13 +55,14 @@ func newMatcher(from, to *File) (*matcher, error) {
 func (f *File) landmarks(t *symbolTable) map[int][]landmark {
 	marks := map[int][]landmark{}
 	for i := range t.symbols {
-		s, want := &t.symbols[i], elf.STT_OBJECT
-		if f.sections[s.Section].Has(elf.SHF_EXECINSTR) {
-			want = elf.STT_FUNC
+		s := &t.symbols[i]
+		size := s.CodeSize
+		if !f.sections[s.Section].Has(elf.SHF_EXECINSTR) && s.Type() == elf.STT_OBJECT {
+			size = s.Size
 		}
-		if s.Type() == want && s.Section != 0 && s.Size != 0 && s.Name != "" {
+		if s.Section != 0 && size != 0 && s.Name != "" {
 			local := s.IsLocal() || elf.ST_VISIBILITY(s.Other) == elf.STV_HIDDEN
-			marks[s.Section] = append(marks[s.Section], landmark{s.Name, f.offsetOf(s), s.Size, local})
+			marks[s.Section] = append(marks[s.Section], landmark{s.Name, f.offsetOf(s), size, local})
 		}
 	}
 	for _, list := range marks {

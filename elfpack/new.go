@@ -51,7 +51,7 @@ func New(t target.Target, class elf.Class, kernels []Kernel) (*File, error) {
 	processor := arch.Ref(t).Processor()
 	enc := elffile.Encoding{Class: class, Order: binary.LittleEndian}
 	f := &File{enc: enc, header: enc.NewHeader(), sections: []*section{{}}}
-	f.header.Machine, f.header.Flags = spec.Machine, processor.Flags
+	f.header.Machine, f.header.Flags = spec.Machine, arch.Ref(t).Flags()
 	f.header.Ident[elf.EI_OSABI] = byte(spec.Container.OSABI)
 	f.header.Ident[elf.EI_ABIVERSION] = spec.Container.ABIVersion
 

@@ -41,10 +41,11 @@ func (f *File) editRelocations(s *section, edit func(*relocation) error) error {
 	return nil
 }
 
-// A fixup is a relocation that is understood and checked against its section.
+// A fixup is a relocation that is checked against its section, as far as its type is known.
 type fixup struct {
 	arch.RelocationType
-	offset uint64
+	known  bool
+	entry  relocation
 	field  []byte // within the section's contents
 	symbol *symbol
 	home   int // the section whose address the symbol moves with; 0 for none
@@ -70,15 +71,12 @@ func (f *File) eachFixup(list *section, contents []byte, visit func(fixup) error
 		if uint64(r.Symbol) >= uint64(len(t.symbols)) {
 			return elffile.Malformedf("section %q refers to symbol %d, which does not exist", list.Name, r.Symbol)
 		}
-		x := fixup{offset: r.Offset, symbol: &t.symbols[r.Symbol], addend: r.Addend}
-		var known bool
-		x.RelocationType, known = c.Relocation(r.Type)
-		if known && x.Size == 0 || x.symbol.IsUndefined() && hasAnyPrefix(x.symbol.Name, c.DriverSymbols) {
+		x := fixup{entry: r, symbol: &t.symbols[r.Symbol], addend: r.Addend}
+		x.RelocationType, x.known = c.Relocation(r.Type)
+		if x.known && x.Size == 0 || x.symbol.IsUndefined() && hasAnyPrefix(x.symbol.Name, c.DriverSymbols) {
 			continue
 		}
-		if !known {
-			err = fmt.Errorf("this type is not supported for machine %v", f.header.Machine)
-		} else if err = f.complete(&x, list.Type, contents); err == nil {
+		if err = f.complete(&x, list.Type, contents); err == nil {
 			err = visit(x)
 		}
 		if err != nil {
@@ -88,12 +86,19 @@ func (f *File) eachFixup(list *section, contents []byte, visit func(fixup) error
 	return nil
 }
 
+func (f *File) errUnknownType() error {
+	return fmt.Errorf("this type is not supported for machine %v", f.header.Machine)
+}
+
 // complete finds a fixup's field, its addend and its home.
 func (f *File) complete(x *fixup, form elf.SectionType, contents []byte) (err error) {
-	if !elffile.Within(x.offset, uint64(x.Size), uint64(len(contents))) {
+	if !x.known {
+		return nil
+	}
+	if !elffile.Within(x.entry.Offset, uint64(x.Size), uint64(len(contents))) {
 		return elffile.Malformedf("the field is outside its section")
 	}
-	x.field = contents[x.offset:][:x.Size]
+	x.field = contents[x.entry.Offset:][:x.Size]
 	if form == elf.SHT_REL && !f.container().RELOverwrites {
 		x.addend = f.enc.SignedField(x.field)
 	}

@@ -13,10 +13,12 @@ import (
 const sectionAddressSignificance elf.SectionType = 0x6fff4c03
 
 func newSymbol(name string, bind elf.SymBind, typ elf.SymType, section int, value, size uint64) symbol {
-	return symbol{Name: name, Info: elf.ST_INFO(bind, typ), Section: section, Value: value, Size: size}
+	return symbol{Name: name, Info: elf.ST_INFO(bind, typ), Section: section, Value: value, Size: size, CodeSize: size}
 }
 
-func isFunction(s *symbol) bool { return s.Type() == elf.STT_FUNC && s.Section != 0 }
+func isFunction(s *symbol) bool {
+	return s.Section != 0 && (s.Type() == elf.STT_FUNC || s.CodeSize != 0)
+}
 
 type symbolTable struct {
 	index   int // of its section; 0 when the file has none

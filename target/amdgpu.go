@@ -18,8 +18,22 @@ func AGPR(n int) Register { return newRegister(arch.ClassAGPR, n) }
 var amdSpec = arch.Spec{
 	Name:    "amdgpu",
 	Machine: elf.EM_AMDGPU,
-	// Flags are those of llvm-mc 22 with no feature chosen.
+	// Flags are those of llvm-mc 22 with no feature chosen. Earlier releases had gfx940 and gfx941.
 	Processors: []arch.Processor{
+		{Name: "gfx600", Flags: 0x20, Lanes: 64, ScaledStack: true, Aliases: "tahiti"},
+		{Name: "gfx601", Flags: 0x21, Lanes: 64, ScaledStack: true, Aliases: "pitcairn verde"},
+		{Name: "gfx602", Flags: 0x3a, Lanes: 64, ScaledStack: true, Aliases: "hainan oland"},
+		{Name: "gfx700", Flags: 0x22, Lanes: 64, ScaledStack: true, Aliases: "kaveri"},
+		{Name: "gfx701", Flags: 0x23, Lanes: 64, ScaledStack: true, Aliases: "hawaii"},
+		{Name: "gfx702", Flags: 0x24, Lanes: 64, ScaledStack: true},
+		{Name: "gfx703", Flags: 0x25, Lanes: 64, ScaledStack: true, Aliases: "kabini mullins"},
+		{Name: "gfx704", Flags: 0x26, Lanes: 64, ScaledStack: true, Aliases: "bonaire"},
+		{Name: "gfx705", Flags: 0x3b, Lanes: 64, ScaledStack: true},
+		{Name: "gfx801", Flags: 0x128, Lanes: 64, ScaledStack: true, Aliases: "carrizo"},
+		{Name: "gfx802", Flags: 0x29, Lanes: 64, ScaledStack: true, Aliases: "iceland tonga"},
+		{Name: "gfx803", Flags: 0x2a, Lanes: 64, ScaledStack: true, Aliases: "fiji polaris10 polaris11"},
+		{Name: "gfx805", Flags: 0x3c, Lanes: 64, ScaledStack: true, Aliases: "tongapro"},
+		{Name: "gfx810", Flags: 0x12b, Lanes: 64, ScaledStack: true, Aliases: "stoney"},
 		{Name: "gfx900", Flags: 0x12c, Lanes: 64, ScaledStack: true},
 		{Name: "gfx902", Flags: 0x12d, Lanes: 64, ScaledStack: true},
 		{Name: "gfx904", Flags: 0x12e, Lanes: 64, ScaledStack: true},
@@ -28,6 +42,8 @@ var amdSpec = arch.Spec{
 		{Name: "gfx909", Flags: 0x131, Lanes: 64, ScaledStack: true},
 		{Name: "gfx90a", Flags: 0x53f, Lanes: 64, ScaledStack: true},
 		{Name: "gfx90c", Flags: 0x132, Lanes: 64, ScaledStack: true},
+		{Name: "gfx940", Flags: 0x540, Lanes: 64},
+		{Name: "gfx941", Flags: 0x54b, Lanes: 64},
 		{Name: "gfx942", Flags: 0x54c, Lanes: 64},
 		{Name: "gfx950", Flags: 0x54f, Lanes: 64},
 		{Name: "gfx9-generic", Flags: 0x1000151, Lanes: 64, ScaledStack: true},
@@ -58,6 +74,13 @@ var amdSpec = arch.Spec{
 		{Name: "gfx1201", Flags: 0x4e},
 		{Name: "gfx12-generic", Flags: 0x1000059},
 		{Name: "gfx1250", Flags: 0x549, Lanes: 32},
+		{Name: "gfx1251", Flags: 0x55a, Lanes: 32},
+	},
+	Features: map[string]arch.Feature{
+		"xnack-":   {Mask: 0x300, Unset: 0x100, Value: 0x200},
+		"xnack+":   {Mask: 0x300, Unset: 0x100, Value: 0x300},
+		"sramecc-": {Mask: 0xc00, Unset: 0x400, Value: 0x800},
+		"sramecc+": {Mask: 0xc00, Unset: 0x400, Value: 0xc00},
 	},
 	Registers: []arch.RegisterFile{
 		{Class: arch.ClassVGPR, Prefix: "v", Count: 256, DWARF: 2560, Bytes: 4, Vector: true, Lanes: 64},

@@ -64,6 +64,10 @@ func assembleWords(t *testing.T, processor, source string) (words []uint32) {
 
 func TestInstructionWordsAgreeWithLLVM(t *testing.T) {
 	for _, p := range arch.Ref(target.AMDGPU).Spec().Processors {
+		// Traps are described from gfx9, and LLVM has dropped gfx940 and gfx941.
+		if regexp.MustCompile(`^gfx([678]..|94[01])$`).MatchString(p.Name) {
+			continue
+		}
 		traps := trapsOf(t, p.Name)
 		want := assembleWords(t, p.Name, "s_trap 1\ns_trap 2\ns_trap 255\ns_endpgm\n")
 		assert.Equal(t, want, []uint32{traps.Breakpoint(), traps.Trap(2), traps.Trap(255), traps.EndProgram()}, p.Name)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 var intelContainer = arch.Container{
@@ -41,13 +42,15 @@ var intelContainer = arch.Container{
 
 const (
 	intelNoteSection = ".note.intelgt.compat"
-	intelNoteOwner   = "IntelGT\x00"
+	intelNoteOwner   = "IntelGT"
 	intelNoteProduct = 1
 )
 
 // intelProducts gives each processor's product family, then those of other
 // products with the same instruction set.
 var intelProducts = map[string][]uint32{
+	"bdw":   {16},
+	"xe-hp": {1250},
 	"skl":   {18, 19, 20, 22, 23},
 	"icllp": {26, 27, 28},
 	"tgllp": {29, 30, 31, 32, 33},
@@ -57,7 +60,7 @@ var intelProducts = map[string][]uint32{
 	"mtl":   {1272, 1273},
 	"bmg":   {1274},
 	"lnl":   {1275},
-	"ptl":   {1300},
+	"ptl":   {1300, 1340},
 }
 
 // intelKernelName goes by the section, since older ZeBins have only a symbol for that.
@@ -70,7 +73,7 @@ func intelKernelName(s arch.Symbol) string {
 }
 
 func intelProcessor(id arch.Identity) string {
-	product := findNote(id.Section(intelNoteSection), intelNoteOwner, intelNoteProduct)
+	product := id.Note(intelNoteOwner, intelNoteProduct)
 	if len(product) != 4 {
 		return ""
 	}
@@ -88,29 +91,7 @@ func intelMarkers(p *arch.Processor) []arch.Marker {
 	if products == nil {
 		return nil
 	}
-	var note []byte
-	for _, field := range []uint32{uint32(len(intelNoteOwner)), 4, intelNoteProduct} {
-		note = binary.LittleEndian.AppendUint32(note, field)
-	}
-	note = binary.LittleEndian.AppendUint32(append(note, intelNoteOwner...), products[0])
+	enc := elffile.Encoding{Order: binary.LittleEndian}
+	note := enc.EncodeNote(elffile.Note{Owner: intelNoteOwner, Type: intelNoteProduct, Data: enc.Order.AppendUint32(nil, products[0])})
 	return []arch.Marker{{Name: intelNoteSection, Type: elf.SHT_NOTE, Data: note}}
-}
-
-// findNote returns the contents of a little-endian note, or nil.
-func findNote(notes []byte, owner string, typ uint32) []byte {
-	const headerSize = 12
-	padded := func(n uint64) uint64 { return (n + 3) &^ 3 }
-	for len(notes) >= headerSize {
-		ownerSize := uint64(binary.LittleEndian.Uint32(notes))
-		size := uint64(binary.LittleEndian.Uint32(notes[4:]))
-		start := headerSize + padded(ownerSize)
-		if start+size > uint64(len(notes)) {
-			break
-		}
-		if binary.LittleEndian.Uint32(notes[8:]) == typ && string(notes[headerSize:][:ownerSize]) == owner {
-			return notes[start:][:size]
-		}
-		notes = notes[min(start+padded(size), uint64(len(notes))):]
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"debug/elf"
+	"fmt"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
@@ -12,26 +13,40 @@ func R(n int) Register { return newRegister(arch.ClassR, n) }
 // UR returns NVIDIA's uniform register URn.
 func UR(n int) Register { return newRegister(arch.ClassUR, n) }
 
-// cudaFlags gives e_flags as CUDA 13 writes them: bits 8-15 hold the SM number.
-func cudaFlags(sm uint32) uint32 { return 0x6000004 | sm<<8 }
+// firstBlackwell is the SM number from which e_flags and the uniform registers differ.
+const firstBlackwell = 100
+
+// cudaProcessors returns those of ptxas 12.4 and 13.0, and sm_101, which 12.8
+// has. Their flags are as CUDA 13 writes them, the same with either suffix.
+func cudaProcessors() (all []arch.Processor) {
+	for _, sm := range []uint32{50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121} {
+		p := arch.Processor{Name: fmt.Sprint("sm_", sm), Aliases: fmt.Sprint("compute_", sm), Flags: 0x6000004 | sm<<8, Lanes: 32}
+		if sm >= 90 {
+			p.Aliases += fmt.Sprintf(" sm_%da compute_%[1]da", sm)
+		}
+		if sm >= firstBlackwell {
+			p.Aliases += fmt.Sprintf(" sm_%df compute_%[1]df", sm)
+			p.Flags = 0x6000002 | sm<<8
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+func isBeforeBlackwell(p *arch.Processor) bool {
+	return p.Name != "" && uint8(p.Flags>>8) < firstBlackwell
+}
 
 var nvidiaSpec = arch.Spec{
-	Name:    "nvidia",
-	Machine: elf.EM_CUDA,
-	Generic: arch.Processor{Lanes: 32},
-	Processors: []arch.Processor{
-		{Name: "sm_75", Flags: cudaFlags(75), Lanes: 32},
-		{Name: "sm_80", Flags: cudaFlags(80), Lanes: 32},
-		{Name: "sm_86", Flags: cudaFlags(86), Lanes: 32},
-		{Name: "sm_89", Flags: cudaFlags(89), Lanes: 32},
-		{Name: "sm_90", Flags: cudaFlags(90), Lanes: 32},
-		{Name: "sm_100", Flags: cudaFlags(100), Lanes: 32},
-		{Name: "sm_120", Flags: cudaFlags(120), Lanes: 32},
-	},
+	Name:       "nvidia",
+	Machine:    elf.EM_CUDA,
+	Generic:    arch.Processor{Lanes: 32},
+	Processors: cudaProcessors(),
 	Registers: []arch.RegisterFile{
-		// R255 and UR63 read as zero and hold nothing.
+		// The last register of a kind reads as zero and holds nothing: R255, and UR63 or UR255.
 		{Class: arch.ClassR, Prefix: "R", Count: 255, DWARF: 0x05000000, Bytes: 4, Vector: true},
 		{Class: arch.ClassUR, Prefix: "UR", Count: 63, DWARF: 0x0b000000, Bytes: 4},
+		{Class: arch.ClassUR, Prefix: "UR", First: 63, Count: 192, DWARF: 0x0b000000 + 63, Bytes: 4, LackedBy: isBeforeBlackwell},
 	},
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}, Number: 5},

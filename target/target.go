@@ -56,38 +56,8 @@ func Parse(name string) (Target, error) {
 	return Target{}, fmt.Errorf("%w target %q: want one of %s", ErrUnknown, name, strings.Join(names, ", "))
 }
 
-// WithProcessor returns t for one processor, such as "pvc", "gfx942" or
-// "sm_90". The processor decides the ELF flags, the size of Intel's registers
-// and how AMD's stack pointer is scaled. An empty name chooses none.
-func (t Target) WithProcessor(name string) (Target, error) {
-	s := t.spec()
-	if name == "" {
-		return Target(arch.NewRef(arch.Ref(t).Spec(), nil)), nil
-	}
-	var names []string
-	for i := range s.Processors {
-		p := &s.Processors[i]
-		if strings.EqualFold(p.Name, name) {
-			return Target(arch.NewRef(s, p)), nil
-		}
-		names = append(names, p.Name)
-	}
-	if names == nil {
-		return Target{}, fmt.Errorf("%w processor %q: %s has none to choose from", ErrUnknown, name, t)
-	}
-	return Target{}, fmt.Errorf("%w %s processor %q: want one of %s", ErrUnknown, t, name, strings.Join(names, ", "))
-}
-
 // String returns the name that [Parse] accepts.
 func (t Target) String() string { return t.spec().Name }
-
-// Processor returns the chosen processor's name, or "" for none.
-func (t Target) Processor() string {
-	if p := arch.Ref(t).Processor(); p != nil {
-		return p.Name
-	}
-	return ""
-}
 
 // Machine returns the target's ELF machine.
 func (t Target) Machine() elf.Machine { return t.spec().Machine }

@@ -50,7 +50,7 @@ func TestRegistersParseAsDisassemblersSpellThem(t *testing.T) {
 	for tgt, names := range map[target.Target][]string{
 		target.Intel:  {"", "r", "r512", "r-1", "r+1", "v5", "r1.x", "r1.", "f0.1"},
 		target.AMDGPU: {"s106", "v1024", "v[5:4]", "v[4:5", "v5.1"},
-		target.NVIDIA: {"R255", "UR63", "RZ"},
+		target.NVIDIA: {"R255", "UR255", "RZ"},
 		target.X86_64: {"r16", "xmm32"},
 		{}:            {"r1"},
 	} {

@@ -10,10 +10,11 @@ import "debug/elf"
 type Ref struct {
 	spec      *Spec
 	processor *Processor
+	flipped   uint32 // the bits in which features change the processor's e_flags
 }
 
 // NewRef pairs a vendor with one of its processors, or with nil for none.
-func NewRef(s *Spec, p *Processor) Ref { return Ref{s, p} }
+func NewRef(s *Spec, p *Processor) Ref { return Ref{spec: s, processor: p} }
 
 // Spec returns the vendor's description, or nil for the zero Ref.
 func (r Ref) Spec() *Spec { return r.spec }
@@ -27,12 +28,34 @@ func (r Ref) Processor() *Processor {
 	return r.processor
 }
 
+// Flags returns the e_flags of a file that is built for r.
+func (r Ref) Flags() uint32 { return r.Processor().Flags ^ r.flipped }
+
+// WithFeature returns r with a feature set, such as "xnack-". It fails if the
+// processor lacks the feature or r has it set already.
+func (r Ref) WithFeature(name string) (_ Ref, ok bool) {
+	f, known := r.spec.Features[name]
+	if !known || r.Flags()&f.Mask != f.Unset {
+		return r, false
+	}
+	r.flipped |= f.Unset ^ f.Value
+	return r, true
+}
+
+// Feature is a setting that a field of e_flags records.
+type Feature struct {
+	Mask  uint32
+	Unset uint32 // the field for a processor that has the feature, until it is set
+	Value uint32
+}
+
 // Spec is everything that differs by vendor.
 type Spec struct {
 	Name       string
 	Machine    elf.Machine
 	Generic    Processor
 	Processors []Processor
+	Features   map[string]Feature // by their spelling after a processor's name and a colon
 	Registers  []RegisterFile
 	Spaces     []SpaceInfo
 
@@ -45,6 +68,7 @@ type Spec struct {
 // Processor holds what differs between one vendor's chips.
 type Processor struct {
 	Name          string
+	Aliases       string // other names, in lower case, with spaces between
 	Flags         uint32 // e_flags of a file built for it
 	RegisterBytes int    // size of a general register; 0 where its file gives the size
 	Lanes         int    // the only lane count it runs; 0 when a kernel chooses

@@ -35,7 +35,7 @@ type Container struct {
 	// RelocatableType is an e_type that is treated as ET_REL. Zero is none.
 	RelocatableType elf.Type
 	// LoaderRelocates is set when even ET_EXEC files lie at address 0 and
-	// keep their relocations.
+	// keep their relocations. Those that only the loader can apply are left to it.
 	LoaderRelocates bool
 	// OffsetsInPlace is set when offsets between debug sections must have no relocation.
 	OffsetsInPlace bool
@@ -49,6 +49,9 @@ type Container struct {
 	DriverSymbols []string
 	// LoadedSections holds prefixes of sections that are loaded even without SHF_ALLOC.
 	LoadedSections []string
+	// OwnSpaceSections holds prefixes of sections that lie in another address
+	// space than the code. They stay at 0 there.
+	OwnSpaceSections []string
 	// NoCompression says why debug sections cannot be compressed, or is empty.
 	NoCompression string
 
@@ -59,8 +62,8 @@ type Container struct {
 type Identity struct {
 	Flags      uint32
 	ABIVersion uint8
-	// Section returns a section's contents, or nil.
-	Section func(name string) []byte
+	// Note returns the data of the first note of an owner and type, or nil.
+	Note func(owner string, typ uint32) []byte
 }
 
 // Symbol is what tells a kernel's symbol from others.
@@ -103,8 +106,19 @@ type RelocationType struct {
 	Size       uint8 // of the field in bytes; 0 changes nothing
 	Shift      uint8 // the value is shifted right by this many bits
 	PCRelative bool  // the field's own address is subtracted
+	Origin     Origin
 	Range      FieldRange
 }
+
+// Origin says what a relocated address counts from.
+type Origin uint8
+
+// The origins of an address.
+const (
+	OwnSpace     Origin = iota // the start of the symbol's address space
+	GenericSpace               // the start of the space that all others are mapped into
+	ThreadBlock                // the start of a thread's own storage
+)
 
 // FieldRange says which values a relocated field can take.
 type FieldRange uint8
@@ -154,7 +168,7 @@ func (c *Container) Relocation(typ uint32) (r RelocationType, known bool) {
 // Like returns the container's own type for what r does.
 func (c *Container) Like(r RelocationType) (RelocationType, bool) {
 	for _, own := range c.Relocations {
-		if own.Size == r.Size && own.Shift == r.Shift && own.PCRelative == r.PCRelative {
+		if own.Size == r.Size && own.Shift == r.Shift && own.PCRelative == r.PCRelative && own.Origin == r.Origin {
 			return own, true
 		}
 	}

@@ -213,9 +213,10 @@ func (f *File) readSections() error {
 		f.Names = int(names)
 	}
 	for i := range f.Sections {
-		if s := &f.Sections[i]; !f.holds(s.Offset, s.FileSize()) {
+		s := &f.Sections[i]
+		s.vendorNoBits = isCUDANoBits(f.Machine, s.Type)
+		if f.Truncated == nil && !f.holds(s.Offset, s.FileSize()) {
 			f.noteTruncated("section %d (%d bytes at offset %#x)", i, s.Size, s.Offset)
-			break
 		}
 	}
 	return nil

@@ -66,14 +66,19 @@ type Section struct {
 	Addr, Offset, Size uint64
 	Link, Info         uint32
 	Addralign, Entsize uint64
+
+	vendorNoBits bool // Type is a vendor's own form of SHT_NOBITS
 }
 
 // Has reports whether the section has a flag.
 func (s *Section) Has(flag elf.SectionFlag) bool { return s.Flags&uint64(flag) != 0 }
 
+// IsNoBits reports whether the section takes memory but no room in the file.
+func (s *Section) IsNoBits() bool { return s.Type == elf.SHT_NOBITS || s.vendorNoBits }
+
 // FileSize returns how many bytes of the file the section takes.
 func (s *Section) FileSize() uint64 {
-	if s.Type == elf.SHT_NOBITS || s.Type == elf.SHT_NULL {
+	if s.IsNoBits() || s.Type == elf.SHT_NULL {
 		return 0
 	}
 	return s.Size

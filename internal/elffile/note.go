@@ -37,6 +37,16 @@ func (e Encoding) Notes(data []byte, align uint64) iter.Seq[Note] {
 	}
 }
 
+// FindNote returns the data of the first of [Encoding.Notes] that has an owner and type, or nil.
+func (e Encoding) FindNote(data []byte, align uint64, owner string, typ uint32) []byte {
+	for n := range e.Notes(data, align) {
+		if n.Owner == owner && n.Type == typ {
+			return n.Data
+		}
+	}
+	return nil
+}
+
 // EncodeNote returns the bytes of a note, padded to 4.
 func (e Encoding) EncodeNote(n Note) []byte {
 	var data []byte
@@ -61,10 +71,8 @@ func (f *File) Note(owner string, typ uint32) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		for n := range f.Notes(data, s.Addralign) {
-			if n.Owner == owner && n.Type == typ {
-				return n.Data, nil
-			}
+		if found := f.FindNote(data, s.Addralign, owner, typ); found != nil {
+			return found, nil
 		}
 	}
 	return nil, nil

@@ -17,6 +17,11 @@ type Symbol struct {
 	// damaged file that section may not exist.
 	Section int
 	Special elf.SectionIndex // such as SHN_ABS; 0 for none
+
+	// CodeSize is how many bytes of code a function has, and 0 for any other
+	// symbol. Hand-written assembly often gives a function no Size. Its code then
+	// reaches to the next function, or to the end of the section.
+	CodeSize uint64
 }
 
 // Type returns what kind of thing the symbol names.
@@ -102,6 +107,7 @@ func (f *File) readSymbols(index int) ([]Symbol, error) {
 			s.Section = int(min(f.Order.Uint32(wide[4*i:]), maxTableEntries+1))
 		}
 	}
+	f.measureCode(symbols)
 	return symbols, nil
 }
 

@@ -33,7 +33,7 @@ type Image struct {
 
 	SymbolTable *Section // nil for none
 	Symbols     []Symbol // by index, the null one included
-	Functions   []Symbol // those that cover code
+	Functions   []Symbol // those that cover code; one with no size has that of the code up to the next
 
 	// Faults lists relocations that could not be applied.
 	Faults []*fault.Error

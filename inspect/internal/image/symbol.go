@@ -31,13 +31,13 @@ func (img *Image) readSymbols() error {
 		img.Symbols[i] = img.place(Symbol{
 			Name: s.Name, Info: s.Info, Value: s.Value, Size: s.Size,
 			SectionIndex: cmp.Or(s.Special, elf.SectionIndex(s.Section)), Section: img.section(uint64(s.Section)),
-		})
+		}, s.CodeSize)
 	}
 	return nil
 }
 
 // place gives a symbol its PC, and notes it if it is a function.
-func (img *Image) place(s Symbol) Symbol {
+func (img *Image) place(s Symbol, codeSize uint64) Symbol {
 	s.PC = s.Value
 	if s.Section != nil {
 		if s.PC += s.Section.Base; img.Linked() {
@@ -45,9 +45,9 @@ func (img *Image) place(s Symbol) Symbol {
 		}
 	}
 	home := img.CodeAt(s.PC)
-	if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Size > 0 && home != nil && (home == s.Section || s.Section == nil && s.SectionIndex == elf.SHN_ABS) {
+	if codeSize > 0 && home != nil && (home == s.Section || s.Section == nil && s.SectionIndex == elf.SHN_ABS) {
 		f := s
-		f.Section, f.Size = home, min(s.Size, home.Base+home.Size-s.PC)
+		f.Section, f.Size = home, min(codeSize, home.Base+home.Size-s.PC)
 		img.Functions = append(img.Functions, f)
 	}
 	return s
