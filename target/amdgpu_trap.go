@@ -197,12 +197,13 @@ func (g *generation) stop(code Code, registers Registers, convention TrapConvent
 	if !hasPC {
 		return Stop{}, fmt.Errorf(`%w, and "ttmp0" and "ttmp1" are not those of a wave entering its handler`, errNoPC)
 	}
-	if s.Causes&CauseHostTrap != 0 {
+	after, at := g.isTrap(code, pc-trapBytes, s.TrapID), g.isTrap(code, pc, s.TrapID)
+	if s.Causes&CauseHostTrap != 0 && (!stopped || !after && !at) {
 		s.TrapID = 0 // the host chose the id, and no s_trap ran
 	}
 	if s.TrapID != 0 {
 		s.Causes |= convention.Meaning(s.TrapID)
-		if stopped && (g.isTrap(code, pc-trapBytes, s.TrapID) || !g.isTrap(code, pc, s.TrapID)) {
+		if stopped && (after || !at) {
 			pc -= trapBytes // the handler has stepped over the s_trap
 		}
 	}

@@ -1,0 +1,279 @@
+package dump
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// maxLoggedLDSBytes is above the LDS of any workgroup.
+const maxLoggedLDSBytes = 1 << 20
+
+// loggedWave is the state of a wave as the debug agent printed it.
+type loggedWave struct {
+	*Wave
+	registers map[string]*loggedWords
+	lds       loggedWords
+	// mixed is set once something has had two values, so that lines of another wave are among this one's.
+	mixed bool
+
+	// old is set for the format before 2020, which gives no reason, and prints
+	// the vector registers lane by lane.
+	old  bool
+	lane int // that is being printed
+
+	// From the listing of its code.
+	function, uri string
+	listsEarlier  bool // an instruction before the PC
+	listsPC       bool
+	trapBefore    uint8 // the id of an s_trap just before the PC, or 0
+	trapAt        uint8
+}
+
+// loggedWords is a register or memory of which a log may have lost any word.
+type loggedWords struct {
+	values []uint32
+	known  []bool
+}
+
+func (l *loggedWords) read(offset uint64, into []byte) bool {
+	if l == nil || offset > 4*uint64(len(l.values)) {
+		return false
+	}
+	for i := range into {
+		at := int(offset) + i
+		if at/4 >= len(l.known) || !l.known[at/4] {
+			return false
+		}
+		into[i] = byte(l.values[at/4] >> (at % 4 * 8))
+	}
+	return true
+}
+
+// put stores a word of a wave.
+func (l *agentLog) put(w *loggedWave, to *loggedWords, index int, value uint32) {
+	if more := index + 1 - len(to.values); more > 0 {
+		to.values = append(to.values, make([]uint32, more)...)
+		to.known = append(to.known, make([]bool, more)...)
+		l.words += more
+	}
+	w.mixed = w.mixed || to.known[index] && to.values[index] != value
+	to.values[index], to.known[index] = value, true
+}
+
+func (l *agentLog) register(w *loggedWave, name string) *loggedWords {
+	const overhead = 32 // in words, of an entry in the map
+	if w.registers[name] == nil {
+		w.registers[strings.Clone(name)] = &loggedWords{}
+		l.words += overhead
+	}
+	return w.registers[name]
+}
+
+// readValues reads a line of registers or of LDS. These are nearly all of a
+// large dump, so they are taken apart by hand. They look like these:
+//
+//	    s0: 00001000            s1: 00007f12
+//	  mode: 00000000     trap_ctrl: 00000000excp_flag_priv: 00000000
+//	    v0: [0] 00000000 [1] 00000001
+//	0x0020: 23222120 27262524
+//	  EXEC: 0xFFFFFFFFFFFFFFFF
+func (l *agentLog) readValues(line string) bool {
+	var w *loggedWave
+	for rest := line; ; {
+		before, after, found := strings.Cut(rest, ":")
+		if !found {
+			return w != nil
+		}
+		prefix := line[:len(line)-len(rest)+len(strings.TrimRightFunc(before, isNamePart))]
+		name := strings.ToLower(line[len(prefix) : len(line)-len(after)-1])
+		rest = after
+		read := readerOf(name, strings.TrimSpace(rest))
+		if read == nil {
+			continue
+		}
+		if w == nil {
+			if w = l.waveOf(prefix); w == nil {
+				return false
+			}
+		}
+		rest = read(l, w, name, rest)
+	}
+}
+
+func isNamePart(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// readerOf returns the function that reads the values after a name and returns
+// the rest of the line. It returns nil if they are not the agent's.
+func readerOf(name, values string) func(l *agentLog, w *loggedWave, name, values string) string {
+	_, digits, _ := cutHex(values)
+	file := strings.TrimRightFunc(name, unicode.IsDigit)
+	switch {
+	case (file == "v" || file == "a") && file != name && strings.HasPrefix(values, "[0]"):
+		return (*agentLog).readVector
+	case digits == 0:
+		return nil
+	case strings.HasPrefix(name, "0x"):
+		return (*agentLog).readLDS
+	case file != name && slices.Contains([]string{"s", "ttmp", "m", "v", "acc"}, file), slices.Contains(namedRegisters, name):
+		return (*agentLog).readScalar
+	}
+	return nil
+}
+
+var namedRegisters = []string{
+	"pc", "exec", "vcc", "mode", "trapsts", "status", "xnack_mask", "flat_scratch", "scratch_base",
+	"trap_ctrl", "excp_flag_priv", "excp_flag_user", "state_priv",
+}
+
+// cutHex reads a value of exactly 8 or 16 digits, or gives 0 digits. The name
+// of the next register may touch the value, and starts with a hex digit.
+func cutHex(text string) (value uint64, digits int, rest string) {
+	const touching = "excp_"
+	rest = strings.TrimPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), "0x")
+	word, _, _ := strings.Cut(rest[:len(rest)-len(strings.TrimLeftFunc(rest, isNamePart))], touching)
+	value, err := strconv.ParseUint(word, 16, 64)
+	if err != nil || len(word) != 8 && len(word) != 16 {
+		return 0, 0, text
+	}
+	return value, len(word), rest[len(word):]
+}
+
+func (l *agentLog) readScalar(w *loggedWave, name, values string) string {
+	value, digits, rest := cutHex(values)
+	first := 0
+	if file := strings.TrimRightFunc(name, unicode.IsDigit); file == "v" || file == "acc" {
+		if !w.old {
+			return rest
+		}
+		name, first = name[:1]+name[len(file):], w.lane
+	}
+	for i := range digits / 8 {
+		l.put(w, l.register(w, name), first+i, uint32(value>>(32*i)))
+	}
+	return rest
+}
+
+// readVector stops at the first lane that is missing or cut short.
+func (l *agentLog) readVector(w *loggedWave, name, values string) string {
+	const maxLanes = 64
+	register := l.register(w, name)
+	for lane := range maxLanes {
+		rest, found := strings.CutPrefix(strings.TrimLeftFunc(values, unicode.IsSpace), "[")
+		label, rest, _ := strings.Cut(rest, "]")
+		value, digits, rest := cutHex(rest)
+		if !found || label != strconv.Itoa(lane) || digits != 8 {
+			break
+		}
+		l.put(w, register, lane, uint32(value))
+		values = rest
+	}
+	return values
+}
+
+func (l *agentLog) readLDS(w *loggedWave, name, values string) string {
+	offset, err := strconv.ParseUint(name, 0, 32)
+	for ; err == nil && offset%4 == 0 && offset < maxLoggedLDSBytes; offset += 4 {
+		value, digits, rest := cutHex(values)
+		if digits != 8 {
+			break
+		}
+		l.put(w, &w.lds, int(offset/4), uint32(value))
+		values = rest
+	}
+	return values
+}
+
+func (w *loggedWave) readInstruction(address uint64, mnemonic, operand string) {
+	var trap uint8
+	if id, err := strconv.ParseUint(operand, 0, 8); err == nil && mnemonic == "s_trap" {
+		trap = uint8(id)
+	}
+	switch address {
+	case w.Stop.PC:
+		w.listsPC, w.trapAt = true, trap
+	case w.Stop.PC - trapBytes:
+		w.trapBefore = trap
+	}
+	w.listsEarlier = w.listsEarlier || address < w.Stop.PC
+}
+
+func (w *loggedWave) note(format string, args ...any) {
+	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
+}
+
+// finish completes the wave once the whole log has been read.
+func (w *loggedWave) finish() {
+	if w.mixed {
+		w.registers, w.lds = nil, loggedWords{}
+		w.note("Lines of several waves are mixed here, so no register is used. " +
+			"Label each rank's lines, or give each its own file with the debug agent's --output.")
+	}
+	w.countLanes()
+	if w.registers["exec"] == nil && !w.mixed {
+		w.note("The text of this wave is cut short: it lacks the mask of active lanes, and may lack more.")
+	}
+	var trapsts [4]byte
+	if w.old && w.ReadRegister("trapsts", 0, trapsts[:]) {
+		registers := scalars{"trapsts": trapsts[:], "pc": binary.LittleEndian.AppendUint64(nil, w.Stop.PC)}
+		gfx9, _ := target.AMDGPU.WithProcessor("gfx900") // that agent knew no other generation
+		w.Stop, _ = gfx9.Stop(registers.value, target.Traps2018)
+		w.Stop.Causes &^= target.CauseContextSave
+	}
+	w.findTrap()
+}
+
+// countLanes takes the wave's size from exec, or from a vector register that
+// has more than 32 lanes. An exec that is narrower than that was cut short.
+func (w *loggedWave) countLanes() {
+	if v0 := w.registers["v0"]; v0 != nil && len(v0.values) > 32 {
+		w.Lanes = 64
+	}
+	if exec := w.registers["exec"]; exec != nil && 32*len(exec.values) < w.Lanes {
+		delete(w.registers, "exec")
+	} else if exec != nil {
+		w.Lanes = 32 * len(exec.values)
+	}
+}
+
+const trapBytes = 4 // of an s_trap
+
+// findTrap gives the stop its trap id. Most handlers step over an s_trap and
+// the agent does not move back, so the PC is moved where the listing shows that.
+func (w *loggedWave) findTrap() {
+	isCause := func(id uint8) bool { return w.Stop.Causes&target.CurrentTraps.Meaning(id) != 0 }
+	switch {
+	case isCause(w.trapBefore):
+		w.Stop.PC, w.Stop.TrapID = w.Stop.PC-trapBytes, w.trapBefore
+	case isCause(w.trapAt):
+		w.Stop.TrapID = w.trapAt
+	default:
+		ids := []uint8{1, 2, 3} // those with a reason of their own
+		if i := slices.IndexFunc(ids, isCause); i >= 0 {
+			w.Stop.TrapID = ids[i]
+			// With no line table the listing starts at the PC. If that is no trap, the word before is.
+			if w.listsPC && !w.listsEarlier {
+				w.Stop.PC -= trapBytes
+			}
+		}
+	}
+}
+
+// ReadRegister implements [inspect.State].
+func (w *loggedWave) ReadRegister(name string, offset int, into []byte) bool {
+	register := w.registers[name]
+	if name == "pc" {
+		register = &loggedWords{[]uint32{uint32(w.Stop.PC), uint32(w.Stop.PC >> 32)}, []bool{true, true}}
+	}
+	return register.read(uint64(offset), into)
+}
+
+// ReadMemory implements [inspect.State]. The agent prints no memory but LDS.
+func (w *loggedWave) ReadMemory(space target.Space, _ int, address uint64, into []byte) bool {
+	return space == target.Shared && w.lds.read(address, into)
+}
