@@ -50,7 +50,8 @@ type Image struct {
 	data   *io.SectionReader
 	kernel string // the one that it holds, where its container says so
 	alone  bool   // it is the whole file, but for the images in its own sections
-	path   string // of that file, if it has one
+	path   string // of the container, if it has one
+	isFile bool   // the file at path is the image
 }
 
 // OpenContainer opens the file at a path, or the part of one that a ROCm URI
@@ -93,8 +94,9 @@ func readPart(file *os.File, uri container.URI) (*Container, error) {
 	}
 	size := cmp.Or(uri.Size, whole-uri.Offset)
 	c, err := findImages(io.NewSectionReader(data, int64(uri.Offset), int64(size)))
-	if err == nil && inPlace && size == whole && c.Alone() {
-		c.Images[0].path = uri.Path
+	for i := 0; err == nil && i < len(c.Images); i++ {
+		c.Images[i].path = uri.Path
+		c.Images[i].isFile = inPlace && size == whole && c.Images[i].alone
 	}
 	return c, err
 }
@@ -247,10 +249,13 @@ func readFault(err error) error {
 }
 
 // Open loads the image's debug information.
-func (img Image) Open() (*File, error) {
+func (img Image) Open() (*File, error) { return img.OpenWith(OpenOptions{}) }
+
+// OpenWith is [Image.Open] with options.
+func (img Image) OpenWith(options OpenOptions) (*File, error) {
 	switch {
-	case img.path != "":
-		return openPath(img.path)
+	case img.isFile:
+		return options.open(img.path)
 	case img.Format == string(container.ISA):
 		return nil, ErrNoDebugInfo
 	}
@@ -258,5 +263,5 @@ func (img Image) Open() (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return load(data)
+	return options.load(data, img.path)
 }

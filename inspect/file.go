@@ -11,13 +11,10 @@ package inspect
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -40,55 +37,7 @@ var (
 type File struct {
 	program *model.Program
 	names   nameIndex
-}
-
-// Open loads the binary at a path. [OpenContainer] finds those inside another file.
-func Open(path string) (*File, error) {
-	f, err := openPath(path)
-	if err != nil && !errors.As(err, new(*fs.PathError)) {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return f, err
-}
-
-func openPath(path string) (*File, error) {
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close() //nolint:errcheck // only read
-	return Read(in)
-}
-
-// Read is [Open] for a binary that is not on disk. It reads r to its end.
-func Read(r io.Reader) (*File, error) {
-	raw, err := readAll(r)
-	if err != nil {
-		return nil, err
-	}
-	return load(raw)
-}
-
-func load(raw []byte) (*File, error) {
-	img, err := image.Read(raw)
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range img.Faults {
-		if f.Kind != fault.UnknownType {
-			return nil, f
-		}
-	}
-	p, err := model.Load(img)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(p.Faults) > 0:
-		return nil, p.Faults[0]
-	case len(p.Units) == 0 && len(p.Tables) == 0:
-		return nil, ErrNoDebugInfo
-	}
-	return &File{program: p}, nil
+	lost    *warnings
 }
 
 var errTooLarge = fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
@@ -122,6 +71,9 @@ func readAll(r io.Reader) ([]byte, error) {
 // Target returns the target that the debug information is for, with its
 // processor if the file names one.
 func (f *File) Target() target.Target { return f.program.Target }
+
+// AddressSize returns the size in bytes of an address in the file: 4 or 8.
+func (f *File) AddressSize() int { return f.program.Image.WordSize() }
 
 // Kernel is a kernel, or a function whose code lies beside the kernels.
 type Kernel struct {

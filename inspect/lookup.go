@@ -46,6 +46,36 @@ type Frame struct {
 	Column   int // from 1
 }
 
+// FrameDetail is a [Frame] with what fewer callers need.
+type FrameDetail struct {
+	Frame
+	// LinkageName is the function's mangled name, and "" if it has none.
+	LinkageName string
+	// Discriminator tells apart the blocks of code of one line. Only the innermost frame has one.
+	Discriminator int
+
+	program *model.Program
+	frame   model.Frame
+	table   *model.Table // which names File
+}
+
+// Demangled returns the function's full name: its linkage name demangled, as in
+// "ns::f(int)", or else its name after those of the namespaces and types around it.
+func (d FrameDetail) Demangled() string {
+	if d.program == nil {
+		return Demangle(d.Function)
+	}
+	d.frame.LinkageName = d.LinkageName
+	return d.program.Demangled(d.frame)
+}
+
+// FileAsWritten returns File with the "." and ".." that the compiler left in it.
+func (d FrameDetail) FileAsWritten() string { return cmp.Or(d.table.Spelling(d.frame.File), d.File) }
+
+// Demangle spells a C++ or Rust linkage name, such as a kernel's, as its source
+// does. It returns any other name as it is.
+func Demangle(name string) string { return model.Demangle(name) }
+
 func (f *File) place(pc uint64) Place {
 	place := Place{Address: pc, pc: pc, valid: true}
 	if k := f.program.KernelAt(pc); k != nil {
@@ -56,24 +86,34 @@ func (f *File) place(pc uint64) Place {
 	return place
 }
 
+// readPlace is place for a PC whose unit may not have been read.
+func (f *File) readPlace(pc uint64) (Place, error) {
+	if err := f.program.Damage(pc); err != nil {
+		return Place{}, err
+	}
+	return f.place(pc), nil
+}
+
 // At returns the place at an address in the file. An address outside the code
 // is no error, and has no frames. Where kernels share addresses, as all do at
 // 0 in a ZeBin or a cubin, the error wraps [ErrAmbiguous]: use [File.In].
 func (f *File) At(address uint64) (Place, error) {
 	if !f.program.Image.Moved {
-		return f.place(address), nil
+		return f.readPlace(address)
 	}
-	if s := f.index().sharedCode.At(address); s != nil {
+	sections := f.names.sections()
+	if s := sections.shared.At(address); s != nil {
 		return Place{}, fmt.Errorf("address %#x is %w: %s and %s share addresses; name a kernel and an offset",
 			address, ErrAmbiguous, s[0].Name, s[1].Name)
 	}
-	if s := f.index().code.At(address); s != nil {
-		return f.place(address - s.Addr + s.Base), nil
+	if s := sections.all.At(address); s != nil {
+		return f.readPlace(address - s.Addr + s.Base)
 	}
 	return Place{Address: address}, nil
 }
 
 // In returns the place at an offset from the start of a kernel or a function.
+// Its name may be mangled, demangled, or as in the source.
 func (f *File) In(name string, offset uint64) (Place, error) {
 	r, err := f.named(name)
 	if err != nil {
@@ -82,7 +122,7 @@ func (f *File) In(name string, offset uint64) (Place, error) {
 	if offset >= r.High-r.Low {
 		return Place{}, fmt.Errorf("offset %#x %w: %s has %#x bytes", offset, ErrNotFound, name, r.High-r.Low)
 	}
-	return f.place(r.Low + offset), nil
+	return f.readPlace(r.Low + offset)
 }
 
 // Frames returns the inline chain at a place, innermost frame first. Each
@@ -97,6 +137,25 @@ func (f *File) Frames(at Place) []Frame {
 		frames[i] = frameOf(from)
 	}
 	return frames
+}
+
+// AppendFrameDetails appends what [File.Frames] returns, with details.
+func (f *File) AppendFrameDetails(details []FrameDetail, at Place) []FrameDetail {
+	if !at.valid {
+		return details
+	}
+	p := f.program
+	sequence, row := p.RowAt(at.pc)
+	for i, from := range p.AppendFrames(make([]model.Frame, 0, 8), at.pc) {
+		d := FrameDetail{Frame: frameOf(from), LinkageName: p.LinkageName(from), program: p, frame: from}
+		if sequence != nil {
+			if d.table = sequence.Table; i == 0 {
+				d.Discriminator = int(sequence.Rows[row].Discriminator)
+			}
+		}
+		details = append(details, d)
+	}
+	return details
 }
 
 func frameOf(from model.Frame) Frame {
@@ -115,6 +174,10 @@ func (f *File) PrologueEnd(name string) (Place, error) {
 	if err != nil {
 		return Place{}, err
 	}
+	return f.readPlace(f.prologueEnd(r))
+}
+
+func (f *File) prologueEnd(r model.Range) uint64 {
 	// A kernel's section may hold subroutines too, with prologues of their own.
 	if s := f.program.ScopeAt(r.Low); s != nil && s.Function.Code.Bounds().Contains(r.Low) {
 		r.High = min(r.High, s.Function.Code.Bounds().High)
@@ -123,13 +186,40 @@ func (f *File) PrologueEnd(name string) (Place, error) {
 	for sequence, i := range f.program.RowsIn(r) {
 		row := sequence.Rows[i]
 		if row.PrologueEnd {
-			return f.place(row.PC), nil
+			return row.PC
 		}
 		if fallback == r.Low && row.IsStmt && row.Line != 0 {
 			fallback = row.PC
 		}
 	}
-	return f.place(fallback), nil
+	return fallback
+}
+
+// FunctionBreakpoints returns where a breakpoint on a name belongs: the
+// [File.PrologueEnd] of each function that has it, then the start of each call
+// of them that was inlined.
+func (f *File) FunctionBreakpoints(name string) ([]Place, error) {
+	if err := f.program.LoadAll(); err != nil {
+		return nil, err
+	}
+	found := f.names.everyCopy(name)
+	var places []Place
+	seen := map[uint64]bool{}
+	add := func(pc uint64) {
+		if !seen[pc] {
+			seen[pc], places = true, append(places, f.place(pc))
+		}
+	}
+	for _, r := range found.functions {
+		add(f.prologueEnd(r))
+	}
+	for _, pc := range slices.Sorted(slices.Values(found.inlined)) {
+		add(pc)
+	}
+	if places == nil {
+		return nil, noFunction(name)
+	}
+	return places, nil
 }
 
 // Breakpoints returns where a breakpoint on a source line belongs: the line's
@@ -137,14 +227,17 @@ func (f *File) PrologueEnd(name string) (Place, error) {
 // no statement moves on to the next that has. The file is a whole path or its
 // last elements.
 func (f *File) Breakpoints(file string, line int) ([]Place, error) {
+	if err := f.program.LoadAll(); err != nil {
+		return nil, err
+	}
 	var best []statement
 	known := false
-	for _, source := range f.index().byBase[path.Base(slashed(file))] {
+	for _, source := range f.names.sources().byBase[path.Base(slashed(file))] {
 		if !pathMatches(source.Path, file) {
 			continue
 		}
 		known = true
-		switch next := f.statementsFrom(source, line); {
+		switch next := f.names.sources().statementsFrom(source, line); {
 		case len(next) == 0:
 		case len(best) == 0 || next[0].line < best[0].line:
 			best = next

@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -12,26 +10,57 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 )
 
+// nameIndex holds what only some queries need, each built on first use.
+type nameIndex struct {
+	sections func() sectionIndex
+	symbols  func() functionIndex
+	// These need every unit to have been read.
+	sources   func() sourceIndex
+	described func() functionIndex
+	spelled   func() functionIndex
+}
+
+func newNameIndex(p *model.Program) nameIndex {
+	return nameIndex{
+		sections:  sync.OnceValue(func() sectionIndex { return indexSections(p.Image.Code) }),
+		symbols:   sync.OnceValue(func() functionIndex { return indexSymbols(p) }),
+		sources:   sync.OnceValue(func() sourceIndex { return indexSources(p) }),
+		described: sync.OnceValue(func() functionIndex { return indexDescribed(p) }),
+		spelled:   sync.OnceValue(func() functionIndex { return indexSpelled(p) }),
+	}
+}
+
 // statement is a row that starts a statement.
 type statement struct {
 	line int
 	pc   uint64
 }
 
+type sourceIndex struct {
+	byBase     map[string][]*model.File
+	statements [][]statement // by file, then line
+}
+
+func indexSources(p *model.Program) sourceIndex {
+	x := sourceIndex{map[string][]*model.File{}, make([][]statement, len(p.Files))}
+	for _, source := range p.Files {
+		base := path.Base(slashed(source.Path))
+		x.byBase[base] = append(x.byBase[base], source)
+	}
+	for sequence, i := range p.RowsIn(model.Everything) {
+		if row := sequence.Rows[i]; row.IsStmt && row.File >= 0 && row.Line > 0 {
+			x.statements[row.File] = append(x.statements[row.File], statement{int(row.Line), row.PC})
+		}
+	}
+	for _, list := range x.statements {
+		slices.SortFunc(list, func(a, b statement) int { return a.line - b.line })
+	}
+	return x
+}
+
 // statementsFrom returns the statements of the first line, from the given one, that has any.
-func (f *File) statementsFrom(source *model.File, line int) []statement {
-	f.names.findStatements.Do(func() {
-		f.names.statements = make([][]statement, len(f.program.Files))
-		for sequence, i := range f.program.RowsIn(model.Everything) {
-			if row := sequence.Rows[i]; row.IsStmt && row.File >= 0 && row.Line > 0 {
-				f.names.statements[row.File] = append(f.names.statements[row.File], statement{int(row.Line), row.PC})
-			}
-		}
-		for _, list := range f.names.statements {
-			slices.SortFunc(list, func(a, b statement) int { return a.line - b.line })
-		}
-	})
-	list := f.names.statements[source.Index]
+func (x sourceIndex) statementsFrom(source *model.File, line int) []statement {
+	list := x.statements[source.Index]
 	compare := func(s statement, line int) int { return cmp.Compare(s.line, line) }
 	start, _ := slices.BinarySearchFunc(list, line, compare)
 	if start == len(list) {
@@ -44,58 +73,14 @@ func (f *File) statementsFrom(source *model.File, line int) []statement {
 	return list[start:end]
 }
 
-// nameIndex holds what only some queries need, built on first use.
-type nameIndex struct {
-	build      sync.Once
-	ranges     map[string][]model.Range
-	byBase     map[string][]*model.File
-	code       model.Index[*image.Section]     // by address in the file
-	sharedCode model.Index[*[2]*image.Section] // addresses of sections that overlap another
-
-	findStatements sync.Once
-	statements     [][]statement // by file, then line
+// sectionIndex has the code sections by their address in the file.
+type sectionIndex struct {
+	all    model.Index[*image.Section]
+	shared model.Index[*[2]*image.Section] // addresses of sections that overlap another
 }
 
-func (f *File) index() *nameIndex {
-	x := &f.names
-	x.build.Do(func() {
-		x.addNames(f.program)
-		x.addSections(f.program.Image.Code)
-		x.byBase = map[string][]*model.File{}
-		for _, source := range f.program.Files {
-			base := path.Base(slashed(source.Path))
-			x.byBase[base] = append(x.byBase[base], source)
-		}
-	})
-	return x
-}
-
-// addNames lets a kernel's name hide a symbol's, and that a function's.
-func (x *nameIndex) addNames(p *model.Program) {
-	x.ranges = map[string][]model.Range{}
-	for _, s := range p.Functions {
-		if len(s.Code) == 0 {
-			continue
-		}
-		r := s.Code.Bounds()
-		if x.ranges[s.Name] = append(x.ranges[s.Name], r); s.LinkageName != s.Name {
-			x.ranges[s.LinkageName] = append(x.ranges[s.LinkageName], r)
-		}
-	}
-	symbols, kernels := map[string][]model.Range{}, map[string][]model.Range{}
-	for _, s := range p.Image.Functions {
-		symbols[s.Name] = append(symbols[s.Name], model.Range{Low: s.PC, High: s.PC + s.Size})
-	}
-	for _, k := range p.Kernels {
-		kernels[k.Name] = append(kernels[k.Name], k.Range)
-	}
-	maps.Copy(x.ranges, symbols)
-	maps.Copy(x.ranges, kernels)
-	delete(x.ranges, "")
-}
-
-// addSections takes the code sections in order of their address in the file.
-func (x *nameIndex) addSections(code []*image.Section) {
+// indexSections takes the code sections in order of their address in the file.
+func indexSections(code []*image.Section) sectionIndex {
 	var all []model.Piece[*image.Section]
 	var shared []model.Piece[*[2]*image.Section]
 	var farthest *image.Section
@@ -111,17 +96,5 @@ func (x *nameIndex) addSections(code []*image.Section) {
 			farthest = s
 		}
 	}
-	x.code, x.sharedCode = model.NewIndex(all), model.NewIndex(shared)
-}
-
-func (f *File) named(name string) (model.Range, error) {
-	switch ranges := f.index().ranges[name]; len(ranges) {
-	case 0:
-		return model.Range{}, fmt.Errorf("kernel or function %q %w", name, ErrNotFound)
-	case 1:
-		return ranges[0], nil
-	default:
-		return model.Range{}, fmt.Errorf("name %q is %w: %d functions have it, such as those at %s and %s",
-			name, ErrAmbiguous, len(ranges), f.place(ranges[0].Low), f.place(ranges[1].Low))
-	}
+	return sectionIndex{model.NewIndex(all), model.NewIndex(shared)}
 }

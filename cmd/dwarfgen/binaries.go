@@ -12,10 +12,12 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
-// addImageFlags adds the flags that choose among the images of a command's FILE.
+// addImageFlags adds the flags that choose among the images of a command's FILE,
+// and that say where their debug files are.
 func addImageFlags(cmd *cobra.Command) {
 	cmd.Flags().String("arch", "", "read the GPU images of architecture `NAME`, such as sm_90 or gfx90a")
 	cmd.Flags().Uint("image", 0, "read only GPU image `N`, as 'dwarfgen list' numbers them")
+	cmd.Flags().StringArray("debug-dir", nil, "look in `DIR` too for separate debug files and split units (repeatable)")
 }
 
 // binaries is a command's FILE, and the images of it that the command reads.
@@ -26,6 +28,8 @@ type binaries struct {
 	images []inspect.Image
 	chosen bool // by a flag
 
+	options inspect.OpenOptions
+
 	contents map[int]inspect.Contents // by index in images; read on first use
 	loaded   map[int]*inspect.File
 }
@@ -34,6 +38,8 @@ type binaries struct {
 // the images that the flags name: with no flag, all. The caller closes it.
 func openImages(cmd *cobra.Command, path string) (b *binaries, err error) {
 	b = &binaries{path: path, stderr: cmd.ErrOrStderr(), contents: map[int]inspect.Contents{}, loaded: map[int]*inspect.File{}}
+	b.options.DebugDirs, _ = cmd.Flags().GetStringArray("debug-dir")
+	b.options.Warn = func(message string) { b.notef("warning: %s", printable(message)) }
 	if path == "-" {
 		b.Container, err = inspect.ReadContainer(cmd.InOrStdin())
 	} else {
@@ -188,7 +194,7 @@ func (b *binaries) load(index int) (file *inspect.File, err error) {
 		return file, nil
 	}
 	img := b.images[index]
-	switch file, err = img.Open(); {
+	switch file, err = img.OpenWith(b.options); {
 	case err == nil:
 		b.loaded[index] = file
 		return file, nil

@@ -21,7 +21,7 @@ func init() { commands = append(commands, lookupCommand) }
 
 func lookupCommand() *cobra.Command {
 	var l lookup
-	var asJSON bool
+	var asJSON, demangle bool
 	cmd := &cobra.Command{
 		Use:   "lookup FILE [WHERE...]",
 		Short: "Turn addresses into source lines, and lines into addresses",
@@ -30,32 +30,23 @@ func lookupCommand() *cobra.Command {
   ADDR           the inline chain there, innermost frame first
   KERNEL+OFFSET  the same, for kernels that share an address
   FILE:LINE      the addresses where a breakpoint on that line belongs
-  KERNEL         the end of its prologue
+  FUNCTION       the end of its prologue, and the start of each inlined call
+
+A name may be mangled, demangled, or as in the source.
 
 Numbers are decimal, or hexadecimal after 0x. With no WHERE, each line of
 standard input is one.`,
 		Example: "  dwarfgen lookup blur.hsaco 0x1a10 blur+0x40 stencil.cl:5 blur\n" +
 			"  dwarfgen lookup blur.hsaco --json --load-bias 0x7f3a00000000 < samples.txt",
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if args[0] == "-" && len(args) == 1 {
-				return wrongCallf("standard input cannot hold both the binary and the queries")
-			}
-			if l.binaries, err = openBinaries(cmd, args[0], false); err != nil {
-				return err
-			}
-			defer l.binaries.close()
-			if len(l.binaries.images) == 1 {
-				if l.file, err = l.binaries.load(0); err != nil {
-					return err
-				}
-			}
+		RunE: func(cmd *cobra.Command, args []string) error {
 			l.masked = cmd.Flags().Changed("address-mask")
-			l.out, l.stderr, l.format = bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), cmd.ErrOrStderr(), newAnswerFormat(asJSON)
-			return l.run(args[1:], cmd.InOrStdin())
+			l.format = newAnswerFormat(asJSON, demangle)
+			return l.run(cmd, args[0], args[1:], l.print)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
+	cmd.Flags().BoolVar(&demangle, "demangle", false, "print qualified, demangled names")
 	cmd.Flags().Var((*numberFlag)(&l.bias), "load-bias", "what was added to the file's addresses when it was loaded")
 	cmd.Flags().Var((*numberFlag)(&l.mask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
 	addImageFlags(cmd)
@@ -93,15 +84,32 @@ type lookup struct {
 	out    *bufio.Writer
 	stderr io.Writer
 	failed bool
+
+	answer answer                // to the last query
+	frames []inspect.FrameDetail // of all its places, kept for their memory
 }
 
-func (l *lookup) run(queries []string, stdin io.Reader) error {
-	var err error
+// run opens a file and gives handle each query, or with none each line of standard input.
+func (l *lookup) run(cmd *cobra.Command, path string, queries []string, handle func(query string)) (err error) {
+	if path == "-" && len(queries) == 0 {
+		return wrongCallf("standard input cannot hold both the binary and the queries")
+	}
+	if l.binaries, err = openBinaries(cmd, path, false); err != nil {
+		return err
+	}
+	defer l.binaries.close()
+	l.binaries.options.SymbolsSuffice, l.binaries.options.Map = true, true
+	if len(l.binaries.images) == 1 {
+		if l.file, err = l.binaries.load(0); err != nil {
+			return err
+		}
+	}
+	l.out, l.stderr = bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), cmd.ErrOrStderr()
 	for _, query := range queries {
-		l.print(query)
+		handle(query)
 	}
 	if len(queries) == 0 {
-		err = l.printLines(stdin)
+		err = l.eachLine(cmd.InOrStdin(), handle)
 	}
 	if flushErr := l.out.Flush(); err == nil {
 		err = flushErr
@@ -126,13 +134,11 @@ func (f flushFirst) Read(p []byte) (int, error) {
 	return f.Reader.Read(p)
 }
 
-func (l *lookup) printLines(stdin io.Reader) error {
+func (l *lookup) eachLine(stdin io.Reader, handle func(query string)) error {
 	lines := bufio.NewScanner(flushFirst{stdin, l.out})
 	lines.Buffer(make([]byte, 1<<16), maxQueryBytes)
 	for lines.Scan() {
-		if query := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff")); query != "" {
-			l.print(query)
-		}
+		handle(strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff")))
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return fmt.Errorf("a query is over the limit of %d bytes", maxQueryBytes)
@@ -141,13 +147,22 @@ func (l *lookup) printLines(stdin io.Reader) error {
 }
 
 func (l *lookup) print(query string) {
-	a := answer{query: query}
-	if a.err = l.resolveInImages(&a); a.err != nil {
+	if query != "" {
+		a := l.ask(query)
+		_, _ = l.out.Write(l.format.append(l.out.AvailableBuffer(), a))
+	}
+}
+
+// ask answers a query, and reports its error. The answer is valid until the next call.
+func (l *lookup) ask(query string) *answer {
+	a := &l.answer
+	*a, l.frames = answer{query: query}, l.frames[:0]
+	if a.err = l.resolveInImages(a); a.err != nil {
 		l.failed = true
 		_ = l.out.Flush() // keeps the two streams in order; a failure sticks
-		fmt.Fprintf(l.stderr, "dwarfgen: %s: %v\n", printable(query), a.err)
+		fmt.Fprintf(l.stderr, "dwarfgen: %s: %s\n", printable(query), printable(a.err.Error()))
 	}
-	_, _ = l.out.Write(l.format.append(l.out.AvailableBuffer(), &a))
+	return a
 }
 
 func (l *lookup) resolve(a *answer) error {
@@ -171,11 +186,11 @@ func (l *lookup) resolve(a *answer) error {
 		}
 		return l.addStops(a, places...)
 	}
-	at, err := l.file.PrologueEnd(a.query)
+	places, err := l.file.FunctionBreakpoints(a.query)
 	if err != nil {
 		return err
 	}
-	return l.addStops(a, at)
+	return l.addStops(a, places...)
 }
 
 // cutNumber splits a query that ends in a separator and a number.
@@ -198,8 +213,14 @@ func (l *lookup) resolveAddress(a *answer, address uint64) error {
 		}
 	}
 	at, err := l.file.At(address - l.bias)
-	a.code = located{Place: at, frames: l.file.Frames(at)}
+	a.code = located{Place: at, frames: l.framesAt(at)}
 	return err
+}
+
+func (l *lookup) framesAt(at inspect.Place) []inspect.FrameDetail {
+	start := len(l.frames)
+	l.frames = l.file.AppendFrameDetails(l.frames, at)
+	return l.frames[start:]
 }
 
 // describe gives a place with the address that a running process has for it.
@@ -208,7 +229,7 @@ func (l *lookup) describe(at inspect.Place) (located, error) {
 	if at.Address += l.bias; l.masked {
 		at.Address, err = l.mask.Pack(0, at.Address)
 	}
-	return located{Place: at, frames: l.file.Frames(at)}, err
+	return located{Place: at, frames: l.framesAt(at)}, err
 }
 
 func (l *lookup) addStops(a *answer, places ...inspect.Place) error {

@@ -15,7 +15,7 @@ import (
 // located is a place and the inline chain there.
 type located struct {
 	inspect.Place
-	frames []inspect.Frame
+	frames []inspect.FrameDetail
 	image  int // its number, for a stop in a file with several; else 0
 }
 
@@ -41,11 +41,31 @@ func spaceOfID(t target.Target, id uint64) (name string, holdsCode bool) {
 
 // answerFormat appends answers by hand: in a batch, printing is most of the work.
 type answerFormat struct {
-	json    bool
-	escaped map[string]string // names and paths, which repeat
+	json, demangle bool
+	escaped        map[string]string // names and paths, which repeat
+	kernels        map[string]string // demangled
 }
 
-func newAnswerFormat(asJSON bool) answerFormat { return answerFormat{asJSON, map[string]string{}} }
+func newAnswerFormat(asJSON, demangle bool) answerFormat {
+	return answerFormat{asJSON, demangle, map[string]string{}, map[string]string{}}
+}
+
+func (f answerFormat) function(frame inspect.FrameDetail) string {
+	if f.demangle {
+		return frame.Demangled()
+	}
+	return frame.Function
+}
+
+func (f answerFormat) kernel(name string) string {
+	if !f.demangle {
+		return name
+	}
+	if f.kernels[name] == "" {
+		f.kernels[name] = inspect.Demangle(name)
+	}
+	return f.kernels[name]
+}
 
 func (f answerFormat) append(b []byte, a *answer) []byte {
 	if f.json {
@@ -67,7 +87,7 @@ func (f answerFormat) append(b []byte, a *answer) []byte {
 
 func (f answerFormat) appendText(b []byte, at located) []byte {
 	if at.Kernel != "" {
-		b = f.appendName(append(b, " in "...), at.Kernel)
+		b = f.appendName(append(b, " in "...), f.kernel(at.Kernel))
 		b = appendHex(append(b, '+'), at.Offset)
 	}
 	if at.image != 0 {
@@ -77,7 +97,7 @@ func (f answerFormat) appendText(b []byte, at located) []byte {
 		b = append(b, "\n  ??"...)
 	}
 	for _, frame := range at.frames {
-		b = f.appendName(append(b, "\n  "...), frame.Function)
+		b = f.appendName(append(b, "\n  "...), f.function(frame))
 		b = f.appendName(append(b, " at "...), frame.File)
 		b = strconv.AppendInt(append(b, ':'), int64(frame.Line), 10)
 		b = strconv.AppendInt(append(b, ':'), int64(frame.Column), 10)
@@ -100,7 +120,7 @@ func (f answerFormat) appendJSON(b []byte, a *answer) []byte {
 	b = append(f.appendJSONFrames(b, a.stops[0].frames), `, "addresses": [`...)
 	for i, stop := range a.stops {
 		b = appendHex(append(appendComma(b, i), `{"address": "`...), stop.Address)
-		b = f.appendName(append(b, `", "kernel": `...), stop.Kernel)
+		b = f.appendName(append(b, `", "kernel": `...), f.kernel(stop.Kernel))
 		b = append(appendHex(append(b, `, "offset": "`...), stop.Offset), '"')
 		if stop.image != 0 {
 			b = strconv.AppendInt(append(b, `, "image": `...), int64(stop.image), 10)
@@ -110,13 +130,16 @@ func (f answerFormat) appendJSON(b []byte, a *answer) []byte {
 	return append(b, "]}\n"...)
 }
 
-func (f answerFormat) appendJSONFrames(b []byte, frames []inspect.Frame) []byte {
+func (f answerFormat) appendJSONFrames(b []byte, frames []inspect.FrameDetail) []byte {
 	b = append(b, `, "frames": [`...)
 	for i, frame := range frames {
-		b = f.appendName(append(appendComma(b, i), `{"function": `...), frame.Function)
+		b = f.appendName(append(appendComma(b, i), `{"function": `...), f.function(frame))
 		b = f.appendName(append(b, `, "file": `...), frame.File)
 		b = strconv.AppendInt(append(b, `, "line": `...), int64(frame.Line), 10)
 		b = strconv.AppendInt(append(b, `, "column": `...), int64(frame.Column), 10)
+		if frame.LinkageName != "" {
+			b = f.appendName(append(b, `, "linkage_name": `...), frame.LinkageName)
+		}
 		b = append(b, '}')
 	}
 	return append(b, ']')

@@ -43,12 +43,14 @@ func (l *lookup) resolveInImages(a *answer) (err error) {
 			}
 		case found < 0:
 			*a, found, missed = next, i, nil
-		case next.code.Kernel != a.code.Kernel || !slices.Equal(next.code.frames, a.code.frames):
+		case next.code.Kernel != a.code.Kernel || !slices.EqualFunc(next.code.frames, a.code.frames, sameFrame):
 			return l.binaries.ambiguous(found, i)
 		}
 	}
 	return missed
 }
+
+func sameFrame(a, b inspect.FrameDetail) bool { return a.Frame == b.Frame }
 
 // joinStops adds one image's stops to those of an answer. A line without code
 // moves on to the next that has some, so only the nearest of those counts.

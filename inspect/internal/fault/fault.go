@@ -106,6 +106,9 @@ type Budget struct{ left int64 }
 // NewBudget returns the budget for reading size bytes of input.
 func NewBudget(size int64) *Budget { return &Budget{maxExpansion*size + allowance} }
 
+// Grow adds the budget for size more bytes of input.
+func (b *Budget) Grow(size int64) { b.left += maxExpansion * size }
+
 // Spend takes n bytes from the budget, and fails once it is overdrawn.
 func (b *Budget) Spend(n int) error { return b.SpendEach(1, n) }
 

@@ -22,15 +22,18 @@ func (p *Program) isDiscarded(f *Scope) bool {
 	if len(f.Ranges) == 0 || !p.MayBeDiscarded(f.Ranges[0]) || f.Unit.Table == nil || !f.Unit.Table.startsAtZero {
 		return false
 	}
+	if p.onDemand {
+		return true // lookups can use neither
+	}
 	if p.withoutRows == nil {
 		p.withoutRows = map[string]bool{}
 		for _, s := range p.Image.Functions {
-			if rest := p.sequenceAt.From(s.PC); len(rest) == 0 || rest[0].Low >= s.PC+s.Size {
+			if rest := p.whole.sequenceAt.From(s.PC); len(rest) == 0 || rest[0].Low >= s.PC+s.Size {
 				p.withoutRows[s.Name] = true
 			}
 		}
 	}
-	return len(p.sequenceAt) > 0 && !p.withoutRows[cmp.Or(f.LinkageName, f.Name)]
+	return len(p.whole.sequenceAt) > 0 && !p.withoutRows[cmp.Or(f.LinkageName, f.Name)]
 }
 
 // dropDiscarded removes the ranges and the rows of a unit's discarded functions.

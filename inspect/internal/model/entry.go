@@ -13,103 +13,116 @@ import (
 // compilers keep to two.
 const maxOrigins = 16
 
-// entry is a decoded entry and its unit.
+// entry is an entry with its unit and its fields.
 type entry struct {
-	*dwarf.Entry
-	unit *Unit
+	scan.Entry
+	unit   *Unit
+	fields []scan.Field
 }
 
-// entryReader decodes the entries that the scan has found.
-type entryReader struct {
+// field returns the entry's first field with an attribute, or nil.
+func (e *entry) field(attr dwarf.Attr) *scan.Field {
+	for i := range e.fields {
+		if e.fields[i].Attr == attr {
+			return &e.fields[i]
+		}
+	}
+	return nil
+}
+
+// reader decodes entries. It keeps its first error, so that callers check once.
+type reader struct {
 	program *Program
-	reader  *dwarf.Reader
 	budget  *fault.Budget
-	origins map[dwarf.Offset]entry
-	list    []scan.ListEntry // reused
-	faults  []error
+	err     error
+	faults  []error // damage that spoils only one attribute or table
+
+	names map[string]string // one copy of each
+	files map[string]*File  // by path
+
+	// These are used again and again, since fresh memory costs more than decoding.
+	chain   [maxOrigins + 1]entry
+	list    []scan.ListEntry
+	entries []scan.Entry
+	lines   scan.Lines
 }
 
-func (r *entryReader) takeFaults() []error {
+func (r *reader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *reader) spend(n int) { r.fail(r.budget.Spend(n)) }
+
+func (r *reader) takeError() error {
+	err := r.err
+	r.err = nil
+	return err
+}
+
+func (r *reader) takeFaults() []error {
 	faults := r.faults
 	r.faults = nil
 	return faults
 }
 
-func (r *entryReader) note(kind fault.Kind, e entry, format string, args ...any) {
-	r.faults = append(r.faults, fault.At(kind, ".debug_info", uint64(e.Offset), format, args...))
-}
-
-func (r *entryReader) read(u *Unit, offset dwarf.Offset) (entry, error) {
-	e := entry{unit: u}
-	err := fault.Guard(fault.Entry, ".debug_info", uint64(offset), func() (err error) {
-		r.reader.Seek(offset)
-		e.Entry, err = r.reader.Next()
-		return err
-	})
-	return e, err
+func (r *reader) note(kind fault.Kind, e *entry, format string, args ...any) {
+	r.faults = append(r.faults, e.unit.Fault(kind, e.Offset, format, args...))
 }
 
 // lineage is an entry, then those that it takes attributes from.
 type lineage []entry
 
-// readLineage decodes an entry and follows its origins. It reuses l.
-func (r *entryReader) readLineage(l lineage, u *Unit, offset dwarf.Offset) (lineage, error) {
-	e, err := r.read(u, offset)
-	for l = append(l[:0], e); err == nil; l = append(l, e) {
-		from, ok := e.Val(dwarf.AttrAbstractOrigin).(dwarf.Offset)
+// lineage decodes an entry and follows its origins. The result is valid until the next call.
+func (r *reader) lineage(u *Unit, e scan.Entry) lineage {
+	for n := range r.chain {
+		last := &r.chain[n]
+		last.Entry, last.unit, last.fields = e, u, last.fields[:0]
+		for f := range u.Fields(e) {
+			last.fields = append(last.fields, f)
+			r.spend(len(f.Data) / 16) // finding the end of a string takes time
+		}
+		f := last.field(dwarf.AttrAbstractOrigin)
+		if f == nil {
+			f = last.field(dwarf.AttrSpecification)
+		}
+		if f == nil {
+			return r.chain[:n+1]
+		}
+		from, ok := u.Reference(f)
 		if !ok {
-			if from, ok = e.Val(dwarf.AttrSpecification).(dwarf.Offset); !ok {
-				break
-			}
+			return r.chain[:n+1]
 		}
-		if len(l) > maxOrigins {
-			r.note(fault.Reference, l[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
-			return l[:1], nil
-		}
-		if e, ok = r.origins[from]; ok {
-			continue
-		}
-		home, _ := r.program.FindEntry(from)
+		home, index := r.program.findEntry(from)
 		if home == nil {
-			r.note(fault.Reference, l[len(l)-1], "it refers to %#x, where no entry starts", from)
-			break
+			r.note(fault.Reference, last, "it refers to %#x, where no entry starts", from)
+			return r.chain[:n+1]
 		}
-		e, err = r.read(home, from)
-		r.origins[from] = e
+		u, e = home, home.Entries[index]
 	}
-	return l, err
+	r.note(fault.Reference, &r.chain[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
+	return r.chain[:1]
 }
 
-// field returns the first field with the attribute, and the entry that has it.
-func (l lineage) field(attr dwarf.Attr) (*dwarf.Field, entry) {
-	for _, e := range l {
-		if f := e.AttrField(attr); f != nil {
-			return f, e
+// field returns the first field with the attribute, or nil, and the entry that has it.
+func (l lineage) field(attr dwarf.Attr) (*scan.Field, *entry) {
+	for i := range l {
+		if f := l[i].field(attr); f != nil {
+			return f, &l[i]
 		}
 	}
-	return nil, entry{}
+	return nil, nil
 }
 
-// value returns an attribute, or zero if there is none of that type.
-func value[T any](l lineage, attr dwarf.Attr) (v T) {
+// number returns a constant attribute, or 0.
+func (l lineage) number(attr dwarf.Attr) int {
 	if f, _ := l.field(attr); f != nil {
-		v, _ = f.Val.(T)
-	}
-	return v
-}
-
-func (l lineage) number(attr dwarf.Attr) int { return int(clamp32(value[int64](l, attr))) }
-
-func clamp32(n int64) int32 { return int32(min(max(n, math.MinInt32), math.MaxInt32)) }
-
-func (l lineage) position(file, line, column dwarf.Attr) Position {
-	pos := Position{Line: l.number(line), Column: l.number(column)}
-	if f, owner := l.field(file); f != nil {
-		if number, ok := f.Val.(int64); ok {
-			pos.File = owner.unit.Table.File(uint64(number))
+		if n, ok := f.Constant(); ok {
+			return int(min(max(n, math.MinInt32), math.MaxInt32))
 		}
 	}
-	return pos
+	return 0
 }
 
 // origin returns the entry that l's first takes after, or 0.
@@ -120,76 +133,101 @@ func (l lineage) origin() dwarf.Offset {
 	return l[1].Offset
 }
 
+// text returns a string attribute, or "".
+func (r *reader) text(l lineage, attr dwarf.Attr) string {
+	f, owner := l.field(attr)
+	if f == nil {
+		return ""
+	}
+	text, err := owner.unit.Text(owner.Entry, f)
+	r.fail(err)
+	name, known := r.names[string(text)]
+	if known {
+		r.spend(len(text) / 16) // it takes time, but no memory
+		return name
+	}
+	r.spend(len(text))
+	name = string(text)
+	r.names[name] = name
+	return name
+}
+
+func (r *reader) position(l lineage, file, line, column dwarf.Attr) Position {
+	pos := Position{Line: l.number(line), Column: l.number(column)}
+	if f, owner := l.field(file); f != nil {
+		if number, ok := f.Constant(); ok {
+			r.fail(r.program.readTable(owner.unit.Table))
+			pos.File = owner.unit.Table.File(uint64(number))
+		}
+	}
+	return pos
+}
+
+// address returns an attribute that holds an address.
+func (r *reader) address(e *entry, attr dwarf.Attr) (address uint64, ok bool) {
+	f := e.field(attr)
+	if f == nil {
+		return 0, false
+	}
+	address, ok, err := e.unit.AddressOf(e.Entry, f)
+	r.fail(err)
+	return address, ok
+}
+
 // ranges returns an entry's own ranges as written, empty and reversed ones too.
-func (r *entryReader) ranges(e entry) ([]Range, error) {
-	if offset, ok := listOffset(e.AttrField(dwarf.AttrRanges)); ok {
-		list, err := r.readList(e, scan.RangeList, offset)
+func (r *reader) ranges(e *entry) []Range {
+	if f := e.field(dwarf.AttrRanges); f != nil {
+		list := r.readList(e, scan.RangeList, f)
 		ranges := make([]Range, len(list))
 		for i, item := range list {
 			ranges[i] = Range{item.Low, item.High}
 		}
-		return ranges, err
+		return ranges
 	}
-	low, hasLow := e.Val(dwarf.AttrLowpc).(uint64)
-	if high, ok := e.Val(dwarf.AttrHighpc).(uint64); ok && hasLow {
-		return []Range{{low, high}}, nil
+	low, hasLow := r.address(e, dwarf.AttrLowpc)
+	f := e.field(dwarf.AttrHighpc)
+	if !hasLow || f == nil {
+		return nil
 	}
-	if length, ok := e.Val(dwarf.AttrHighpc).(int64); ok && hasLow {
-		return []Range{{low, low + uint64(length)}}, nil
+	if length, ok := f.Constant(); ok {
+		return []Range{{low, low + uint64(length)}}
 	}
-	return nil, nil
+	if high, ok := r.address(e, dwarf.AttrHighpc); ok {
+		return []Range{{low, high}}
+	}
+	return nil
 }
 
-func listOffset(f *dwarf.Field) (offset uint64, ok bool) {
-	if f == nil {
-		return 0, false
+// readList returns the list that a field names, which is valid until the next
+// call. A damaged list is noted and read as empty; only a limit is an error.
+func (r *reader) readList(e *entry, kind scan.ListKind, f *scan.Field) []scan.ListEntry {
+	offset, ok := e.unit.ListOffset(kind, f)
+	if !ok {
+		r.note(fault.List, e, "%v names no list that exists", f.Attr)
+		return nil
 	}
-	if f.Class == dwarf.ClassRngList { // debug/dwarf has looked the index up
-		offset, ok = f.Val.(uint64)
-		return offset, ok
-	}
-	signed, ok := f.Val.(int64)
-	return uint64(signed), ok
-}
-
-// readList returns a list that is valid until the next call. A damaged list is
-// noted and read as empty; only a limit is an error.
-func (r *entryReader) readList(e entry, kind scan.ListKind, offset uint64) ([]scan.ListEntry, error) {
 	list, err := e.unit.AppendList(r.list[:0], kind, offset, e.unit.Base, r.budget)
 	if errors.Is(err, fault.ErrMalformed) {
 		r.faults = append(r.faults, err)
-		return nil, nil
+		return nil
 	}
+	r.fail(err)
 	r.list = list
-	return list, err
+	return list
 }
 
 // locations decodes an attribute that holds an expression or a location list.
-func (r *entryReader) locations(l lineage, attr dwarf.Attr) (Locations, error) {
+func (r *reader) locations(l lineage, attr dwarf.Attr) Locations {
 	f, owner := l.field(attr)
 	if f == nil {
-		return nil, nil
+		return nil
 	}
-	var offset uint64
-	ok := false
-	switch v := f.Val.(type) {
-	case []byte:
-		return Locations{{Everywhere: true, Expr: v}}, nil
-	case int64:
-		offset, ok = uint64(v), f.Class == dwarf.ClassLocListPtr
-	case uint64:
-		if f.Class == dwarf.ClassLocList {
-			offset, ok = owner.unit.LocationListOffset(v)
-		}
+	if f.IsBlock() {
+		return Locations{{Everywhere: true, Expr: f.Data}}
 	}
-	if !ok {
-		r.note(fault.List, owner, "its location is neither an expression nor a list that exists")
-		return nil, nil
+	var locations Locations
+	for _, item := range r.readList(owner, scan.LocationList, f) {
+		locations = append(locations, Location{Range{item.Low, item.High}, item.Default, item.Expr})
 	}
-	list, err := r.readList(owner, scan.LocationList, offset)
-	locations := make(Locations, len(list))
-	for i, item := range list {
-		locations[i] = Location{Range{item.Low, item.High}, item.Default, item.Expr}
-	}
-	return locations, err
+	return locations
 }

@@ -2,7 +2,9 @@ package model
 
 import (
 	"cmp"
+	"iter"
 
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 )
 
@@ -20,17 +22,18 @@ type Frame struct {
 // if nothing is known.
 func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
 	var pos Position
-	sequence, row := p.RowAt(pc)
+	pt := p.partFor(pc)
+	sequence, row := pt.rowAt(pc)
 	if sequence != nil {
 		pos = p.Position(sequence.Rows[row])
 	}
-	if s := p.ScopeAt(pc); s != nil {
+	if s := pt.scopeAt.At(pc); s != nil {
 		for ; s != nil; pos, s = s.Frame.Call, s.Frame.Parent {
-			name := cmp.Or(s.Frame.Name, s.Frame.LinkageName)
-			if name == "" && s.Frame.Kind == Function {
-				name = p.nameAt(pc)
+			f := Frame{cmp.Or(s.Frame.Name, s.Frame.LinkageName), s.Frame.LinkageName, pos, s}
+			if f.Name == "" && s.Frame.Kind == Function {
+				f.Name = p.nameAt(pc)
 			}
-			frames = append(frames, Frame{name, s.Frame.LinkageName, pos, s})
+			frames = append(frames, f)
 		}
 		return frames
 	}
@@ -47,6 +50,45 @@ func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
 		frames = append(frames, Frame{Name: name, Position: pos})
 	}
 	return frames
+}
+
+// SymbolAt returns the innermost function symbol that holds pc, or nil.
+func (p *Program) SymbolAt(pc uint64) *image.Symbol { return p.symbolAt.At(pc) }
+
+// LinkageName returns the name that a frame's function has as a symbol, or "" if
+// that is its name in the source.
+func (p *Program) LinkageName(f Frame) string {
+	name := f.Name
+	if f.LinkageName != "" {
+		return f.LinkageName
+	}
+	// gcc gives a static function no linkage name.
+	if f.Scope != nil && f.Scope.Frame.Kind == Function {
+		pc, _ := f.Scope.Frame.EntryPC()
+		if s := p.SymbolAt(pc); s != nil && s.PC == pc {
+			name = s.Name
+		}
+	}
+	if !mayBeMangled(name) {
+		return ""
+	}
+	return name
+}
+
+// InlinedCalls yields each inlined call and the PC where it is entered. It needs LoadAll.
+func (p *Program) InlinedCalls() iter.Seq2[Frame, uint64] {
+	return func(yield func(Frame, uint64) bool) {
+		for _, s := range p.Scopes {
+			if pc, ok := s.EntryPC(); ok && s.Kind == InlinedCall && !yield(Frame{Name: s.Name, LinkageName: s.LinkageName, Scope: s}, pc) {
+				return
+			}
+		}
+		for _, piece := range p.whole.sequenceAt {
+			if piece.Low == piece.Value.Low && !p.inlinedInRows(piece.Value, yield) {
+				return
+			}
+		}
+	}
 }
 
 func (p *Program) nameAt(pc uint64) string {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"encoding/binary"
-	"slices"
 	"sort"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
@@ -18,52 +17,36 @@ type inlineSpan struct {
 }
 
 // readInlineSpans reads the target's opcodes for inlined calls. Their first
-// operand counts rows from 1. Readers differ on whether it counts in the table
-// or in the sequence, so take the reading that fits the whole table.
+// operand counts rows from 1 in the sequence, as nvdisasm and cuda-gdb take it.
 func (p *Program) readInlineSpans(t *Table) {
-	if p.Spec().Consumers.InlinedCallOpcode == 0 || len(t.Extensions) == 0 {
+	consumers := &p.Spec().Consumers
+	if consumers.InlinedCallOpcode == 0 {
 		return
 	}
-	if !p.fitInlineSpans(t, true) && !p.fitInlineSpans(t, false) {
-		p.Faults = append(p.Faults, fault.At(fault.LineProgram, ".debug_line", t.Offset,
-			"an inlined call names no earlier row of its sequence"))
-	}
-}
-
-func (p *Program) fitInlineSpans(t *Table, countInTable bool) bool {
-	consumers := &p.Spec().Consumers
 	var names uint64 // where the table's names start in .debug_str
 	if len(t.HeaderTail) == 4 {
 		names = uint64(binary.LittleEndian.Uint32(t.HeaderTail))
 	}
-	calls := make([][]inlineSpan, len(t.Sequences))
 	for _, x := range t.Extensions {
-		n := sort.Search(len(t.Sequences), func(i int) bool { return t.Sequences[i].first > x.Row }) - 1
-		if n < 0 {
-			continue
+		if x.Sequence == len(t.Sequences) {
+			return // no row follows
 		}
-		span := inlineSpan{row: x.Row - t.Sequences[n].first, caller: -1}
+		s := t.Sequences[x.Sequence]
+		span := inlineSpan{row: x.Row, caller: -1}
 		switch {
-		case x.Opcode == consumers.InlinedNameOpcode && len(calls[n]) > 0:
-			span.caller, span.name = calls[n][len(calls[n])-1].caller, names+x.Operands[0]
+		case x.Opcode == consumers.InlinedNameOpcode && len(s.calls) > 0:
+			span.caller, span.name = s.calls[len(s.calls)-1].caller, names+x.Operands[0]
 		case x.Opcode != consumers.InlinedCallOpcode:
 			continue
+		case x.Operands[0] > uint64(x.Row):
+			p.reader.faults = append(p.reader.faults, fault.At(fault.LineProgram, ".debug_line", t.Offset,
+				"an inlined call names no earlier row of its sequence"))
+			return
 		case x.Operands[0] != 0:
-			caller := x.Operands[0] - 1
-			if countInTable {
-				caller -= uint64(t.Sequences[n].first)
-			}
-			if caller >= uint64(span.row) {
-				return false
-			}
-			span.caller, span.name = int(caller), names+x.Operands[1]
+			span.caller, span.name = int(x.Operands[0])-1, names+x.Operands[1]
 		}
-		calls[n] = append(calls[n], span)
+		s.calls = append(s.calls, span)
 	}
-	for n, s := range t.Sequences {
-		s.calls = slices.Clip(calls[n])
-	}
-	return true
 }
 
 // inlinedAt returns the span that a row lies in, if it is inlined.
@@ -73,6 +56,35 @@ func (s *Sequence) inlinedAt(row int) (inlineSpan, bool) {
 		return inlineSpan{}, false
 	}
 	return s.calls[n], s.calls[n].caller >= 0
+}
+
+// inlinedInRows yields the calls that a sequence marks and no entry describes.
+// It reports whether to go on. A call has a span each time its code resumes, so
+// calls are told apart by where they are made.
+func (p *Program) inlinedInRows(s *Sequence, yield func(Frame, uint64) bool) bool {
+	type call struct {
+		outer, line, column, file int32
+		name                      uint64
+	}
+	numbers := map[call]int32{}          // from 1
+	callOf := make([]int32, len(s.Rows)) // 0 for none
+	for i := range s.Rows {
+		span, inlined := s.inlinedAt(i)
+		if !inlined {
+			continue
+		}
+		from, pc := s.Rows[span.caller], s.Rows[i].PC
+		c := call{callOf[span.caller], from.Line, from.Column, from.File, span.name}
+		if callOf[i] = numbers[c]; callOf[i] != 0 {
+			continue
+		}
+		callOf[i] = int32(len(numbers) + 1)
+		numbers[c] = callOf[i]
+		if p.ScopeAt(pc) == nil && !yield(Frame{Name: p.inlinedName(span)}, pc) {
+			return false
+		}
+	}
+	return true
 }
 
 // maxNameBytes bounds the search for the end of an inlined function's name.

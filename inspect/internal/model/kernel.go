@@ -44,65 +44,98 @@ func (p *Program) Origin(pc uint64) (name string, start uint64) {
 // findKernels names the code of each section: by the section where the target
 // gives each kernel one, else by symbols, else by the DWARF's functions.
 func (p *Program) findKernels() {
-	var symbols []Piece[*image.Symbol]
-	bySymbol, byFunction := map[*image.Section][]*Kernel{}, map[*image.Section][]*Kernel{}
-	for i := range p.Image.Functions {
-		s := &p.Image.Functions[i]
-		r := Range{s.PC, s.PC + s.Size}
-		symbols = append(symbols, Piece[*image.Symbol]{r, s})
-		bySymbol[s.Section] = append(bySymbol[s.Section], &Kernel{s.Name, s.Section, r})
-	}
-	for _, f := range p.Functions {
-		if name := cmp.Or(f.LinkageName, f.Name); len(f.Code) > 0 && name != "" {
-			r := f.Code.Bounds()
-			section := p.Image.CodeAt(r.Low)
-			byFunction[section] = append(byFunction[section], &Kernel{name, section, r})
+	symbols := p.indexSymbols()
+	for _, s := range p.Image.Code {
+		start := sort.Search(len(symbols), func(i int) bool { return symbols[i].Low >= s.Base })
+		end := sort.Search(len(symbols), func(i int) bool { return symbols[i].Low >= s.Base+s.Size })
+		for _, k := range p.kernelsOf(s, symbols[start:end]) {
+			// Of kernels that overlap, the outer one remains.
+			k.High = min(k.High, s.Base+s.Size)
+			if !k.Empty() && (len(p.Kernels) == 0 || k.Low >= p.Kernels[len(p.Kernels)-1].High) {
+				p.Kernels = append(p.Kernels, k)
+			}
 		}
 	}
-	for _, s := range p.Image.Code {
-		p.Kernels = append(p.Kernels, p.kernelsOf(s, bySymbol[s], byFunction[s])...)
+	p.kernelAt = make(Index[*Kernel], len(p.Kernels))
+	for i, k := range p.Kernels {
+		p.kernelAt[i] = Piece[*Kernel]{k.Range, k}
 	}
-	p.indexKernels(symbols)
 }
 
-func (p *Program) kernelsOf(s *image.Section, symbols, functions []*Kernel) []*Kernel {
+// indexSymbols fills symbolAt, where a symbol inside another names its code. It
+// returns the function symbols, outer ones first. Of aliases it keeps the first.
+func (p *Program) indexSymbols() []Piece[*image.Symbol] {
+	all := p.Image.Functions
+	order := make([]Piece[int], len(all))
+	for i := range all {
+		order[i] = Piece[int]{Range{all[i].PC, all[i].PC + all[i].Size}, i}
+	}
+	slices.SortFunc(order, func(a, b Piece[int]) int {
+		if a.Range == b.Range {
+			return a.Value - b.Value
+		}
+		return outerFirst(a.Range, b.Range)
+	})
+	symbols := make([]Piece[*image.Symbol], 0, len(order))
+	for i, s := range order {
+		if i == 0 || s.Range != order[i-1].Range {
+			symbols = append(symbols, Piece[*image.Symbol]{s.Range, &all[s.Value]})
+		}
+	}
+	p.symbolAt = NewIndex(symbols)
+	return symbols
+}
+
+// kernelsOf returns a section's kernels, outer ones first.
+func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []*Kernel {
 	whole := &Kernel{s.Name, s, Range{s.Base, s.Base + s.Size}}
 	perKernel := p.Spec().Container.SectionPerKernel
-	switch name, named := strings.CutPrefix(s.Name, ".text."); {
-	case perKernel && named:
+	if name, named := strings.CutPrefix(s.Name, ".text."); perKernel && named {
 		whole.Name = name
-		if slices.ContainsFunc(symbols, func(k *Kernel) bool { return k.Name == name }) {
+		if slices.ContainsFunc(symbols, func(k Piece[*image.Symbol]) bool { return k.Value.Name == name }) {
 			// What follows the symbols is padding.
-			whole.High = slices.MaxFunc(symbols, func(a, b *Kernel) int { return cmp.Compare(a.High, b.High) }).High
+			whole.High = slices.MaxFunc(symbols, func(a, b Piece[*image.Symbol]) int { return cmp.Compare(a.High, b.High) }).High
 		}
-	case len(symbols) > 0:
-		return symbols
-	case len(functions) > 0 && perKernel: // the kernel, then its subroutines
-		whole.Name = slices.MinFunc(functions, func(a, b *Kernel) int { return cmp.Compare(a.Low, b.Low) }).Name
-	case len(functions) > 0:
-		return functions
+		return []*Kernel{whole}
+	}
+	kernels := make([]*Kernel, len(symbols))
+	for i, symbol := range symbols {
+		kernels[i] = &Kernel{symbol.Value.Name, s, symbol.Range}
+	}
+	if len(kernels) > 0 {
+		return kernels
+	}
+	switch kernels = p.describedIn(s); {
+	case len(kernels) == 0:
+	case perKernel: // the kernel, then its subroutines
+		whole.Name = kernels[0].Name
+	default:
+		return kernels
 	}
 	return []*Kernel{whole}
 }
 
-// indexKernels settles overlaps. A symbol inside another names its code, and
-// the outer one remains the kernel. Of aliases the first wins.
-func (p *Program) indexKernels(symbols []Piece[*image.Symbol]) {
-	slices.Reverse(symbols)
-	slices.SortStableFunc(symbols, func(a, b Piece[*image.Symbol]) int { return outerFirst(a.Range, b.Range) })
-	p.symbolAt = NewIndex(symbols)
-
-	slices.SortStableFunc(p.Kernels, func(a, b *Kernel) int { return outerFirst(a.Range, b.Range) })
-	kept := p.Kernels[:0]
-	for _, k := range p.Kernels {
-		k.High = min(k.High, k.Section.Base+k.Section.Size)
-		if !k.Empty() && (len(kept) == 0 || k.Low >= kept[len(kept)-1].High) {
-			kept, p.kernelAt = append(kept, k), append(p.kernelAt, Piece[*Kernel]{k.Range, k})
+// describedIn returns the DWARF's functions that start in a section, outer ones first.
+func (p *Program) describedIn(s *image.Section) (kernels []*Kernel) {
+	section := Range{s.Base, s.Base + s.Size}
+	seen := map[*Scope]bool{}
+	for _, pt := range p.partsOver(section) {
+		for _, piece := range p.load(pt).scopeAt.Overlapping(section) {
+			f := piece.Value.Function
+			r, name := f.Code.Bounds(), cmp.Or(f.LinkageName, f.Name)
+			if !seen[f] && name != "" && section.Contains(r.Low) {
+				kernels = append(kernels, &Kernel{name, s, r})
+			}
+			seen[f] = true
 		}
 	}
-	p.Kernels = kept
+	slices.SortStableFunc(kernels, func(a, b *Kernel) int { return outerFirst(a.Range, b.Range) })
+	return kernels
 }
 
 func outerFirst(a, b Range) int {
-	return cmp.Or(cmp.Compare(a.Low, b.Low), cmp.Compare(b.High, a.High))
+	if a.Low != b.Low {
+		return cmp.Compare(a.Low, b.Low)
+	}
+	return cmp.Compare(b.High, a.High)
 }

@@ -3,10 +3,9 @@ package model
 import (
 	"cmp"
 	"debug/dwarf"
-	"errors"
-	"io"
 	"iter"
 	"path"
+	"slices"
 	"sort"
 	"strings"
 
@@ -25,13 +24,15 @@ type File struct {
 // Table is a line table.
 type Table struct {
 	*scan.LineTable
-	Unit      *Unit   // the first that uses it; nil for none
+	Unit      *Unit   // the first that uses it and has a directory, or else the first; nil for none
 	Users     int     // how many units do
 	Files     []*File // by number; nil for 0 before version 5
 	Sequences []*Sequence
 
-	startsAtZero bool // a sequence may be of discarded code
-	dropped      bool // and those have been removed
+	reading      step
+	spellings    []string // of the Files' paths, with any "." and ".." left in
+	startsAtZero bool     // a sequence may be of discarded code
+	dropped      bool     // and those have been removed
 }
 
 // File returns the file with a number, or nil. The table may be nil.
@@ -40,6 +41,16 @@ func (t *Table) File(number uint64) *File {
 		return nil
 	}
 	return t.Files[number]
+}
+
+// Spelling returns the path of one of the table's files as the table has it.
+func (t *Table) Spelling(f *File) string {
+	if t != nil {
+		if number := slices.Index(t.Files, f); number >= 0 {
+			return t.spellings[number]
+		}
+	}
+	return ""
 }
 
 // Sequence is a run of rows over contiguous code.
@@ -51,24 +62,20 @@ type Sequence struct {
 	// false if an address falls. Lookups use only sequences with both.
 	Closed, Sorted bool
 
-	first int          // index of the first row among the table's
 	calls []inlineSpan // by row
 }
 
-// Row is one row of a line table.
-type Row struct {
-	PC           uint64
-	File         int32 // index in Program.Files; -1 if the table has no such file
-	Line, Column int32
-	IsStmt       bool
-	PrologueEnd  bool
-}
+// Row is one row of a line table. Its File is an index in Program.Files, or -1
+// if the table has no such file.
+type Row = scan.Row
 
 // Position returns where in the source a row is.
 func (p *Program) Position(r Row) Position {
 	pos := Position{Line: int(r.Line), Column: int(r.Column)}
 	if r.File >= 0 {
+		p.mu.Lock()
 		pos.File = p.Files[r.File]
+		p.mu.Unlock()
 	}
 	return pos
 }
@@ -84,7 +91,11 @@ func (s *Sequence) RowRange(i int) Range {
 // RowAt returns the sequence that holds pc, or nil, and the row that applies:
 // the last of several at one address.
 func (p *Program) RowAt(pc uint64) (*Sequence, int) {
-	s := p.sequenceAt.At(pc)
+	return p.partFor(pc).rowAt(pc)
+}
+
+func (pt *part) rowAt(pc uint64) (*Sequence, int) {
+	s := pt.sequenceAt.At(pc)
 	if s == nil {
 		return nil, 0
 	}
@@ -105,10 +116,11 @@ func (p *Program) RowAt(pc uint64) (*Sequence, int) {
 // RowsIn yields the rows that start in r, in order of PC.
 func (p *Program) RowsIn(r Range) iter.Seq2[*Sequence, int] {
 	return func(yield func(*Sequence, int) bool) {
-		for _, piece := range p.sequenceAt.From(r.Low) {
-			if piece.Low >= r.High {
-				return
-			}
+		pt := &p.whole
+		if near := p.partAt.From(r.Low); len(near) > 0 && near[0].Low <= r.Low && r.High <= near[0].High {
+			pt = near[0].Value
+		}
+		for _, piece := range p.load(pt).sequenceAt.Overlapping(r) {
 			s, low, high := piece.Value, max(piece.Low, r.Low), min(piece.High, r.High)
 			i := sort.Search(len(s.Rows), func(i int) bool { return s.Rows[i].PC >= low })
 			for ; i < len(s.Rows) && s.Rows[i].PC < high; i++ {
@@ -120,46 +132,79 @@ func (p *Program) RowsIn(r Range) iter.Seq2[*Sequence, int] {
 	}
 }
 
-func (p *Program) readTables(budget *fault.Budget) error {
-	framings, err := scan.LineTables(&p.Sections, budget)
+// findTables returns one file's line tables, unread, and gives its units theirs.
+func (p *Program) findTables(s *scan.Sections, units []*Unit) ([]*Table, error) {
+	framings, err := scan.LineTables(s, p.reader.budget)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	byOffset := map[int64]*Table{}
-	for _, framing := range framings {
-		t := &Table{LineTable: framing}
-		p.Tables, byOffset[int64(t.Offset)] = append(p.Tables, t), t
+	tables := make([]*Table, len(framings))
+	byOffset := map[uint64]*Table{}
+	for i, framing := range framings {
+		tables[i] = &Table{LineTable: framing}
+		byOffset[uint64(framing.Offset)] = tables[i]
 	}
-	for _, u := range p.Units {
-		offset, ok := u.Root.Val(dwarf.AttrStmtList).(int64)
-		if u.Table = byOffset[offset]; !ok {
-			u.Table = nil
-		} else if u.Table == nil {
-			p.reader.note(fault.Reference, entry{u.Root, u}, "DW_AT_stmt_list is %#x, where no line table starts", offset)
-		} else {
-			u.Table.Unit, u.Table.Users = cmp.Or(u.Table.Unit, u), u.Table.Users+1
+	for _, u := range units {
+		f, root := p.reader.lineage(u, u.RootEntry)[:1].field(dwarf.AttrStmtList)
+		if f == nil {
+			continue
 		}
+		offset, ok := f.SectionOffset()
+		t := byOffset[offset]
+		if !ok || t == nil {
+			p.reader.note(fault.Reference, root, "DW_AT_stmt_list is %#x, where no line table starts", offset)
+			continue
+		}
+		// A type unit may come first, and has no directory.
+		if t.Unit == nil || t.Unit.directory == "" && u.directory != "" {
+			t.Unit = u
+		}
+		u.Table = t
+		t.Users++
 	}
-	r := tableReader{program: p, budget: budget, files: map[string]*File{}}
-	var pieces []Piece[*Sequence]
-	for _, t := range p.Tables {
-		if err := r.read(t); err != nil {
+	return tables, nil
+}
+
+// readTable reads a table's files and rows, unless it has. The table may be nil.
+func (p *Program) readTable(t *Table) error {
+	if t == nil {
+		return nil
+	}
+	return p.once(&t.reading, func() error {
+		lines := &p.reader.lines
+		if err := t.Read(lines); err != nil {
 			return err
 		}
+		if err := p.addFiles(t, lines); err != nil {
+			return err
+		}
+		p.addSequences(t, lines)
 		for _, address := range t.Addresses {
 			p.checkApart(".debug_line", address)
 		}
 		p.readInlineSpans(t)
-		for _, s := range t.Sequences {
-			if p.MayBeDiscarded(s.Range) {
-				t.startsAtZero = true
-			} else if s.Closed && s.Sorted {
-				pieces = append(pieces, Piece[*Sequence]{s.Range, s})
+		return nil
+	})
+}
+
+func (p *Program) addSequences(t *Table, lines *scan.Lines) {
+	rows := slices.Clone(lines.Rows)
+	sequences := make([]Sequence, len(lines.Sequences))
+	for n, from := range lines.Sequences {
+		s := &sequences[n]
+		*s = Sequence{Range: Range{from.Low, from.High}, Table: t, Rows: rows[from.First:from.End], Closed: from.Closed, Sorted: true}
+		for i := range s.Rows {
+			row := &s.Rows[i]
+			if f := t.File(uint64(row.File)); f != nil {
+				row.File = f.Index
+			} else {
+				row.File = -1
 			}
+			s.Sorted = s.Sorted && row.PC <= s.RowRange(i).High
 		}
+		t.Sequences = append(t.Sequences, s)
+		t.startsAtZero = t.startsAtZero || p.MayBeDiscarded(s.Range)
 	}
-	p.sequenceAt = NewIndex(pieces)
-	return nil
 }
 
 // checkApart refuses to guess which of several kernels at one address a
@@ -169,95 +214,44 @@ func (p *Program) checkApart(section string, address scan.Span) {
 		return
 	}
 	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil || r.Target != nil && !r.Target.IsCode() {
-		p.Faults = append(p.Faults, fault.At(fault.Unrelocated, section, address.Offset,
+		p.reader.faults = append(p.reader.faults, fault.At(fault.Unrelocated, section, address.Offset,
 			"kernels share an address, and no relocation says which of them is meant"))
 	}
 }
 
-type tableReader struct {
-	program *Program
-	budget  *fault.Budget
-	files   map[string]*File
-}
-
-func (r *tableReader) read(t *Table) error {
+func (p *Program) addFiles(t *Table, lines *scan.Lines) error {
 	var directory string
 	if t.Unit != nil {
-		directory, _ = t.Unit.Root.Val(dwarf.AttrCompDir).(string)
+		directory = t.Unit.directory
 	}
-	if err := r.budget.SpendEach(t.Paths, len(directory)); err != nil {
-		return err
-	}
-	return fault.Guard(fault.LineProgram, ".debug_line", uint64(t.Offset), func() error {
-		lines, err := r.open(t, directory)
-		if err != nil {
-			return err
-		}
-		indexes := map[*dwarf.LineFile]int32{}
-		// The program may define more files, so they are noted as they appear.
-		return t.readRows(lines, func(f *dwarf.LineFile) int32 {
-			r.noteFiles(t, lines.Files(), directory, indexes)
-			if f == nil {
-				return -1
-			}
-			return indexes[f]
-		})
-	})
-}
-
-// open has debug/dwarf read a table through a stand-in unit, since a file may
-// have line tables and no units, as nvcc's -lineinfo cubins do.
-func (r *tableReader) open(t *Table, directory string) (*dwarf.LineReader, error) {
-	const rootOffset = 11
-	s := &r.program.Sections
-	d, err := newData(&scan.Sections{
-		Info:   []byte{8, 0, 0, 0, 4, 0, 0, 0, 0, 0, byte(cmp.Or(t.AddressSize, 8)), 0},
-		Abbrev: []byte{0}, Line: s.Line, Str: s.Str, LineStr: s.LineStr,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return d.LineReader(&dwarf.Entry{Offset: rootOffset, Field: []dwarf.Field{
-		{Attr: dwarf.AttrStmtList, Val: int64(t.Offset)},
-		{Attr: dwarf.AttrCompDir, Val: directory},
-	}})
-}
-
-func (r *tableReader) noteFiles(t *Table, files []*dwarf.LineFile, directory string, indexes map[*dwarf.LineFile]int32) {
-	for number := len(t.Files); number < len(files); number++ {
-		if files[number] == nil {
-			t.Files = append(t.Files, nil)
+	t.Files, t.spellings = make([]*File, len(lines.Files)), make([]string, len(lines.Files))
+	for number, from := range lines.Files {
+		if number == 0 && t.Version < 5 {
 			continue
 		}
-		name := t.fullPath(number, files[number].Name, directory)
-		f := r.files[name]
+		name := join(string(lines.Directories[from.Directory]), string(from.Name))
+		if t.Version < 5 {
+			name = join(directory, name)
+		} else if from.Directory != 0 {
+			name = join(cmp.Or(string(lines.Directories[0]), directory), name)
+		}
+		if err := p.reader.budget.Spend(len(name)); err != nil {
+			return err
+		}
+		if t.spellings[number] = name; len(name) > len(from.Name) && !isWindows(name) {
+			name = path.Clean(name)
+		}
+		f := p.reader.files[name]
 		if f == nil {
-			f = &File{Path: name, Index: int32(len(r.program.Files))}
-			r.files[name], r.program.Files = f, append(r.program.Files, f)
+			f = &File{Path: name, Index: int32(len(p.Files))}
+			p.reader.files[name], p.Files = f, append(p.Files, f)
 		}
-		if number < len(t.Described) && len(f.Source) == 0 {
-			f.MD5, f.Source = t.Described[number].MD5, t.Described[number].Source
+		if len(f.Source) == 0 && t.Version >= 5 {
+			f.MD5, f.Source = from.MD5, from.Source
 		}
-		t.Files, indexes[files[number]] = append(t.Files, f), f.Index
+		t.Files[number] = f
 	}
-}
-
-// fullPath redoes debug/dwarf's joining for version 5, where it puts a
-// directory before an absolute name and none before a relative directory.
-func (t *Table) fullPath(number int, joined, directory string) string {
-	if number >= len(t.Described) {
-		return joined
-	}
-	f := t.Described[number]
-	name := string(f.Name)
-	if f.Directory < uint64(len(t.Directories)) {
-		name = join(string(t.Directories[f.Directory]), name)
-		if f.Directory == 0 {
-			return name
-		}
-		directory = cmp.Or(string(t.Directories[0]), directory)
-	}
-	return join(directory, name)
+	return nil
 }
 
 // join joins paths of the machine that compiled, which may not be this one's kind.
@@ -268,41 +262,9 @@ func join(directory, name string) string {
 	case isWindows(directory):
 		return strings.TrimRight(directory, `\/`) + `\` + name
 	}
-	return path.Join(directory, name)
+	return directory + "/" + name
 }
 
 func isWindows(name string) bool {
 	return strings.HasPrefix(name, `\`) || len(name) > 1 && name[1] == ':'
-}
-
-func (t *Table) readRows(lines *dwarf.LineReader, indexOf func(*dwarf.LineFile) int32) error {
-	rows := make([]Row, 0, t.Rows)
-	s := &Sequence{Table: t, Sorted: true}
-	var e dwarf.LineEntry
-	var file *dwarf.LineFile
-	fileIndex := indexOf(nil)
-	for n := 0; ; n++ {
-		if err := lines.Next(&e); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if n == s.first {
-			s.Low, s.High = e.Address, e.Address
-			t.Sequences = append(t.Sequences, s)
-		}
-		s.Sorted, s.High = s.Sorted && e.Address >= s.High, e.Address
-		if e.EndSequence {
-			s.Rows, rows, s.Closed = rows, rows[len(rows):], true
-			s = &Sequence{Table: t, Sorted: true, first: n + 1}
-			continue
-		}
-		if e.File != file {
-			file, fileIndex = e.File, indexOf(e.File)
-		}
-		rows = append(rows, Row{e.Address, fileIndex, clamp32(int64(e.Line)), clamp32(int64(e.Column)), e.IsStmt, e.PrologueEnd})
-	}
-	s.Rows = rows
-	indexOf(nil)
-	return nil
 }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"debug/dwarf"
 	"strings"
 
@@ -19,44 +18,91 @@ const (
 // of its parameters. It returns any other name as it is.
 func Demangle(name string) string { return demangleWith(name) }
 
+// mayBeMangled goes by how C++, Rust and ptxas start their names.
+func mayBeMangled(name string) bool {
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || strings.HasPrefix(name, "$")
+}
+
 func demangleWith(name string, options ...demangle.Option) string {
-	if len(name) > maxMangledBytes {
+	if !mayBeMangled(name) || len(name) > maxMangledBytes {
 		return name
 	}
-	plain := demangle.Filter(name, append(options, demangle.MaxLength(maxDemangledBits))...)
-	if len(plain) >= 1<<maxDemangledBits {
+	// ptxas names a kernel's own copy of a function "$kernel$function".
+	mangled := name
+	if strings.HasPrefix(name, "$") {
+		mangled = name[strings.LastIndexByte(name, '$')+1:]
+	}
+	plain := demangle.Filter(mangled, append(options, demangle.MaxLength(maxDemangledBits))...)
+	if plain == "" || len(plain) >= 1<<maxDemangledBits {
 		return name
 	}
 	return plain
 }
 
+// frameName is what a frame's full name depends on.
+type frameName struct {
+	declaration   dwarf.Offset
+	name, linkage string
+	signature     bool // the parameters and the result are wanted
+}
+
 // Demangled returns the full name of a frame's function, such as "ns::f(int)".
-func (p *Program) Demangled(f Frame) string {
-	if f.Scope == nil || f.Scope.Frame.Name == "" {
-		return Demangle(f.Name)
+func (p *Program) Demangled(f Frame) string { return p.fullName(nameOf(f, true)) }
+
+// Qualified is Demangled without the parameters and the result, such as "ns::f".
+func (p *Program) Qualified(f Frame) string { return p.fullName(nameOf(f, false)) }
+
+func nameOf(f Frame, signature bool) frameName {
+	key := frameName{name: f.Name, linkage: f.LinkageName, signature: signature}
+	if f.Scope != nil && f.Scope.Frame.Name != "" {
+		key.declaration = f.Scope.Frame.declaration
 	}
-	return p.QualifiedName(f.Scope.Frame)
+	return key
 }
 
 // QualifiedName returns the full name of a function or an inlined call: its
 // linkage name demangled, or else its name after those of the namespaces and
 // types around its declaration.
 func (p *Program) QualifiedName(s *Scope) string {
-	if plain := Demangle(s.LinkageName); plain != s.LinkageName || s.Name == "" {
-		return plain
-	}
-	name := Demangle(s.Name) // nvcc gives some functions their mangled name
-	u, index := p.FindEntry(s.declaration)
-	if u == nil || name != s.Name {
+	return p.fullName(frameName{s.declaration, s.Name, s.LinkageName, true})
+}
+
+func (p *Program) fullName(n frameName) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	name, known := p.demangled[n]
+	if known {
 		return name
 	}
-	for index = int(u.Entries[index].Parent); index > 0; index = int(u.Entries[index].Parent) {
+	var options []demangle.Option
+	if !n.signature {
+		options = append(options, demangle.NoParams)
+	}
+	if name = demangleWith(n.linkage, options...); name == n.linkage && n.name != "" {
+		// nvcc gives some functions their mangled name as their name.
+		if name = demangleWith(n.name, options...); name == n.name {
+			name = p.qualify(name, n.declaration)
+		}
+	}
+	p.demangled[n] = name
+	return name
+}
+
+func (p *Program) qualify(name string, declaration dwarf.Offset) string {
+	u, index := p.findEntry(declaration)
+	if u == nil {
+		return name
+	}
+	for index = int(u.Entries[index].Parent); index > 0 && len(name) < maxMangledBytes; index = int(u.Entries[index].Parent) {
 		outer := u.Entries[index]
-		if unnamed, qualifies := unnamedQualifiers[outer.Tag]; qualifies {
-			e, _ := p.Entry(outer.Offset)
-			if qualifier := cmp.Or(value[string](lineage{{e, u}}, dwarf.AttrName), unnamed); !strings.HasPrefix(name, qualifier+"::") {
-				name = qualifier + "::" + name
+		qualifier, qualifies := unnamedQualifiers[outer.Tag]
+		for f := range u.Fields(outer) {
+			if text, _ := u.Text(outer, &f); f.Attr == dwarf.AttrName && len(text) > 0 {
+				qualifier = string(text)
 			}
+		}
+		if qualifies {
+			name = qualifier + "::" + name
 		}
 	}
 	return name

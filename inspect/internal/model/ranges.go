@@ -87,8 +87,12 @@ type Piece[T any] struct {
 // Index is pieces that are sorted and do not overlap.
 type Index[T any] []Piece[T]
 
-// NewIndex cuts pieces where they overlap. The later piece wins.
+// NewIndex cuts pieces where they overlap. The later piece wins. If they
+// are an index already, it returns them.
 func NewIndex[T any](pieces []Piece[T]) Index[T] {
+	if isIndex(pieces) {
+		return pieces
+	}
 	byStart := make([]int, len(pieces))
 	for i := range byStart {
 		byStart[i] = i
@@ -117,6 +121,15 @@ func NewIndex[T any](pieces []Piece[T]) Index[T] {
 	return index
 }
 
+func isIndex[T any](pieces []Piece[T]) bool {
+	for i, piece := range pieces {
+		if piece.Empty() || i > 0 && piece.Low < pieces[i-1].High {
+			return false
+		}
+	}
+	return true
+}
+
 // latestFirst is a heap of indexes with the greatest on top.
 type latestFirst struct{ sort.IntSlice }
 
@@ -130,6 +143,12 @@ func (h *latestFirst) Pop() any {
 // From returns the pieces that end after pc.
 func (x Index[T]) From(pc uint64) Index[T] {
 	return x[sort.Search(len(x), func(i int) bool { return x[i].High > pc }):]
+}
+
+// Overlapping returns the pieces that share a PC with r. They are not cut to it.
+func (x Index[T]) Overlapping(r Range) Index[T] {
+	x = x.From(r.Low)
+	return x[:sort.Search(len(x), func(i int) bool { return x[i].Low >= r.High })]
 }
 
 // At returns what lies at pc, or the zero T.

@@ -3,13 +3,11 @@ package model
 import (
 	"cmp"
 	"debug/dwarf"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
-	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
-
-// attrOldLinkageName is DW_AT_MIPS_linkage_name, from before DWARF 4.
-const attrOldLinkageName dwarf.Attr = 0x2007
 
 // Position is a place in the source. File is nil and Line and Column are 0
 // where they are not known.
@@ -55,87 +53,97 @@ type Scope struct {
 }
 
 // ScopeAt returns the innermost scope that holds pc, or nil.
-func (p *Program) ScopeAt(pc uint64) *Scope { return p.scopeAt.At(pc) }
+func (p *Program) ScopeAt(pc uint64) *Scope { return p.partFor(pc).scopeAt.At(pc) }
 
 // ScopesFrom returns the stretches of code that end after pc, each with its innermost scope.
-func (p *Program) ScopesFrom(pc uint64) Index[*Scope] { return p.scopeAt.From(pc) }
+func (p *Program) ScopesFrom(pc uint64) Index[*Scope] { return p.load(&p.whole).scopeAt.From(pc) }
 
-func (p *Program) readScopes() error {
-	var pieces []Piece[*Scope]
-	for _, u := range p.Units {
-		u.Lanes = cmp.Or(lineage{{u.Root, u}}.number(p.Spec().Dialect.Lanes), arch.Ref(p.Target).Processor().Lanes)
-		u.scopes = make([]*Scope, len(u.Entries))
-		for i, e := range u.Entries[1:] {
-			parent := u.scopes[e.Parent]
-			s, err := p.readScope(u, e, parent)
-			if err != nil {
-				return err
-			}
-			if u.scopes[i+1] = s; s == nil || s == parent {
-				continue
-			}
-			p.Scopes = append(p.Scopes, s)
-			for _, r := range s.Code {
-				pieces = append(pieces, Piece[*Scope]{r, s})
-			}
-		}
-		p.dropDiscarded(u)
+// EntryPC returns where a scope's code is entered: at the start of its first
+// range as written, since a part that seldom runs may lie lower.
+func (s *Scope) EntryPC() (pc uint64, ok bool) {
+	i := slices.IndexFunc(s.Ranges, func(r Range) bool { return !r.Empty() })
+	if i < 0 {
+		return 0, false
 	}
-	p.scopeAt = NewIndex(pieces)
-	return nil
+	return s.Ranges[i].Low, true
 }
 
-// readScope returns the scope that an entry's children lie in: a new one, the
-// parent's, or nil if they describe no code.
-func (p *Program) readScope(u *Unit, e scan.Entry, parent *Scope) (*Scope, error) {
-	var kind ScopeKind
-	switch {
-	case e.Tag == dwarf.TagSubprogram && hasCode(e):
-		kind, parent = Function, nil
-	case e.Tag == dwarf.TagInlinedSubroutine && parent != nil:
-		kind = InlinedCall
-	case e.Tag == dwarf.TagLexDwarfBlock && parent != nil && hasCode(e):
-		kind = Block
-	case e.Tag == dwarf.TagLexDwarfBlock:
-		return parent, nil
-	default:
-		return nil, nil
+// walkScopes calls visit for each entry after the root, with the scope that it
+// lies in, or nil. visit returns the scope that the entry's children lie in.
+func (u *Unit) walkScopes(visit func(e scan.Entry, parent *Scope) *Scope) {
+	type level struct {
+		entry int32
+		scope *Scope
 	}
-	l, err := p.reader.readLineage(make(lineage, 0, 3), u, e.Offset)
-	if err != nil {
-		return nil, err
+	open := make([]level, 1, 32)
+	for i, e := range u.Entries[1:] {
+		for open[len(open)-1].entry != e.Parent {
+			open = open[:len(open)-1]
+		}
+		if s := visit(e, open[len(open)-1].scope); e.HasChildren {
+			open = append(open, level{int32(i + 1), s})
+		}
 	}
+}
+
+// readScopes fills u.scopes.
+func (p *Program) readScopes(u *Unit) error {
+	u.walkScopes(func(e scan.Entry, parent *Scope) *Scope {
+		switch {
+		case p.reader.err != nil:
+			return nil
+		case e.Tag == dwarf.TagSubprogram && hasCode(e):
+			return p.readScope(Function, u, e, nil)
+		case e.Tag == dwarf.TagInlinedSubroutine && parent != nil:
+			return p.readScope(InlinedCall, u, e, parent)
+		case e.Tag == dwarf.TagLexDwarfBlock && parent != nil && hasCode(e):
+			return p.readScope(Block, u, e, parent)
+		case e.Tag == dwarf.TagLexDwarfBlock:
+			return parent
+		}
+		return nil
+	})
+	p.dropDiscarded(u)
+	return p.reader.takeError()
+}
+
+// readScope returns nil for a function that a linker discarded.
+func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope) *Scope {
+	r := p.reader
+	l := r.lineage(u, e)
 	s := &Scope{
 		Kind: kind, Unit: u, Entry: e.Offset, Origin: l.origin(), declaration: l[len(l)-1].Offset,
-		Name:        value[string](l, dwarf.AttrName),
-		LinkageName: cmp.Or(value[string](l, dwarf.AttrLinkageName), value[string](l, attrOldLinkageName)),
-		Decl:        l.position(dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
-		Call:        l[:1].position(dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
-		Lanes:       cmp.Or(l.number(p.Spec().Dialect.Lanes), u.Lanes),
+		Name:        r.text(l, dwarf.AttrName),
+		LinkageName: cmp.Or(r.text(l, dwarf.AttrLinkageName), r.text(l, dw.AttrMIPSLinkageName)),
+		Decl:        r.position(l, dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
+		Call:        r.position(l[:1], dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
+		Ranges:      r.ranges(&l[0]),
 	}
-	if kind == Function && p.Image.Moved {
-		for f := range u.Fields(e) {
+	if kind == Function {
+		s.Lanes = cmp.Or(l.number(p.Spec().Dialect.Lanes), u.Lanes)
+		for _, f := range l[0].fields {
 			if f.Form == scan.FormAddr {
 				p.checkApart(".debug_info", f.Span)
 			}
 		}
+		if p.isDiscarded(s) {
+			u.hasDiscarded = true
+			return nil
+		}
 	}
-	s.Ranges, err = p.reader.ranges(l[0])
-	if kind == Function && p.isDiscarded(s) {
-		u.hasDiscarded = true
-		return nil, err
+	if s.Code = s.Ranges; len(s.Ranges) != 1 || s.Ranges[0].Empty() {
+		s.Code = Union(s.Ranges)
 	}
-	s.Code = Union(s.Ranges)
-	p.attach(s, parent)
-	return s, err
+	s.attach(parent)
+	u.scopes = append(u.scopes, s)
+	return s
 }
 
 func hasCode(e scan.Entry) bool { return e.Has(dwarf.AttrLowpc) || e.Has(dwarf.AttrRanges) }
 
-func (p *Program) attach(s, parent *Scope) {
+func (s *Scope) attach(parent *Scope) {
 	s.Frame, s.Function = s, s
 	if parent == nil {
-		p.Functions = append(p.Functions, s)
 		return
 	}
 	s.Parent, s.Function, s.Lanes = parent, parent.Function, parent.Lanes

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 )
 
 // variableCost is the memory that a variable takes.
@@ -67,12 +69,17 @@ func (l Locations) Resolve() Index[[]byte] {
 	return NewIndex(pieces)
 }
 
-// LoadVariables fills in the variables of every scope and unit, and the frame
-// bases, which finding lines does not need. It works once, and returns the
-// damage that it met.
+// LoadVariables is LoadAll, and fills in the variables of every scope and unit
+// and the frame bases, which finding lines does not need. It works once, and
+// returns the damage that it met.
 func (p *Program) LoadVariables() []error {
 	p.loadVariables.Do(func() {
-		err := p.readVariables()
+		err := p.LoadAll()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if err == nil {
+			err = p.readVariables()
+		}
 		if p.variableFaults = p.reader.takeFaults(); err != nil {
 			p.variableFaults = append(p.variableFaults, err)
 		}
@@ -89,62 +96,85 @@ type instance struct {
 func (p *Program) readVariables() error {
 	present := map[instance]bool{}
 	for _, u := range p.Units {
-		for _, e := range u.Entries[1:] {
-			scope, parent := u.scopes[e.Parent], u.Entries[e.Parent]
-			global := e.Parent == 0 || parent.Tag == dwarf.TagNamespace || parent.Tag == dwarf.TagModule
-			if !isVariable(e.Tag) || scope == nil && !global || e.Has(dwarf.AttrDeclaration) {
-				continue
-			}
-			v, err := p.readVariable(u, e.Offset, scope)
-			switch {
-			case err != nil:
-				return err
-			case scope == nil:
-				u.Variables = append(u.Variables, v)
-				continue
-			case v.Origin != 0:
-				present[instance{scope.Frame, v.Origin}] = true
-			}
-			scope.Variables = append(scope.Variables, v)
-		}
-	}
-	for _, s := range p.Scopes {
-		if err := cmp.Or(p.readFrameBase(s), p.addOmitted(s, present)); err != nil {
+		if err := u.needEntries(); err != nil {
 			return err
 		}
+		scopes := u.scopes
+		u.walkScopes(func(e scan.Entry, parent *Scope) *Scope {
+			switch {
+			case len(scopes) > 0 && scopes[0].Entry == e.Offset:
+				parent, scopes = scopes[0], scopes[1:]
+				return parent
+			case e.Tag == dwarf.TagLexDwarfBlock:
+				return parent
+			case isVariable(e.Tag) && !e.Has(dwarf.AttrDeclaration) && p.reader.err == nil:
+				p.addVariable(u, e, parent, present)
+			}
+			return nil
+		})
 	}
-	return nil
+	for _, s := range p.Scopes {
+		u, index := p.findEntry(s.Entry)
+		if s.Kind == Function {
+			s.FrameBase = p.reader.locations(p.reader.lineage(u, u.Entries[index])[:1], dwarf.AttrFrameBase)
+		}
+		if u.Entries[index].Has(dwarf.AttrAbstractOrigin) {
+			p.addOmitted(s, present)
+		}
+		if p.reader.err != nil {
+			break
+		}
+	}
+	return p.reader.takeError()
+}
+
+func (p *Program) addVariable(u *Unit, e scan.Entry, scope *Scope, present map[instance]bool) {
+	switch outer := u.Entries[e.Parent].Tag; {
+	case scope != nil:
+		v := p.readVariable(u, e, scope)
+		if scope.Variables = append(scope.Variables, v); v.Origin != 0 {
+			present[instance{scope.Frame, v.Origin}] = true
+		}
+	case e.Parent == 0 || outer == dwarf.TagNamespace || outer == dwarf.TagModule:
+		u.Variables = append(u.Variables, p.readVariable(u, e, nil))
+	}
 }
 
 func isVariable(tag dwarf.Tag) bool {
 	return tag == dwarf.TagVariable || tag == dwarf.TagFormalParameter || tag == dwarf.TagConstant
 }
 
-func (p *Program) readVariable(u *Unit, offset dwarf.Offset, scope *Scope) (*Variable, error) {
-	l, err := p.reader.readLineage(make(lineage, 0, 3), u, offset)
-	if err != nil {
-		return nil, err
-	}
+func (p *Program) readVariable(u *Unit, e scan.Entry, scope *Scope) *Variable {
+	r := p.reader
+	l := r.lineage(u, e)
 	v := &Variable{
-		Name: value[string](l, dwarf.AttrName), Unit: u, Scope: scope, Entry: offset, Origin: l.origin(),
-		Type:         value[dwarf.Offset](l, dwarf.AttrType),
-		Decl:         l.position(dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
-		Parameter:    l[0].Tag == dwarf.TagFormalParameter,
-		AddressClass: uint64(value[int64](l, dwarf.AttrAddrClass)),
+		Name: r.text(l, dwarf.AttrName), Unit: u, Scope: scope, Entry: e.Offset, Origin: l.origin(),
+		Decl:      r.position(l, dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
+		Parameter: e.Tag == dwarf.TagFormalParameter,
+		Locations: r.locations(l, dwarf.AttrLocation),
 	}
-	typeField, _ := l.field(dwarf.AttrType)
-	v.Typed = typeField != nil
-	v.Const, _ = l.field(dwarf.AttrConstValue)
-	if v.Locations, err = p.reader.locations(l, dwarf.AttrLocation); err != nil {
-		return nil, err
+	if f, _ := l.field(dwarf.AttrAddrClass); f != nil {
+		v.AddressClass = f.Number
 	}
-	return v, p.reader.budget.Spend(v.sharedBytes())
+	if f, owner := l.field(dwarf.AttrType); f != nil {
+		v.Typed = true
+		if to, ok := owner.unit.Reference(f); ok {
+			v.Type = to
+		}
+	}
+	if f, owner := l.field(dwarf.AttrConstValue); f != nil {
+		value, err := owner.unit.Value(owner.Entry, f)
+		r.fail(err)
+		v.Const = &dwarf.Field{Attr: f.Attr, Val: value}
+	}
+	r.spend(v.sharedBytes())
+	return v
 }
 
 // sharedBytes estimates what showing the variable takes of data that other
 // variables may share. A function's name is often far longer than an entry.
 func (v *Variable) sharedBytes() int {
-	n := len(v.Name)
+	n := 0
 	if v.Scope != nil {
 		n += (len(v.Scope.Frame.Name) + len(v.Scope.Frame.LinkageName)) / 16
 	}
@@ -159,47 +189,25 @@ func (v *Variable) sharedBytes() int {
 	return n
 }
 
-func (p *Program) readFrameBase(s *Scope) error {
-	if s.Kind != Function {
-		return nil
-	}
-	e, err := p.reader.read(s.Unit, s.Entry)
-	if err == nil {
-		s.FrameBase, err = p.reader.locations(lineage{e}, dwarf.AttrFrameBase)
-	}
-	return err
-}
-
 // addOmitted gives a scope the variables that only its origin mentions, and
 // puts them all in the origin's order.
-func (p *Program) addOmitted(s *Scope, present map[instance]bool) error {
-	home, index := p.FindEntry(s.Origin)
-	if home == nil || !s.Unit.Entries[p.indexOf(s)].Has(dwarf.AttrAbstractOrigin) {
-		return nil
+func (p *Program) addOmitted(s *Scope, present map[instance]bool) {
+	home, index := p.findEntry(s.Origin)
+	if home == nil {
+		return
 	}
 	for e := range home.Children(index) {
-		if err := p.reader.budget.Spend(1); err != nil {
-			return err
+		if p.reader.spend(1); p.reader.err != nil {
+			return
 		}
 		if !isVariable(e.Tag) || !e.Has(dwarf.AttrName) || present[instance{s.Frame, e.Offset}] {
 			continue
 		}
-		v, err := p.readVariable(home, e.Offset, s)
-		if err != nil {
-			return err
-		}
+		v := p.readVariable(home, e, s)
 		v.Origin, v.Omitted = e.Offset, true
 		s.Variables = append(s.Variables, v)
-		if err := p.reader.budget.Spend(variableCost); err != nil {
-			return err
-		}
+		p.reader.spend(variableCost)
 	}
 	// One with no origin has 0, which wraps to come last.
 	slices.SortStableFunc(s.Variables, func(a, b *Variable) int { return cmp.Compare(a.Origin-1, b.Origin-1) })
-	return nil
-}
-
-func (p *Program) indexOf(s *Scope) int {
-	_, index := p.FindEntry(s.Entry)
-	return index
 }

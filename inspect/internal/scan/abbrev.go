@@ -11,8 +11,8 @@ import (
 
 const (
 	maxAttributes = 256 // of one entry
-	// abbrevCost is the memory that a byte of abbreviations takes once decoded
-	// here and in debug/dwarf. Tables may overlap, so it is charged for each.
+	// abbrevCost is the memory that a byte of abbreviations takes once decoded.
+	// Tables may overlap, so it is charged for each.
 	abbrevCost = 16
 )
 
@@ -22,6 +22,10 @@ type Abbreviation struct {
 	Tag         dwarf.Tag
 	HasChildren bool
 	Attrs       []AttrSpec
+
+	// An entry is passed by skipping the fixedBytes of its first fixedAttrs
+	// fields at once. Most have no others.
+	fixedAttrs, fixedBytes uint16
 }
 
 // Has reports whether the entries have an attribute.
@@ -33,56 +37,99 @@ func (a *Abbreviation) Has(attr dwarf.Attr) bool {
 type AttrSpec struct {
 	Attr dwarf.Attr
 	Form Form
+	// GNU marks a form that is written as the GNU extension which DWARF 5 made Form of.
+	GNU bool
+
+	size     int8 // of the field, or varies
+	implicit int64
 }
 
-type abbrevTable map[uint64]*Abbreviation
+// abbrevTable is a table that is read only as far as it is needed, since most
+// units of a large program are never read past their root.
+type abbrevTable struct {
+	Format
+	rest   cursor.Cursor
+	budget *fault.Budget
+	done   bool
+	err    error
 
-func readAbbrevs(section []byte, offset uint64, budget *fault.Budget) (abbrevTable, error) {
-	c := cursor.At(section, offset)
-	table := abbrevTable{}
-	for {
-		a := &Abbreviation{At: c.Pos()}
-		code := c.ULEB()
-		switch {
-		case c.Failed():
-			return nil, abbrevFault(int(offset), "the table does not end with a zero code")
-		case code == 0:
-			return table, budget.Spend(abbrevCost * (c.Pos() - int(offset)))
-		case code > math.MaxUint32:
-			return nil, abbrevFault(a.At, "code %d does not fit in 32 bits", code)
-		case table[code] != nil:
-			return nil, abbrevFault(a.At, "code %d is defined twice", code)
-		}
-		if err := a.read(&c); err != nil {
-			return nil, err
-		}
-		table[code] = a
+	inOrder []*Abbreviation // codes 1, 2, 3 and on, as compilers number them
+	others  map[uint64]*Abbreviation
+}
+
+// known returns the abbreviation with a code if it has been read, or else nil.
+func (t *abbrevTable) known(code uint64) *Abbreviation {
+	if code-1 < uint64(len(t.inOrder)) {
+		return t.inOrder[code-1]
 	}
+	return t.others[code]
 }
 
-func (a *Abbreviation) read(c *cursor.Cursor) error {
+// readUntil reads on until a code is known. No abbreviation has code 0, so that reads them all.
+func (t *abbrevTable) readUntil(code uint64) error {
+	for !t.done && t.err == nil && t.known(code) == nil {
+		t.err = t.readNext()
+	}
+	return t.err
+}
+
+func (t *abbrevTable) readNext() error {
+	c := &t.rest
+	a := &Abbreviation{At: c.Pos()}
+	code := c.ULEB()
+	switch {
+	case c.Failed():
+		return abbrevFault(a.At, "the table does not end with a zero code")
+	case code == 0:
+		t.done = true
+		return nil
+	case code > math.MaxUint32:
+		return abbrevFault(a.At, "code %d does not fit in 32 bits", code)
+	case t.known(code) != nil:
+		return abbrevFault(a.At, "code %d is defined twice", code)
+	}
+	if err := a.read(c, &t.Format); err != nil {
+		return err
+	}
+	if code == uint64(len(t.inOrder))+1 {
+		t.inOrder = append(t.inOrder, a)
+	} else {
+		t.others[code] = a
+	}
+	return t.budget.Spend(abbrevCost * (c.Pos() - a.At))
+}
+
+func (a *Abbreviation) read(c *cursor.Cursor, format *Format) error {
 	tag, children := c.ULEB(), c.U8()
 	if !c.Failed() && (tag == 0 || tag > math.MaxUint16 || children > 1) {
 		return abbrevFault(a.At, "tag %#x with children flag %d is invalid", tag, children)
 	}
 	a.Tag, a.HasChildren = dwarf.Tag(tag), children == 1
+	attrs := make([]AttrSpec, 0, 32)
 	for {
 		attr, form := c.ULEB(), c.ULEB()
+		spec, known := format.specOf(form)
 		switch {
 		case c.Failed():
 			return abbrevFault(a.At, "the abbreviation runs past the end of the section")
 		case attr == 0 && form == 0:
+			a.Attrs = append(a.Attrs, attrs...)
 			return nil
 		case attr == 0 || attr > math.MaxUint16:
 			return abbrevFault(a.At, "attribute %#x is invalid", attr)
-		case !knownForm(form):
+		case !known:
 			return abbrevFault(a.At, "attribute %#x has the unknown form %#x", attr, form)
-		case len(a.Attrs) == maxAttributes:
+		case len(attrs) == maxAttributes:
 			return fault.At(fault.Limit, ".debug_abbrev", a.At, "over the limit of %d attributes in an entry", maxAttributes)
-		case Form(form) == FormImplicitConst:
-			c.SkipLEB()
+		case spec.Form == FormImplicitConst:
+			spec.implicit = c.SLEB()
 		}
-		a.Attrs = append(a.Attrs, AttrSpec{dwarf.Attr(attr), Form(form)})
+		if spec.size != varies && int(a.fixedAttrs) == len(attrs) {
+			a.fixedAttrs++
+			a.fixedBytes += uint16(spec.size)
+		}
+		spec.Attr = dwarf.Attr(attr)
+		attrs = append(attrs, spec)
 	}
 }
 

@@ -15,7 +15,7 @@ func DeclaresTag(section []byte, tags ...dwarf.Tag) bool {
 			continue // the end of a table
 		}
 		var a Abbreviation
-		if a.read(&c) != nil {
+		if a.read(&c, &Format{}) != nil {
 			return false
 		}
 		if slices.Contains(tags, a.Tag) {

@@ -52,9 +52,13 @@ const (
 	FormAddrx4        Form = 0x2c
 )
 
-func knownForm(code uint64) bool {
-	return code == uint64(FormAddr) || code >= uint64(FormBlock2) && code <= uint64(FormAddrx4)
-}
+// GNU's forms for split units and supplementary files, from before DWARF 5 had its own.
+const (
+	formGNUAddrIndex = 0x1f01
+	formGNUStrIndex  = 0x1f02
+	formGNURefAlt    = 0x1f20
+	formGNUStrpAlt   = 0x1f21
+)
 
 // Version returns the first DWARF version that has the form.
 func (f Form) Version() int {
@@ -74,33 +78,82 @@ type Format struct {
 	OffsetSize  int // 4, or 8 in the 64-bit format
 }
 
-// readValue passes a field. It returns the field's number, unsigned and with no
-// base added, or its bytes if it is a block or an inline string.
-func readValue(c *cursor.Cursor, form Form, f *Format) (number uint64, data []byte) {
+// specOf describes the fields of a form's code, if it is known.
+func (f *Format) specOf(code uint64) (spec AttrSpec, known bool) {
+	switch {
+	case code == uint64(FormAddr), code >= uint64(FormBlock2) && code <= uint64(FormAddrx4):
+		spec.Form = Form(code)
+	case code == formGNUAddrIndex:
+		spec.Form = FormAddrx
+	case code == formGNUStrIndex:
+		spec.Form = FormStrx
+	case code == formGNUStrpAlt:
+		spec.Form = FormStrpSup
+	case code == formGNURefAlt && f.OffsetSize == 4:
+		spec.Form = FormRefSup4
+	case code == formGNURefAlt:
+		spec.Form = FormRefSup8
+	}
+	spec.GNU = code != uint64(spec.Form)
+	spec.size = int8(f.sizeOf(spec.Form))
+	return spec, spec.Form != 0
+}
+
+// varies is the size of a form whose fields are not all of one size.
+const varies = -1
+
+func (f *Format) sizeOf(form Form) int {
 	switch form {
+	case FormFlagPresent, FormImplicitConst:
+		return 0
 	case FormData1, FormFlag, FormRef1, FormStrx1, FormAddrx1:
-		return uint64(c.U8()), nil
+		return 1
 	case FormData2, FormRef2, FormStrx2, FormAddrx2:
-		return c.Uint(2), nil
+		return 2
 	case FormStrx3, FormAddrx3:
-		return c.Uint(3), nil
+		return 3
 	case FormData4, FormRef4, FormRefSup4, FormStrx4, FormAddrx4:
-		return c.Uint(4), nil
+		return 4
 	case FormData8, FormRef8, FormRefSig8, FormRefSup8:
-		return c.Uint(8), nil
+		return 8
+	case FormAddr:
+		return f.AddressSize
+	case FormRefAddr:
+		if f.Version == 2 {
+			return f.AddressSize
+		}
+		return f.OffsetSize
+	case FormStrp, FormLineStrp, FormSecOffset, FormStrpSup:
+		return f.OffsetSize
+	}
+	return varies
+}
+
+// direct returns what a field really is, which one of DW_FORM_indirect says first.
+func (f *Format) direct(c *cursor.Cursor, spec AttrSpec) AttrSpec {
+	if spec.Form != FormIndirect {
+		return spec
+	}
+	direct, _ := f.specOf(c.ULEB())
+	direct.Attr = spec.Attr
+	return direct
+}
+
+// read passes a field. It returns the field's number, with no base added, or its
+// bytes if it is a block or an inline string.
+func (s *AttrSpec) read(c *cursor.Cursor) (number uint64, data []byte) {
+	if s.size > 0 {
+		return c.Uint(int(s.size)), nil
+	}
+	switch s.Form {
+	case FormFlagPresent:
+		return 1, nil
+	case FormImplicitConst:
+		return uint64(s.implicit), nil
 	case FormSdata:
 		return uint64(c.SLEB()), nil
 	case FormUdata, FormRefUdata, FormStrx, FormAddrx, FormLoclistx, FormRnglistx:
 		return c.ULEB(), nil
-	case FormAddr:
-		return c.Uint(f.AddressSize), nil
-	case FormRefAddr:
-		if f.Version == 2 {
-			return c.Uint(f.AddressSize), nil
-		}
-		return c.Uint(f.OffsetSize), nil
-	case FormStrp, FormLineStrp, FormSecOffset, FormStrpSup:
-		return c.Uint(f.OffsetSize), nil
 	case FormString:
 		return 0, c.CString()
 	case FormData16:
@@ -113,8 +166,6 @@ func readValue(c *cursor.Cursor, form Form, f *Format) (number uint64, data []by
 		return 0, c.Bytes(c.Uint(4))
 	case FormBlock, FormExprloc:
 		return 0, c.Bytes(c.ULEB())
-	case FormFlagPresent, FormImplicitConst:
-		return 0, nil
 	}
 	c.Fail(cursor.ErrShort) // the size of the field is unknown
 	return 0, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // listEntryCost is the memory that a decoded list entry takes.
@@ -58,10 +59,21 @@ func CheckListHeaders(name string, section []byte) error {
 	return nil
 }
 
-// LocationListOffset turns a DW_FORM_loclistx index into a section offset.
-func (u *Unit) LocationListOffset(index uint64) (offset uint64, ok bool) {
-	offset, ok = slot(u.sections.LocLists, u.locListsBase, index, u.OffsetSize)
-	return u.locListsBase + offset, ok && u.locListsBase != 0
+// ListOffset returns where in its section the list that a field names starts.
+func (u *Unit) ListOffset(kind ListKind, f *Field) (offset uint64, ok bool) {
+	_, section := u.ListSection(kind)
+	base, indexForm := u.rngListsBase, FormRnglistx
+	if kind == LocationList {
+		base, indexForm = u.locListsBase, FormLoclistx
+	}
+	if f.Form == indexForm {
+		offset, ok = slot(section, base, f.Number, u.OffsetSize)
+		return base + offset, ok
+	}
+	if offset, ok = f.SectionOffset(); kind == RangeList && u.split {
+		offset += u.splitRangesBase
+	}
+	return offset, ok
 }
 
 // AppendList decodes the list at an offset. base is the unit's base address.
@@ -72,7 +84,7 @@ func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, 
 	}
 	r := listReader{Cursor: cursor.At(data, offset), unit: u, kind: kind, base: base}
 	next := r.nextTagged
-	if u.Version < 5 {
+	if u.Version < 5 && (kind == RangeList || !u.split) {
 		next = r.nextPair
 	}
 	before := len(list)
@@ -125,49 +137,37 @@ func (r *listReader) nextPair() (e ListEntry, isRange bool) {
 	return e, true
 }
 
-// DW_LLE codes. DW_RLE has no default entry, and numbers the later ones one lower.
-const (
-	listEnd = iota
-	listBaseIndex
-	listIndexIndex
-	listIndexLength
-	listOffsetPair
-	listDefault
-	listBase
-	listStartEnd
-	listStartLength
-)
-
-// nextTagged reads an entry of DWARF 5.
+// nextTagged reads an entry of DWARF 5, or of a split unit's location list.
 func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 	size := r.unit.AddressSize
 	code := int(r.U8())
 	next := Span{r.Pos(), size}
-	if r.kind == RangeList && code >= listDefault {
+	// DW_RLE has no default entry, and numbers the later ones one lower than DW_LLE.
+	if r.kind == RangeList && code >= dw.LLEDefaultLocation {
 		code++
 	}
 	switch code {
-	case listEnd:
+	case dw.LLEEndOfList:
 		r.done = true
 		return e, false
-	case listBaseIndex:
+	case dw.LLEBaseAddressx:
 		r.base, r.anchor = r.indexed(), Span{}
 		return e, false
-	case listBase:
+	case dw.LLEBaseAddress:
 		r.base, r.anchor = r.Uint(size), next
 		return e, false
-	case listIndexIndex:
+	case dw.LLEStartxEndx:
 		e.Low, e.High = r.indexed(), r.indexed()
-	case listIndexLength:
+	case dw.LLEStartxLength:
 		e.Low = r.indexed()
-		e.High = e.Low + r.ULEB()
-	case listOffsetPair:
+		e.High = e.Low + r.length(4)
+	case dw.LLEOffsetPair:
 		e.Low, e.High, e.Anchor = r.base+r.ULEB(), r.base+r.ULEB(), r.anchor
-	case listDefault:
+	case dw.LLEDefaultLocation:
 		e.Default = true
-	case listStartEnd:
+	case dw.LLEStartEnd:
 		e.Low, e.High, e.Anchor = r.Uint(size), r.Uint(size), next
-	case listStartLength:
+	case dw.LLEStartLength:
 		e.Low, e.Anchor = r.Uint(size), next
 		e.High = e.Low + r.ULEB()
 	default:
@@ -175,9 +175,17 @@ func (r *listReader) nextTagged() (e ListEntry, isRange bool) {
 		return e, false
 	}
 	if r.kind == LocationList {
-		e.Expr = r.Bytes(r.ULEB())
+		e.Expr = r.Bytes(r.length(2))
 	}
 	return e, true
+}
+
+// length reads a length, which split units before DWARF 5 write in size bytes.
+func (r *listReader) length(size int) uint64 {
+	if r.unit.Version < 5 {
+		return r.Uint(size)
+	}
+	return r.ULEB()
 }
 
 func (r *listReader) indexed() uint64 {

@@ -1,19 +1,26 @@
-// Package scan finds the framing of DWARF sections: where each unit, entry,
-// field and table lies.
+// Package scan decodes DWARF's sections one unit, entry or table at a time, and
+// says where each field lies.
 //
-// debug/dwarf decodes entries and line rows, but it trusts the counts in a
-// file, hides where a field is, and reads no location lists, address ranges or
-// call frames. Scanning first makes it safe to call and fills those gaps.
+// It takes only names from debug/dwarf, whose readers trust the counts in a file,
+// allocate for every attribute, and know neither location lists nor split units.
 package scan
 
 import "github.com/dwarfgen/dwarfgen/internal/cursor"
 
-// Sections holds the relocated contents of the DWARF sections. A missing one is nil.
+// Sections holds the relocated contents of one file's DWARF sections. A missing one is nil.
 type Sections struct {
 	Info, Abbrev, Line              []byte
 	Str, LineStr, StrOffsets, Addr  []byte
 	Ranges, RngLists, Loc, LocLists []byte
 	Aranges, Frame                  []byte
+
+	// File is the path of a supplementary or a split file, and "" for the binary.
+	File string
+	// Origin is added to the offsets of units and entries, so that those of
+	// several files are distinct. It is 0 for the binary.
+	Origin int
+	// Supplement holds what dwz has moved to a file that binaries share, or is nil.
+	Supplement *Sections
 }
 
 // Span is a field that may need a relocation.

@@ -1,0 +1,149 @@
+package model
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Unit is a compilation unit.
+type Unit struct {
+	*scan.Unit
+	Root      *dwarf.Entry
+	Producer  string
+	Base      uint64  // what its lists count from
+	Ranges    []Range // as written, nil if it gives none; Code is their union
+	Code      Set
+	Table     *Table // nil for none
+	Lanes     int    // 0 if not said
+	Variables []*Variable
+
+	directory    string // where it was compiled
+	scanning     step   // of its Entries
+	reading      step   // of its scopes
+	scopes       []*Scope
+	split        *Unit // which stands in for a skeleton; nil for none
+	hasDiscarded bool
+}
+
+// addUnits reads the root entries of one file's units, and finds its line tables.
+func (p *Program) addUnits(s *scan.Sections) (units []*Unit, tables []*Table, err error) {
+	framings, err := scan.Units(s, p.reader.budget)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, framing := range framings {
+		u, err := p.addUnit(framing)
+		if err != nil {
+			return nil, nil, err
+		}
+		units = append(units, u)
+	}
+	tables, err = p.findTables(s, units)
+	return units, tables, err
+}
+
+func (p *Program) addUnit(framing *scan.Unit) (u *Unit, err error) {
+	u = &Unit{Unit: framing}
+	if u.Root, err = u.Decode(u.RootEntry); err != nil {
+		return nil, err
+	}
+	p.units = append(p.units, u)
+	r := p.reader
+	for _, f := range u.Root.Field {
+		text, _ := f.Val.(string)
+		r.spend(len(text))
+	}
+	u.Producer, _ = u.Root.Val(dwarf.AttrProducer).(string)
+	u.directory, _ = u.Root.Val(dwarf.AttrCompDir).(string)
+	u.Base, _ = u.Root.Val(dwarf.AttrLowpc).(uint64)
+	u.Ranges = r.ranges(&r.lineage(u, u.RootEntry)[0])
+	u.Code = Union(u.Ranges)
+	return u, r.takeError()
+}
+
+// nextOrigin returns an offset past the entries of every file so far.
+func (p *Program) nextOrigin() int {
+	if len(p.units) == 0 {
+		return 0
+	}
+	return p.units[len(p.units)-1].End
+}
+
+// needEntries fills Entries for good.
+func (u *Unit) needEntries() error {
+	if u.Entries == nil && !u.scanning.done {
+		u.scanning = step{true, u.ReadEntries(nil)}
+	}
+	return u.scanning.err
+}
+
+// readUnit reads a unit's table and scopes, unless it has. It returns the unit
+// that has the scopes, which for a skeleton is its split unit.
+func (p *Program) readUnit(u *Unit) (*Unit, error) {
+	err := p.once(&u.reading, func() error {
+		if err := p.readTable(u.Table); err != nil {
+			return err
+		}
+		if err := p.findSplit(u); err != nil {
+			return err
+		}
+		return p.scanForScopes(cmp.Or(u.split, u))
+	})
+	return cmp.Or(u.split, u), err
+}
+
+func (p *Program) scanForScopes(u *Unit) error {
+	lanes, _ := u.Root.Val(p.Spec().Dialect.Lanes).(int64)
+	u.Lanes = cmp.Or(int(int32(lanes)), arch.Ref(p.Target).Processor().Lanes)
+	if p.onDemand && u.Entries == nil {
+		// Entries take twice the room of .debug_info, and lookups are done with them after this.
+		if err := u.ReadEntries(p.reader.entries); err != nil {
+			return err
+		}
+		defer func() { p.reader.entries, u.Entries = u.Entries, nil }()
+	}
+	if err := u.needEntries(); err != nil {
+		return err
+	}
+	return p.readScopes(u)
+}
+
+// findSplit sets u.split if u is a skeleton whose split unit can be found.
+func (p *Program) findSplit(u *Unit) error {
+	if p.finder == nil || u.SplitName() == "" {
+		return nil
+	}
+	framing := p.finder.SplitUnit(u.Unit, u.directory, p.nextOrigin(), p.reader.budget)
+	if framing == nil {
+		return nil
+	}
+	split, err := p.addUnit(framing)
+	if err != nil {
+		return err
+	}
+	split.Base, split.Ranges, split.Code, split.Table = u.Base, slices.Clone(u.Ranges), u.Code, u.Table
+	u.split = split
+	return nil
+}
+
+// dialect finds a vendor that has put its DWARF under another's ELF machine. It
+// looks at the units whose entries have been read.
+func (p *Program) dialect() target.Target {
+	for _, t := range target.All() {
+		spec := arch.Ref(t).Spec()
+		if spec.Container.BorrowedMachine != p.Image.Machine {
+			continue
+		}
+		for _, u := range p.Units {
+			if slices.ContainsFunc(u.Entries, func(e scan.Entry) bool { return e.Has(spec.Dialect.Lanes) }) {
+				return t
+			}
+		}
+	}
+	return p.Target
+}

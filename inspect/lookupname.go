@@ -1,0 +1,165 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+)
+
+// copies is the code that has one name.
+type copies struct {
+	functions []model.Range
+	inlined   []uint64 // where each call is entered
+}
+
+type functionIndex map[string]copies
+
+func (x functionIndex) addFunction(r model.Range, names ...string) {
+	for _, name := range slices.Compact(names) {
+		if c := x[name]; name != "" {
+			x[name] = copies{append(c.functions, r), c.inlined}
+		}
+	}
+}
+
+func (x functionIndex) addCall(pc uint64, names ...string) {
+	for _, name := range slices.Compact(names) {
+		if c := x[name]; name != "" {
+			x[name] = copies{c.functions, append(c.inlined, pc)}
+		}
+	}
+}
+
+// distinct keeps one of the ranges that start at one place, as a function's symbol and its entry do.
+func distinct(ranges []model.Range) []model.Range {
+	sorted := slices.SortedStableFunc(slices.Values(ranges), func(a, b model.Range) int { return cmp.Compare(a.Low, b.Low) })
+	return slices.CompactFunc(sorted, func(a, b model.Range) bool { return a.Low == b.Low })
+}
+
+// indexSymbols lets a kernel's name hide a symbol's.
+func indexSymbols(p *model.Program) functionIndex {
+	symbols, kernels := make(functionIndex, len(p.Image.Functions)), make(functionIndex, len(p.Kernels))
+	for _, s := range p.Image.Functions {
+		symbols.addFunction(model.Range{Low: s.PC, High: s.PC + s.Size}, s.Name)
+	}
+	for _, k := range p.Kernels {
+		kernels.addFunction(k.Range, k.Name)
+	}
+	maps.Copy(symbols, kernels)
+	return symbols
+}
+
+// addDescribed adds the DWARF's functions and inlined calls, under the names that namesOf gives.
+func (x functionIndex) addDescribed(p *model.Program, namesOf func(model.Frame) []string) {
+	for _, s := range p.Functions {
+		pc, ok := s.EntryPC()
+		if !ok {
+			continue
+		}
+		r := s.Code.Bounds()
+		// Offsets count from the entry, not from a part that was moved far from it.
+		if symbol := p.SymbolAt(pc); len(s.Code) > 1 && symbol != nil && symbol.PC == pc {
+			r = model.Range{Low: pc, High: pc + symbol.Size}
+		}
+		x.addFunction(r, namesOf(model.Frame{Name: s.Name, LinkageName: s.LinkageName, Scope: s})...)
+	}
+	for frame, pc := range p.InlinedCalls() {
+		x.addCall(pc, namesOf(frame)...)
+	}
+}
+
+// indexDescribed has names as the DWARF spells them.
+func indexDescribed(p *model.Program) functionIndex {
+	x := functionIndex{}
+	x.addDescribed(p, func(f model.Frame) []string { return []string{f.Name, f.LinkageName} })
+	return x
+}
+
+// indexSpelled has names as people spell them, without spaces: "void ns::f<int>(int)",
+// "ns::f<int>", "ns::f" and "f". It comes last since demangling takes long.
+func indexSpelled(p *model.Program) functionIndex {
+	spellings := func(f model.Frame) []string {
+		qualified := unspaced(p.Qualified(f))
+		plain := withoutArguments(qualified)
+		return []string{unspaced(p.Demangled(f)), qualified, plain, plain[strings.LastIndexByte(plain, ':')+1:]}
+	}
+	x := functionIndex{}
+	for name, c := range indexSymbols(p) {
+		for _, r := range c.functions {
+			x.addFunction(r, spellings(model.Frame{Name: name})...)
+		}
+	}
+	x.addDescribed(p, spellings)
+	return x
+}
+
+func unspaced(name string) string { return strings.ReplaceAll(name, " ", "") }
+
+// withoutArguments drops the arguments of templates from a name.
+func withoutArguments(name string) string {
+	if strings.Contains(name, "operator") {
+		return name // its < and > need not pair
+	}
+	depth := 0
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '<':
+			depth++
+		case r == '>':
+			depth--
+		case depth == 0:
+			return r
+		}
+		return -1
+	}, name)
+}
+
+// everyCopy returns the code that has a name. Every unit must have been read.
+func (x *nameIndex) everyCopy(name string) copies {
+	found := x.described()[name]
+	if symbols := x.symbols()[name].functions; symbols != nil {
+		found.functions = symbols
+	}
+	if found.functions == nil && found.inlined == nil {
+		found = x.spelled()[unspaced(model.Demangle(name))]
+	}
+	found.functions = distinct(found.functions)
+	return found
+}
+
+func noFunction(name string) error { return fmt.Errorf("kernel or function %q %w", name, ErrNotFound) }
+
+// named returns the code of the one function with a name.
+func (f *File) named(name string) (model.Range, error) {
+	found := f.names.symbols()[name]
+	if found.functions == nil {
+		if err := f.program.LoadAll(); err != nil {
+			return model.Range{}, err
+		}
+		found = f.names.everyCopy(name)
+	}
+	switch ranges := found.functions; {
+	case len(ranges) == 1:
+		return ranges[0], nil
+	case len(ranges) > 1:
+		return model.Range{}, fmt.Errorf("name %q is %w: %d functions have it, such as %s and %s",
+			name, ErrAmbiguous, len(ranges), f.tellApart(ranges[0].Low), f.tellApart(ranges[1].Low))
+	case found.inlined != nil:
+		return model.Range{}, fmt.Errorf("%w on its own: it is only inlined, as at %q", noFunction(name), f.place(found.inlined[0]))
+	}
+	return model.Range{}, noFunction(name)
+}
+
+// tellApart spells a function's start by its kernel, its address and its source.
+func (f *File) tellApart(pc uint64) string {
+	at := f.place(pc)
+	text := fmt.Sprintf("%q at %#x", at, at.Address)
+	if frames := f.Frames(at); len(frames) > 0 && frames[len(frames)-1].File != "" {
+		text += fmt.Sprintf(" in %q", frames[len(frames)-1].File)
+	}
+	return text
+}
