@@ -10,7 +10,7 @@ import (
 // The errors of a target's trap functions.
 var (
 	// ErrNoTraps is wrapped by the error for a target whose traps are not described.
-	ErrNoTraps = errors.New("traps are described for amdgpu only")
+	ErrNoTraps = errors.New("traps are described for amdgpu only, from gfx9 on")
 	// ErrNeedsProcessor is wrapped by the error for an answer that differs between
 	// processors, when none was chosen with [Target.WithProcessor].
 	ErrNeedsProcessor = errors.New("the processor is not known")
@@ -25,6 +25,9 @@ func (t Target) Traps() (Traps, error) {
 		return Traps{}, fmt.Errorf("%s: %w", t, ErrNoTraps)
 	}
 	g := generationOf(t.Processor())
+	if g == nil && t.Processor() != "" {
+		return Traps{}, fmt.Errorf("%s: %w", t.Processor(), ErrNoTraps)
+	}
 	if g == nil {
 		return Traps{}, fmt.Errorf("%w, and traps differ between generations", ErrNeedsProcessor)
 	}

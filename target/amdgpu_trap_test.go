@@ -225,6 +225,8 @@ func TestStopRefuses(t *testing.T) {
 	}
 	_, err = target.Intel.Traps()
 	assert.ErrorIs(t, err, target.ErrNoTraps)
+	_, err = amdProcessor(t, "gfx803").Traps()
+	assert.ErrorIs(t, err, target.ErrNoTraps)
 }
 
 func TestTrapConventions(t *testing.T) {
