@@ -184,7 +184,7 @@ func TestHugeFileIsRefusedUnread(t *testing.T) {
 func TestOnlyCloseWordsAreSuggested(t *testing.T) {
 	known := []string{"c", "go", "hip", "rust", "line", "lanes", "offset", "linkage_name"}
 	for word, want := range map[string]string{
-		"hpi": "hip", "lne": "line", "Lines": "line", "ofset": "offset", "linkname": "", "linkageName": "linkage_name",
+		"hpi": "hip", "lne": "line", "Lines": "line", "ofset": "offset", "linkname": "", "linkage_na": "linkage_name", "linkageName": "linkage_name",
 		"zig": "", "d": "", "js": "", "ruby": "", "rs": "", "lisp": "", "": "",
 	} {
 		hint := "the choices are c, go"

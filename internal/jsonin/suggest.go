@@ -29,15 +29,15 @@ func nearest(name string, known []string) (best string, ok bool) {
 	if len(name) > longest {
 		return "", false
 	}
-	// One slip in a short word, and one more for every four letters.
-	bound := min(max(len(name)/4, 1), 3)
+	most := 3 // edits
 	for _, candidate := range known {
-		if len(candidate) > len(name)+bound {
+		if len(candidate) > len(name)+most {
 			continue
 		}
+		// At most one letter in three may be wrong, or "zig" would pass for "hip".
 		edits := editDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if edits <= bound && 2*edits < max(len(name), len(candidate)) { // most of the word must be right
-			best, ok, bound = candidate, true, edits-1
+		if edits <= most && 3*edits <= max(len(name), len(candidate)) {
+			best, ok, most = candidate, true, edits-1
 		}
 	}
 	return best, ok

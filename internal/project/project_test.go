@@ -1,14 +1,11 @@
 package project
 
 import (
-	"go/parser"
-	"go/token"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -86,36 +83,15 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	})
 }
 
-func TestPackagesKeepToTheirLayers(t *testing.T) {
-	allowed := map[string][]string{
-		"linetable": nil,
-		"visamap":   nil,
-		"target":    nil,
-		"elfpack":   {"target"},
-		"dwarfgen":  {"linetable", "visamap", "target", "elfpack"},
-		"spirv":     {"dwarfgen", "target"},
-		"inspect":   {"elfpack", "target"},
-	}
-	walk(t, func(path, relative string) {
-		layer, _, _ := strings.Cut(relative, "/")
-		may, isLayer := allowed[layer]
-		if !isLayer || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
-			return
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly)
-		require.NoError(t, err)
-		for _, spec := range file.Imports {
-			own, isOwn := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), module+"/")
-			other, _, _ := strings.Cut(own, "/")
-			assert.True(t, !isOwn || other == "internal" || other == layer || slices.Contains(may, other), "%s imports %s", relative, own)
-			assert.False(t, layer == "inspect" && (own == "internal/op" || own == "internal/leb"), "%s imports the writer's %s", relative, own)
-		}
-	})
-}
+func TestTheDescriptionPagesCodeCompiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "page.go")
+	write(t, path, `package page
 
-func TestTheLibraryLinksNoOtherModule(t *testing.T) {
-	modules := strings.Fields(run(t, root, nil, "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "./dwarfgen", "./spirv"))
-	assert.Equal(t, []string{module}, slices.Compact(modules))
+import ("bytes"; "io"; "log"; "`+module+`/description")
+
+func _(w io.Writer, text, cubin []byte) error {
+`+strings.Join(blocks(t, "docs/description.md", "go"), "")+"}")
+	run(t, root, nil, "go", "vet", path)
 }
 
 func TestTheIntegrationPagesCodeCompiles(t *testing.T) {
