@@ -54,6 +54,9 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
+	if err := outfile.Distinct(f.output, path); err != nil {
+		return err
+	}
 	desc, err := readFrom(path, cmd.InOrStdin(), description.Read)
 	if err != nil {
 		return err
@@ -76,7 +79,7 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 // parse checks the flags. The layout is nil unless a flag asks for one, so
 // that a binary keeps its own.
 func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, err error) {
-	o = description.Options{ReadFile: description.FilesIn(filepath.Dir(path)), LinesOnly: f.linesOnly}
+	o = description.Options{ReadFile: f.filesIn(filepath.Dir(path)), LinesOnly: f.linesOnly}
 	switch {
 	case f.output == "":
 		return o, wrongCallf("--output is empty")
@@ -94,6 +97,21 @@ func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Option
 	}
 	o.Layout = &packing
 	return o, err
+}
+
+// filesIn reads the files that a description names, unless one is the output.
+func (f *emitFlags) filesIn(dir string) func(name string) ([]byte, error) {
+	read := description.FilesIn(dir)
+	return func(name string) ([]byte, error) {
+		path := filepath.FromSlash(name)
+		if !filepath.IsAbs(path) {
+			path = dir + string(filepath.Separator) + path
+		}
+		if err := outfile.Distinct(f.output, path); err != nil {
+			return nil, err
+		}
+		return read(name)
+	}
 }
 
 // readBinary holds the binary in memory, so that the output may replace it on any system.

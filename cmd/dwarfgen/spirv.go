@@ -59,6 +59,9 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 	if f.output == "" {
 		return wrongCallf("--output is empty")
 	}
+	if err := outfile.Distinct(f.output, path); err != nil {
+		return err
+	}
 	data, err := readSPIRV(path, cmd.InOrStdin())
 	if err != nil {
 		return err

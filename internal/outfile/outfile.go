@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 )
 
 // maxLinks bounds a chain of symbolic links, as operating systems do.
@@ -19,7 +20,8 @@ const maxLinks = 40
 // old file is untouched and the temporary one is gone.
 //
 // The path "-" is stdout. Symbolic links are followed. Devices and pipes are
-// written in place. A mode of 0 keeps an existing file's permissions, and
+// written in place, and /dev/stdout or /dev/fd/N through the open descriptor.
+// A mode of 0 keeps an existing file's permissions, and
 // gives a new file 0666 less the umask.
 //
 // The writer is not buffered, so that copies between files can stay in the kernel.
@@ -27,21 +29,48 @@ func Write(path string, stdout io.Writer, mode fs.FileMode, fill func(io.Writer)
 	if path == "-" {
 		return fill(stdout)
 	}
+	dest, err := followLinks(path)
+	if err != nil {
+		return err
+	}
 	old, err := os.Stat(path)
-	switch {
+	switch descriptor, isOpen := descriptorOf(dest); {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
+	case isOpen:
+		return writeToDescriptor(descriptor, path, stdout, fill)
 	case !old.Mode().IsRegular():
 		return writeInPlace(path, fill)
 	case mode == 0:
 		mode = old.Mode()
 	}
-	dest, err := followLinks(path)
-	if err != nil {
-		return err
-	}
 	return replace(dest, mode.Perm(), fill)
+}
+
+// descriptorOf returns the number of the open file that a path such as /dev/fd/3 names.
+func descriptorOf(path string) (descriptor uint64, ok bool) {
+	dir, number := filepath.Split(path)
+	descriptor, err := strconv.ParseUint(number, 10, 31)
+	if err != nil {
+		return 0, false
+	}
+	in, inErr := os.Stat(dir + ".")
+	own, ownErr := os.Stat("/dev/fd")
+	return descriptor, inErr == nil && ownErr == nil && os.SameFile(in, own)
+}
+
+// writeToDescriptor goes on from where the caller left an open file. Opening
+// its path again would start at the file's first byte.
+func writeToDescriptor(descriptor uint64, path string, stdout io.Writer, fill func(io.Writer) error) error {
+	switch descriptor {
+	case 1:
+		return fill(stdout)
+	case 2:
+		return fill(os.Stderr)
+	}
+	f := os.NewFile(uintptr(descriptor), path)
+	return errors.Join(fill(f), f.Close())
 }
 
 // ModeOfCopy returns the mode for Write when path is a changed copy of the file
@@ -63,10 +92,11 @@ func writeInPlace(path string, fill func(io.Writer) error) error {
 }
 
 // followLinks differs from filepath.EvalSymlinks in that the last link may
-// name a file that does not exist yet.
+// name a file that does not exist yet, and in that it stops at a descriptor.
 func followLinks(path string) (string, error) {
 	for range maxLinks {
-		if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+		_, isOpen := descriptorOf(path)
+		if info, err := os.Lstat(path); err != nil || isOpen || info.Mode()&fs.ModeSymlink == 0 {
 			return path, nil //nolint:nilerr // creating the file reports what is wrong with the path
 		}
 		next, err := os.Readlink(path)

@@ -142,3 +142,29 @@ func TestPipeIsWrittenInPlace(t *testing.T) {
 	assert.ErrorIs(t, err, syscall.EPIPE)
 	assert.Equal(t, fs.ModeNamedPipe, mode(t, path).Type())
 }
+
+func TestAnOpenDescriptorIsWrittenWhereItStands(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	link := path + ".link"
+	require.NoError(t, os.Symlink("/dev/fd/3", link))
+	for _, output := range []string{"/dev/fd/3", link} {
+		script := `{ echo before >&3; echo output | "$0" >/dev/null; echo after >&3; } 3>"$1"`
+		shell := exec.CommandContext(t.Context(), testtool.Find(t, "sh"), "-c", script, os.Args[0], path)
+		shell.Env = append(os.Environ(), childOutput+"="+output)
+		require.NoError(t, shell.Run())
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, "before\noutput\nafter\n", string(data))
+	}
+}
+
+func TestAnInputIsKnownUnderAnyName(t *testing.T) {
+	input := testtool.WriteTemp(t, "input", nil)
+	require.NoError(t, os.Symlink(input, input+".soft"))
+	require.NoError(t, os.Link(input, input+".hard"))
+	for _, output := range []string{input, input + ".soft", input + ".hard"} {
+		assert.ErrorContains(t, outfile.Distinct(output, "missing", input), "would be lost")
+	}
+	assert.NoError(t, outfile.Distinct(input+".new", input))
+	assert.NoError(t, outfile.Distinct(os.DevNull, os.DevNull))
+}

@@ -1,0 +1,32 @@
+package outfile
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// Distinct fails if the output is one of the inputs, under any name: through a
+// link, an open descriptor, or "-" for a standard stream that is redirected.
+func Distinct(output string, inputs ...string) error {
+	out := regularFile(output, os.Stdout)
+	for _, input := range inputs {
+		if in := regularFile(input, os.Stdin); out != nil && in != nil && os.SameFile(in, out) {
+			return fmt.Errorf("the output %q is the input %q, which would be lost: write to another file", output, input)
+		}
+	}
+	return nil
+}
+
+// regularFile describes the file at path, or the stream for "-". It returns nil
+// if that is no regular file.
+func regularFile(path string, stream *os.File) fs.FileInfo {
+	info, err := os.Stat(path)
+	if path == "-" {
+		info, err = stream.Stat()
+	}
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return info
+}
