@@ -3,12 +3,13 @@ package dwarfgen
 import (
 	"debug/dwarf"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // UnknownCount is the count of an array whose length is not known.
 const UnknownCount = -1
-
-const attrGNUVector dwarf.Attr = 0x2107
 
 // Layout says how an array, vector or matrix differs from packed elements
 // counted from 0. The functions that take layouts take at most one.
@@ -73,18 +74,20 @@ func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
 	if !m.usable() {
 		return Type{}
 	}
-	sh := shape{kind: arrayShape, element: element, size: uint64(l.Size), stride: uint64(l.Stride), count: int64(count)}
-	sh.plainArray = !vector && l.Stride == 0 && l.Size == 0 && !m.config.language.isColumnMajor()
+	shape := record.Shape{Kind: record.ArrayShape, Element: element, Size: uint64(l.Size), Stride: uint64(l.Stride), Count: int64(count)}
+	shape.PlainArray = !vector && l.Stride == 0 && l.Size == 0 && !Language(m.recorded.Language).isColumnMajor()
 
 	// Plain arrays of plain arrays become one entry with a subrange for each.
-	var innerDimensions []item
-	if inner := m.decls.records.at(element).shape; sh.plainArray && inner.plainArray && inner.dimensions < maxDimensions {
-		items := m.decls.itemsOf(element) // open, element type, subranges, close
-		element, innerDimensions, sh.dimensions = declID(items[1].value), items[2:len(items)-1], inner.dimensions+1
+	var innerDimensions []record.Item
+	if inner := m.recorded.Decls.At(element).Shape; shape.PlainArray && inner.PlainArray && inner.Dimensions < maxDimensions {
+		items := m.recorded.Decls.ItemsOf(element) // open, element type, subranges, close
+		element = record.DeclID(items[1].Value)
+		innerDimensions = items[2 : len(items)-1]
+		shape.Dimensions = inner.Dimensions + 1
 	}
 	b := m.buildDecl(dwarf.TagArrayType, "", Pos{})
 	b.reference(dwarf.AttrType, element)
-	b.flag(attrGNUVector, vector)
+	b.flag(dw.AttrGNUVector, vector)
 	if l.Size != 0 {
 		b.size(dwarf.AttrByteSize, "array size", l.Size)
 	}
@@ -93,14 +96,14 @@ func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
 	}
 	b.open(dwarf.TagSubrangeType, "", Pos{})
 	if l.HasLowerBound {
-		b.add(signedItem, dwarf.AttrLowerBound, uint64(l.LowerBound))
+		b.add(record.SignedItem, dwarf.AttrLowerBound, uint64(l.LowerBound))
 	}
 	if count != UnknownCount {
 		b.size(dwarf.AttrCount, "array count", count)
 	}
 	b.close()
-	m.decls.items = append(m.decls.items, innerDimensions...)
-	return b.intern(nil, sh)
+	m.recorded.Decls.Items = append(m.recorded.Decls.Items, innerDimensions...)
+	return b.intern(nil, shape)
 }
 
 // isColumnMajor reports whether l is a Fortran, in which a debugger takes the

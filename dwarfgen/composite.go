@@ -1,6 +1,11 @@
 package dwarfgen
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
+)
 
 // Access is who may use a member. Zero means the language's default.
 type Access uint8
@@ -71,7 +76,7 @@ func (m *Module) Union(c Composite) Type { return m.compositeType(dwarf.TagUnion
 func (m *Module) compositeType(tag dwarf.Tag, c *Composite) Type {
 	b := m.buildDecl(tag, c.Name, c.Pos)
 	b.text(dwarf.AttrLinkageName, c.LinkageName)
-	sh := shape{kind: compositeShape, size: uint64(c.Size), canOwn: true}
+	shape := record.Shape{Kind: record.CompositeShape, Size: uint64(c.Size), CanOwn: true}
 	if c.DeclaredOnly {
 		b.flag(dwarf.AttrDeclaration, true)
 		if c.Size != 0 || len(c.Members)+len(c.Bases) > 0 {
@@ -91,7 +96,7 @@ func (m *Module) compositeType(tag dwarf.Tag, c *Composite) Type {
 	for i := range c.Members {
 		b.member(&c.Members[i], c.Size)
 	}
-	return b.intern(c.Owner, sh)
+	return b.intern(c.Owner, shape)
 }
 
 func (b *builder) member(f *Member, ownerSize int) {
@@ -102,8 +107,8 @@ func (b *builder) member(f *Member, ownerSize int) {
 	}
 	// Only a scalar must fit whole: a struct may end within an array's padding.
 	bits := int64(f.Bits)
-	if v := b.m.sizeOf(typ, 0); bits == 0 && v.kind != arrayShape && v.kind != compositeShape {
-		bits = 8 * int64(v.size)
+	if v := b.m.recorded.Decls.LayoutOf(typ, 0); bits == 0 && v.Kind != record.ArrayShape && v.Kind != record.CompositeShape {
+		bits = 8 * int64(v.Size)
 	}
 	switch start := 8*int64(f.Offset) + int64(f.BitOffset); {
 	case f.Static:
@@ -112,12 +117,12 @@ func (b *builder) member(f *Member, ownerSize int) {
 	case f.Offset < 0 || f.Offset > ownerSize || f.BitOffset < 0 || f.Bits < 0 || start > 8*int64(ownerSize)-bits:
 		b.failf(ErrRange, "member %q lies outside the type's %d bytes", f.Name, ownerSize)
 	case f.Bits != 0:
-		b.add(numberItem, dwarf.AttrBitSize, uint64(f.Bits))
-		b.add(numberItem, dwarf.AttrDataBitOffset, uint64(start))
+		b.add(record.NumberItem, dwarf.AttrBitSize, uint64(f.Bits))
+		b.add(record.NumberItem, dwarf.AttrDataBitOffset, uint64(start))
 	case f.BitOffset != 0:
 		b.failf(ErrInvalid, "member %q has a bit offset but no width", f.Name)
 	default:
-		b.add(numberItem, dwarf.AttrDataMemberLoc, uint64(f.Offset))
+		b.add(record.NumberItem, dwarf.AttrDataMemberLoc, uint64(f.Offset))
 	}
 	b.access(f.Access)
 	b.flag(dwarf.AttrArtificial, f.Artificial)
@@ -129,16 +134,9 @@ func (b *builder) access(a Access) {
 		b.failf(ErrInvalid, "unknown access %d", a)
 	}
 	if a != 0 {
-		b.add(numberItem, dwarf.AttrAccessibility, uint64(a))
+		b.add(record.NumberItem, dwarf.AttrAccessibility, uint64(a))
 	}
 }
-
-// GNU's entries for what DWARF 5 cannot say of templates.
-const (
-	tagTemplateTemplateParameter dwarf.Tag  = 0x4106
-	tagTemplateParameterPack     dwarf.Tag  = 0x4107
-	attrTemplateName             dwarf.Attr = 0x2110
-)
 
 func (b *builder) templates(parameters []TemplateParameter) {
 	for _, p := range parameters {
@@ -146,7 +144,7 @@ func (b *builder) templates(parameters []TemplateParameter) {
 			b.template(p)
 			continue
 		}
-		b.open(tagTemplateParameterPack, p.Name, Pos{})
+		b.open(dw.TagGNUTemplateParameterPack, p.Name, Pos{})
 		for _, inner := range p.Pack {
 			b.template(inner)
 		}
@@ -160,8 +158,8 @@ func (b *builder) template(p TemplateParameter) {
 		b.failf(ErrInvalid, "template parameter %q: packs need IsPack and do not nest", p.Name)
 		return
 	case p.Template != "":
-		b.open(tagTemplateTemplateParameter, p.Name, Pos{})
-		b.text(attrTemplateName, p.Template)
+		b.open(dw.TagGNUTemplateTemplateParam, p.Name, Pos{})
+		b.text(dw.AttrGNUTemplateName, p.Template)
 	case p.HasValue:
 		b.open(dwarf.TagTemplateValueParameter, p.Name, Pos{})
 		b.constant(b.typeOrVoid(dwarf.AttrType, p.Type), p.Value)
@@ -173,16 +171,16 @@ func (b *builder) template(p TemplateParameter) {
 }
 
 // constant adds a value whose sign is that of its type; signed if that is unknown.
-func (b *builder) constant(typ declID, value int64) {
-	v := b.m.sizeOf(typ, 0)
-	if v.kind != unsignedShape {
-		b.add(signedItem, dwarf.AttrConstValue, uint64(value))
+func (b *builder) constant(typ record.DeclID, value int64) {
+	v := b.m.recorded.Decls.LayoutOf(typ, 0)
+	if v.Kind != record.UnsignedShape {
+		b.add(record.SignedItem, dwarf.AttrConstValue, uint64(value))
 		return
 	}
-	if v.size < 8 && value < 0 {
-		value &= 1<<(8*v.size) - 1
+	if v.Size < 8 && value < 0 {
+		value &= 1<<(8*v.Size) - 1
 	}
-	b.add(unsignedItem, dwarf.AttrConstValue, uint64(value))
+	b.add(record.UnsignedItem, dwarf.AttrConstValue, uint64(value))
 }
 
 // Enum is an enumeration.
@@ -208,9 +206,9 @@ type Enumerator struct {
 func (m *Module) Enum(e Enum) Type {
 	b := m.buildDecl(dwarf.TagEnumerationType, e.Name, e.Pos)
 	underlying := b.typeOrVoid(dwarf.AttrType, e.Type)
-	v := m.sizeOf(underlying, 0)
+	v := m.recorded.Decls.LayoutOf(underlying, 0)
 	if e.Size == 0 {
-		e.Size = int(v.size)
+		e.Size = int(v.Size)
 	}
 	if e.Size != 0 {
 		b.size(dwarf.AttrByteSize, "size", e.Size)
@@ -225,9 +223,9 @@ func (m *Module) Enum(e Enum) Type {
 		b.constant(underlying, value.Value)
 		b.close()
 	}
-	sh := shape{kind: signedShape, size: uint64(e.Size)}
-	if v.kind == unsignedShape {
-		sh.kind = unsignedShape
+	shape := record.Shape{Kind: record.SignedShape, Size: uint64(e.Size)}
+	if v.Kind == record.UnsignedShape {
+		shape.Kind = record.UnsignedShape
 	}
-	return b.intern(e.Owner, sh)
+	return b.intern(e.Owner, shape)
 }

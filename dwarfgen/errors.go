@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
@@ -53,37 +55,59 @@ func (e *Error) Error() string {
 // Unwrap returns the kind and the cause.
 func (e *Error) Unwrap() []error { return []error{e.Kind, e.Err} }
 
-// site is a place that an error can name. The zero site is the module.
-type site struct {
-	scope     scopeID
-	variable  packedName
-	offset    Offset
-	hasOffset bool
+// site is the part of a module that an error names. The zero site is the module itself.
+type site = record.Site
+
+var faultKinds = [...]error{
+	record.Invalid:     ErrInvalid,
+	record.OutOfRange:  ErrRange,
+	record.Conflict:    ErrConflict,
+	record.Unsupported: ErrUnsupported,
+	record.PastLimit:   ErrLimit,
 }
 
-func (s site) at(offset Offset) site {
-	s.offset, s.hasOffset = offset, true
-	return s
-}
+// errorOf turns what a later stage found into an error.
+func (m *Module) errorOf(f record.Fault) *Error { return m.newError(f.Site, faultKinds[f.Kind], f.Err) }
 
 func (m *Module) errorf(at site, kind error, format string, args ...any) *Error {
-	e := &Error{Variable: m.unpackName(at.variable), Offset: at.offset, HasOffset: at.hasOffset, Kind: kind, Err: fmt.Errorf(format, args...)}
-	if at.scope == 0 {
+	return m.newError(at, kind, fmt.Errorf(format, args...))
+}
+
+func (m *Module) newError(at site, kind, cause error) *Error {
+	e := &Error{Variable: at.Variable, Offset: at.Offset, HasOffset: at.HasOffset, Kind: kind, Err: cause}
+	if at.Scope == 0 {
 		return e
 	}
-	f := m.functionOf(at.scope)
-	if f.kernel != 0 {
-		e.Kernel = m.kernels.at(f.kernel).name
+	f := m.recorded.FunctionOf(at.Scope)
+	if f.Kernel != 0 {
+		e.Kernel = m.recorded.Kernels.At(f.Kernel).Name
 	}
-	if !f.isKernel {
-		e.Function = f.name
+	if !f.IsKernel {
+		e.Function = f.Name
 	}
 	return e
 }
 
+// failf makes the module unusable, unless an earlier error has.
 func (m *Module) failf(at site, kind error, format string, args ...any) {
 	if m.err == nil {
 		m.err = m.errorf(at, kind, format, args...)
-		m.log.open, m.growingRecord = noScope, nil // closes the fast paths
+		m.rowScope = handle{}
 	}
+}
+
+// orphanCalls counts the calls on zero handles, in the whole process. Such a
+// handle has no module to hold an error, so each module that was being filled in
+// at the time warns instead. A call that fails never returns a zero handle.
+var orphanCalls atomic.Uint64
+
+var errOrphanCall = errors.New("a method was called on a zero Scope, Variable or File while this module was being filled in, " +
+	"so what it said is lost: handles must come from a module")
+
+// hasModule reports whether m is a handle's module, and counts the call if the handle is zero.
+func hasModule(m *Module) bool {
+	if m == nil {
+		orphanCalls.Add(1)
+	}
+	return m != nil
 }

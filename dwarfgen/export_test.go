@@ -1,8 +1,10 @@
 package dwarfgen
 
+import "github.com/dwarfgen/dwarfgen/dwarfgen/internal/encode"
+
 // SetMaxSectionSize lowers the limit of 32-bit DWARF and returns what restores it.
 func SetMaxSectionSize(n uint64) (restore func()) {
-	old := maxSectionSize
-	maxSectionSize = n
-	return func() { maxSectionSize = old }
+	old := encode.MaxSectionSize
+	encode.MaxSectionSize = n
+	return func() { encode.MaxSectionSize = old }
 }

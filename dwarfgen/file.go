@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/linetable"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
 
 // File is a source file.
@@ -15,39 +15,22 @@ type File struct {
 	h handle
 }
 
-type fileID uint32
-
-type fileRecord struct {
-	linetable.File
-	givenMD5 bool
-}
-
 // Pos is a place in a source file. Positions are comparable, and the zero Pos
 // means no source.
 type Pos struct {
 	// Two words, so that the arguments of At all travel in registers.
-	file  uint64 // the module's stamp above a fileID
-	place uint64 // the column above the line
+	file  uint64 // the module's stamp in the upper half, the file's id in the lower
+	place uint64 // the column in the upper half, the line in the lower
 }
 
 func (p Pos) stamp() stamp { return stamp(p.file >> 32) }
 
-func (p Pos) position() position {
-	return position{fileID(p.file), uint32(p.place), uint32(p.place >> 32)}
-}
-
-func (p position) in(module stamp) Pos {
-	return Pos{uint64(module)<<32 | uint64(p.file), uint64(p.column)<<32 | uint64(p.line)}
-}
-
-// position is a Pos that has been checked.
-type position struct {
-	file         fileID
-	line, column uint32
+func (p Pos) position() record.Position {
+	return record.Position{File: record.FileID(p.file), Line: uint32(p.place), Column: uint32(p.place >> 32)}
 }
 
 // badFile marks a Pos made from a line or column out of range.
-const badFile fileID = math.MaxUint32
+const badFile record.FileID = math.MaxUint32
 
 // File returns the file with the given name, absolute or relative to
 // [Directory]. Naming a file again returns the same one. Text may be empty;
@@ -59,21 +42,22 @@ func (m *Module) File(name, text string) File {
 	name = m.cleanFileName(name)
 	id, known := m.fileIDs[name]
 	if !known {
-		var record *fileRecord
-		id, record = m.files.add()
-		record.Name, m.fileIDs[name] = name, id
+		var file *record.File
+		id, file = m.recorded.Files.Add(nil)
+		file.Name = name
+		m.fileIDs[name] = id
 	}
 	f := File{m, handle{m.stamp, uint32(id)}}
-	switch record := m.files.at(id); {
-	case text == "" || text == record.Source:
-	case record.Source != "":
+	switch file := m.recorded.Files.At(id); {
+	case text == "" || text == file.Source:
+	case file.Source != "":
 		m.failf(site{}, ErrConflict, "file %q is given two different texts", name)
 	case strings.IndexByte(text, 0) >= 0:
 		m.failf(site{}, ErrInvalid, "the text of file %q holds NUL", name)
 	default:
-		record.Source = text
-		if !record.givenMD5 {
-			record.MD5 = md5.Sum([]byte(text))
+		file.Source = text
+		if !file.GivenMD5 {
+			file.MD5 = md5.Sum([]byte(text))
 		}
 	}
 	return f
@@ -82,13 +66,13 @@ func (m *Module) File(name, text string) File {
 // cleanFileName gives the spellings of one file one name. It leaves ".." alone,
 // which a symbolic link could make mean something else.
 func (m *Module) cleanFileName(name string) string {
-	if !hasByte(name, '/') {
+	if !strings.Contains(name, "/") {
 		return name
 	}
 	if !strings.Contains(name, "..") && !strings.Contains(name, "://") && !strings.HasPrefix(name, "//") {
 		name = path.Clean(name)
 	}
-	if dir := strings.TrimSuffix(m.config.directory, "/"); path.IsAbs(dir) {
+	if dir := strings.TrimSuffix(m.recorded.Directory, "/"); path.IsAbs(dir) {
 		if rest, ok := strings.CutPrefix(name, dir); ok && len(rest) > 1 && rest[0] == '/' && rest[1] != '/' {
 			return rest[1:]
 		}
@@ -99,9 +83,9 @@ func (m *Module) cleanFileName(name string) string {
 // SetMD5 records the file's checksum, for a file whose text is not embedded.
 // DWARF 5 holds checksums only if every file has one.
 func (f File) SetMD5(sum [16]byte) {
-	if f.m != nil && f.m.owns(site{}, f.h, "file") {
-		record := f.m.files.at(fileID(f.h.id))
-		record.MD5, record.givenMD5 = sum, true
+	if hasModule(f.m) && f.m.owns(site{}, f.h, "file") {
+		file := f.m.recorded.Files.At(record.FileID(f.h.id))
+		file.MD5, file.GivenMD5 = sum, true
 	}
 }
 
@@ -115,10 +99,10 @@ func (f File) Pos(line, column int) Pos {
 }
 
 // Line returns the position's line, or 0 for none.
-func (p Pos) Line() int { return int(p.position().line) }
+func (p Pos) Line() int { return int(p.position().Line) }
 
 // Column returns the position's column, or 0 for none.
-func (p Pos) Column() int { return int(p.position().column) }
+func (p Pos) Column() int { return int(p.position().Column) }
 
 // checkPos reports whether the module can use p. The zero Pos is fine.
 func (m *Module) checkPos(at site, p Pos) bool {
@@ -130,4 +114,9 @@ func (m *Module) checkPos(at site, p Pos) bool {
 		m.failForeign(at, handle{stamp: p.stamp()}, "position's file")
 	}
 	return m.usable()
+}
+
+// posOf is the inverse of Pos.position.
+func (m *Module) posOf(p record.Position) Pos {
+	return Pos{uint64(m.stamp)<<32 | uint64(p.File), uint64(p.Column)<<32 | uint64(p.Line)}
 }

@@ -3,37 +3,11 @@ package dwarfgen
 import (
 	"debug/dwarf"
 
-	"github.com/dwarfgen/dwarfgen/linetable"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
 
 // Function is a function of the source. Its Scope is its body.
 type Function struct{ Scope }
-
-type functionID uint32
-
-type functionRecord struct {
-	name     string
-	symbol   string // the name that it was made with
-	scope    scopeID
-	kernel   kernelID // whose code holds it; 0 for a source function
-	next     functionID
-	isKernel bool
-	inlined  bool
-
-	linkageName string
-	result      declID
-	declaration declID
-	local       bool
-	artificial  bool
-	prototyped  bool
-	described   bool
-
-	frameBase place
-	usesFrame bool
-	seenIn    uint32 // the last encoder round that met a row of it
-	rules     []placedRule
-	virtual   *virtualFunction
-}
 
 // Function returns a new function that has no code of its own, to be inlined
 // with [Scope.Inline]. Variables declared in its calls are gathered under it, so
@@ -48,17 +22,15 @@ func (m *Module) Function(name string, pos Pos) Function {
 	return m.addFunction(name, pos, 0)
 }
 
-func (m *Module) addFunction(name string, pos Pos, kernel kernelID) Function {
-	id, f := m.functions.add()
-	scope, record := m.scopes.add()
-	f.name, f.symbol, f.scope, f.kernel = name, name, scope, kernel
-	record.function, record.pos = id, pos.position()
-	m.lineScopes = append(m.lineScopes, linetable.Scope{Instance: linetable.ScopeID(scope)})
+func (m *Module) addFunction(name string, pos Pos, kernel record.KernelID) Function {
+	var routines *record.List[record.FunctionID]
 	if kernel != 0 {
-		if previous := m.kernels.at(kernel).functions.push(id); previous != 0 {
-			m.functions.at(previous).next = id
-		}
+		routines = &m.recorded.Kernels.At(kernel).Routines
 	}
+	id, f := m.recorded.Functions.Add(routines)
+	scope, body := m.recorded.Scopes.Add(nil)
+	*f = record.Function{Name: name, Symbol: name, Scope: scope, Kernel: kernel}
+	*body = record.Scope{Kind: record.Subprogram, Function: id, Pos: pos.position()}
 	return Function{Scope{m, handle{m.stamp, uint32(scope)}}}
 }
 
@@ -85,33 +57,35 @@ func (f Function) Describe(info FunctionInfo) {
 		return
 	}
 	m, at := f.m, f.site()
-	record := m.functionOf(f.id())
-	if record.described {
+	function := m.recorded.FunctionOf(f.id())
+	if function.Described {
 		m.failf(at, ErrConflict, "the function is described twice")
 	}
 	if !m.checkText(at, "source name", info.SourceName) || !m.checkText(at, "linkage name", info.LinkageName) {
 		return
 	}
 	if info.SourceName != "" {
-		record.name = info.SourceName
+		function.Name = info.SourceName
 	}
-	record.described, record.linkageName, record.result = true, info.LinkageName, m.typeOrVoid(at, info.Result)
-	record.local, record.artificial, record.prototyped = info.Local, info.Artificial, info.Prototyped
+	function.Described = true
+	function.LinkageName = info.LinkageName
+	function.Result = m.typeOrVoid(at, info.Result)
+	function.Local, function.Artificial, function.Prototyped = info.Local, info.Artificial, info.Prototyped
 	switch {
 	case info.Declaration != Declaration{}:
 		if m.owns(at, info.Declaration.h, "declaration") {
-			record.declaration = declID(info.Declaration.h.id)
+			function.Declaration = record.DeclID(info.Declaration.h.id)
 		}
 	case info.Owner != nil:
-		pos := m.scopes.at(f.id()).pos.in(m.stamp)
-		record.declaration = declID(m.Declare(Prototype{
-			Name: record.name, LinkageName: info.LinkageName, Pos: pos, Owner: info.Owner, Result: info.Result, Local: info.Local,
+		pos := m.posOf(m.recorded.Scopes.At(f.id()).Pos)
+		function.Declaration = record.DeclID(m.Declare(Prototype{
+			Name: function.Name, LinkageName: info.LinkageName, Pos: pos, Owner: info.Owner, Result: info.Result, Local: info.Local,
 		}).h.id)
 	}
 	if len(info.Templates) > 0 {
 		b := m.buildItems(at)
 		b.templates(info.Templates)
-		b.appendTo(&m.extraOf(&m.scopes.at(f.id()).extra).children)
+		b.appendTo(&m.extraOf(&m.recorded.Scopes.At(f.id()).Extra).Children)
 	}
 }
 
@@ -146,5 +120,5 @@ func (m *Module) Declare(p Prototype) Declaration {
 	b.flag(dwarf.AttrPrototyped, p.Prototyped)
 	b.templates(p.Templates)
 	b.parameters(p.Parameters, p.HasThis)
-	return Declaration{b.intern(p.Owner, shape{kind: notAType}).h}
+	return Declaration{b.intern(p.Owner, record.Shape{Kind: record.NotAType}).h}
 }

@@ -3,7 +3,7 @@ package dwarfgen
 import (
 	"math"
 
-	"github.com/dwarfgen/dwarfgen/visamap"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
 
 // Routine is a function with machine code: a kernel, or a subroutine or
@@ -12,20 +12,6 @@ type Routine struct{ Function }
 
 // Kernel is a function that a driver launches, with its symbol and its code.
 type Kernel struct{ Routine }
-
-type kernelID uint32
-
-type kernelRecord struct {
-	name       string
-	code       []byte
-	size       Offset // 0 until SetSize
-	lanes      int
-	address    uint64
-	hasAddress bool
-	functions  list[functionID] // the kernel's own comes first
-	segments   list[segmentID]
-	stream     *visamap.Stream
-}
 
 // Kernel returns a new kernel, declared at pos, whose symbol is name. The
 // module keeps code and does not copy it. Code may be nil if it is given later
@@ -42,45 +28,49 @@ func (m *Module) Kernel(name string, pos Pos, code []byte) Kernel {
 		return k
 	}
 	m.kernelNames[name] = struct{}{}
-	id, record := m.kernels.add()
-	record.name = name
+	id, kernel := m.recorded.Kernels.Add(nil)
+	kernel.Name = name
 	k.Function = m.addFunction(name, pos, id)
-	m.functionOf(k.id()).isKernel = true
+	m.recorded.FunctionOf(k.id()).IsKernel = true
 	m.checkPos(k.site(), pos)
 	k.SetCode(code)
 	return k
 }
 
-// record returns nil if the kernel cannot be used.
-func (k Kernel) record() *kernelRecord {
+// recorded returns nil if the kernel cannot be used.
+func (k Kernel) recorded() *record.Kernel {
 	if !k.hasCode() {
 		return nil
 	}
-	return k.m.kernels.at(k.m.functionOf(k.id()).kernel)
+	return k.m.kernelOf(k.id())
+}
+
+func (m *Module) kernelOf(scope record.ScopeID) *record.Kernel {
+	return m.recorded.Kernels.At(m.recorded.FunctionOf(scope).Kernel)
 }
 
 // SetCode gives the kernel its code, for a compiler that records as it emits.
 func (k Kernel) SetCode(code []byte) {
-	record := k.record()
+	kernel := k.recorded()
 	switch {
-	case record == nil:
+	case kernel == nil:
 	case uint64(len(code)) > math.MaxUint32:
 		k.m.failf(k.site(), ErrLimit, "%d bytes of code are past the limit of 4 GiB", len(code))
 	default:
-		record.code = code
+		kernel.Code = code
 	}
 }
 
 // SetSize says where the instructions end and padding begins. The default is
 // the length of the code, or the size of the symbol in a binary.
 func (k Kernel) SetSize(size Offset) {
-	record := k.record()
+	kernel := k.recorded()
 	switch {
-	case record == nil:
+	case kernel == nil:
 	case size == 0:
 		k.m.failf(k.site(), ErrInvalid, "the size is 0")
 	default:
-		record.size = size
+		kernel.Size = size
 	}
 }
 
@@ -88,13 +78,13 @@ func (k Kernel) SetSize(size Offset) {
 // AMD's wave size. Per-lane locations need it, unless the processor or the
 // binary settles it.
 func (k Kernel) SetLanes(n int) {
-	record := k.record()
+	kernel := k.recorded()
 	switch {
-	case record == nil:
-	case !k.m.spec().Dialect.RunsLanes(n):
-		k.m.failf(k.site(), ErrUnsupported, "%s runs %v lanes, not %d", k.m.target, k.m.spec().Dialect.LaneCounts, n)
+	case kernel == nil:
+	case !k.m.recorded.Spec.Dialect.RunsLanes(n):
+		k.m.failf(k.site(), ErrUnsupported, "%s runs %v lanes, not %d", k.m.target, k.m.recorded.Spec.Dialect.LaneCounts, n)
 	default:
-		record.lanes = n
+		kernel.Lanes = n
 	}
 }
 
@@ -102,8 +92,8 @@ func (k Kernel) SetLanes(n int) {
 // then writes final addresses for it, and an executable from [Module.WriteELF]
 // places it there. In [Module.Attach] the binary decides.
 func (k Kernel) SetAddress(address uint64) {
-	if record := k.record(); record != nil {
-		record.address, record.hasAddress = address, true
+	if kernel := k.recorded(); kernel != nil {
+		kernel.Address, kernel.HasAddress = address, true
 	}
 }
 
@@ -118,5 +108,5 @@ func (k Kernel) Subroutine(name string, pos Pos) Routine {
 	if !k.hasCode() || !k.m.checkName(k.site(), "function name", name) || !k.m.checkPos(k.site(), pos) {
 		return Routine{Function{Scope{m: k.m}}}
 	}
-	return Routine{k.m.addFunction(name, pos, k.m.functionOf(k.id()).kernel)}
+	return Routine{k.m.addFunction(name, pos, k.m.recorded.FunctionOf(k.id()).Kernel)}
 }

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/encode"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/linetable"
 	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
@@ -16,35 +18,24 @@ type Offset = visamap.Offset
 
 // Module is the debug information of one or more kernels. Make one with [New].
 type Module struct {
-	target target.Target
-	config config
-	stamp  stamp
-
-	files       table[fileID, fileRecord]
-	fileIDs     map[string]fileID
-	kernels     table[kernelID, kernelRecord]
-	kernelNames map[string]struct{}
-	functions   table[functionID, functionRecord]
-	scopes      table[scopeID, scopeRecord]
-	lineScopes  []linetable.Scope // by scopeID
-	log         rowLog
-	variables   table[variableID, variableRecord]
-	longNames   table[longNameID, string]
-	globals     list[variableID]
-	lives       table[liveID, liveRecord]
-	// growing is the variable whose live records are the last, or that has none
-	// yet. Its record is nil if the next use of a variable needs checks.
-	growing       handle
-	growingRecord *variableRecord
-	locations     locationStore
-	decls         declStore
-	builder       builder
-	extras        table[extraID, extra]
-	unitExtra     extraID
-
-	encoder  encoder
-	warnings []error
+	target   target.Target
+	stamp    stamp
+	recorded record.Module
 	err      error
+
+	// What the checks need while the module is filled in.
+	fileIDs     map[string]record.FileID
+	kernelNames map[string]struct{}
+	rowScope    handle // of the last row; zero when the next row needs every check
+	builder     builder
+	orphanCalls uint64 // the process's count when the module was last empty
+
+	// The later stages are kept, so that their memory serves again after Reset.
+	output   resolve.Output
+	resolver resolve.Resolver
+	encoder  encode.Encoder
+	report   record.Report
+	warnings []error
 }
 
 // stamp tells the handles of one module, between two resets, from all others.
@@ -59,14 +50,17 @@ type handle struct {
 	id    uint32
 }
 
-func (h handle) word() uint64 { return uint64(h.stamp)<<32 | uint64(h.id) }
-
 // New returns an empty module for a target.
 func New(t target.Target, options ...Option) *Module {
-	m := &Module{target: t, config: defaultConfig(t), fileIDs: map[string]fileID{}, kernelNames: map[string]struct{}{}}
+	m := &Module{target: t, fileIDs: map[string]record.FileID{}, kernelNames: map[string]struct{}{}}
+	config := &m.recorded.Config
+	config.Language = uint16(C)
+	if config.Spec = arch.Ref(t).Spec(); config.Spec != nil {
+		config.Version = config.Spec.Dialect.Version
+	}
 	for _, o := range options {
 		if o.apply != nil {
-			o.apply(&m.config)
+			o.apply(config)
 		}
 	}
 	m.Reset()
@@ -80,22 +74,12 @@ func (m *Module) Reset() {
 	for m.stamp = 0; m.stamp == 0; {
 		m.stamp = stamp(lastStamp.Add(1))
 	}
-	m.files.reset()
+	m.recorded.Reset()
 	clear(m.fileIDs)
-	m.kernels.reset()
 	clear(m.kernelNames)
-	m.functions.reset()
-	m.scopes.reset()
-	m.lineScopes = append(m.lineScopes[:0], linetable.Scope{})
-	m.log.reset()
-	m.variables.reset()
-	m.longNames.reset()
-	m.lives.reset()
-	m.growingRecord = nil
-	m.locations.reset()
-	m.decls.reset()
-	m.extras.reset()
-	m.globals, m.unitExtra, m.warnings, m.err = list[variableID]{}, 0, nil, nil
+	m.rowScope = handle{}
+	m.orphanCalls = orphanCalls.Load()
+	m.warnings, m.err = nil, nil
 	m.checkConfig()
 }
 
@@ -117,18 +101,12 @@ func (m *Module) Warnings() []error { return slices.Clone(m.warnings) }
 
 func (m *Module) usable() bool { return m.err == nil && m.stamp != 0 }
 
-func (m *Module) spec() *arch.Spec { return arch.Ref(m.target).Spec() }
-
 // owns reports whether the module can use h, and records an error if h is foreign.
 func (m *Module) owns(at site, h handle, what string) bool {
-	if !m.usable() {
-		return false
-	}
-	if h.stamp != m.stamp {
+	if m.usable() && h.stamp != m.stamp {
 		m.failForeign(at, h, what)
-		return false
 	}
-	return true
+	return m.usable()
 }
 
 func (m *Module) failForeign(at site, h handle, what string) {
@@ -141,23 +119,10 @@ func (m *Module) failForeign(at site, h handle, what string) {
 
 // checkText reports whether s can be a DWARF string.
 func (m *Module) checkText(at site, what, s string) bool {
-	if hasByte(s, 0) {
+	if strings.IndexByte(s, 0) >= 0 {
 		m.failf(at, ErrInvalid, "the %s %q holds NUL", what, s)
 	}
 	return m.usable()
-}
-
-// hasByte loops over a short string, which is quicker than a call.
-func hasByte(s string, c byte) bool {
-	if len(s) > 8 {
-		return strings.IndexByte(s, c) >= 0
-	}
-	for i := range len(s) {
-		if s[i] == c {
-			return true
-		}
-	}
-	return false
 }
 
 // checkName is checkText for a string that must not be empty.

@@ -1,6 +1,10 @@
 package dwarfgen
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+)
 
 // Namespace is a namespace or module of the source. The zero Namespace is the top level.
 type Namespace struct{ h handle }
@@ -9,7 +13,7 @@ type Namespace struct{ h handle }
 // an anonymous namespace.
 func (m *Module) Namespace(parent Namespace, name string) Namespace {
 	b := m.buildDecl(dwarf.TagNamespace, name, Pos{})
-	return Namespace{b.intern(parent, shape{kind: notAType, canOwn: true}).h}
+	return Namespace{b.intern(parent, record.Shape{Kind: record.NotAType, CanOwn: true}).h}
 }
 
 // Import makes an entity, or all that a namespace holds, visible in the
@@ -17,7 +21,7 @@ func (m *Module) Namespace(parent Namespace, name string) Namespace {
 func (m *Module) Import(into Namespace, what Entity, pos Pos) {
 	b := m.buildItems(site{})
 	b.openImport(what, pos)
-	b.intern(into, shape{kind: notAType})
+	b.intern(into, record.Shape{Kind: record.NotAType})
 }
 
 // Import is [Module.Import] within a scope.
@@ -26,7 +30,7 @@ func (s Scope) Import(what Entity, pos Pos) {
 		b := s.m.buildItems(s.site())
 		b.openImport(what, pos)
 		b.close()
-		b.appendTo(&s.m.extraOf(&s.m.scopes.at(s.id()).extra).children)
+		b.appendTo(&s.m.extraOf(&s.m.recorded.Scopes.At(s.id()).Extra).Children)
 	}
 }
 
@@ -41,6 +45,6 @@ func (b *builder) openImport(what Entity, pos Pos) {
 		h = what.handle()
 	}
 	if b.m.owns(b.at, h, "imported entity") {
-		b.reference(dwarf.AttrImport, declID(h.id))
+		b.reference(dwarf.AttrImport, record.DeclID(h.id))
 	}
 }

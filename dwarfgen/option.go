@@ -3,58 +3,41 @@ package dwarfgen
 import (
 	"errors"
 
-	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/linetable"
-	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // Option is a choice made in [New].
-type Option struct{ apply func(*config) }
-
-type config struct {
-	producer    string
-	directory   string
-	language    Language
-	version     int
-	addressSize int
-	policy      linetable.Policy
-	linesOnly   bool
-}
+type Option struct{ apply func(*record.Config) }
 
 var errNotMade = errors.New("the module was not made by New")
 
-func defaultConfig(t target.Target) config {
-	c := config{language: C}
-	if s := arch.Ref(t).Spec(); s != nil {
-		c.version = s.Dialect.Version
-	}
-	return c
-}
-
 // Producer names the compiler. Some tools need a name, so the default is "dwarfgen".
-func Producer(name string) Option { return Option{func(c *config) { c.producer = name }} }
+func Producer(name string) Option { return Option{func(c *record.Config) { c.Producer = name }} }
 
 // Directory is what relative file names are relative to. By default it is left
 // unsaid, so that the output does not depend on where it was made.
-func Directory(path string) Option { return Option{func(c *config) { c.directory = path }} }
+func Directory(path string) Option { return Option{func(c *record.Config) { c.Directory = path }} }
 
 // SourceLanguage tells a debugger how to parse expressions and print values.
 // The default is [C].
-func SourceLanguage(l Language) Option { return Option{func(c *config) { c.language = l }} }
+func SourceLanguage(l Language) Option {
+	return Option{func(c *record.Config) { c.Language = uint16(l) }}
+}
 
 // Version chooses DWARF 4 or 5. The default is 4 for Intel and NVIDIA, whose
 // tools misread 5, and 5 for the others.
-func Version(v int) Option { return Option{func(c *config) { c.version = v }} }
+func Version(v int) Option { return Option{func(c *record.Config) { c.Version = v }} }
 
 // AddressSize is 8 bytes, the default, or 4, which makes [Module.WriteELF] write ELF32.
-func AddressSize(bytes int) Option { return Option{func(c *config) { c.addressSize = bytes }} }
+func AddressSize(bytes int) Option { return Option{func(c *record.Config) { c.AddressSize = bytes }} }
 
 // Statements chooses which rows a debugger stops at. The default is [linetable.FirstVisit].
-func Statements(p linetable.Policy) Option { return Option{func(c *config) { c.policy = p }} }
+func Statements(p linetable.Policy) Option { return Option{func(c *record.Config) { c.Policy = p }} }
 
 // LinesOnly writes what a profiler needs: rows, functions and inlined calls.
 // Types, variables, blocks and call frames may be recorded but are left out.
-func LinesOnly() Option { return Option{func(c *config) { c.linesOnly = true }} }
+func LinesOnly() Option { return Option{func(c *record.Config) { c.LinesOnly = true }} }
 
 // Language is a DW_LANG code. Codes with no constant here work too.
 type Language uint16
@@ -73,17 +56,17 @@ const (
 )
 
 func (m *Module) checkConfig() {
-	switch c := &m.config; {
-	case m.spec() == nil:
+	switch c := &m.recorded.Config; {
+	case m.recorded.Spec == nil:
 		m.failf(site{}, ErrInvalid, "no target was chosen")
-	case c.version != 4 && c.version != 5:
-		m.failf(site{}, ErrUnsupported, "DWARF version %d: want 4 or 5", c.version)
-	case c.addressSize != 0 && c.addressSize != 4 && c.addressSize != 8:
-		m.failf(site{}, ErrUnsupported, "address size %d: want 4 or 8", c.addressSize)
-	case c.policy > linetable.EveryLine:
-		m.failf(site{}, ErrInvalid, "unknown statement %v", c.policy)
+	case c.Version != 4 && c.Version != 5:
+		m.failf(site{}, ErrUnsupported, "DWARF version %d: want 4 or 5", c.Version)
+	case c.AddressSize != 0 && c.AddressSize != 4 && c.AddressSize != 8:
+		m.failf(site{}, ErrUnsupported, "address size %d: want 4 or 8", c.AddressSize)
+	case c.Policy > linetable.EveryLine:
+		m.failf(site{}, ErrInvalid, "unknown statement %v", c.Policy)
 	default:
-		m.checkText(site{}, "producer", c.producer)
-		m.checkText(site{}, "directory", c.directory)
+		m.checkText(site{}, "producer", c.Producer)
+		m.checkText(site{}, "directory", c.Directory)
 	}
 }

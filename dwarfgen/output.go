@@ -6,6 +6,8 @@ import (
 	"io"
 	"math"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
@@ -19,17 +21,15 @@ func (m *Module) Sections() (elfpack.Debug, error) {
 	if err := m.Err(); err != nil {
 		return elfpack.Debug{}, err
 	}
-	e := m.begin(arch.Ref(m.target).Processor(), cmp.Or(m.config.addressSize, 8))
-	for id := kernelID(1); id <= m.kernels.last; id++ {
-		k := m.kernels.at(id)
-		start := address{offset: k.address}
-		if !k.hasAddress {
-			start = address{symbol: e.addSymbol(k.name)}
+	out := m.newOutput()
+	for _, k := range m.recorded.Kernels.All() {
+		start := resolve.Address{Offset: k.Address}
+		if !k.HasAddress {
+			start = out.AddSymbol(k.Name)
 		}
-		e.place(id, start, Offset(len(k.code)), 0)
+		out.Placements = append(out.Placements, resolve.Placement{Start: start, Size: Offset(len(k.Code))})
 	}
-	e.checkPlacements()
-	return e.encode()
+	return m.write(nil)
 }
 
 // WriteELF writes a debug ELF that holds the code, a symbol for each function
@@ -44,45 +44,27 @@ func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
 		return err
 	}
 	o.Type = cmp.Or(o.Type, elf.ET_EXEC)
+	// Each kernel counts from its own symbol, so the DWARF does not depend on the file's layout.
+	out := m.newOutput()
+	out.OwnFile = true
+	for id, k := range m.recorded.Kernels.All() {
+		if len(k.Code) == 0 {
+			return m.errorf(m.recorded.KernelFunction(id).Site(), ErrInvalid, "it has no code to put in the file")
+		}
+		out.Placements = append(out.Placements, resolve.Placement{Start: out.AddSymbol(k.Name), Size: Offset(len(k.Code))})
+	}
+	kernels := make([]elfpack.Kernel, 0, len(out.Placements))
+	debug, err := m.write(func(k *resolve.Kernel) { kernels = append(kernels, m.elfKernel(k, o.KernelBases)) })
+	if err != nil {
+		return err
+	}
 	class := elf.ELFCLASS64
-	if m.config.addressSize == 4 {
+	if out.AddressSize == 4 {
 		class = elf.ELFCLASS32
 	}
-	e := m.begin(arch.Ref(m.target).Processor(), cmp.Or(m.config.addressSize, 8))
-	kernels := e.listKernels()
-	if e.err != nil {
-		return e.err
-	}
-	for i, k := range kernels {
-		// A kernel with an address gets a section of its own, and so can move alone.
-		if address, ok := o.KernelBases[k.Name]; ok {
-			kernels[i].Address, kernels[i].HasAddress = address, true
-		}
-	}
-	// The DWARF needs the kernels' places, and the symbols need the subroutines'
-	// ranges, which come with the DWARF. Symbols do not move code.
 	file, err := elfpack.New(m.target, class, kernels)
 	if err != nil {
 		return err
-	}
-	e.routines = make([][]elfpack.Function, len(kernels)+1)
-	debug, err := e.encodeFor(file)
-	if err != nil {
-		return err
-	}
-	for i := range debug.Sections {
-		s := &debug.Sections[i]
-		s.Fallback = !e.hasRules && s.Name == sectionNames[e.version][frameSection]
-	}
-	hasSubroutines := false
-	for i := range kernels {
-		kernels[i].Functions = e.routines[i+1]
-		hasSubroutines = hasSubroutines || len(kernels[i].Functions) > 0
-	}
-	if hasSubroutines {
-		if file, err = elfpack.New(m.target, class, kernels); err != nil {
-			return err
-		}
 	}
 	return finish(w, file, debug, &o)
 }
@@ -127,16 +109,20 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	switch chosen := arch.Ref(m.target).Processor(); {
 	case found.Machine() != m.target.Machine():
 		return m.errorf(site{}, ErrConflict, "the module is for %v, but the binary is for %v", m.target, found)
-	case m.config.addressSize != 0 && m.config.addressSize != addressSize:
-		return m.errorf(site{}, ErrConflict, "the module has %d-byte addresses, but the binary is %v", m.config.addressSize, file.Class())
+	case m.recorded.AddressSize != 0 && m.recorded.AddressSize != addressSize:
+		return m.errorf(site{}, ErrConflict, "the module has %d-byte addresses, but the binary is %v", m.recorded.AddressSize, file.Class())
 	case processor.Name == "":
 		processor = chosen
 	case chosen.Name != "" && (chosen.RegisterBytes != processor.RegisterBytes || chosen.ScaledStack != processor.ScaledStack):
 		return m.errorf(site{}, ErrConflict, "the module is for %s, but the binary is for %s", chosen.Name, processor.Name)
 	}
-	e := m.begin(processor, addressSize)
-	e.attaching = true
-	debug, err := e.encodeFor(file)
+	out := m.newOutput()
+	out.Processor, out.AddressSize = processor, addressSize
+	out.Attaching = true
+	if err := m.placeIn(file, out); err != nil {
+		return err
+	}
+	debug, err := m.write(nil)
 	if err != nil {
 		return err
 	}
@@ -174,70 +160,101 @@ func finish(w io.Writer, file *elfpack.File, debug elfpack.Debug, o *elfpack.Opt
 	return err
 }
 
-func (e *encoder) listKernels() []elfpack.Kernel {
-	kernels := make([]elfpack.Kernel, e.m.kernels.last)
-	for i := range kernels {
-		id := kernelID(i + 1)
-		k := e.m.kernels.at(id)
-		if len(k.code) == 0 {
-			e.failf(e.m.kernelSite(id), ErrInvalid, "it has no code to put in the file")
-		}
-		e.place(id, address{}, Offset(len(k.code)), 0)
-		kernels[i] = elfpack.Kernel{Name: k.name, Code: k.code, Size: uint64(e.placements[id].size), Address: k.address, HasAddress: k.hasAddress}
+// elfKernel returns a kernel's code and symbols for a debug ELF.
+func (m *Module) elfKernel(k *resolve.Kernel, bases map[string]uint64) elfpack.Kernel {
+	recorded := m.recorded.Kernels.At(k.ID)
+	kernel := elfpack.Kernel{Name: recorded.Name, Code: recorded.Code, Size: uint64(k.Size), Address: recorded.Address, HasAddress: recorded.HasAddress}
+	// A kernel with an address gets a section of its own, and so can move alone.
+	if address, ok := bases[recorded.Name]; ok {
+		kernel.Address, kernel.HasAddress = address, true
 	}
-	return kernels
+	for _, routine := range k.Routines {
+		if f, code := m.recorded.FunctionOf(routine.ID), routine.Ranges[0]; !f.IsKernel {
+			kernel.Functions = append(kernel.Functions, elfpack.Function{Name: f.Symbol, Offset: uint64(code.From), Size: uint64(code.To - code.From)})
+		}
+	}
+	return kernel
 }
 
-// encodeFor encodes the module for the kernels as they lie in file. In a binary,
-// those of one section count from the first of them, so that lists need no
-// relocations. In a debug ELF each counts from itself, and so can move alone.
-func (e *encoder) encodeFor(file *elfpack.File) (elfpack.Debug, error) {
-	m := e.m
-	found := make([]elfpack.Placement, m.kernels.last+1)
-	lowest := map[int]kernelID{} // by section
-	for id := kernelID(1); id <= m.kernels.last; id++ {
-		p, err := file.Locate(m.kernels.at(id).name)
+// placeIn finds the kernels in a binary. Those of one section count from the
+// first of them, so that lists need no relocations.
+func (m *Module) placeIn(file *elfpack.File, out *resolve.Output) error {
+	found := make([]elfpack.Placement, m.recorded.Kernels.Last()+1)
+	lowest := map[int]record.KernelID{} // by section
+	for id, k := range m.recorded.Kernels.All() {
+		p, err := file.Locate(k.Name)
 		if err != nil {
-			return elfpack.Debug{}, err
+			return err
 		}
 		if p.Size > math.MaxUint32 {
-			return elfpack.Debug{}, m.errorf(m.kernelSite(id), ErrLimit, "%d bytes of code are past the limit of 4 GiB", p.Size)
+			return m.errorf(m.recorded.KernelFunction(id).Site(), ErrLimit, "%d bytes of code are past the limit of 4 GiB", p.Size)
 		}
-		if found[id] = p; lowest[p.Section] == 0 || p.Offset < found[lowest[p.Section]].Offset {
+		found[id] = p
+		if first := lowest[p.Section]; first == 0 || p.Offset < found[first].Offset {
 			lowest[p.Section] = id
 		}
 	}
-	symbols := make([]symbolIndex, len(found))
-	for id := kernelID(1); id <= m.kernels.last; id++ {
-		p := found[id]
-		first := id
-		if e.attaching {
-			first = lowest[p.Section]
+	symbols := map[record.KernelID]resolve.Address{}
+	for _, p := range found[1:] {
+		first := lowest[p.Section]
+		if _, known := symbols[first]; !known {
+			symbols[first] = out.AddSymbol(m.recorded.Kernels.At(first).Name)
 		}
-		if symbols[first] == 0 {
-			symbols[first] = e.addSymbol(m.kernels.at(first).name)
-		}
-		e.place(id, address{symbols[first], p.Offset - found[first].Offset}, Offset(p.Size), p.Lanes)
+		start := symbols[first]
+		start.Offset = p.Offset - found[first].Offset
+		out.Placements = append(out.Placements, resolve.Placement{Start: start, Size: Offset(p.Size), Lanes: p.Lanes})
 	}
-	e.checkPlacements()
-	return e.encode()
+	return nil
 }
 
-// place settles a kernel's size and lane count, given the bytes of code and the
-// lanes that the output has for it. Either is 0 if not known.
-func (e *encoder) place(id kernelID, start address, room Offset, lanes int) {
-	k, processor := e.m.kernels.at(id), e.kernel.target.Processor
-	size := cmp.Or(k.size, room)
-	if k.size == 0 && k.stream != nil {
-		size = unpaddedSize(k.stream, k.code, room)
+// newOutput readies m.output, to which the caller adds the kernels' placements.
+func (m *Module) newOutput() *resolve.Output {
+	m.warnings = nil
+	m.output = resolve.Output{
+		Processor: arch.Ref(m.target).Processor(), AddressSize: cmp.Or(m.recorded.AddressSize, 8),
+		Placements: m.output.Placements[:0], Symbols: m.output.Symbols[:0],
 	}
-	switch lanes = cmp.Or(lanes, processor.Lanes); {
-	case size == 0:
-		e.failf(e.m.kernelSite(id), ErrInvalid, "it has neither code nor a size")
-	case room != 0 && size > room:
-		e.failf(e.m.kernelSite(id).at(size), ErrRange, "the size is past the code, which ends at %#x", room)
-	case k.lanes != 0 && lanes != 0 && k.lanes != lanes:
-		e.failf(e.m.kernelSite(id), ErrConflict, "it is given %d lanes, but its processor or binary runs %d", k.lanes, lanes)
+	return &m.output
+}
+
+// write resolves and encodes the module for m.output. It shows each kernel to
+// visit, unless that is nil.
+func (m *Module) write(visit func(*resolve.Kernel)) (elfpack.Debug, error) {
+	m.report = record.Report{}
+	if orphanCalls.Load() != m.orphanCalls {
+		m.report.Warnf(site{}, record.Invalid, "%w", errOrphanCall)
 	}
-	e.placements[id] = placement{start, size, cmp.Or(k.lanes, lanes)}
+	debug := m.runStages(visit)
+	for _, warning := range m.report.Warnings {
+		m.warnings = append(m.warnings, m.errorOf(warning))
+	}
+	if m.report.Failed() {
+		return elfpack.Debug{}, m.errorOf(*m.report.Failure)
+	}
+	return debug, nil
+}
+
+// runStages stops at the first failure, so that the encoder sees only complete values.
+func (m *Module) runStages(visit func(*resolve.Kernel)) elfpack.Debug {
+	module := m.resolver.Module(&m.recorded, &m.output, &m.report)
+	if m.report.Failed() {
+		return elfpack.Debug{}
+	}
+	m.encoder.Begin(&m.recorded, module, &m.report)
+	for i := range module.Units {
+		unit := &module.Units[i]
+		files := m.encoder.BeginUnit(unit)
+		for j := range unit.Placements {
+			kernel := m.resolver.Kernel(unit.FirstKernel+record.KernelID(j), files)
+			if m.report.Failed() {
+				return elfpack.Debug{}
+			}
+			if visit != nil {
+				visit(kernel)
+			}
+			m.encoder.Kernel(kernel)
+		}
+		m.encoder.EndUnit()
+	}
+	return m.encoder.Finish()
 }

@@ -1,6 +1,9 @@
 package dwarfgen
 
-import "github.com/dwarfgen/dwarfgen/linetable"
+import (
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/linetable"
+)
 
 // Flag overrides or adds to what is derived for one row. Flags combine with |.
 type Flag uint64
@@ -28,70 +31,51 @@ func Discriminator(n uint32) Flag { return Flag(n) << 32 }
 // has not changed. A zero pos or line 0 is code with no source, which is no
 // statement. If no row is at offset 0, one with the kernel's declaration is added.
 func (s Scope) At(offset Offset, pos Pos, flags ...Flag) {
-	if s.m == nil {
+	// A row in the scope of the last needs none of the checks that that one passed.
+	if m := s.m; m != nil && s.h == m.rowScope && pos.stamp() == s.h.stamp && len(flags) == 0 && m.recorded.Rows.Continue(offset, pos.position()) {
 		return
 	}
-	// A row in the scope and file of the last needs none of the checks that it passed.
-	log := &s.m.log
-	if s.h.word() != log.open || pos.file != log.file || len(flags) != 0 || log.size%logChunk == 0 || !log.fits(offset, pos.place) {
-		s.atSlowly(offset, pos, flags)
-		return
-	}
-	size := log.size
-	log.tail[size%logChunk] = log.pack(offset, pos.place)
-	log.size, log.offset, log.line = size+1, offset, uint32(pos.place)
+	s.addRow(offset, pos, flags)
 }
 
-func (s Scope) atSlowly(offset Offset, pos Pos, flags []Flag) {
-	if log := &s.m.log; s.h.word() == log.open && pos.stamp() == s.h.stamp && len(flags) == 0 && pos.Line() != 0 && log.size < maxRows-2 {
-		log.addInScope(offset, pos, 0)
-		return
-	}
+func (s Scope) addRow(offset Offset, pos Pos, flags []Flag) {
 	if !s.hasCode() {
 		return
 	}
-	m, at := s.m, s.site().at(offset)
-	flag := m.joinFlags(at, flags)
-	if !m.checkPos(at, pos) {
+	m, at := s.m, s.site().At(offset)
+	rowFlags := m.rowFlags(at, flags)
+	if m.checkPos(at, pos) && m.recorded.Rows.IsFull() {
+		m.failf(at, ErrLimit, "the module has more rows than the limit of %d", record.MaxRows)
+	}
+	if !m.usable() {
 		return
 	}
 	if pos.Line() == 0 {
-		flag |= NotStatement&^(flag<<1) | NotPrologueEnd&^(flag<<1) // unless the opposite is asked for
+		// Code with no source is no place to stop, unless a flag says so.
+		rowFlags.Role |= linetable.KeepIsStmt | linetable.KeepPrologueEnd
 	}
-	log := &m.log
-	if log.size >= maxRows-2 {
-		m.failf(at, ErrLimit, "the module has more rows than the limit of %d", maxRows)
-		return
-	}
-	log.add(s.h, m.kernels.at(m.functionOf(s.id()).kernel), offset, pos, flag)
+	m.recorded.Rows.Add(m.kernelOf(s.id()), s.id(), offset, pos.position(), rowFlags)
+	m.rowScope = s.h
 }
 
-func (m *Module) joinFlags(at site, flags []Flag) Flag {
-	var flag Flag
-	for _, one := range flags {
-		if one>>32 != 0 && flag>>32 != 0 {
+func (m *Module) rowFlags(at site, flags []Flag) record.RowFlags {
+	var all Flag
+	for _, flag := range flags {
+		if flag>>32 != 0 && all>>32 != 0 {
 			m.failf(at, ErrConflict, "the row has two discriminators")
 		}
-		flag |= one
+		all |= flag
 	}
-	if flag&(flag>>1)&(Statement|PrologueEnd) != 0 {
+	has := func(flag Flag) bool { return all&flag != 0 }
+	if has(Statement) && has(NotStatement) || has(PrologueEnd) && has(NotPrologueEnd) {
 		m.failf(at, ErrConflict, "the row has a flag and its opposite")
 	}
-	return flag
-}
-
-// row returns a row of the current unit's table.
-func (e *encoder) row(offset Offset, pos position, scope scopeID, flag Flag) linetable.Row {
-	r := linetable.Row{
-		Address: linetable.Offset(offset), File: e.fileNumber(pos.file), Line: pos.line, Column: pos.column,
-		Discriminator: uint32(flag >> 32), Scope: linetable.ScopeID(scope),
-		IsStmt: flag&Statement != 0, PrologueEnd: flag&PrologueEnd != 0, EpilogueBegin: flag&EpilogueBegin != 0,
+	row := record.RowFlags{Discriminator: uint32(all >> 32), IsStmt: has(Statement), PrologueEnd: has(PrologueEnd), EpilogueBegin: has(EpilogueBegin)}
+	if has(Statement | NotStatement) {
+		row.Role |= linetable.KeepIsStmt
 	}
-	if flag&(Statement|NotStatement) != 0 {
-		r.Role |= linetable.KeepIsStmt
+	if has(PrologueEnd | NotPrologueEnd) {
+		row.Role |= linetable.KeepPrologueEnd
 	}
-	if flag&(PrologueEnd|NotPrologueEnd) != 0 {
-		r.Role |= linetable.KeepPrologueEnd
-	}
-	return r
+	return row
 }

@@ -1,10 +1,6 @@
 package dwarfgen
 
-import "github.com/dwarfgen/dwarfgen/linetable"
-
-// maxDepth bounds the nesting of scopes and of namespaces and types. Readers
-// recurse over it, and so does the encoder.
-const maxDepth = 1000
+import "github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 
 // Scope is the body of a function, a block in it, or an inlined call. The code
 // that a scope covers follows from the rows recorded in it and in the scopes
@@ -14,47 +10,19 @@ type Scope struct {
 	h handle
 }
 
-type scopeID uint32
+func (s Scope) id() record.ScopeID { return record.ScopeID(s.h.id) }
 
-type scopeKind uint8
-
-const (
-	functionScope scopeKind = iota
-	blockScope
-	inlinedScope
-)
-
-type scopeRecord struct {
-	kind          scopeKind
-	hasParameters bool
-	depth         uint16
-	function      functionID // whose code or source the scope is part of
-	parent        scopeID
-	next          scopeID
-	children      list[scopeID]
-	variables     list[variableID]
-	pos           position // of the declaration, the block or the call
-	origin        scopeID  // the source function of an inlined call
-	extra         extraID
-}
-
-func (s Scope) id() scopeID { return scopeID(s.h.id) }
-
-func (s Scope) site() site { return site{scope: s.id()} }
+func (s Scope) site() site { return site{Scope: s.id()} }
 
 // ok reports whether s is a scope of a module that has no error.
-func (s Scope) ok() bool { return s.m != nil && s.m.owns(site{}, s.h, "scope") }
+func (s Scope) ok() bool { return hasModule(s.m) && s.m.owns(site{}, s.h, "scope") }
 
 // hasCode is ok for a scope that can hold rows.
 func (s Scope) hasCode() bool {
-	if s.ok() && s.m.functionOf(s.id()).kernel == 0 {
+	if s.ok() && s.m.recorded.FunctionOf(s.id()).Kernel == 0 {
 		s.m.failf(s.site(), ErrInvalid, "a source function has no code of its own: record it in a scope from Inline")
 	}
 	return s.ok()
-}
-
-func (m *Module) functionOf(id scopeID) *functionRecord {
-	return m.functions.at(m.scopes.at(id).function)
 }
 
 // Block returns a new lexical block inside s, which opens at pos.
@@ -62,7 +30,7 @@ func (s Scope) Block(pos Pos) Scope {
 	if !s.ok() || !s.m.checkPos(s.site(), pos) {
 		return Scope{m: s.m}
 	}
-	return s.m.addChild(s.id(), blockScope, pos.position())
+	return s.m.addChild(s.id(), record.LexicalBlock, pos.position())
 }
 
 // Inline returns a new call of f, made at call and inlined into s. The function
@@ -72,33 +40,26 @@ func (s Scope) Inline(f Function, call Pos) Scope {
 	if !s.hasCode() || !m.owns(s.site(), f.h, "inlined function") || !m.checkPos(s.site(), call) {
 		return Scope{m: m}
 	}
-	callee := m.functionOf(f.id())
-	if callee.kernel != 0 || callee.scope != f.id() {
-		m.failf(s.site(), ErrInvalid, "%q cannot be inlined: it does not come from Module.Function", callee.name)
+	callee := m.recorded.FunctionOf(f.id())
+	if callee.Kernel != 0 || callee.Scope != f.id() {
+		m.failf(s.site(), ErrInvalid, "%q cannot be inlined: it does not come from Module.Function", callee.Name)
 		return Scope{m: m}
 	}
-	child := m.addChild(s.id(), inlinedScope, call.position())
+	child := m.addChild(s.id(), record.InlinedSubroutine, call.position())
 	if m.usable() {
-		callee.inlined = true
-		m.scopes.at(child.id()).origin = f.id()
-		m.lineScopes[child.id()] = linetable.Scope{
-			Instance: linetable.ScopeID(child.id()), Caller: linetable.ScopeID(s.id()), CallLine: call.position().line,
-		}
+		callee.Inlined = true
+		m.recorded.Scopes.At(child.id()).Callee = f.id()
 	}
 	return child
 }
 
-func (m *Module) addChild(parentID scopeID, kind scopeKind, pos position) Scope {
-	parent := m.scopes.at(parentID)
-	if parent.depth >= maxDepth {
-		m.failf(site{scope: parentID}, ErrLimit, "scopes nest deeper than the limit of %d", maxDepth)
+func (m *Module) addChild(parentID record.ScopeID, kind record.ScopeKind, pos record.Position) Scope {
+	parent := m.recorded.Scopes.At(parentID)
+	if parent.Depth >= record.MaxDepth {
+		m.failf(site{Scope: parentID}, ErrLimit, "scopes nest deeper than the limit of %d", record.MaxDepth)
 		return Scope{m: m}
 	}
-	id, record := m.scopes.add()
-	*record = scopeRecord{kind: kind, depth: parent.depth + 1, function: parent.function, parent: parentID, pos: pos}
-	if previous := parent.children.push(id); previous != 0 {
-		m.scopes.at(previous).next = id
-	}
-	m.lineScopes = append(m.lineScopes, linetable.Scope{Instance: m.lineScopes[parentID].Instance})
+	id, scope := m.recorded.Scopes.Add(&parent.Children)
+	*scope = record.Scope{Kind: kind, Depth: parent.Depth + 1, Function: parent.Function, Parent: parentID, Pos: pos}
 	return Scope{m, handle{m.stamp, uint32(id)}}
 }

@@ -3,7 +3,9 @@ package dwarfgen
 import (
 	"debug/dwarf"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -20,81 +22,69 @@ func (t Type) handle() handle        { return t.h }
 func (n Namespace) handle() handle   { return n.h }
 func (d Declaration) handle() handle { return d.h }
 
-func (m *Module) typeOrVoid(at site, t Type) declID {
+func (m *Module) typeOrVoid(at site, t Type) record.DeclID {
 	if t == (Type{}) || !m.owns(at, t.h, "type") {
 		return 0
 	}
-	return declID(t.h.id)
+	return record.DeclID(t.h.id)
 }
 
-// DW_ATE codes.
-const (
-	encodingAddress      = 1
-	encodingBoolean      = 2
-	encodingComplex      = 3
-	encodingFloat        = 4
-	encodingSigned       = 5
-	encodingSignedChar   = 6
-	encodingUnsigned     = 7
-	encodingUnsignedChar = 8
-)
-
-func (m *Module) baseType(name string, size int, encoding uint64, kind shapeKind) Type {
+func (m *Module) baseType(name string, size int, encoding uint64, kind record.ShapeKind) Type {
 	b := m.buildDecl(dwarf.TagBaseType, name, Pos{})
 	if name == "" || size < 1 {
 		b.failf(ErrInvalid, "a base type needs a name and a size above 0")
 	}
-	b.add(numberItem, dwarf.AttrEncoding, encoding)
+	b.add(record.NumberItem, dwarf.AttrEncoding, encoding)
 	b.size(dwarf.AttrByteSize, "size", size)
-	return b.intern(nil, shape{kind: kind, size: uint64(size)})
+	return b.intern(nil, record.Shape{Kind: kind, Size: uint64(size)})
 }
 
 // Signed returns a signed integer type.
 func (m *Module) Signed(name string, size int) Type {
-	return m.baseType(name, size, encodingSigned, signedShape)
+	return m.baseType(name, size, dw.ATESigned, record.SignedShape)
 }
 
 // Unsigned returns an unsigned integer type.
 func (m *Module) Unsigned(name string, size int) Type {
-	return m.baseType(name, size, encodingUnsigned, unsignedShape)
+	return m.baseType(name, size, dw.ATEUnsigned, record.UnsignedShape)
 }
 
 // SignedChar returns a signed integer type that prints as a character.
 func (m *Module) SignedChar(name string, size int) Type {
-	return m.baseType(name, size, encodingSignedChar, signedShape)
+	return m.baseType(name, size, dw.ATESignedChar, record.SignedShape)
 }
 
 // UnsignedChar returns an unsigned integer type that prints as a character.
 func (m *Module) UnsignedChar(name string, size int) Type {
-	return m.baseType(name, size, encodingUnsignedChar, unsignedShape)
+	return m.baseType(name, size, dw.ATEUnsignedChar, record.UnsignedShape)
 }
 
 // Bool returns a boolean type.
 func (m *Module) Bool(name string, size int) Type {
-	return m.baseType(name, size, encodingBoolean, unsignedShape)
+	return m.baseType(name, size, dw.ATEBoolean, record.UnsignedShape)
 }
 
 // Address returns an integer type that holds a machine address.
 func (m *Module) Address(name string, size int) Type {
-	return m.baseType(name, size, encodingAddress, unsignedShape)
+	return m.baseType(name, size, dw.ATEAddress, record.UnsignedShape)
 }
 
 // Float returns a floating-point type. DWARF does not tell formats of one size
 // apart, so readers go by the name. Two bytes are IEEE half unless the name is
 // "__bf16" or "bfloat16"; the name of a one-byte type should hold "e4m3" or "e5m2".
 func (m *Module) Float(name string, size int) Type {
-	return m.baseType(name, size, encodingFloat, floatShape)
+	return m.baseType(name, size, dw.ATEFloat, record.FloatShape)
 }
 
 // Complex returns a pair of floating-point numbers, size bytes in all.
 func (m *Module) Complex(name string, size int) Type {
-	return m.baseType(name, size, encodingComplex, compositeShape)
+	return m.baseType(name, size, dw.ATEComplexFloat, record.CompositeShape)
 }
 
 // Unspecified returns a type of which only the name is known, such as nullptr_t.
 func (m *Module) Unspecified(name string) Type {
 	b := m.buildDecl(dwarf.TagUnspecifiedType, name, Pos{})
-	return b.intern(nil, shape{kind: unsizedShape})
+	return b.intern(nil, record.Shape{Kind: record.UnsizedShape})
 }
 
 // Pointer returns a pointer into an address space, which decides its size.
@@ -118,21 +108,21 @@ func (m *Module) pointerType(tag dwarf.Tag, to Type, space target.Space) Type {
 	}
 	b := m.buildDecl(tag, "", Pos{})
 	b.typeOrVoid(dwarf.AttrType, to)
-	sh := shape{kind: pointerShape}
+	shape := record.Shape{Kind: record.PointerShape}
 	if space != target.DefaultSpace {
-		info := m.spec().SpaceOf(arch.Space(space))
+		info := m.recorded.Spec.SpaceOf(arch.Space(space))
 		if info == nil {
 			b.failf(ErrUnsupported, "%s has no %v address space to point into", m.target, space)
 			info = new(arch.SpaceInfo)
 		}
 		if info.Number != 0 {
-			b.add(numberItem, m.spec().Dialect.PointerSpace, info.Number)
+			b.add(record.NumberItem, m.recorded.Spec.Dialect.PointerSpace, info.Number)
 		}
-		if sh.size = uint64(info.PointerBytes); sh.size != 0 {
-			b.add(numberItem, dwarf.AttrByteSize, sh.size)
+		if shape.Size = uint64(info.PointerBytes); shape.Size != 0 {
+			b.add(record.NumberItem, dwarf.AttrByteSize, shape.Size)
 		}
 	}
-	return b.intern(nil, sh)
+	return b.intern(nil, shape)
 }
 
 // MemberPointer returns the type of C++'s pointer to a member of class.
@@ -142,7 +132,7 @@ func (m *Module) MemberPointer(member, class Type) Type {
 	if b.typeOrVoid(dwarf.AttrContainingType, class) == 0 {
 		b.failf(ErrInvalid, "a pointer to a member has no class")
 	}
-	return b.intern(nil, shape{kind: pointerShape})
+	return b.intern(nil, record.Shape{Kind: record.PointerShape})
 }
 
 // Const returns t with the const qualifier.
@@ -173,7 +163,7 @@ func (m *Module) Typedef(t Typedef) Type {
 
 func (m *Module) alias(tag dwarf.Tag, t Typedef) Type {
 	b := m.buildDecl(tag, t.Name, t.Pos)
-	return b.intern(t.Owner, shape{kind: aliasShape, element: b.typeOrVoid(dwarf.AttrType, t.Type)})
+	return b.intern(t.Owner, record.Shape{Kind: record.AliasShape, Element: b.typeOrVoid(dwarf.AttrType, t.Type)})
 }
 
 // FunctionType returns the type of a function. A zero last parameter stands for "...".
@@ -182,7 +172,7 @@ func (m *Module) FunctionType(result Type, parameters ...Type) Type {
 	b.typeOrVoid(dwarf.AttrType, result)
 	b.flag(dwarf.AttrPrototyped, true)
 	b.parameters(parameters, false)
-	return b.intern(nil, shape{kind: unsizedShape})
+	return b.intern(nil, record.Shape{Kind: record.UnsizedShape})
 }
 
 func (b *builder) parameters(types []Type, hasThis bool) {
@@ -204,8 +194,9 @@ func (m *Module) Forward() Type {
 	if !m.usable() {
 		return Type{}
 	}
-	id, record := m.decls.records.add()
-	record.shape.kind, m.decls.hasForward = forwardShape, true
+	id, decl := m.recorded.Decls.Add(nil)
+	decl.Shape.Kind = record.ForwardShape
+	m.recorded.Decls.HasForward = true
 	return Type{handle{m.stamp, uint32(id)}}
 }
 
@@ -214,12 +205,12 @@ func (m *Module) Define(forward, t Type) {
 	if !m.owns(site{}, forward.h, "forward type") || !m.owns(site{}, t.h, "definition of a forward type") {
 		return
 	}
-	switch sh := &m.decls.records.at(declID(forward.h.id)).shape; {
-	case sh.kind != forwardShape:
+	switch shape := &m.recorded.Decls.At(record.DeclID(forward.h.id)).Shape; {
+	case shape.Kind != record.ForwardShape:
 		m.failf(site{}, ErrInvalid, "only a type from Forward can be defined")
-	case sh.element != 0:
+	case shape.Element != 0:
 		m.failf(site{}, ErrConflict, "a forward type is defined twice")
 	default:
-		sh.element = declID(t.h.id)
+		shape.Element = record.DeclID(t.h.id)
 	}
 }

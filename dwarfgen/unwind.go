@@ -3,6 +3,7 @@ package dwarfgen
 import (
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -11,11 +12,6 @@ import (
 // the canonical frame address (CFA), a fixed point of the frame: usually the
 // stack pointer's value at the call.
 type Rule struct{ rule arch.Rule }
-
-type placedRule struct {
-	offset Offset
-	rule   arch.Rule
-}
 
 func newRule(kind arch.RuleKind, r, other target.Register, offset int64) Rule {
 	return Rule{arch.Rule{Kind: kind, Register: arch.Register(r), Other: arch.Register(other), Offset: offset}}
@@ -57,22 +53,22 @@ func (r Routine) Unwind(offset Offset, rules ...Rule) {
 		return
 	}
 	if slices.Contains(rules, Rule{}) {
-		r.m.failf(r.site().at(offset), ErrInvalid, "a call-frame rule is missing")
+		r.m.failf(r.site().At(offset), ErrInvalid, "a call-frame rule is missing")
 	}
-	f := r.m.functionOf(r.id())
+	f := r.m.recorded.FunctionOf(r.id())
 	for _, rule := range rules {
-		f.rules = append(f.rules, placedRule{offset, rule.rule})
+		f.Rules = append(f.Rules, record.Rule{From: offset, Rule: rule.rule})
 	}
 }
 
 // SetFrameBase says what [Frame] counts from: a location from [Indirect] or
 // [Memory]. On x86-64 and NVIDIA the default is the canonical frame address.
 func (r Routine) SetFrameBase(base Location) {
-	switch p := base.place(); {
+	switch kind := base.at.Kind.Base(); {
 	case !r.hasCode():
-	case p.kind != indirect && p.kind != inMemory || base.rare != nil:
+	case kind != record.Indirect && kind != record.InMemory || base.more != nil:
 		r.m.failf(r.site(), ErrInvalid, "a frame base must come from Indirect or Memory")
 	default:
-		r.m.functionOf(r.id()).frameBase = p
+		r.m.recorded.FunctionOf(r.id()).FrameBase = base.at
 	}
 }

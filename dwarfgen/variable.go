@@ -3,6 +3,8 @@ package dwarfgen
 import (
 	"debug/dwarf"
 	"math"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
 
 // Variable is a parameter, a local or a global. Its methods return it, so that
@@ -12,96 +14,58 @@ type Variable struct {
 	h handle
 }
 
-type (
-	variableID uint32
-	liveID     uint32
-)
-
-type variableRecord struct {
-	name      packedName
-	pos       position
-	typ       declID
-	scope     scopeID // 0 for a global
-	next      variableID
-	lives     list[liveID] // a run of ids
-	extra     extraID
-	parameter uint16 // from 1; 0 for other variables
-	flags     variableFlags
-}
-
-type variableFlags uint8
-
-const (
-	artificialVariable variableFlags = 1 << iota
-	localVariable
-	describedVariable
-	inCode // it belongs to a routine
-)
-
 // Var returns a new local variable of s. A zero type means an unknown one.
 func (s Scope) Var(name string, t Type) Variable {
 	if !s.ok() {
 		return Variable{m: s.m}
 	}
-	return s.m.addVariable(s.id(), &s.m.scopes.at(s.id()).variables, name, t)
+	return s.m.addVariable(s.id(), &s.m.recorded.Scopes.At(s.id()).Variables, name, t)
 }
 
 // Param returns a new parameter of s. Numbers count from 1 and give the order.
 func (s Scope) Param(number int, name string, t Type) Variable {
 	v := s.Var(name, t)
-	record := v.record()
+	variable := v.recorded()
 	switch {
-	case record == nil:
+	case variable == nil:
 	case number < 1 || number > math.MaxUint16:
-		s.m.failf(record.site(), ErrInvalid, "parameter number %d: want 1 to %d", number, math.MaxUint16)
+		s.m.failf(variable.Site(), ErrInvalid, "parameter number %d: want 1 to %d", number, math.MaxUint16)
 	default:
-		record.parameter, s.m.scopes.at(s.id()).hasParameters = uint16(number), true
+		variable.Parameter = uint16(number)
+		s.m.recorded.Scopes.At(s.id()).HasParameters = true
 	}
 	return v
 }
 
 // Global returns a new variable that belongs to no function.
-func (m *Module) Global(name string, t Type) Variable { return m.addVariable(0, &m.globals, name, t) }
+func (m *Module) Global(name string, t Type) Variable {
+	return m.addVariable(0, &m.recorded.Globals, name, t)
+}
 
-func (m *Module) addVariable(scope scopeID, siblings *list[variableID], name string, t Type) Variable {
-	packed, ok := m.packName(name)
-	if t.h.stamp != m.stamp || !ok {
-		at := site{scope: scope, variable: packed}
-		m.typeOrVoid(at, t)
-		m.checkText(at, "variable name", name)
-	}
-	if !m.usable() {
+func (m *Module) addVariable(scope record.ScopeID, siblings *record.List[record.VariableID], name string, t Type) Variable {
+	at := site{Scope: scope, Variable: name}
+	typ := m.typeOrVoid(at, t)
+	if !m.checkText(at, "variable name", name) {
 		return Variable{m: m}
 	}
-	id, record := m.variables.add()
-	record.name, record.typ, record.scope = packed, declID(t.h.id), scope
-	if scope != 0 && m.functionOf(scope).kernel != 0 {
-		record.flags = inCode
-	}
-	if previous := siblings.push(id); previous != 0 {
-		m.variables.at(previous).next = id
-	}
-	v := Variable{m, handle{m.stamp, uint32(id)}}
-	m.grow(v.h, record)
-	return v
+	id, variable := m.recorded.Variables.Add(siblings)
+	variable.Name, variable.Type, variable.Scope = name, typ, scope
+	variable.InRoutine = scope != 0 && m.recorded.FunctionOf(scope).Kernel != 0
+	return Variable{m, handle{m.stamp, uint32(id)}}
 }
 
-// record returns nil if the variable cannot be used.
-func (v Variable) record() *variableRecord {
-	if v.m == nil || !v.m.owns(site{}, v.h, "variable") {
+// recorded returns nil if the variable cannot be used.
+func (v Variable) recorded() *record.Variable {
+	if !hasModule(v.m) || !v.m.owns(site{}, v.h, "variable") {
 		return nil
 	}
-	return v.m.variables.at(variableID(v.h.id))
+	return v.m.recorded.Variables.At(record.VariableID(v.h.id))
 }
-
-func (r *variableRecord) site() site { return site{scope: r.scope, variable: r.name} }
 
 // DeclaredAt says where the source declares the variable.
 func (v Variable) DeclaredAt(pos Pos) Variable {
-	if v.m != nil && v.h == v.m.growing && v.m.growingRecord != nil && pos.stamp() == v.h.stamp {
-		v.m.growingRecord.pos = pos.position()
-	} else if record := v.record(); record != nil && v.m.checkPos(record.site(), pos) {
-		record.pos = pos.position()
+	if variable := v.recorded(); variable != nil && v.m.checkPos(variable.Site(), pos) {
+		variable.Pos = pos.position()
 	}
 	return v
 }
@@ -117,38 +81,33 @@ type VariableInfo struct {
 
 // Describe adds to what is known of the variable. It may be called once.
 func (v Variable) Describe(info VariableInfo) Variable {
-	record := v.record()
-	if record == nil {
+	variable := v.recorded()
+	if variable == nil {
 		return v
 	}
 	m := v.m
-	if record.flags&describedVariable != 0 {
-		m.failf(record.site(), ErrConflict, "the variable is described twice")
+	if variable.Described {
+		m.failf(variable.Site(), ErrConflict, "the variable is described twice")
 	}
-	record.flags |= describedVariable
-	if info.Artificial {
-		record.flags |= artificialVariable
-	}
-	if info.Local {
-		record.flags |= localVariable
-	}
+	variable.Described = true
+	variable.Artificial, variable.Local = info.Artificial, info.Local
 	var declaration Type
 	if info.Owner != nil {
-		if record.scope != 0 {
-			m.failf(record.site(), ErrInvalid, "only a global has an owner")
+		if variable.Scope != 0 {
+			m.failf(variable.Site(), ErrInvalid, "only a global has an owner")
 		}
 		// The position may not be known yet. Readers take it from the definition.
-		b := m.buildDecl(dwarf.TagVariable, m.unpackName(record.name), Pos{})
-		b.reference(dwarf.AttrType, record.typ)
+		b := m.buildDecl(dwarf.TagVariable, variable.Name, Pos{})
+		b.reference(dwarf.AttrType, variable.Type)
 		b.flag(dwarf.AttrExternal, !info.Local)
 		b.flag(dwarf.AttrDeclaration, true)
-		declaration = b.intern(info.Owner, shape{kind: notAType})
+		declaration = b.intern(info.Owner, record.Shape{Kind: record.NotAType})
 	}
 	if info.Owner != nil || info.LinkageName != "" {
-		b := m.buildItems(record.site())
+		b := m.buildItems(variable.Site())
 		b.text(dwarf.AttrLinkageName, info.LinkageName)
-		b.reference(dwarf.AttrSpecification, declID(declaration.h.id))
-		b.appendTo(&m.extraOf(&record.extra).attributes)
+		b.reference(dwarf.AttrSpecification, record.DeclID(declaration.h.id))
+		b.appendTo(&m.extraOf(&variable.Extra).Attributes)
 	}
 	return v
 }

@@ -1,36 +1,22 @@
 package dwarfgen
 
 import (
-	"errors"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
-// virtualFunction is what a routine records of its virtual instructions.
-type virtualFunction struct {
-	recorder     visamap.Recorder
-	instructions []instruction // by visamap.Instruction
-	entries      []visamap.Entry
-	hasEntries   bool
-}
-
-type instruction struct {
-	pos   position
-	scope scopeID
-	flag  Flag
-}
-
 // virtual returns nil if s cannot hold instructions.
-func (s Scope) virtual() *virtualFunction {
+func (s Scope) virtual() *record.Virtual {
 	if !s.hasCode() {
 		return nil
 	}
-	f := s.m.functionOf(s.id())
-	if f.virtual == nil {
-		f.virtual = new(virtualFunction)
+	f := s.m.recorded.FunctionOf(s.id())
+	if f.Virtual == nil {
+		f.Virtual = new(record.Virtual)
 	}
-	return f.virtual
+	return f.Virtual
 }
 
 // Begin starts an IR instruction that came from pos, in scope s. Here and
@@ -42,8 +28,8 @@ func (s Scope) virtual() *virtualFunction {
 // scope, and leave out instructions that do not execute.
 func (s Scope) Begin(next visamap.Index, pos Pos, flags ...Flag) {
 	if v := s.virtual(); v != nil && s.m.checkPos(s.site(), pos) {
-		v.recorder.Begin(next)
-		v.instructions = append(v.instructions, instruction{pos.position(), s.id(), s.m.joinFlags(s.site(), flags)})
+		v.Recorder.Begin(next)
+		v.Instructions = append(v.Instructions, record.Instruction{Pos: pos.position(), Scope: s.id(), Flags: s.m.rowFlags(s.site(), flags)})
 		s.checkRecorder(v)
 	}
 }
@@ -51,7 +37,7 @@ func (s Scope) Begin(next visamap.Index, pos Pos, flags ...Flag) {
 // End finishes the instruction that any scope of the same routine began.
 func (s Scope) End(next visamap.Index) {
 	if v := s.virtual(); v != nil {
-		v.recorder.End(next)
+		v.Recorder.End(next)
 		s.checkRecorder(v)
 	}
 }
@@ -60,7 +46,7 @@ func (s Scope) End(next visamap.Index) {
 // the middle of one. Those between End and Begin need no mark.
 func (s Scope) BeginMark(next visamap.Index) {
 	if v := s.virtual(); v != nil {
-		v.recorder.BeginMark(next)
+		v.Recorder.BeginMark(next)
 		s.checkRecorder(v)
 	}
 }
@@ -68,25 +54,15 @@ func (s Scope) BeginMark(next visamap.Index) {
 // EndMark ends what BeginMark started.
 func (s Scope) EndMark(next visamap.Index) {
 	if v := s.virtual(); v != nil {
-		v.recorder.EndMark(next)
+		v.Recorder.EndMark(next)
 		s.checkRecorder(v)
 	}
 }
 
-func (s Scope) checkRecorder(v *virtualFunction) {
-	if err := v.recorder.Err(); err != nil {
-		s.m.failf(s.site(), virtualKind(err), "%w", err)
+func (s Scope) checkRecorder(v *record.Virtual) {
+	if err := v.Recorder.Err(); err != nil {
+		s.m.failf(s.site(), faultKinds[record.KindOf(err)], "%w", err)
 	}
-}
-
-func virtualKind(err error) error {
-	switch {
-	case errors.Is(err, visamap.ErrRange):
-		return ErrRange
-	case errors.Is(err, visamap.ErrOverlap):
-		return ErrConflict
-	}
-	return ErrInvalid
 }
 
 // SetIndexMap hands over the finalizer's map from machine offsets to virtual
@@ -95,7 +71,7 @@ func virtualKind(err error) error {
 // and its code runs from its first entry to the next such function.
 func (r Routine) SetIndexMap(entries []visamap.Entry) {
 	if v := r.virtual(); v != nil {
-		v.entries, v.hasEntries = slices.Clone(entries), true
+		v.Entries, v.HasEntries = slices.Clone(entries), true
 	}
 }
 
@@ -103,12 +79,12 @@ func (r Routine) SetIndexMap(entries []visamap.Entry) {
 // index maps. Subroutines are matched by name, and [PerLaneVISA] and
 // [UniformVISA] find their variables in it. The module keeps s.
 func (k Kernel) SetDebugStream(s *visamap.Stream) {
-	record := k.record()
+	kernel := k.recorded()
 	switch {
-	case record == nil:
+	case kernel == nil:
 	case s == nil || len(s.Objects) == 0:
 		k.m.failf(k.site(), ErrInvalid, "the debug stream holds no kernel")
 	default:
-		record.stream = s
+		kernel.Stream = s
 	}
 }

@@ -8,6 +8,7 @@ import "debug/dwarf"
 const (
 	TagLoUser                   dwarf.Tag = 0x4080
 	TagGNUTemplateTemplateParam dwarf.Tag = 0x4106
+	TagGNUTemplateParameterPack dwarf.Tag = 0x4107
 )
 
 // Attributes beyond the standard's.

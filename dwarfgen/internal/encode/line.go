@@ -1,0 +1,70 @@
+package encode
+
+import (
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
+	"github.com/dwarfgen/dwarfgen/linetable"
+)
+
+// lineWriter holds the current unit's line table.
+type lineWriter struct {
+	table      linetable.Table
+	files      resolve.Files
+	addedFiles int               // how many of files.Used the table has
+	starts     []resolve.Address // of its sequences
+}
+
+func (e *Encoder) beginLines() {
+	l := &e.lines
+	l.table.Reset(linetable.Config{
+		Version: e.m.Version, AddressSize: e.module.AddressSize, MinInstructionLength: e.unit.Alignment, Directory: e.m.Directory,
+	})
+	l.table.Grow(e.unit.MostRows)
+	l.files.Reset(e.m, e.unit)
+	l.addedFiles = 0
+	l.starts = l.starts[:0]
+}
+
+// file returns a stand-in for id 0, since a unit must name a file even if its module has none.
+func (e *Encoder) file(id record.FileID) linetable.File {
+	if id == 0 {
+		return linetable.File{Name: "<unknown>"}
+	}
+	return e.m.Files.At(id).File
+}
+
+// addNewFiles hands the table the files that have been given numbers since the last call.
+func (e *Encoder) addNewFiles() {
+	l := &e.lines
+	for _, id := range l.files.Used[l.addedFiles:] {
+		l.table.AddFile(e.file(id))
+	}
+	l.addedFiles = len(l.files.Used)
+}
+
+// addSequence writes a kernel's rows, in a sequence that starts at the first.
+func (e *Encoder) addSequence(k *resolve.Kernel) {
+	if len(k.Rows) == 0 {
+		return
+	}
+	skipped := k.Rows[0].Address
+	for i := 0; skipped != 0 && i < len(k.Rows); i++ {
+		k.Rows[i].Address -= skipped
+	}
+	start := k.Start.Plus(record.Offset(skipped))
+	e.lines.starts = append(e.lines.starts, start)
+	e.addNewFiles()
+	if err := e.lines.table.AddSequence(start.Offset, linetable.Offset(k.Size)-skipped, k.Rows); err != nil {
+		e.Failf(record.Site{Scope: record.ScopeID(k.Rows[0].Scope)}, record.KindOf(err), "%w", err)
+	}
+}
+
+func (e *Encoder) endLines() {
+	e.addNewFiles()
+	data, fields, err := e.lines.table.Encode()
+	if err != nil {
+		e.Failf(record.Site{}, record.KindOf(err), "%w", err)
+		return
+	}
+	e.out.all[lineSection].lineTable(data, fields, e.lines.starts, len(e.module.Units) == 1)
+}

@@ -1,0 +1,263 @@
+package encode
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
+	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/leb"
+)
+
+// This file is the section writer. Every address, distance in the code, length
+// and offset into a section goes through it, and no other file touches a
+// section's bytes. So only this one knows that the output is bytes with relocations.
+
+type sectionID uint8
+
+const (
+	infoSection sectionID = iota
+	abbrevSection
+	lineSection
+	stringSection
+	rangeSection
+	locationSection
+	arangeSection
+	frameSection
+	sectionCount
+)
+
+var (
+	sectionNames4 = [sectionCount]string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_ranges", ".debug_loc", ".debug_aranges", ".debug_frame"}
+	sectionNames5 = [sectionCount]string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_rnglists", ".debug_loclists", ".debug_aranges", ".debug_frame"}
+)
+
+// MaxSectionSize is where the lengths of 32-bit DWARF start to announce other
+// formats. It is a variable so that tests need not write 4 GiB.
+var MaxSectionSize uint64 = 0xfffffff0
+
+// offsetSize is the bytes of a length or a section offset in 32-bit DWARF.
+const offsetSize = 4
+
+// sections is the debug sections of one output.
+type sections struct {
+	all     [sectionCount]section
+	version int
+	result  []elfpack.Section
+}
+
+func (s *sections) reset(version, addressSize int) {
+	s.version = version
+	for id := range s.all {
+		s.all[id].addressSize = addressSize
+		s.all[id].clear()
+	}
+}
+
+// allows reports whether the output can hold a form. An entry with any other is refused.
+func (s *sections) allows(form dw.Form) bool { return form.Version() <= s.version }
+
+func (s *sections) name(id sectionID) string {
+	if s.version >= 5 {
+		return sectionNames5[id]
+	}
+	return sectionNames4[id]
+}
+
+// finish returns the sections that hold anything. The result shares their memory.
+func (s *sections) finish(symbols []string, framesAreFallback bool) elfpack.Debug {
+	var indexes [sectionCount]uint32
+	s.result = slices.Grow(s.result[:0], int(sectionCount))
+	for id := range sectionCount {
+		if section := &s.all[id]; section.size() > 0 {
+			indexes[id] = uint32(len(s.result))
+			s.result = append(s.result, elfpack.Section{
+				Name: s.name(id), Data: section.data, Relocations: section.relocations, Fallback: id == frameSection && framesAreFallback,
+			})
+		}
+	}
+	for _, section := range s.result {
+		for i := range section.Relocations {
+			if r := &section.Relocations[i]; r.Kind == elfpack.SectionOffset {
+				r.Index = indexes[r.Index]
+			}
+		}
+	}
+	return elfpack.Debug{Sections: s.result, Symbols: symbols}
+}
+
+// section is a debug section being written, little-endian.
+type section struct {
+	data []byte
+	// Until the sections are finished, the Index of a SectionOffset is a sectionID.
+	relocations []elfpack.Relocation
+	addressSize int
+	borrowed    bool // data belongs to a line table
+}
+
+func (s *section) clear() {
+	if s.borrowed {
+		s.data, s.borrowed = nil, false
+	}
+	s.data, s.relocations = s.data[:0], s.relocations[:0]
+}
+
+// reserve sizes an empty section beforehand. Growing a large one by appending
+// would cost more than encoding it.
+func (s *section) reserve(bytes, relocations uint64) {
+	const mostBytes, mostRelocations = 1 << 30, 1 << 25
+	if uint64(cap(s.data)) < bytes && bytes < mostBytes {
+		s.data = make([]byte, 0, bytes)
+	}
+	if uint64(cap(s.relocations)) < relocations && relocations < mostRelocations {
+		s.relocations = make([]elfpack.Relocation, 0, relocations)
+	}
+}
+
+// size is also the offset of what is written next.
+func (s *section) size() int { return len(s.data) }
+
+// Plain data, which is the same wherever the code and the sections end up.
+
+func (s *section) uint8(v byte)    { s.data = append(s.data, v) }
+func (s *section) uint16(v uint16) { s.data = append(s.data, byte(v), byte(v>>8)) }
+func (s *section) uint32(v uint32) {
+	s.data = append(s.data, byte(v), byte(v>>8), byte(v>>16), byte(v>>24))
+}
+func (s *section) bytes(b ...byte)   { s.data = append(s.data, b...) }
+func (s *section) uleb(v uint64)     { s.data = leb.AppendUnsigned(s.data, v) }
+func (s *section) sleb(v int64)      { s.data = leb.AppendSigned(s.data, v) }
+func (s *section) string(str string) { s.data = append(append(s.data, str...), 0) }
+
+// word writes a number that is as wide as an address.
+func (s *section) word(v uint64) {
+	if s.addressSize == 4 {
+		s.uint32(uint32(v))
+		return
+	}
+	s.data = binary.LittleEndian.AppendUint64(s.data, v)
+}
+
+// setUint32 fills in plain data that was written earlier.
+func (s *section) setUint32(at int, v uint32) { binary.LittleEndian.PutUint32(s.data[at:], v) }
+
+// setULEB puts v in place of the byte at an offset, and returns how far that
+// moved what follows.
+func (s *section) setULEB(at int, v uint32) (moved int) {
+	if v < 0x80 {
+		s.data[at] = byte(v)
+		return 0
+	}
+	var buffer [binary.MaxVarintLen32]byte
+	encoded := leb.AppendUnsigned(buffer[:0], uint64(v))
+	s.data = slices.Replace(s.data, at, at+1, encoded...)
+	moved = len(encoded) - 1
+	for i := len(s.relocations) - 1; i >= 0 && int(s.relocations[i].Offset) > at; i-- {
+		s.relocations[i].Offset += uint32(moved)
+	}
+	return moved
+}
+
+// Addresses.
+
+func (s *section) address(a resolve.Address) {
+	s.relocateAddress(len(s.data), a)
+	s.word(a.Offset)
+}
+
+// expression writes a location's expression, without its length.
+func (s *section) expression(l *resolve.Location) {
+	done := 0
+	for _, operand := range l.Addresses {
+		s.bytes(l.Expression[done:operand.At]...)
+		s.address(operand.Address)
+		done = operand.At + s.addressSize
+	}
+	s.bytes(l.Expression[done:]...)
+}
+
+// lineTable writes an encoded line table, whose address fields hold the offsets
+// of starts. If it is the only one, it is not copied.
+func (s *section) lineTable(data []byte, fields []int, starts []resolve.Address, isOnly bool) {
+	for i, field := range fields {
+		s.relocateAddress(len(s.data)+field, starts[i])
+	}
+	if isOnly {
+		s.data, s.borrowed = data, true
+		return
+	}
+	s.bytes(data...)
+}
+
+func (s *section) relocateAddress(at int, a resolve.Address) {
+	if a.Symbol != 0 {
+		s.relocate(at, s.addressSize, elfpack.SymbolAddress, a.Symbol-1, a.Offset)
+	}
+}
+
+func (s *section) relocate(at, size int, kind elfpack.RelocationKind, index uint32, addend uint64) {
+	// A literal would be built on the stack, and stall the copy from there.
+	s.relocations = append(s.relocations, elfpack.Relocation{})
+	r := &s.relocations[len(s.relocations)-1]
+	r.Offset, r.Size = uint32(at), uint8(size)
+	r.Kind, r.Index, r.Addend = kind, index, addend
+}
+
+// Distances in the code. Both ends count from the same symbol.
+
+// distance is as wide as an address.
+func (s *section) distance(from, to resolve.Address) { s.word(to.Offset - from.Offset) }
+
+func (s *section) distanceULEB(from, to resolve.Address) { s.uleb(to.Offset - from.Offset) }
+
+// highPC writes the value of DW_AT_high_pc for code that starts at low, and returns its form.
+func (s *section) highPC(low, high resolve.Address) dw.Form {
+	distance := high.Offset - low.Offset
+	if distance <= math.MaxUint16 {
+		s.uint16(uint16(distance))
+		return dw.FormData2
+	}
+	s.uint32(uint32(distance))
+	return dw.FormData4
+}
+
+// advanceLoc writes the call-frame instruction that moves from one address to another.
+func (s *section) advanceLoc(from, to resolve.Address, codeAlignment uint32) {
+	switch delta := uint32(to.Offset-from.Offset) / codeAlignment; {
+	case delta < dw.CFAAdvanceLoc:
+		s.uint8(dw.CFAAdvanceLoc + byte(delta))
+	case delta <= math.MaxUint8:
+		s.bytes(dw.CFAAdvanceLoc1, byte(delta))
+	case delta <= math.MaxUint16:
+		s.uint8(dw.CFAAdvanceLoc2)
+		s.uint16(uint16(delta))
+	default:
+		s.uint8(dw.CFAAdvanceLoc4)
+		s.uint32(delta)
+	}
+}
+
+// Offsets and lengths within the debug sections.
+
+// offset writes an offset into a debug section.
+func (s *section) offset(into sectionID, offset int) {
+	s.relocate(len(s.data), offsetSize, elfpack.SectionOffset, uint32(into), uint64(offset))
+	s.uint32(uint32(offset))
+}
+
+// beginLength leaves room for the length of what follows, up to endLength.
+func (s *section) beginLength() (start int) {
+	s.uint32(0)
+	return len(s.data)
+}
+
+func (s *section) endLength(start int) { s.setUint32(start-offsetSize, uint32(len(s.data)-start)) }
+
+// align pads the section to a multiple of the address size.
+func (s *section) align(padding byte) {
+	for len(s.data)%s.addressSize != 0 {
+		s.uint8(padding)
+	}
+}
