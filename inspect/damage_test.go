@@ -91,7 +91,7 @@ func FuzzListing(f *testing.F) {
 	f.Fuzz(func(t *testing.T, listing string) {
 		var page bytes.Buffer
 		if file.WriteHTML(&page, inspect.ViewOptions{Listing: listing}) == nil {
-			require.Equal(t, 2, strings.Count(page.String(), "</script>"))
+			require.Equal(t, 3, strings.Count(page.String(), "</script>"))
 		}
 	})
 }

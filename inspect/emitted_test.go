@@ -119,7 +119,7 @@ func readBackSample(t *testing.T, vendor target.Target, raw []byte) {
 	start, err := f.PrologueEnd("second")
 	require.NoError(t, err)
 	assert.Equal(t, "second+0x10", start.String())
-	assert.Equal(t, []string{"the constant 7", sampleLocations[vendor].words}, drawn(t, f, inspect.ViewOptions{}).Words[:2])
+	assert.Equal(t, []string{"the constant 7", sampleLocations[vendor].words}, drawn(t, f, inspect.ViewOptions{}).words()[:2])
 }
 
 func TestWhatWeEmitAgreesWithLLVMSymbolizer(t *testing.T) {

@@ -9,17 +9,29 @@ import (
 // ViewOptions says what [File.WriteHTML] puts on the page besides the binary.
 type ViewOptions struct {
 	Title string
-	// Listing is the output of llvm-objdump -d, nvdisasm, or iga -d -Xprint-pc.
+	// Listing is the output of llvm-objdump -d, nvdisasm, iga -d -Xprint-pc or
+	// spirv-dis --offsets. One whose encodings differ from the code is refused.
 	// Without one the page shows the code's bytes.
 	Listing string
 	// SourceDirs are searched for a source that is neither in the binary nor at
 	// its own path, by ever shorter tails of that path.
 	SourceDirs []string
+
+	// Warn, if not nil, is told what the page lacks or may show wrongly.
+	Warn func(error)
+	// Copied, if not nil, is told of each file on disk that the page holds a copy of.
+	Copied func(path string)
 }
 
 // WriteHTML writes one self-contained page that shows source beside code, with
 // inlined calls and the live ranges of variables. It copies into the page
 // whichever files on disk the binary names as its sources.
 func (f *File) WriteHTML(w io.Writer, options ViewOptions) error {
-	return page.Write(w, f.program, page.Options(options))
+	if options.Warn == nil {
+		options.Warn = func(error) {}
+	}
+	if options.Copied == nil {
+		options.Copied = func(string) {}
+	}
+	return page.Write(w, f.program, newProber(f), page.Options(options))
 }

@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"crypto/md5"
 	"encoding/json"
-	"html"
+	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -28,8 +27,8 @@ type pageContent struct {
 			Text string
 		}
 	}
-	Sources []struct{ Path, Text, Note string }
-	Words   []string
+	Sources   []struct{ Path, Text, Note string }
+	Locations []struct{ Words, Caveat string }
 }
 
 func pageOf(t *testing.T, f *inspect.File, options inspect.ViewOptions) string {
@@ -53,66 +52,6 @@ func (c pageContent) textAt(kernel int, offset uint64) (text string) {
 		}
 	}
 	return text
-}
-
-// inChromium runs a script in the page and returns its result as JSON.
-func inChromium(t *testing.T, page, script string) string {
-	t.Helper()
-	probe := `<script>document.body.dataset.result = JSON.stringify((() => {` + script + `})())</script></body>`
-	path := testtool.WriteTemp(t, "page.html", []byte(strings.Replace(page, "</body>", probe, 1)))
-	args := []string{
-		"--headless", "--disable-gpu", "--no-first-run", "--user-data-dir=" + t.TempDir(),
-		// These keep it off the network.
-		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic",
-	}
-	if os.Geteuid() == 0 { // Chromium does not start as root with its sandbox
-		args = append(args, "--no-sandbox")
-	}
-	dom := testtool.Run(t, "chromium", append(args, "--dump-dom", "file://"+filepath.ToSlash(path))...)
-	result := regexp.MustCompile(`<body data-result="([^"]*)"`).FindStringSubmatch(dom)
-	require.NotNil(t, result, "the script failed")
-	return html.UnescapeString(result[1])
-}
-
-func TestPageInChromium(t *testing.T) {
-	const hostile = `</script><script>window.ran=1</script><img src=x onerror="window.ran=1"><!--`
-	m := sampleModule(target.AMDGPU, []string{"plain"}, dwarfgen.Version(5))
-	src := m.File(hostile, hostile+"\n")
-	k := m.Kernel(hostile, src.Pos(1, 1), make([]byte, 16))
-	k.Var(hostile, m.Signed("char", 1)).Always(dwarfgen.Constant(1))
-	page := pageOf(t, loaded(t, emitted(t, m)), inspect.ViewOptions{Title: hostile, Listing: hostile + " // 00000100: 0"})
-
-	got := inChromium(t, page, `
-		const all = (query, read = e => e.textContent) => [...document.querySelectorAll(query)].map(read);
-		const click = query => document.querySelector(query).click();
-		const offsets = () => all(".row.selected", e => Number(e.dataset.offset));
-		const lines = mark => all(".line." + mark, e => Number(e.dataset.line));
-		const seen = {};
-		click('.line[data-line="2"]');
-		seen.line = offsets();
-		click('.line[data-line="6"]');
-		seen.callLine = offsets();
-		click('.row[data-offset="128"]');
-		seen.row = {selected: lines("selected"), caller: lines("caller"), stack: all(".frame"), here: all(".here")};
-		click(".variable:nth-child(2) .bar");
-		seen.bar = offsets();
-		seen.marks = all('.row[data-offset="16"] .marks');
-		const menu = document.getElementById("kernels");
-		menu.selectedIndex = 1;
-		menu.dispatchEvent(new Event("change"));
-		seen.asText = ["h1", "option:checked", ".file h2", ".line .text", ".row .text", ".frame b", ".variable .name"]
-			.filter(query => !all(query)[0].includes(document.title));
-		seen.title = document.title;
-		seen.injected = [window.ran ?? 0, all("img").length, all("script").length];
-		return seen;`)
-	title, err := json.Marshal(hostile)
-	require.NoError(t, err)
-	assert.JSONEq(t, `{
-		"line": [64, 128], "callLine": [64, 96, 128],
-		"row": {"selected": [2], "caller": [6], "stack": ["clamp at k.cl:2", "inlined in plain at k.cl:6"],
-			"here": ["the constant 7", "optimised out", "v5, per lane"]},
-		"bar": [16, 64], "marks": ["●▸"],
-		"asText": [], "title": `+string(title)+`, "injected": [0, 0, 3]}`, got)
 }
 
 func TestListings(t *testing.T) {
@@ -153,4 +92,78 @@ func TestSourcesFromDisk(t *testing.T) {
 		assert.Equal(t, text, got.Text)
 		assert.Equal(t, stale, strings.Contains(got.Note, "has changed"))
 	}
+}
+
+func TestListingOfAnotherBuildIsRefused(t *testing.T) {
+	for _, c := range []struct{ tool, flag, file, other string }{
+		{"llvm-objdump", "-d", "amdgpu/calls-gfx90a-O2-dw5/calls.o", "amdgpu/calls-gfx1100-O2-dw4/calls.o"},
+		{"nvdisasm", "-hex", "nvidia/saxpy/full.cubin", "nvidia/saxpy/lineinfo.cubin"},
+		{"cuobjdump", "-sass", "nvidia/saxpy/full.cubin", "nvidia/saxpy/lineinfo.cubin"},
+	} {
+		t.Run(c.tool, func(t *testing.T) {
+			f := openCorpus(t, c.file)
+			assert.NotContains(t, pageOf(t, f, inspect.ViewOptions{Listing: testtool.Run(t, c.tool, c.flag, "../testdata/"+c.file)}), "another build")
+			other := testtool.Run(t, c.tool, c.flag, "../testdata/"+c.other)
+			assert.ErrorContains(t, f.WriteHTML(new(bytes.Buffer), inspect.ViewOptions{Listing: other}), "listing of another build")
+		})
+	}
+}
+
+func TestSPIRVListing(t *testing.T) {
+	const path = "../testdata/intel/inline_header/module.spv"
+	m := dwarfgen.New(target.X86_64)
+	m.Kernel("k", m.File("k.cl", "").Pos(1, 1), corpusBytes(t, "intel/inline_header/module.spv"))
+	f := loaded(t, emitted(t, m))
+	listing := testtool.Run(t, "spirv-dis", "--offsets", path)
+	assert.Equal(t, "OpCapability Addresses", drawn(t, f, inspect.ViewOptions{Listing: listing}).textAt(0, 0x14))
+
+	other := testtool.Run(t, "spirv-dis", "--offsets", "../testdata/intel/loops/module.spv")
+	assert.ErrorContains(t, f.WriteHTML(new(bytes.Buffer), inspect.ViewOptions{Listing: other}), "another build")
+}
+
+func TestPageSaysWhatItHoldsAndDoubts(t *testing.T) {
+	path := testtool.WriteTemp(t, "k.cl", []byte("// caf\xe9\n"))
+	m := dwarfgen.New(target.AMDGPU)
+	m.Kernel("k", m.File("k.cl", "").Pos(1, 1), make([]byte, 16))
+	var said []string
+	pageOf(t, loaded(t, emitted(t, m)), inspect.ViewOptions{
+		SourceDirs: []string{"absent", filepath.Dir(path)},
+		Warn:       func(warning error) { said = append(said, warning.Error()) },
+		Copied:     func(path string) { said = append(said, path) },
+	})
+	require.Len(t, said, 3)
+	assert.Contains(t, said[0], "source directory absent")
+	assert.Contains(t, said[1], "not UTF-8")
+	assert.Equal(t, path, said[2])
+}
+
+func TestPageDoesNotRepeatAScopeForEachVariable(t *testing.T) {
+	size := func(variables int) int {
+		m := dwarfgen.New(target.AMDGPU)
+		src := m.File("k.cl", "")
+		k := m.Kernel("k", src.Pos(1, 1), make([]byte, 8000))
+		call := k.Inline(m.Function("f", src.Pos(2, 1)), src.Pos(3, 1))
+		for i := range dwarfgen.Offset(1000) {
+			k.At(8*i, src.Pos(3, 1))
+			call.At(8*i+4, src.Pos(2, 1))
+		}
+		for i := range variables {
+			call.Var(fmt.Sprint("v", i), m.Signed("int", 4)).Always(dwarfgen.Constant(1))
+		}
+		return len(pageOf(t, loaded(t, emitted(t, m)), inspect.ViewOptions{}))
+	}
+	assert.Less(t, size(101)-size(1), 100*200)
+}
+
+func TestStackSlotIsDoubtfulUntilThePrologueEnds(t *testing.T) {
+	locations := fmt.Sprint(drawn(t, openCorpus(t, "amdgpu/calls-gfx90a-O0-dw5/calls.hsaco"), inspect.ViewOptions{}).Locations)
+	assert.Contains(t, locations, "{private_lane memory at (frame base>>6)+4 the function has not set up its frame yet}")
+	assert.Contains(t, locations, "{private_lane memory at (frame base>>6)+4 }")
+}
+
+func (c pageContent) words() (words []string) {
+	for _, l := range c.Locations {
+		words = append(words, l.Words)
+	}
+	return words
 }

@@ -4,23 +4,16 @@ package page
 
 import (
 	"cmp"
-	_ "embed"
-	"fmt"
+	"embed"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"html/template"
 	"io"
-	"slices"
-	"sort"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-)
-
-const (
-	bytesShown = 16 // of a row that has no listing
-	barCost    = 16 // the budget that a bar takes
-	// nameDiscount is how much cheaper a name is to look up than to write.
-	nameDiscount = 64
 )
 
 var (
@@ -28,198 +21,139 @@ var (
 	layout string
 	//go:embed page.css
 	style template.CSS
-	//go:embed page.js
-	script template.JS
+	//go:embed script
+	modules embed.FS
 )
 
-// Options says what goes on the page besides the binary.
+// Options is inspect.ViewOptions, with no function nil.
 type Options struct {
 	Title, Listing string
 	SourceDirs     []string
+	Warn           func(error)
+	Copied         func(path string)
 }
 
-// content is what the script draws. Sources, calls and words are named by index.
+// content is what the script draws. Its parts refer to each other by index,
+// with -1 for none. What many scopes have in common stands once, so that the
+// page grows only as the DWARF does.
 type content struct {
-	Kernels []kernel `json:"kernels"`
-	Sources []source `json:"sources"`
-	Calls   []call   `json:"calls"`
-	Words   []string `json:"words"`
+	Kernels       []kernel      `json:"kernels"`
+	Sources       []source      `json:"sources"`
+	Functions     []function    `json:"functions"`
+	Declarations  []declaration `json:"declarations"`
+	VariableLists [][]int       `json:"variableLists"` // of declarations
+	Locations     []location    `json:"locations"`
 }
 
-type kernel struct {
-	Name      string     `json:"name"`
-	Address   string     `json:"address"`
-	Size      uint64     `json:"size"`
-	Rows      []row      `json:"rows"`
-	Variables []variable `json:"variables"`
+// position is a place in the source.
+type position struct {
+	Source int `json:"source"`
+	Line   int `json:"line"`
+	Column int `json:"column,omitempty"`
 }
 
-// row is an instruction, or without a listing a run of them with one position.
-type row struct {
-	From      uint64 `json:"from"`
-	To        uint64 `json:"to"`
-	Source    int    `json:"source"` // -1 for none
-	Line      int    `json:"line"`
-	Column    int    `json:"column"`
-	Call      int    `json:"call"` // the innermost frame; -1 for none
-	Text      string `json:"text"`
-	Statement bool   `json:"statement,omitempty"`
-	Prologue  bool   `json:"prologue,omitempty"`
-}
-
-// call is a frame, with where its caller calls it.
-type call struct {
-	Name   string `json:"name"`
-	Caller int    `json:"caller"` // -1 for the outermost
-	Source int    `json:"source"`
-	Line   int    `json:"line"`
-}
-
+// builder gathers what the kernels share.
 type builder struct {
-	content
-	program *model.Program
-	budget  *fault.Budget
-	listing []instruction
-	finder  sourceFinder
+	program   *model.Program
+	evaluator Evaluator
+	budget    *fault.Budget
+	err       error // set once the budget is overdrawn
+	listing   listing
+	finder    *sourceFinder
 
-	sources   map[*model.File]int
-	calls     map[call]int
-	words     map[wordsKey]int
-	variables map[*model.Kernel][]*model.Variable
+	sources       table[*model.File, source]
+	functions     table[function, function]
+	declarations  table[declaration, declaration]
+	variableLists table[string, []int]
+	locations     table[location, location]
 }
 
 // Write writes the page. It writes nothing if the content cannot be gathered.
-func Write(w io.Writer, p *model.Program, o Options) error {
+func Write(w io.Writer, p *model.Program, e Evaluator, o Options) error {
 	if faults := p.LoadVariables(); len(faults) > 0 {
 		return faults[0]
 	}
-	b := &builder{
-		program: p, budget: fault.NewBudget(p.Image.Size + int64(len(o.Listing))), finder: sourceFinder{dirs: o.SourceDirs},
-		sources: map[*model.File]int{}, calls: map[call]int{}, words: map[wordsKey]int{},
-		variables: variablesByKernel(p),
-	}
+	b := &builder{program: p, evaluator: e, budget: fault.NewBudget(p.Image.Size + int64(len(o.Listing))), finder: newSourceFinder(o)}
 	if o.Listing != "" {
 		var err error
 		if b.listing, err = readListing(p, o.Listing); err != nil {
 			return err
 		}
 	}
-	for _, k := range p.Kernels {
-		if err := b.addKernel(k); err != nil {
-			return err
+	if b.listing.note != "" {
+		o.Warn(errors.New(b.listing.note))
+	}
+	kernels := make([]kernel, len(p.Kernels))
+	for i, k := range p.Kernels {
+		if kernels[i] = b.kernelOf(k); b.err != nil {
+			return b.err
 		}
 	}
-	return template.Must(template.New("page").Parse(layout)).Execute(w, struct {
-		Title, Target string
-		Style         template.CSS
-		Script        template.JS
-		Content       content
-	}{cmp.Or(o.Title, "dwarfgen view"), strings.TrimSpace(p.Target.String() + " " + p.Target.Processor()), style, script, b.content})
-}
-
-func (b *builder) addKernel(k *model.Kernel) (err error) {
-	out := kernel{Name: k.Name, Address: fmt.Sprintf("%#x", k.Address(k.Low)), Size: k.High - k.Low}
-	if out.Rows, err = b.rowsOf(k); err != nil {
+	imports, err := importMap()
+	if err != nil {
 		return err
 	}
-	if out.Variables, err = b.variablesOf(k); err != nil {
-		return err
-	}
-	b.Kernels = append(b.Kernels, out)
-	return nil
+	return template.Must(template.New("page").Parse(layout)).Execute(w, map[string]any{
+		"Title":       cmp.Or(o.Title, "dwarfgen view"),
+		"Target":      strings.TrimSpace(p.Target.String() + " " + p.Target.Processor()),
+		"ListingNote": b.listing.note,
+		"Style":       style,
+		"ImportMap":   imports,
+		"Content":     content{kernels, b.sources.all(), b.functions.all(), b.declarations.all(), b.variableLists.all(), b.locations.all()},
+	})
 }
 
-// rowsOf cuts a kernel wherever a line row, a scope or an instruction starts.
-func (b *builder) rowsOf(k *model.Kernel) ([]row, error) {
-	starts, lines := []uint64{k.Low}, map[uint64][]model.Row{}
-	for s, i := range b.program.RowsIn(k.Range) {
-		r := s.Rows[i]
-		starts, lines[r.PC] = append(starts, r.PC, s.RowRange(i).High), append(lines[r.PC], r)
+// spend takes bytes from the budget, and reports whether work may go on.
+func (b *builder) spend(bytes int) bool {
+	b.err = cmp.Or(b.err, b.budget.Spend(bytes))
+	return b.err == nil
+}
+
+func (b *builder) positionOf(pos model.Position) position {
+	if pos.File == nil {
+		return position{-1, pos.Line, pos.Column}
 	}
-	for _, piece := range b.program.ScopesFrom(k.Low) {
-		if piece.Low >= k.High {
-			break
+	return position{b.sources.add(pos.File, func() source { return b.finder.find(pos.File) }), pos.Line, pos.Column}
+}
+
+// importMap puts each of the script's modules into the page as a data URL, so
+// that they import each other with no bundler and no second file.
+func importMap() (template.HTML, error) {
+	files, err := modules.ReadDir("script")
+	if err != nil {
+		return "", err
+	}
+	imports := map[string]string{}
+	for _, f := range files {
+		text, err := modules.ReadFile("script/" + f.Name())
+		if err != nil {
+			return "", err
 		}
-		starts = append(starts, piece.Low, piece.High)
+		imports["view/"+f.Name()] = "data:text/javascript;base64," + base64.StdEncoding.EncodeToString(text)
 	}
-	for _, in := range b.instructionsIn(k.Range) {
-		starts = append(starts, in.pc)
-	}
-	starts = slices.DeleteFunc(starts, func(pc uint64) bool { return !k.Contains(pc) })
-	slices.Sort(starts)
-	starts = append(slices.Compact(starts), k.High)
-
-	var rows []row
-	var frames []model.Frame
-	for i, pc := range starts[:len(starts)-1] {
-		frames = b.program.AppendFrames(frames[:0], pc)
-		for _, f := range frames {
-			if err := b.budget.Spend(1 + len(f.Name)/nameDiscount); err != nil {
-				return nil, err
-			}
-		}
-		r := row{From: pc - k.Low, To: pc - k.Low, Source: -1, Call: b.callOf(frames)}
-		if len(frames) > 0 {
-			b.setPosition(&r, frames[0].Position)
-		}
-		for n, line := range lines[pc] { // all but the last cover no code
-			if n > 0 {
-				rows = append(rows, r)
-			}
-			b.setPosition(&r, b.program.Position(line))
-			r.Statement, r.Prologue = line.IsStmt, line.PrologueEnd
-		}
-		r.To, r.Text = starts[i+1]-k.Low, b.textOf(model.Range{Low: pc, High: starts[i+1]})
-		rows = append(rows, r)
-	}
-	return rows, nil
+	text, err := json.Marshal(map[string]any{"imports": imports})
+	return template.HTML(`<script type="importmap">` + string(text) + `</script>`), err
 }
 
-func (b *builder) setPosition(r *row, pos model.Position) {
-	r.Source, r.Line, r.Column = b.sourceOf(pos.File), pos.Line, pos.Column
+// table is a list with one value for each key. Its zero value is empty.
+type table[K comparable, V any] struct {
+	indexes map[K]int
+	values  []V
 }
 
-func (b *builder) instructionsIn(r model.Range) []instruction {
-	from := func(pc uint64) int {
-		return sort.Search(len(b.listing), func(i int) bool { return b.listing[i].pc >= pc })
-	}
-	return b.listing[from(r.Low):from(r.High)]
-}
-
-func (b *builder) textOf(r model.Range) string {
-	if found := b.instructionsIn(r); len(found) > 0 {
-		return found[0].text
-	}
-	code := b.program.Code(r.Low)
-	code = code[:min(uint64(len(code)), r.High-r.Low, bytesShown)]
-	if uint64(len(code)) < r.High-r.Low {
-		return fmt.Sprintf("%x… %d bytes", code, r.High-r.Low)
-	}
-	return fmt.Sprintf("%x", code)
-}
-
-func (b *builder) sourceOf(f *model.File) int {
-	if f == nil {
-		return -1
-	}
-	return intern(b.sources, f, &b.Sources, func() source { return b.finder.find(f) })
-}
-
-func (b *builder) callOf(frames []model.Frame) int {
-	index, site := -1, model.Position{}
-	for _, f := range slices.Backward(frames) {
-		c := call{f.Name, index, b.sourceOf(site.File), site.Line}
-		index, site = intern(b.calls, c, &b.Calls, func() call { return c }), f.Position
-	}
-	return index
-}
-
-// intern returns the index in list of what belongs to key, building it the first time.
-func intern[K comparable, V any](indexes map[K]int, key K, list *[]V, build func() V) int {
-	index, ok := indexes[key]
+// add returns the index of a key's value, which it builds the first time.
+func (t *table[K, V]) add(key K, build func() V) int {
+	index, ok := t.indexes[key]
 	if !ok {
-		index = len(*list)
-		indexes[key], *list = index, append(*list, build())
+		if t.indexes == nil {
+			t.indexes = map[K]int{}
+		}
+		index = len(t.values)
+		t.indexes[key] = index
+		t.values = append(t.values, build())
 	}
 	return index
 }
+
+// all never returns nil, which JSON would spell as null.
+func (t *table[K, V]) all() []V { return append([]V{}, t.values...) }

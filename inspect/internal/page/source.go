@@ -3,19 +3,20 @@ package page
 import (
 	"bytes"
 	"crypto/md5"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 )
 
 const (
-	maxSourceBytes   = 16 << 20  // of one file
-	maxAllSources    = 256 << 20 // a binary can name one file in many ways
-	maxPathElements  = 32        // tried under a source directory
-	missingSourceTip = "The source is neither in the binary nor on disk."
+	maxSourceBytes  = 16 << 20  // of one file
+	maxAllSources   = 256 << 20 // a binary can name one file in many ways
+	maxPathElements = 32        // tried under a source directory
 )
 
 // source is a file on the page.
@@ -23,15 +24,50 @@ type source struct {
 	Path string `json:"path"`
 	Text string `json:"text"`
 	Note string `json:"note,omitempty"` // why the text is missing or doubtful
+
+	// CopiedFrom is the file on disk that the text is from. Its path stays out of the page.
+	CopiedFrom string `json:"-"`
 }
 
 // sourceFinder reads sources from the binary, or else from disk.
 type sourceFinder struct {
-	dirs []string
+	Options
 	read int64
 }
 
+func newSourceFinder(o Options) *sourceFinder {
+	for _, dir := range o.SourceDirs {
+		if info, err := os.Stat(dir); err != nil {
+			o.Warn(fmt.Errorf("source directory %s: %w", dir, errors.Unwrap(err)))
+		} else if !info.IsDir() {
+			o.Warn(fmt.Errorf("source directory %s: not a directory", dir))
+		}
+	}
+	return &sourceFinder{Options: o}
+}
+
+// FindSource returns a file's text as the page would show it, and why that is missing or doubtful.
+func FindSource(f *model.File, dirs []string) (text, doubt string) {
+	found := (&sourceFinder{Options: Options{SourceDirs: dirs}}).load(f)
+	return found.Text, found.Note
+}
+
 func (s *sourceFinder) find(f *model.File) source {
+	found := s.load(f)
+	found.Text = strings.TrimPrefix(found.Text, "\ufeff")
+	if !utf8.ValidString(found.Text) {
+		found.Note = strings.TrimPrefix(found.Note+"; it is not UTF-8, so some characters are wrong", "; ")
+	}
+	if found.Note != "" {
+		s.Warn(fmt.Errorf("source %q: %s", f.Path, found.Note))
+	}
+	if found.CopiedFrom != "" {
+		s.Copied(found.CopiedFrom)
+	}
+	return found
+}
+
+func (s *sourceFinder) load(f *model.File) source {
 	if len(f.Source) > 0 {
 		return source{Path: f.Path, Text: string(f.Source)}
 	}
@@ -42,28 +78,32 @@ func (s *sourceFinder) find(f *model.File) source {
 			continue
 		}
 		if info.Size() > maxSourceBytes || s.read+info.Size() > maxAllSources {
-			return source{Path: f.Path, Note: fmt.Sprintf("The source is over the limit of %d MiB a file or %d MiB in all.", maxSourceBytes>>20, maxAllSources>>20)}
+			return source{Path: f.Path, Note: fmt.Sprintf("it is over the limit of %d MiB a file or %d MiB in all", maxSourceBytes>>20, maxAllSources>>20)}
 		}
 		text, err := os.ReadFile(name)
 		if err != nil {
 			return source{Path: f.Path, Note: err.Error()}
 		}
 		s.read += info.Size()
-		found := source{Path: f.Path, Text: string(text)}
+		found := source{Path: f.Path, Text: string(text), CopiedFrom: name}
 		if sum := md5.Sum(text); f.MD5 != nil && !bytes.Equal(f.MD5, sum[:]) {
-			found.Note = "The file on disk has changed since it was compiled, so lines may be off."
+			found.Note = "it has changed since it was compiled, so lines may be off"
 		}
 		return found
 	}
-	return source{Path: f.Path, Note: missingSourceTip}
+	return source{Path: f.Path, Note: "it is neither in the binary nor on disk"}
 }
 
 // candidates lists a path, then ever shorter tails of it under each source directory.
 func (s *sourceFinder) candidates(path string) []string {
-	names := []string{path}
+	var names []string
+	// Windows would log in to whichever server a path such as \\host\share names.
+	if len(filepath.VolumeName(path)) <= len("C:") {
+		names = append(names, path)
+	}
 	elements := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
 	for i := max(len(elements)-maxPathElements, 0); i < len(elements); i++ {
-		for _, dir := range s.dirs {
+		for _, dir := range s.SourceDirs {
 			if tail := filepath.Join(elements[i:]...); filepath.IsLocal(tail) {
 				names = append(names, filepath.Join(dir, tail))
 			}

@@ -1,85 +1,169 @@
 package page
 
 import (
+	"cmp"
+	"debug/dwarf"
 	"fmt"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
-type variable struct {
-	Name     string `json:"name"`
-	Function string `json:"function"`
-	Scope    []bar  `json:"scope"`
-	Live     []bar  `json:"live"`
+// What a live range, and a run of the evaluator, take from the budget.
+const (
+	rangeCost = 16
+	probeCost = 64
+)
+
+// Evaluator reads variables as explain does, so that the two agree.
+type Evaluator interface {
+	Variables(s *model.Scope) []*model.Variable
+	TypeName(v *model.Variable) string
+	Probe(v *model.Variable, pc uint64) Probe
 }
 
-// bar is a range of offsets in a kernel.
-type bar struct {
-	From  uint64 `json:"from"`
-	To    uint64 `json:"to"`
-	Words int    `json:"words"` // of a live range
+// Probe is what the evaluator makes of a variable when all registers and memory are known.
+type Probe struct {
+	// Location is the expression that it runs, after any allowance for the
+	// compiler. It is nil if the evaluator refuses the one that is written.
+	Location expr.Expression
+	Constant string // the value, if it takes no register, memory or lane
+	Caveat   string // why the value is unavailable even so
 }
 
-// wordsKey is an expression and what its words depend on.
-type wordsKey struct {
+type declaration struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	position
+}
+
+type location struct {
+	Words  string `json:"words"`
+	Caveat string `json:"caveat,omitempty"`
+}
+
+// liveRange is a start and an end in the kernel, then an index in
+// content.Locations. It counts only within its variable's scope.
+type liveRange [3]uint64
+
+// probeKey holds all that a location's words and caveat depend on.
+type probeKey struct {
 	code         string
-	unit         *model.Unit // nil where code is the words themselves
-	lanes        int
+	constant     string // DW_AT_const_value, which applies where code is empty
+	typ          dwarf.Offset
 	addressClass uint64
+	function     *model.Scope
+	frame        int // counts the function's frame cuts that have been passed
 }
 
-func variablesByKernel(p *model.Program) map[*model.Kernel][]*model.Variable {
-	variables := map[*model.Kernel][]*model.Variable{}
-	for _, s := range p.Scopes {
-		if len(s.Code) > 0 {
-			k := p.KernelAt(s.Code[0].Low)
-			variables[k] = append(variables[k], s.Variables...)
-		}
-	}
-	return variables
-}
-
-// variablesOf draws each live range only within its scope, where a debugger would use it.
-func (b *builder) variablesOf(k *model.Kernel) ([]variable, error) {
-	var out []variable
-	for _, v := range b.variables[k] {
-		scope := v.Scope.Code.Clip(k.Range)
-		drawn := variable{Name: v.Name, Function: v.Scope.Frame.Name, Scope: appendBars(nil, scope, k, 0)}
-		if v.Const != nil {
-			words := fmt.Sprintf("the constant %#v", v.Const.Val)
-			if bytes, ok := v.Const.Val.([]byte); ok {
-				words = fmt.Sprintf("the constant bytes %x", bytes)
-			}
-			drawn.Live = appendBars(nil, scope, k, intern(b.words, wordsKey{code: words}, &b.Words, func() string { return words }))
-		}
-		for _, piece := range v.Locations.Resolve() {
-			if len(piece.Value) > 0 && v.Const == nil {
-				drawn.Live = appendBars(drawn.Live, scope.Clip(piece.Range), k, b.wordsOf(v, piece.Value))
+// variablesOf returns a scope's list of variables and their live ranges. The scope may be nil.
+func (b *kernelBuilder) variablesOf(s *model.Scope) (list int, live map[int][]liveRange) {
+	declared := []int{}
+	live = map[int][]liveRange{}
+	if s != nil && b.err == nil {
+		for i, v := range b.evaluator.Variables(s) {
+			d := declaration{cmp.Or(v.Name, "??"), b.evaluator.TypeName(v), b.positionOf(v.Decl)}
+			b.spend(len(d.Type) / nameDiscount)
+			declared = append(declared, b.declarations.add(d, func() declaration { return d }))
+			if ranges := b.liveRanges(v, s); len(ranges) > 0 {
+				live[i] = ranges
 			}
 		}
-		if err := b.budget.Spend(barCost * (len(drawn.Scope) + len(drawn.Live))); err != nil {
-			return nil, err
-		}
-		out = append(out, drawn)
 	}
-	return out, nil
+	return b.variableLists.add(fmt.Sprint(declared), func() []int { return declared }), live
 }
 
-func appendBars(bars []bar, ranges model.Set, k *model.Kernel, words int) []bar {
+// liveRanges also has the rows cut wherever one starts or ends.
+func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRange {
+	if len(v.Locations) == 0 && v.Const == nil {
+		return nil
+	}
+	key := probeKey{typ: v.Type, addressClass: v.AddressClass, function: s.Function}
+	if v.Const != nil {
+		key.constant = fmt.Sprintf("%#v", v.Const.Val)
+	}
+	written, frameCuts := v.Locations.Resolve(), b.frameCutsOf(s.Function)
+	cuts := appendBounds(slices.Clone(frameCuts), written)
+	if !b.spend(rangeCost * len(cuts)) {
+		return nil
+	}
+
+	var ranges []liveRange
+	for _, part := range cut(b.kernel.Range, cuts) {
+		inScope, code := s.Code.Overlapping(part), written.At(part.Low)
+		if len(inScope) == 0 || len(code) == 0 && v.Const == nil {
+			continue
+		}
+		key.code = string(code)
+		key.frame, _ = slices.BinarySearch(frameCuts, part.Low+1)
+		index := b.locationOf(key, v, max(part.Low, inScope[0].Low))
+		next := liveRange{part.Low - b.kernel.Low, part.High - b.kernel.Low, uint64(index)}
+		if n := len(ranges) - 1; n >= 0 && ranges[n][1] == next[0] && ranges[n][2] == next[2] {
+			ranges[n][1] = next[1]
+		} else {
+			ranges = append(ranges, next)
+		}
+	}
 	for _, r := range ranges {
-		bars = append(bars, bar{r.Low - k.Low, r.High - k.Low, words})
+		for _, offset := range r[:2] {
+			if pc := b.kernel.Low + offset; s.Code.Covers(model.Range{Low: pc, High: pc + 1}) {
+				b.cuts = append(b.cuts, pc)
+			}
+		}
 	}
-	return bars
+	return ranges
 }
 
-func (b *builder) wordsOf(v *model.Variable, code []byte) int {
-	return intern(b.words, wordsKey{string(code), v.Unit, v.Scope.Lanes, v.AddressClass}, &b.Words, func() string {
-		context := b.program.Context(v.Unit, v.Scope.Lanes)
-		context.AddressClass = v.AddressClass
-		meaning, err := context.Explain(code)
-		if err != nil {
-			return "unreadable: " + err.Error()
+func appendBounds[T any](pcs []uint64, pieces model.Index[T]) []uint64 {
+	for _, piece := range pieces {
+		pcs = append(pcs, piece.Low, piece.High)
+	}
+	return pcs
+}
+
+// frameCutsOf returns, in order, the PCs where a function's frame may become readable or cease to be.
+func (b *kernelBuilder) frameCutsOf(function *model.Scope) []uint64 {
+	cuts, ok := b.frameCuts[function]
+	if !ok {
+		cuts = appendBounds(nil, function.FrameBase.Resolve())
+		for sequence, i := range b.program.RowsIn(function.Code.Bounds()) {
+			if row := sequence.Rows[i]; b.spend(1) && row.PrologueEnd {
+				cuts = append(cuts, row.PC)
+				break
+			}
 		}
-		return meaning.Words()
-	})
+		slices.Sort(cuts)
+		b.frameCuts[function] = cuts
+	}
+	return cuts
+}
+
+// locationOf returns an index in content.Locations.
+func (b *kernelBuilder) locationOf(key probeKey, v *model.Variable, pc uint64) int {
+	index, ok := b.probed[key]
+	if !ok && b.spend(probeCost) {
+		l := b.describe(v, key, b.evaluator.Probe(v, pc))
+		index = b.locations.add(l, func() location { return l })
+		b.probed[key] = index
+	}
+	return index
+}
+
+func (b *builder) describe(v *model.Variable, key probeKey, probe Probe) location {
+	if probe.Constant != "" {
+		return location{"the constant " + probe.Constant, probe.Caveat}
+	}
+	context := b.program.Context(v.Unit, key.function.Lanes)
+	context.AddressClass = v.AddressClass
+	if probe.Location != nil {
+		if meaning, err := context.Follow(probe.Location); err == nil {
+			return location{meaning.Words(), probe.Caveat}
+		}
+	}
+	meaning, err := context.Explain([]byte(key.code))
+	if err != nil {
+		return location{"unreadable", cmp.Or(probe.Caveat, err.Error())}
+	}
+	return location{meaning.Mentions(), probe.Caveat}
 }

@@ -43,6 +43,11 @@ func (c *Context) Explain(code []byte) (*Meaning, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.Follow(operators)
+}
+
+// Follow is Explain for an expression that is already decoded.
+func (c *Context) Follow(operators expr.Expression) (*Meaning, error) {
 	m := &Meaning{Operators: operators}
 	lanes := []int{0}
 	if slices.ContainsFunc(operators, func(o expr.Op) bool { return o.Kind == expr.PushLane }) && c.Lanes != 1 {
@@ -91,17 +96,36 @@ func (m *Meaning) Words() string {
 			perLane = perLane || file.Vector
 		}
 	}
-	if parts = slices.Compact(parts); len(parts) > maxPiecesInWords {
-		parts = []string{parts[0], parts[1], fmt.Sprintf("%d more", len(parts)-3), parts[len(parts)-1]}
-	}
-	words := parts[len(parts)-1]
-	if len(parts) > 1 {
-		words = strings.Join(parts[:len(parts)-1], ", ") + " and " + words
-	}
+	words := enumerate(slices.Compact(parts))
 	if perLane {
 		words += ", per lane"
 	}
 	return words
+}
+
+// Mentions names the registers of an expression whose meaning is in doubt, and
+// so claims no more than that they have to do with the value.
+func (m *Meaning) Mentions() string {
+	if len(m.Registers) == 0 {
+		return m.Operators.String()
+	}
+	var names []string
+	for _, number := range m.Registers {
+		names = append(names, m.lanes[0].registerName(number))
+	}
+	return "names " + enumerate(names)
+}
+
+// enumerate joins parts as a sentence does, and counts the middle ones of many.
+func enumerate(parts []string) string {
+	if len(parts) > maxPiecesInWords {
+		parts = []string{parts[0], parts[1], fmt.Sprintf("%d more", len(parts)-3), parts[len(parts)-1]}
+	}
+	last := len(parts) - 1
+	if last == 0 {
+		return parts[0]
+	}
+	return strings.Join(parts[:last], ", ") + " and " + parts[last]
 }
 
 func (it item) isRegister() bool { return it.kind == inRegister || it.kind == registerBits }

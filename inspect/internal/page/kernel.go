@@ -1,0 +1,173 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+)
+
+const (
+	bytesShown = 16 // of a row that has no listing
+	// nameDiscount is how much cheaper a name is to look up than to write.
+	nameDiscount = 64
+)
+
+type kernel struct {
+	Name    string  `json:"name"`
+	Symbol  string  `json:"symbol"`
+	Address string  `json:"address"` // a string, since JavaScript's numbers have 53 bits
+	Size    uint64  `json:"size"`
+	Rows    []row   `json:"rows"`
+	Scopes  []scope `json:"scopes"` // parents first
+}
+
+// row is an instruction, or without a listing a run of them in which nothing
+// changes. It ends where the next row starts, and so may have no code.
+type row struct {
+	From uint64 `json:"from"`
+	position
+	Scope     int    `json:"scope"` // the innermost
+	Text      string `json:"text,omitempty"`
+	Statement bool   `json:"statement,omitempty"`
+	Prologue  bool   `json:"prologue,omitempty"`
+}
+
+// scope is a function, an inlined call or a block. It has no ranges: its code
+// is the rows that name it or a scope within it.
+type scope struct {
+	Parent   int  `json:"parent"`
+	Block    bool `json:"block,omitempty"`
+	Function int  `json:"function"` // in content.Functions; that of its frame
+	position      // of the call
+
+	Variables int                 `json:"variables"`      // in content.VariableLists
+	Live      map[int][]liveRange `json:"live,omitempty"` // by index in that list
+}
+
+// function holds the names that all calls of a function share.
+type function struct {
+	Name   string `json:"name"`
+	Symbol string `json:"symbol,omitempty"`
+}
+
+// scopeKey tells scopes apart. Frames that only a line table or a symbol gives have no entry.
+type scopeKey struct {
+	entry  *model.Scope
+	parent int
+	name   string
+	call   model.Position
+}
+
+// kernelBuilder gathers one kernel.
+type kernelBuilder struct {
+	*builder
+	kernel *model.Kernel
+	scopes table[scopeKey, scope]
+	cuts   []uint64 // PCs where a row must start, in any order
+
+	frames    []model.Frame // reused
+	frameCuts map[*model.Scope][]uint64
+	probed    map[probeKey]int
+}
+
+func (b *builder) kernelOf(k *model.Kernel) kernel {
+	kb := &kernelBuilder{builder: b, kernel: k, frameCuts: map[*model.Scope][]uint64{}, probed: map[probeKey]int{}}
+	rows := kb.rows()
+	return kernel{model.Demangle(k.Name), k.Name, fmt.Sprintf("%#x", k.Address(k.Low)), k.High - k.Low, rows, kb.scopes.all()}
+}
+
+// rows cuts the kernel wherever a line row, a scope or an instruction starts,
+// or a variable's location changes.
+func (b *kernelBuilder) rows() []row {
+	k := b.kernel
+	lines := map[uint64][]model.Row{}
+	for s, i := range b.program.RowsIn(k.Range) {
+		r := s.Rows[i]
+		lines[r.PC] = append(lines[r.PC], r)
+		b.cuts = append(b.cuts, r.PC, s.RowRange(i).High)
+	}
+	for _, piece := range b.program.ScopesFrom(k.Low) {
+		if piece.Low >= k.High {
+			break
+		}
+		b.rowAt(max(piece.Low, k.Low)) // adds the scopes, and their variables' cuts
+		b.cuts = append(b.cuts, piece.Low, piece.High)
+	}
+	for _, in := range b.listing.within(k.Range) {
+		b.cuts = append(b.cuts, in.pc)
+	}
+
+	var rows []row
+	for _, code := range cut(k.Range, b.cuts) {
+		r := b.rowAt(code.Low)
+		for n, line := range lines[code.Low] { // all but the last cover no code
+			if n > 0 {
+				rows = append(rows, r)
+			}
+			r.position = b.positionOf(b.program.Position(line))
+			r.Statement, r.Prologue = line.IsStmt, line.PrologueEnd
+		}
+		r.Text = b.textOf(code)
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// cut splits a range at those of the PCs that lie in it. It overwrites them.
+func cut(whole model.Range, pcs []uint64) []model.Range {
+	pcs = slices.DeleteFunc(append(pcs, whole.Low), func(pc uint64) bool { return !whole.Contains(pc) })
+	slices.Sort(pcs)
+	pcs = append(slices.Compact(pcs), whole.High)
+	parts := make([]model.Range, len(pcs)-1)
+	for i := range parts {
+		parts[i] = model.Range{Low: pcs[i], High: pcs[i+1]}
+	}
+	return parts
+}
+
+// rowAt returns a row with the position and the scope at pc.
+func (b *kernelBuilder) rowAt(pc uint64) row {
+	innermost, pos := -1, model.Position{}
+	if b.err == nil {
+		b.frames = b.program.AppendFrames(b.frames[:0], pc)
+		for _, f := range slices.Backward(b.frames) {
+			innermost, pos = b.addScope(f, f.Scope, innermost, pos), f.Position
+		}
+	}
+	return row{From: pc - b.kernel.Low, position: b.positionOf(pos), Scope: innermost}
+}
+
+// addScope returns the index of a scope of a frame, which is called at a position in parent.
+func (b *kernelBuilder) addScope(f model.Frame, s *model.Scope, parent int, call model.Position) int {
+	b.spend(1 + len(f.Name)/nameDiscount)
+	isBlock := s != nil && s != s.Frame
+	if isBlock {
+		parent, call = b.addScope(f, s.Parent, parent, call), model.Position{}
+	}
+	return b.scopes.add(scopeKey{s, parent, f.Name, call}, func() scope {
+		added := scope{Parent: parent, Block: isBlock, position: b.positionOf(call)}
+		added.Function = b.functionOf(f)
+		added.Variables, added.Live = b.variablesOf(s)
+		return added
+	})
+}
+
+func (b *builder) functionOf(f model.Frame) int {
+	names := function{cmp.Or(b.program.Demangled(f), "??"), f.LinkageName}
+	b.spend(len(names.Name) / nameDiscount)
+	return b.functions.add(names, func() function { return names })
+}
+
+func (b *builder) textOf(r model.Range) string {
+	if found := b.listing.within(r); len(found) > 0 {
+		return found[0].text
+	}
+	code := b.program.Code(r.Low)
+	code = code[:min(uint64(len(code)), r.High-r.Low, bytesShown)]
+	if uint64(len(code)) < r.High-r.Low {
+		return fmt.Sprintf("%x… %d bytes", code, r.High-r.Low)
+	}
+	return fmt.Sprintf("%x", code)
+}
