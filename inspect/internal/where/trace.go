@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -269,7 +270,7 @@ func (t *trace) stepValue(o expr.Op) bool {
 		t.push(it)
 		t.ended = true
 	case expr.ImplicitValue:
-		t.push(item{kind: computed, n: int64(expr.Uint(o.Block))})
+		t.push(item{kind: computed, n: int64(cursor.Uint(o.Block))})
 		t.guessed, t.ended = t.guessed || len(o.Block) > 8, true
 	case expr.ImplicitPointer:
 		t.push(item{kind: composite})
