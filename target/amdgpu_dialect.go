@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
 	"github.com/dwarfgen/dwarfgen/internal/op"
 )
@@ -31,9 +32,8 @@ const (
 	llvmOffsetUconst = 0x05
 	llvmBaseRegister = 0x09
 
-	llvmDefineCFA   = 0x30 // DW_CFA_LLVM_def_aspace_cfa
-	amdWaveScratch  = 6    // the number of the private_wave space
-	amdLaneRegister = 4    // bytes of a vector register that each lane has
+	amdWaveScratch  = 6 // the number of the private_wave space
+	amdLaneRegister = 4 // bytes of a vector register that each lane has
 )
 
 func locateAMD(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
@@ -58,7 +58,7 @@ func locateAMD(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if p.Kind == arch.PlaceIndirect {
 		return amdIndirect(e, p, info, k)
 	}
-	e.Bytes = amdInSpace(op.AppendUnsigned(e.Bytes, op.Constu, uint64(p.Offset)), info.Number)
+	e.Bytes = amdInSpace(op.AppendUnsigned(e.Bytes, dw.OpConstu, uint64(p.Offset)), info.Number)
 	return checkAddress(p.Offset, info.PointerBytes)
 }
 
@@ -67,7 +67,7 @@ func locateAMD(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 func amdRegister(b []byte, s share) []byte {
 	b = op.AppendRegister(b, s.number)
 	if s.file.Vector {
-		b = append(b, llvmUser, llvmPushLane, op.Lit0+amdLaneRegister, op.Mul, llvmUser, llvmOffset)
+		b = append(b, llvmUser, llvmPushLane, dw.OpLit0+amdLaneRegister, dw.OpMul, llvmUser, llvmOffset)
 	}
 	if s.start != 0 {
 		b = op.AppendUnsigned(append(b, llvmUser), llvmOffsetUconst, s.start)
@@ -75,7 +75,9 @@ func amdRegister(b []byte, s share) []byte {
 	return b
 }
 
-func amdRead(b []byte, s share) []byte { return append(amdRegister(b, s), op.DerefSize, byte(s.size)) }
+func amdRead(b []byte, s share) []byte {
+	return append(amdRegister(b, s), dw.OpDerefSize, byte(s.size))
+}
 
 // amdInSpace turns the address on the stack into a location in a space.
 func amdInSpace(b []byte, space uint64) []byte {
@@ -107,7 +109,7 @@ func amdIndirect(e *arch.Expression, p *arch.Place, space arch.SpaceInfo, k *arc
 	}
 	err = appendPointer(e, p, k, space.PointerBytes, func(s share) { e.Bytes = amdRead(e.Bytes, s) })
 	if scaled {
-		e.Bytes = append(e.Bytes, op.Lit0+log2(uint64(k.Lanes)), op.Shr)
+		e.Bytes = append(e.Bytes, dw.OpLit0+log2(uint64(k.Lanes)), dw.OpShr)
 	}
 	e.Bytes = amdInSpace(op.AppendOffset(e.Bytes, p.Offset), space.Number)
 	return err
@@ -116,13 +118,13 @@ func amdIndirect(e *arch.Expression, p *arch.Place, space arch.SpaceInfo, k *arc
 func appendAMDRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	switch r.Kind {
 	case arch.RuleOutermost:
-		b = op.AppendBlock(append(b, op.CFADefCFAExpression), amdInSpace([]byte{op.Lit0}, amdWaveScratch))
+		b = op.AppendBlock(append(b, dw.CFADefCFAExpression), amdInSpace([]byte{dw.OpLit0}, amdWaveScratch))
 	case arch.RuleCFA:
 		return appendAMDCFA(b, r, k)
 	case arch.RuleReturnIn:
 		var e arch.Expression
 		err := locateAMD(&e, &arch.Place{Kind: arch.PlaceRegister, Register: r.Other, Size: 8, Used: 8, Element: 8}, k)
-		return appendReturnExpression(b, op.CFAExpression, e.Bytes, k), err
+		return appendReturnExpression(b, dw.CFAExpression, e.Bytes, k), err
 	}
 	return appendPlainRule(b, r, k)
 }
@@ -140,14 +142,14 @@ func appendAMDCFA(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	case r.Register.Class() != arch.ClassSGPR:
 		return b, errors.New("the frame address must be in a scalar register")
 	case scaled && r.Offset >= 0:
-		b = op.AppendUnsigned(b, llvmDefineCFA, uint64(number))
+		b = op.AppendUnsigned(b, dw.CFALLVMDefAspaceCFA, uint64(number))
 		return append(leb.AppendUnsigned(b, uint64(r.Offset)), amdWaveScratch), nil
 	case !scaled && k.Lanes == 0:
 		return b, errNeedsLanes
 	}
-	cfa := append(op.AppendRegister(nil, number), op.DerefSize, 4)
+	cfa := append(op.AppendRegister(nil, number), dw.OpDerefSize, 4)
 	if !scaled {
-		cfa = append(cfa, op.Lit0+log2(uint64(k.Lanes)), op.Shl)
+		cfa = append(cfa, dw.OpLit0+log2(uint64(k.Lanes)), dw.OpShl)
 	}
-	return op.AppendBlock(append(b, op.CFADefCFAExpression), amdInSpace(op.AppendOffset(cfa, r.Offset), amdWaveScratch)), nil
+	return op.AppendBlock(append(b, dw.CFADefCFAExpression), amdInSpace(op.AppendOffset(cfa, r.Offset), amdWaveScratch)), nil
 }

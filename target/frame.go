@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
 	"github.com/dwarfgen/dwarfgen/internal/op"
 )
@@ -25,21 +26,21 @@ func appendPlainRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	switch r.Kind {
 	case arch.RuleCFA:
 		if r.Offset < 0 {
-			return leb.AppendSigned(op.AppendUnsigned(b, op.CFADefCFASF, uint64(column)), factored), nil
+			return leb.AppendSigned(op.AppendUnsigned(b, dw.CFADefCFASF, uint64(column)), factored), nil
 		}
-		return leb.AppendUnsigned(op.AppendUnsigned(b, op.CFADefCFA, uint64(column)), uint64(r.Offset)), nil
+		return leb.AppendUnsigned(op.AppendUnsigned(b, dw.CFADefCFA, uint64(column)), uint64(r.Offset)), nil
 	case arch.RuleSavedAt, arch.RuleReturnAt:
 		if column < 64 && factored >= 0 {
-			return op.AppendUnsigned(b, op.CFAOffset+byte(column), uint64(factored)), nil
+			return op.AppendUnsigned(b, dw.CFAOffset+byte(column), uint64(factored)), nil
 		}
-		return leb.AppendSigned(op.AppendUnsigned(b, op.CFAOffsetExtendedSF, uint64(column)), factored), nil
+		return leb.AppendSigned(op.AppendUnsigned(b, dw.CFAOffsetExtendedSF, uint64(column)), factored), nil
 	case arch.RuleSavedIn, arch.RuleReturnIn:
 		other, err := wholeRegister(k, r.Other)
-		return leb.AppendUnsigned(op.AppendUnsigned(b, op.CFARegister, uint64(column)), uint64(other)), err
+		return leb.AppendUnsigned(op.AppendUnsigned(b, dw.CFARegister, uint64(column)), uint64(other)), err
 	case arch.RulePreserved:
-		return op.AppendUnsigned(b, op.CFASameValue, uint64(column)), nil
+		return op.AppendUnsigned(b, dw.CFASameValue, uint64(column)), nil
 	}
-	return op.AppendUnsigned(b, op.CFAUndefined, uint64(column)), nil
+	return op.AppendUnsigned(b, dw.CFAUndefined, uint64(column)), nil
 }
 
 // wholeRegister is numberOf for a rule, which cannot name part of a register.

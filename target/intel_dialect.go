@@ -7,6 +7,7 @@ import (
 	"math/bits"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/op"
 )
 
@@ -59,7 +60,7 @@ func locateIntel(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	}
 	return eachRegister(p, k, func(s share) {
 		if s.whole && p.Size == p.Element && p.Size <= intelMaxElement {
-			e.Bytes = append(intelBits(e.Bytes, s), op.StackValue)
+			e.Bytes = append(intelBits(e.Bytes, s), dw.OpStackValue)
 			return
 		}
 		e.Bytes, e.Pieces = op.AppendBitPiece(op.AppendRegister(e.Bytes, s.number), 8*s.size, 8*s.start), p.Used
@@ -105,7 +106,7 @@ func intelPerLane(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 		if err != nil {
 			return err
 		}
-		e.Bytes = append(e.Bytes, op.StackValue)
+		e.Bytes = append(e.Bytes, dw.OpStackValue)
 		if p.Element != p.Size {
 			e.Bytes, e.Pieces = op.AppendPiece(e.Bytes, 8*p.Element), p.Used
 		}
@@ -115,10 +116,10 @@ func intelPerLane(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 
 // intelHalves pushes a component from whichever half holds the lane in focus.
 func intelHalves(e *arch.Expression, p *arch.Place, component uint64, k *arch.Kernel) error {
-	e.Bytes = append(e.Bytes, intelPushLane, op.Lit0+intelHalf, op.Ge, op.Bra, 0, 0)
+	e.Bytes = append(e.Bytes, intelPushLane, dw.OpLit0+intelHalf, dw.OpGe, dw.OpBra, 0, 0)
 	low := len(e.Bytes)
 	errLow := intelComponent(e, p, p.Element, component, laneRun{0, intelHalf}, k)
-	e.Bytes = append(e.Bytes, op.Skip, 0, 0)
+	e.Bytes = append(e.Bytes, dw.OpSkip, 0, 0)
 	high := len(e.Bytes)
 	errHigh := intelComponent(e, p.High, p.Element, component, laneRun{intelHalf, intelHalf}, k)
 	binary.LittleEndian.PutUint16(e.Bytes[low-2:], uint16(high-low))
@@ -133,7 +134,7 @@ func intelHalves(e *arch.Expression, p *arch.Place, component uint64, k *arch.Ke
 func intelLane(b []byte, first int, skip uint64) []byte {
 	b = append(b, intelPushLane)
 	if first != 0 {
-		b = append(b, op.Lit0+byte(first), op.Minus)
+		b = append(b, dw.OpLit0+byte(first), dw.OpMinus)
 	}
 	return op.AppendOffset(b, int64(skip))
 }
@@ -152,7 +153,7 @@ func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, l
 	skip := component * uint64(lanes.count) * stride
 	if p.Kind == arch.PlaceSpill {
 		err := intelScratch(e, p, skip, k)
-		e.Bytes = append(intelLane(e.Bytes, lanes.first, 0), op.Lit0+log2(stride), op.Shl, op.Plus, op.Deref)
+		e.Bytes = append(intelLane(e.Bytes, lanes.first, 0), dw.OpLit0+log2(stride), dw.OpShl, dw.OpPlus, dw.OpDeref)
 		return err
 	}
 
@@ -174,12 +175,12 @@ func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, l
 		return fmt.Errorf("the lanes from %v run to %v, past the end of its register file", Register(p.Register), Register(last))
 	}
 	perRegister, lanesBefore := width/stride, start%width/stride
-	b := append(intelLane(e.Bytes, lanes.first, lanesBefore), op.Lit0+log2(perRegister), op.Shr)
-	b = op.AppendUnsigned(b, op.PlusUconst, uint64(f.Number(first)))
+	b := append(intelLane(e.Bytes, lanes.first, lanesBefore), dw.OpLit0+log2(perRegister), dw.OpShr)
+	b = op.AppendUnsigned(b, dw.OpPlusUconst, uint64(f.Number(first)))
 	// The mask drops the half's first lane by itself, unless a register holds more than a half.
 	b = intelLane(b, lanes.first%int(perRegister), lanesBefore)
-	b = append(op.AppendConstant(b, perRegister-1), op.And)
-	b = append(op.AppendConstant(b, 8*stride), op.Mul)
+	b = append(op.AppendConstant(b, perRegister-1), dw.OpAnd)
+	b = append(op.AppendConstant(b, 8*stride), dw.OpMul)
 	e.Bytes = append(op.AppendOffset(b, int64(start%stride*8)), intelRegisterBits, byte(8*size))
 	return nil
 }
@@ -193,7 +194,7 @@ func intelScratch(e *arch.Expression, p *arch.Place, skip uint64, k *arch.Kernel
 		return nil
 	}
 	b, err := intelStackOffset(e.Bytes, p.Register, k)
-	e.Bytes = append(b, op.Plus)
+	e.Bytes = append(b, dw.OpPlus)
 	return err
 }
 
@@ -204,11 +205,11 @@ func intelStackOffset(b []byte, r arch.Register, k *arch.Kernel) ([]byte, error)
 	if err != nil {
 		return b, err
 	}
-	b = binary.LittleEndian.AppendUint32(append(b, op.Const4u), s.number)
-	b = append(binary.LittleEndian.AppendUint16(append(b, op.Const2u), uint16(8*s.start)), intelRegisterBits, 32)
+	b = binary.LittleEndian.AppendUint32(append(b, dw.OpConst4u), s.number)
+	b = append(binary.LittleEndian.AppendUint16(append(b, dw.OpConst2u), uint16(8*s.start)), intelRegisterBits, 32)
 	scaled, err := stackIsScaled(k)
 	if scaled {
-		b = append(b, op.Const1u, 16, op.Mul) // it counts 16-byte words
+		b = append(b, dw.OpConst1u, 16, dw.OpMul) // it counts 16-byte words
 	}
 	return b, err
 }
@@ -249,9 +250,9 @@ func intelMemory(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 		if stride == 0 {
 			return errNeedsSize
 		}
-		e.Bytes = append(op.AppendConstant(append(e.Bytes, intelPushLane), stride), op.Mul, op.Plus)
+		e.Bytes = append(op.AppendConstant(append(e.Bytes, intelPushLane), stride), dw.OpMul, dw.OpPlus)
 		if offset == 0 {
-			e.Bytes = append(e.Bytes, op.PlusUconst, 0) // as IGC does
+			e.Bytes = append(e.Bytes, dw.OpPlusUconst, 0) // as IGC does
 		}
 	}
 	e.Bytes = op.AppendOffset(e.Bytes, offset)
@@ -262,11 +263,11 @@ func appendIntelRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	switch {
 	case r.Kind == arch.RuleCFA:
 		cfa, err := intelStackOffset(nil, r.Register, k)
-		cfa = append(op.AppendBaseRegister(cfa, intelScratchBase, r.Offset), op.Plus)
-		return op.AppendBlock(append(b, op.CFADefCFAExpression), cfa), err
+		cfa = append(op.AppendBaseRegister(cfa, intelScratchBase, r.Offset), dw.OpPlus)
+		return op.AppendBlock(append(b, dw.CFADefCFAExpression), cfa), err
 	case r.Kind == arch.RuleReturnIn && r.Other.Byte(4) != 0:
 		s, err := intelScalar(r.Other, 4, k)
-		return appendReturnExpression(b, op.CFAValExpression, intelBits(nil, s), k), err
+		return appendReturnExpression(b, dw.CFAValExpression, intelBits(nil, s), k), err
 	}
 	return appendPlainRule(b, r, k)
 }

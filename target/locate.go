@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/op"
 )
 
@@ -156,7 +157,7 @@ func appendPointer(e *arch.Expression, p *arch.Place, k *arch.Kernel, bytes int,
 	return eachRegister(&pointer, k, func(s share) {
 		read(s)
 		if shift != 0 {
-			e.Bytes = append(op.AppendConstant(e.Bytes, shift), op.Shl, op.Or)
+			e.Bytes = append(op.AppendConstant(e.Bytes, shift), dw.OpShl, dw.OpOr)
 		}
 		shift += 8 * s.size
 	})

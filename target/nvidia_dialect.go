@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/op"
 )
 
@@ -58,7 +59,7 @@ func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 // since DWARF does not say how a short register is widened.
 func nvidiaPointer(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	return appendPointer(e, p, k, k.AddressSize, func(s share) {
-		e.Bytes = append(op.AppendConstant(op.AppendBaseRegister(e.Bytes, s.number, 0), math.MaxUint32), op.And)
+		e.Bytes = append(op.AppendConstant(op.AppendBaseRegister(e.Bytes, s.number, 0), math.MaxUint32), dw.OpAnd)
 	})
 }
 
@@ -68,5 +69,5 @@ func appendNVIDIARule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	}
 	var e arch.Expression
 	err := nvidiaPointer(&e, &arch.Place{Register: r.Other}, k)
-	return appendReturnExpression(b, op.CFAValExpression, e.Bytes, k), err
+	return appendReturnExpression(b, dw.CFAValExpression, e.Bytes, k), err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/op"
 )
 
@@ -22,7 +23,7 @@ var x86Dialect = arch.Dialect{
 	Frames: arch.Frames{
 		Version: 3, CodeAlignment: 1, DataAlignment: -8, ReturnColumn: x86ReturnColumn,
 		// A call has just pushed the return address.
-		Initial: []byte{op.CFADefCFA, x86StackPointer, 8, op.CFAOffset + x86ReturnColumn, 1},
+		Initial: []byte{dw.CFADefCFA, x86StackPointer, 8, dw.CFAOffset + x86ReturnColumn, 1},
 		Append:  appendPlainRule,
 	},
 }

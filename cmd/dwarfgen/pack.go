@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -147,12 +149,12 @@ func openPackable(path string, stdin io.Reader) (packable, error) {
 }
 
 func readPipedELF(r io.Reader) (*elfpack.File, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxPipedELF+1))
+	data, err := limit.ReadAll(r, maxPipedELF)
+	if errors.Is(err, limit.Err) {
+		err = fmt.Errorf("%w for piped input; name a file instead", err)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxPipedELF {
-		return nil, fmt.Errorf("%w: piped input may have %d bytes; name a file instead", elfpack.ErrLimit, maxPipedELF)
 	}
 	return elfpack.Read(bytes.NewReader(data), int64(len(data)))
 }

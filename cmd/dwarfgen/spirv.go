@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 	"github.com/dwarfgen/dwarfgen/spirv"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -79,14 +81,17 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 	return nil
 }
 
-// readSPIRV stops one byte past the limit, which Parse then names.
 func readSPIRV(path string, stdin io.Reader) ([]byte, error) {
 	r, done, err := openInput(path, stdin)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	return io.ReadAll(io.LimitReader(r, spirv.MaxSize+1))
+	data, err := limit.ReadAll(r, spirv.MaxSize)
+	if errors.Is(err, limit.Err) {
+		err = faultIn(path, err)
+	}
+	return data, err
 }
 
 func listSPIRV(data []byte, t target.Target, version int) (m *dwarfgen.Module, warnings []error, err error) {
