@@ -25,7 +25,7 @@ const (
 	maxLogBytes   = 16 << 30
 	maxLineBytes  = 64 << 10 // a longer line is read in parts
 	maxLoggedData = 1 << 28  // words of registers and LDS, in all waves together
-	maxNotes      = 8        // about faults in a log, or about queues that are left out
+	maxNotes      = 8        // that quote a fault line, or a wave's unknown reason
 )
 
 // agentLog reads the text of ROCr's debug agent out of a log. Any line may have

@@ -62,63 +62,95 @@ func (d *Dump) addCodeObjects(objects []amdCodeObject, functions map[amdFunction
 		first := max(0, slices.IndexFunc(d.Waves, func(w *Wave) bool { return w.Stop.Causes != 0 }))
 		faulting = objectAt(d.Waves[first].Stop.PC)
 	}
-	var kernels []inspect.Kernel
-	if d.options.Program != nil {
-		kernels = d.options.Program.Kernels()
-	}
+	given := newGivenCode(d.options.Program)
 	for i, o := range objects {
 		m := &module{name: cmp.Or(o.uri, fmt.Sprintf("the code object at %#x", o.bias)), bias: o.bias, holds: o.holds}
 		m.open = func() (*inspect.File, error) { return d.openCodeObject(o, memory) }
-		if d.options.Program != nil {
-			d.standIn(m, kernels, within[i], faulting >= 0 && (i == faulting || o.uri != "" && o.uri == objects[faulting].uri))
+		if given.file != nil {
+			d.standIn(given, m, within[i], faulting >= 0 && (i == faulting || o.uri != "" && o.uri == objects[faulting].uri))
 		}
 		d.modules = append(d.modules, m)
 	}
 	// Where the dump names no code object, a kernel's name and address place the program.
 	for _, f := range within[-1] {
-		if i := slices.IndexFunc(kernels, f.isNamedAs); i >= 0 {
-			bias, last := f.address-kernels[i].Address, kernels[len(kernels)-1]
-			holds := func(pc uint64) bool { return pc-bias < last.Address+last.Size }
-			d.modules = append(d.modules, &module{bias: bias, holds: holds, open: d.program})
+		if k, ok := given.named(f.name); ok {
+			bias := f.address - k.Address
+			d.modules = append(d.modules, &module{bias: bias, holds: func(pc uint64) bool { return pc-bias < given.end }, open: given.open})
 		}
 	}
 }
 
-func (d *Dump) program() (*inspect.File, error) { return d.options.Program, nil }
+// givenCode is the program that the user gave, which may be nil.
+type givenCode struct {
+	file   *inspect.File
+	byName map[string]inspect.Kernel // by symbol, and by demangled name with no spaces
+	starts map[uint64]bool
+	end    uint64 // of the last kernel
+}
 
-// standIn makes the user's program the module's code if it has one of the
+func newGivenCode(file *inspect.File) *givenCode {
+	g := &givenCode{file: file, byName: map[string]inspect.Kernel{}, starts: map[uint64]bool{}}
+	if file == nil {
+		return g
+	}
+	for _, k := range file.Kernels() {
+		g.byName[k.Name], g.byName[withoutSpaces(demangle.Filter(k.Name))] = k, k
+		g.starts[k.Address] = true
+		g.end = max(g.end, k.Address+k.Size)
+	}
+	return g
+}
+
+// withoutSpaces drops what demanglers differ in.
+func withoutSpaces(name string) string { return strings.ReplaceAll(name, " ", "") }
+
+func (g *givenCode) open() (*inspect.File, error) { return g.file, nil }
+
+func (g *givenCode) named(name string) (inspect.Kernel, bool) {
+	k, ok := g.byName[withoutSpaces(name)]
+	if !ok { // a compiler may have told us the name without its parameters
+		bare, _, _ := strings.Cut(name, "(")
+		k, ok = g.byName[bare]
+	}
+	return k, ok && name != ""
+}
+
+// standIn makes the given program the module's code if it has one of the
 // functions that the dump places in the module. Addresses alone are alike in
 // many code objects, so without names it serves only the faulting one.
-func (d *Dump) standIn(m *module, kernels []inspect.Kernel, functions []amdFunction, faulting bool) {
-	fits := faulting && len(functions) == 0
-	for _, f := range functions {
-		fits = fits || slices.ContainsFunc(kernels, func(k inspect.Kernel) bool {
-			return k.Address == f.address-m.bias && (f.isNamedAs(k) || f.name == "" && faulting)
-		})
+func (d *Dump) standIn(given *givenCode, m *module, functions []amdFunction, faulting bool) {
+	fits := func(f amdFunction) bool {
+		if k, ok := given.named(f.name); ok {
+			return k.Address == f.address-m.bias
+		}
+		return faulting && f.name == "" && given.starts[f.address-m.bias]
 	}
-	if fits {
-		m.open = d.program
+	if faulting && len(functions) == 0 || slices.ContainsFunc(functions, fits) {
+		m.open = given.open
 		return
 	}
 	for _, f := range functions {
-		if i := slices.IndexFunc(kernels, f.isNamedAs); i >= 0 {
-			d.note("The given file has %s at %#x, and the code that ran had it at %#x. What is shown is wrong unless its instructions are the same.",
-				kernels[i].Name, kernels[i].Address, f.address-m.bias)
-			m.bias, m.open = f.address-kernels[i].Address, d.program
+		if k, ok := given.named(f.name); ok {
+			d.problem("The given file has %s at %#x, and the code that ran had it at %#x. What is shown is wrong unless its instructions are the same.",
+				k.Name, k.Address, f.address-m.bias)
+			m.bias, m.open = f.address-k.Address, given.open
 			return
 		}
 	}
-	if faulting {
-		d.note("The given file is not the code that ran, and is not used: it has no %s at %#x.",
+	if faulting && len(functions) > 0 {
+		d.problem("The given file is not the code that ran, and is not used: it has no %.200q at %#x.",
 			cmp.Or(functions[0].name, "kernel"), functions[0].address-m.bias)
 	}
 }
 
-// isNamedAs reports whether a symbol is the function's. Demanglers differ in
-// their spacing, so that is not compared.
-func (f amdFunction) isNamedAs(k inspect.Kernel) bool {
-	tight := func(name string) string { return strings.ReplaceAll(name, " ", "") }
-	return f.name != "" && (f.name == k.Name || tight(f.name) == tight(demangle.Filter(k.Name, demangle.LLVMStyle)))
+// problem notes something that is left out or in doubt, unless there are many notes already.
+func (d *Dump) problem(format string, args ...any) {
+	const most = 16
+	if len(d.Notes) < most {
+		d.note(format, args...)
+	} else {
+		d.note("There are more such problems than are listed.")
+	}
 }
 
 // openCodeObject reads a code object from where its URI leads.

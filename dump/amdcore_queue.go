@@ -154,7 +154,7 @@ func (c *amdCore) newQueue(entry record) *amdQueue {
 		descriptor: c.memory.record(entry.u64(24), descriptorBytes),
 	}
 	if q.agent == nil || q.agent.xccs == 0 || q.agent.xccs > maxXCCs {
-		c.problem("Queue %d is left out: the entry of its GPU is missing or damaged.", q.id)
+		c.dump.problem("Queue %d is left out: the entry of its GPU is missing or damaged.", q.id)
 		return nil
 	}
 	var err error
@@ -167,17 +167,8 @@ func (c *amdCore) newQueue(entry record) *amdQueue {
 			return q
 		}
 	}
-	c.problem("The queues of GPU %d are left out: how %s saves its waves is not known.", q.agent.id, q.agent.processor)
+	c.dump.problem("The queues of GPU %d are left out: how %s saves its waves is not known.", q.agent.id, q.agent.processor)
 	return nil
-}
-
-// problem notes something that is left out, unless there are many such notes already.
-func (c *amdCore) problem(format string, args ...any) {
-	if len(c.dump.Notes) < maxNotes {
-		c.dump.note(format, args...)
-	} else {
-		c.dump.note("More is left out than is listed here.")
-	}
 }
 
 func (c *amdCore) readQueue(q *amdQueue) error {
@@ -187,10 +178,7 @@ func (c *amdCore) readQueue(q *amdQueue) error {
 			return err
 		}
 		if err != nil {
-			c.problem("The waves of queue %d on GPU %d are left out: %v.", q.id, q.agent.id, err)
-		}
-		if len(c.dump.Waves)+c.missing+len(waves) > maxAMDWaves {
-			return fmt.Errorf("%w: the core file has over %d waves", ErrLimit, maxAMDWaves)
+			c.dump.problem("The waves of queue %d on GPU %d are left out: %v.", q.id, q.agent.id, err)
 		}
 		for _, w := range waves {
 			if !w.add() {
@@ -248,6 +236,9 @@ func (q *amdQueue) walk(stack []byte, xcc uint32, top uint64) (waves []*amdWave,
 				in.U32() // a second state word
 			}
 			continue
+		}
+		if len(q.core.dump.Waves)+q.core.missing+len(waves) == maxAMDWaves {
+			return nil, 0, fmt.Errorf("%w: the core file has over %d waves", ErrLimit, maxAMDWaves)
 		}
 		if q.layout.major == 9 {
 			top -= gfx9Gap

@@ -2,11 +2,13 @@ package dump_test
 
 import (
 	"bytes"
+	"debug/elf"
 	"flag"
 	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,4 +93,111 @@ func TestRandomCoresReadAsInAMDsLibrary(t *testing.T) {
 		}
 		assert.Equal(t, want, got.String(), "seed %d: processor %d, version %d, set up %v", seed, core.version, core.abi, core.setUp)
 	}
+}
+
+func TestThreadsOfACore(t *testing.T) {
+	c := blurCore(t, blurURI)
+	ttmps := &c.xccs[0][0].waves[0].ttmps
+	ttmps[8], ttmps[9] = 62, 4 // the last workgroup in x, which has 8 of 16 columns
+	ttmps[11] |= 1
+	w := readDump(t, c.bytes(), dump.Options{}).Waves[0]
+	assert.Equal(t, &dump.Index{62, 4, 0}, w.Block)
+	thread, ok := w.Thread(11)
+	assert.True(t, ok)
+	assert.Equal(t, dump.Index{3, 1, 2}, thread)
+	_, ok = w.Thread(32)
+	assert.False(t, ok)
+}
+
+func TestCoreCutAnywhere(t *testing.T) {
+	c, _ := randomCore(3)
+	data := c.bytes()
+	whole := map[uint64]*dump.Wave{}
+	for _, w := range readDump(t, data, dump.Options{}).Waves {
+		whole[w.Stop.PC] = w
+	}
+	partial := false
+	for end := 4; end < len(data); end += 211 {
+		d, err := dump.Read(bytes.NewReader(data[:end]), dump.Options{})
+		if err != nil {
+			require.ErrorIs(t, err, dump.ErrMalformed)
+			require.Less(t, end, 800, "the note is whole")
+			continue
+		}
+		require.Contains(t, d.Notes[0], "cut short")
+		if len(d.Waves) < len(whole) {
+			require.Contains(t, d.Notes[1], "lacks")
+			partial = partial || len(d.Waves) > 0
+		}
+		for _, w := range d.Waves {
+			require.Equal(t, whole[w.Stop.PC].Stop, w.Stop)
+			require.Equal(t, registerBytes(whole[w.Stop.PC], "v1"), registerBytes(w, "v1"))
+		}
+	}
+	assert.True(t, partial)
+}
+
+func TestCoresThatAreNotUnderstood(t *testing.T) {
+	c := blurCore(t, blurURI)
+	c.version = 120500
+	assert.Contains(t, readDump(t, c.bytes(), dump.Options{}).Notes[0], "how gfx1250 saves its waves is not known")
+
+	c = blurCore(t, blurURI)
+	c.xccs[0][0].vgprs += 8
+	d := readDump(t, c.bytes(), dump.Options{})
+	assert.Empty(t, d.Waves)
+	assert.Contains(t, d.Notes[0], "their control stack lists")
+
+	host := bytes.Replace(c.bytes(), []byte("AMDGPU"), []byte("OTHERS"), 1)
+	host[18] = byte(elf.EM_X86_64)
+	_, err := dump.Read(bytes.NewReader(host), dump.Options{})
+	assert.ErrorIs(t, err, dump.ErrNotDump)
+
+	huge := c.bytes()
+	copy(huge[len(huge)-len(c.saveArea(c.xccs[0]))+4:], pack(uint32(1<<30)))
+	_, err = dump.Read(bytes.NewReader(huge), dump.Options{})
+	assert.ErrorIs(t, err, dump.ErrLimit)
+}
+
+// fuzzAMD reads all that a dump gives but its code, since a mutated URI could name any file.
+func fuzzAMD(f *testing.F) {
+	options := withProgram(f, "testdata/amd/d5.hsaco")
+	f.Fuzz(func(t *testing.T, data []byte) {
+		d, err := dump.Read(bytes.NewReader(data), options)
+		if err != nil {
+			return
+		}
+		defer func() { require.NoError(t, d.Close()) }()
+		for _, w := range d.Waves[:min(len(d.Waves), 4)] {
+			if w.Target.String() == "amdgpu" {
+				require.Equal(t, pack(w.Stop.PC), registerBytes(w, "pc"))
+			}
+			require.LessOrEqual(t, w.Lanes, 64)
+			registerBytes(w, "v0")
+			w.Thread(3)
+			for space := target.Global; space <= target.PrivateWave; space++ {
+				w.State.ReadMemory(space, 3, 6, make([]byte, 12))
+			}
+		}
+	})
+}
+
+func FuzzAMDCore(f *testing.F) {
+	for _, version := range []int{90010, 90402, 110000, 120000} {
+		c := blurCore(f, blurURI)
+		c.version, c.code = version, c.code[:64]
+		if version > 100000 {
+			g := builtGroup{lanes: 32, vgprs: 8, sgprs: 128}
+			g.waves = []builtWave{c.wave(&g, codeAt, 1)}
+			c.xccs[0][0] = g
+		}
+		f.Add(c.bytes())
+	}
+	fuzzAMD(f)
+}
+
+func FuzzAgentText(f *testing.F) {
+	f.Add(regexp.MustCompile(` \[[2-9]\].*|(?m:^ +0x0[01][2-9a-f]0.*\n)`).ReplaceAll(amdFixture(f, "agent-gfx90a.txt"), nil))
+	f.Add([]byte(oldAgentText))
+	fuzzAMD(f)
 }
