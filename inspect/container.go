@@ -165,15 +165,15 @@ func (c *Container) Close() error {
 // host file, or something unknown.
 func (c *Container) Alone() bool { return len(c.Images) > 0 && c.Images[0].alone }
 
-// Select returns the images of an architecture, in any letter case. If none is
-// spelt so, it returns those for the same processor whose features do not
-// differ: "sm_90" finds sm_90a, and "gfx90a" finds gfx90a:xnack-. Damaged parts
-// are always among them, since they may have held more.
+// Select returns the images of an architecture, in any letter case. A plain
+// processor finds its variants too: "sm_90" finds sm_90a, and "gfx90a" finds
+// gfx90a:xnack-. A variant that no image has finds those that do not contradict
+// it. Damaged parts are always among them, since they may have held more.
 func (c *Container) Select(arch string) []Image {
 	arch = strings.ToLower(arch)
-	matches := func(img Image) bool { return img.Err == nil && img.Arch == arch }
-	if !slices.ContainsFunc(c.Images, matches) {
-		matches = func(img Image) bool { return agrees(img.Arch, arch) }
+	matches := func(img Image) bool { return img.Arch == arch }
+	if processorOf(arch) == arch || !slices.ContainsFunc(c.Images, matches) {
+		matches = func(img Image) bool { return img.Arch == arch || agrees(img.Arch, arch) }
 	}
 	return slices.DeleteFunc(slices.Clone(c.Images), func(img Image) bool { return img.Err == nil && !matches(img) })
 }
@@ -184,22 +184,22 @@ func agrees(have, want string) bool {
 		_, err = t.WithProcessor(want)
 		return err == nil
 	}
-	haveParts, wantParts := strings.Split(have, ":"), strings.Split(want, ":")
 	opposite := strings.NewReplacer("+", "-", "-", "+")
-	for _, feature := range wantParts[1:] {
-		if slices.Contains(haveParts, opposite.Replace(feature)) {
+	for _, feature := range strings.Split(want, ":")[1:] {
+		if strings.Contains(have, ":"+opposite.Replace(feature)) {
 			return false
 		}
 	}
-	return processorOf(haveParts[0]) == processorOf(wantParts[0])
+	return processorOf(have) == processorOf(want)
 }
 
-// processorOf drops the letter of sm_90a and sm_100f. That of gfx90a is a digit.
+// processorOf drops AMD's features, and the letter of sm_90a and sm_100f. That of gfx90a is a digit.
 func processorOf(arch string) string {
 	if strings.Contains(arch, "_") {
 		return strings.TrimRight(arch, "af")
 	}
-	return arch
+	processor, _, _ := strings.Cut(arch, ":")
+	return processor
 }
 
 func (img Image) target() (target.Target, error) {

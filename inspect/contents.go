@@ -11,6 +11,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // maxAbbreviationBytes bounds what a compressed .debug_abbrev may expand to.
@@ -65,10 +66,10 @@ func (c *Contents) read(img Image) error {
 			}
 		}
 	}
-	return c.readNames(img, file)
+	return c.readNames(file)
 }
 
-func (c *Contents) readNames(img Image, file *elffile.File) error {
+func (c *Contents) readNames(file *elffile.File) error {
 	table := file.IndexOfType(elf.SHT_SYMTAB)
 	if table == 0 {
 		table = file.IndexOfType(elf.SHT_DYNSYM)
@@ -78,14 +79,16 @@ func (c *Contents) readNames(img Image, file *elffile.File) error {
 		return err
 	}
 	var kernelName func(arch.Symbol) string
-	if t, err := img.target(); err == nil { // host code may be for any machine
-		kernelName = arch.Ref(t).Spec().Container.KernelName
+	for _, t := range target.All() {
+		if t.Machine() == file.Machine {
+			kernelName = arch.Ref(t).Spec().Container.KernelName
+		}
 	}
 	for _, s := range symbols {
 		if s.IsUndefined() || s.Section >= len(file.Sections) {
 			continue
 		}
-		if s.Type() == elf.STT_FUNC {
+		if s.Type() == elf.STT_FUNC || s.CodeSize > 0 {
 			c.Functions = append(c.Functions, s.Name)
 		}
 		if kernelName == nil {

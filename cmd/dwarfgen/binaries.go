@@ -26,7 +26,8 @@ type binaries struct {
 	path   string
 	stderr io.Writer
 	images []inspect.Image
-	chosen bool // by a flag
+	chosen bool   // by a flag
+	arch   string // as --arch gives it, in lower case
 
 	options inspect.OpenOptions
 
@@ -51,6 +52,7 @@ func openImages(cmd *cobra.Command, path string) (b *binaries, err error) {
 	b.images = b.Images
 	var wanted []string
 	if arch, _ := cmd.Flags().GetString("arch"); arch != "" { // a command may lack the flags
+		b.arch = strings.ToLower(arch)
 		b.images, wanted = b.Select(arch), append(wanted, "for "+printable(arch))
 	}
 	if number, _ := cmd.Flags().GetUint("image"); cmd.Flags().Changed("image") {
@@ -142,7 +144,7 @@ func (b *binaries) narrow(hostNeedsLines bool) error {
 		return errors.New("the archive or container holds no binary for any target")
 	case len(code) == 0:
 		return fmt.Errorf("there is no machine code to read in its %s", summarize(b.images))
-	case len(names) > 1:
+	case len(names) > 1 && !slices.Contains(names, b.arch):
 		return wrongCallf("it holds code for %s; choose with --arch", strings.Join(names, ", "))
 	}
 	b.images = code
@@ -181,11 +183,20 @@ func (b *binaries) candidates(function string) []int {
 	}
 	switch {
 	case named != nil:
-		return named
+		return b.preferExact(named)
 	case described != nil:
-		return described
+		return b.preferExact(described)
 	}
 	return all
+}
+
+// preferExact leaves out the images for sm_90a, say, if sm_90 was asked for and some are for that.
+func (b *binaries) preferExact(indexes []int) []int {
+	exact := slices.DeleteFunc(slices.Clone(indexes), func(i int) bool { return b.images[i].Arch != b.arch })
+	if len(exact) == 0 {
+		return indexes
+	}
+	return exact
 }
 
 // load opens one image, once.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,6 +65,9 @@ func list(b *binaries, stdout io.Writer, asJSON bool, directory string) (outcome
 	if len(images) == 0 {
 		return listNothing(b)
 	}
+	// Nearly all of the heap is the buffer for the largest image, and by default
+	// garbage would grow to as much again.
+	defer debug.SetGCPercent(debug.SetGCPercent(10))
 	out := bufio.NewWriter(stdout)
 	for _, img := range images {
 		entry, err := describeImage(b, img, directory)

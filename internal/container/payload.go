@@ -53,7 +53,10 @@ type expander struct {
 	mutex         sync.Mutex
 	holds         *payload
 	packed, plain []byte
-	err           error
+	// The sizes of its largest payloads so far. Buffers that grew step by step
+	// would leave several times as much garbage.
+	mostPacked, mostPlain int
+	err                   error
 }
 
 // payload reads as the bytes that compressed data stands for.
@@ -69,7 +72,9 @@ func (f *finder) expanded(p part, size uint64, codec codec) (part, error) {
 	if max(size, p.size()) > maxPayloadBytes {
 		return part{}, fmt.Errorf("%w: a compressed payload is larger than %d MiB", limit.Err, maxPayloadBytes>>20)
 	}
-	p.Data = io.NewSectionReader(&payload{p.Data, int(size), codec, &f.expanders[p.depth]}, 0, int64(size))
+	e := &f.expanders[p.depth]
+	e.mostPacked, e.mostPlain = max(e.mostPacked, int(p.size())), max(e.mostPlain, int(size))
+	p.Data = io.NewSectionReader(&payload{p.Data, int(size), codec, e}, 0, int64(size))
 	return p, nil
 }
 
@@ -88,7 +93,8 @@ func (p *payload) ReadAt(into []byte, offset int64) (int, error) {
 }
 
 func (e *expander) expand(p *payload) error {
-	e.packed, e.plain = resized(e.packed, int(p.packed.Size())), resized(e.plain, p.size)
+	e.packed = resized(e.packed, int(p.packed.Size()), e.mostPacked)
+	e.plain = resized(e.plain, p.size, e.mostPlain)
 	if _, err := io.ReadFull(io.NewSectionReader(p.packed, 0, p.packed.Size()), e.packed); err != nil {
 		return err
 	}
@@ -102,9 +108,9 @@ func (e *expander) expand(p *payload) error {
 }
 
 // resized returns a buffer of a size, with any content.
-func resized(buffer []byte, size int) []byte {
+func resized(buffer []byte, size, capacity int) []byte {
 	if size > cap(buffer) {
-		return make([]byte, size)
+		return make([]byte, size, capacity)
 	}
 	return buffer[:size]
 }
