@@ -60,7 +60,7 @@ func TestVerifyOnVendorFiles(t *testing.T) {
 	}
 	warnings := map[string][]string{
 		"intel":  {"elf-header-alignment", "elf-segment-over-code", "kernel-symbol", "scope-empty"},
-		"nvidia": {"unit-bounds"},
+		"nvidia": {"unit-bounds", "location-from-zero"},
 	}
 	for _, path := range corpusFiles(t, everyBinary...) {
 		name := strings.TrimPrefix(filepath.ToSlash(path), "../testdata/")

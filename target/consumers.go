@@ -51,12 +51,14 @@ var amdConsumers = arch.Consumers{
 }
 
 var nvidiaConsumers = arch.Consumers{
-	InlinedCallOpcode: 0x90,
-	InlinedNameOpcode: 0x91,
-	VirtualRegister:   ptxRegister,
-	AddressClasses:    map[uint64]string{1: "code", 2: "register", 3: "special register", 9: "surface", 10: "texture", 11: "sampler"},
-	InstructionAlign:  8,
-	UnorderedSymbols:  true,
+	InlinedCallOpcode:  0x90,
+	InlinedNameOpcode:  0x91,
+	VirtualRegister:    ptxRegister,
+	AddressClasses:     map[uint64]string{1: "code", 2: "register", 3: "special register", 9: "surface", 10: "texture", 11: "sampler"},
+	InstructionAlign:   8,
+	UnorderedSymbols:   true,
+	UnalignedSegments:  true,
+	InexactCIEPointers: true,
 	Demands: []arch.Demand{
 		{
 			Check: "nvidia-producer", Error: true,
@@ -76,7 +78,24 @@ var nvidiaConsumers = arch.Consumers{
 	},
 }
 
-var x86Consumers = arch.Consumers{InstructionAlign: 1}
+var x86Consumers = arch.Consumers{InstructionAlign: 1, OtherRegisters: otherX86Registers()}
+
+// otherX86Registers follows the DWARF register numbers of the x86-64 psABI.
+func otherX86Registers() map[uint64]string {
+	names := map[uint64]string{
+		49: "rflags", 50: "es", 51: "cs", 52: "ss", 53: "ds", 54: "fs", 55: "gs", 58: "fs.base", 59: "gs.base",
+		62: "tr", 63: "ldtr", 64: "mxcsr", 65: "fcw", 66: "fsw",
+	}
+	for _, file := range []struct {
+		prefix              string
+		first, count, dwarf uint64
+	}{{"st", 0, 8, 33}, {"mm", 0, 8, 41}, {"k", 0, 8, 118}, {"r", 16, 16, 130}} {
+		for i := range file.count {
+			names[file.dwarf+i] = fmt.Sprint(file.prefix, file.first+i)
+		}
+	}
+	return names
+}
 
 var ptxName = regexp.MustCompile(`^%[a-zA-Z_]+[0-9]*$`)
 

@@ -85,3 +85,12 @@ func TestViewFindsSourceBesideTheBinaryAndKeepsOldOutput(t *testing.T) {
 	assert.Contains(t, string(page), "y[i] = clampf(t, r);")
 	assert.Contains(t, string(page), "S2R R4, SR_TID.X")
 }
+
+func TestVerifyAllow(t *testing.T) {
+	const wrong = "../../testdata/intel/subroutines/module.zebin"
+	got := invoke("", "verify", "--strict", "--allow", "function-empty,nvidia-producer", wrong)
+	assert.Zero(t, got.status)
+	assert.Contains(t, got.stdout, "0 errors, 0 warnings, 1 allowed\n")
+	assert.Equal(t, exitFailed, invoke("", "verify", "--allow", "frame-base", wrong).status)
+	assert.Equal(t, exitWrongCall, invoke("", "verify", "--allow", "nonesuch", wrong).status)
+}

@@ -18,12 +18,18 @@ type Consumers struct {
 	// VirtualRegister spells a DWARF number that stands for a register of the
 	// vendor's virtual ISA, or returns "". It may be nil.
 	VirtualRegister func(number uint64) string
+	// OtherRegisters names, by DWARF number, those that compilers use and the API does not offer.
+	OtherRegisters map[uint64]string
 	// AddressClasses names the values of DW_AT_address_class that are no address space.
 	AddressClasses map[uint64]string
 	// InstructionAlign divides every instruction's offset.
 	InstructionAlign uint64
 	// UnorderedSymbols is set where local and global symbols are mixed by design.
 	UnorderedSymbols bool
+	// UnalignedSegments is set where the loader copies segments, and so takes them at any offset.
+	UnalignedSegments bool
+	// InexactCIEPointers is set where the debugger takes a pointer into a CIE for one to its start.
+	InexactCIEPointers bool
 
 	Demands []Demand
 }

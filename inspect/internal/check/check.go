@@ -40,6 +40,7 @@ type checker struct {
 	Result
 	img     *image.Image
 	program *model.Program
+	symbols symbols
 	counts  map[string]int
 	allowed []string
 	// unplaced is set where code addresses are not final without relocations.
@@ -96,6 +97,8 @@ func (c *checker) checkContent() {
 			c.fault(err)
 		}
 	}
+	c.symbols = indexSymbols(c.img)
+	c.checkDiscarded()
 	c.checkEntries()
 	c.checkScopes()
 	c.checkKernels()

@@ -29,12 +29,16 @@ func (c *checker) checkEntries() {
 	for _, u := range c.program.Units {
 		c.checkUnit(u)
 		c.unitHasBase = c.hasBase(u)
+		discarded := discardedEntries(u)
 		for i, e := range u.Entries {
 			if !checked[e.Abbreviation] {
 				checked[e.Abbreviation] = true
 				c.checkAbbreviation(u, e)
 			}
 			for f := range u.Fields(e) {
+				if !discarded[i] {
+					c.checkFieldRelocation(u, e, f)
+				}
 				c.checkField(u, i, f)
 				if to, ok := referent(u, f); ok && f.Attr == dwarf.AttrType {
 					noteContained(contains, u, e, to)
@@ -69,7 +73,7 @@ func (c *checker) checkAbbreviation(u *model.Unit, e scan.Entry) {
 		if slices.ContainsFunc(e.Attrs[:i], func(s scan.AttrSpec) bool { return s.Attr == spec.Attr }) {
 			c.report(repeatedAttr, place, "%s has %s twice", tagName(e.Tag), attrName(spec.Attr))
 		}
-		if spec.Form.Version() > u.Version {
+		if spec.Form.Version() > u.Version && !spec.GNU {
 			c.report(newerForm, place, "form %#x of %s is from DWARF %d, in a unit of version %d",
 				uint16(spec.Form), attrName(spec.Attr), spec.Form.Version(), u.Version)
 		}
@@ -84,7 +88,6 @@ func (c *checker) checkAbbreviation(u *model.Unit, e scan.Entry) {
 
 func (c *checker) checkField(u *model.Unit, index int, f scan.Field) {
 	e := u.Entries[index]
-	c.checkFieldRelocation(u, e, f)
 	if to, ok := referent(u, f); ok {
 		c.checkReference(u, index, f, to)
 	}
@@ -212,8 +215,10 @@ func mayRefer(from dwarf.Tag, attr dwarf.Attr, to dwarf.Tag) bool {
 	case dwarf.AttrType:
 		return isType(to)
 	case dwarf.AttrAbstractOrigin:
-		callsIt := from == dwarf.TagInlinedSubroutine || from >= firstVendorTag
-		return to == from && from != dwarf.TagInlinedSubroutine || to == dwarf.TagSubprogram && callsIt
+		if from == dwarf.TagInlinedSubroutine {
+			return to == dwarf.TagSubprogram
+		}
+		return to == from || from >= firstVendorTag
 	}
 	return true
 }

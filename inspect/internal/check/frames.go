@@ -44,7 +44,7 @@ func (c *checker) checkFrameTable(table *callframe.Table) error {
 }
 
 func (c *checker) checkFDE(f *callframe.FDE) error {
-	if f.Pointer != uint64(f.CIE.Offset) {
+	if f.Pointer != uint64(f.CIE.Offset) && !c.program.Spec().Consumers.InexactCIEPointers {
 		return &callframe.Error{Offset: f.Offset, Err: fmt.Errorf("its CIE pointer is %#x, where no CIE starts", f.Pointer)}
 	}
 	survey, err := f.Survey()
@@ -53,7 +53,7 @@ func (c *checker) checkFDE(f *callframe.FDE) error {
 	}
 	c.checkFrameExpressions(f.Offset, f.CIE, survey)
 	place, code := inSection{".debug_frame", f.Offset}, model.Range{Low: f.Low, High: f.High}
-	if c.program.HasDiscarded && c.program.MayBeDiscarded(code) {
+	if c.program.MayBeDiscarded(code) {
 		return nil
 	}
 	c.needAddress(place.name, scan.Span{Offset: f.LowField, Size: f.CIE.AddressSize})

@@ -72,13 +72,14 @@ func overlaps[T any](pieces []model.Piece[T], found func(earlier, later model.Pi
 }
 
 func (c *checker) checkSegments() {
+	mapped := !arch.Ref(c.img.Target).Spec().Consumers.UnalignedSegments
 	for i, p := range c.img.Segments {
 		place := text(fmt.Sprint("segment ", i))
 		switch {
 		case p.Type != elf.PT_LOAD:
 		case p.Filesz > p.Memsz:
 			c.report(badSegment, place, "it has %#x bytes in the file and only %#x in memory", p.Filesz, p.Memsz)
-		case p.Align > 1 && p.Filesz > 0 && p.Off%p.Align != p.Vaddr%p.Align:
+		case mapped && p.Align > 1 && p.Filesz > 0 && p.Off%p.Align != p.Vaddr%p.Align:
 			c.report(badSegment, place, "offset %#x and address %#x differ modulo its alignment %#x", p.Off, p.Vaddr, p.Align)
 		case p.Off == 0 && p.Filesz > 0 && c.img.CodeAt(p.Vaddr) != nil:
 			c.report(segmentOverCode, place, "it maps the ELF header at %#x, where %s is", p.Vaddr, c.img.CodeAt(p.Vaddr).Name)

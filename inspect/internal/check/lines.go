@@ -23,7 +23,9 @@ func (c *checker) checkLines() {
 		}
 	}
 	overlaps(pieces, func(a, b model.Piece[*model.Sequence]) {
-		c.report(overlappingRows, c.pc(b.Low), "the sequences over %s and %s overlap", c.span(a.Range), c.span(b.Range))
+		if a.Range != b.Range || a.Value.Table == b.Value.Table && !c.isFolded(a.Low) {
+			c.report(overlappingRows, c.pc(b.Low), "the sequences over %s and %s overlap", c.span(a.Range), c.span(b.Range))
+		}
 	})
 	c.checkStatements()
 }
@@ -46,7 +48,9 @@ func (c *checker) checkFiles() []int {
 func (c *checker) checkTable(t *model.Table) {
 	place := inSection{".debug_line", t.Offset}
 	for _, field := range t.Addresses {
-		c.needAddress(place.name, field)
+		if len(t.Discarded) == 0 || c.img.Debug(place.name).RelocationAt(field.Offset) != nil { // nvlink drops theirs
+			c.needAddress(place.name, field)
+		}
 	}
 	for _, field := range t.Strings {
 		c.needOffset(place.name, field, "")
@@ -85,10 +89,15 @@ func (c *checker) checkSequence(s *model.Sequence) bool {
 	return true
 }
 
-// checkRowsInUnit lets a sequence run across the padding between functions.
+// checkRowsInUnit lets a sequence run across the padding between functions, at
+// whose start gcc may leave a row. Of a function that it folds, lld keeps the
+// rows and drops the range.
 func (c *checker) checkRowsInUnit(s *model.Sequence, u *model.Unit) {
+	if c.isFolded(s.Low) && !u.Code.Covers(model.Range{Low: s.Low, High: s.Low + 1}) {
+		return
+	}
 	for i, row := range s.Rows {
-		if row.Line != 0 && !s.RowRange(i).Empty() && !u.Code.Covers(model.Range{Low: row.PC, High: row.PC + 1}) {
+		if row.Line != 0 && !s.RowRange(i).Empty() && len(u.Code.Overlapping(model.Range{Low: max(row.PC, 1) - 1, High: row.PC + 1})) == 0 {
 			c.report(rowOutsideUnit, c.pc(row.PC), "the row for line %d lies outside the ranges of the unit at .debug_info+%#x", row.Line, u.Offset)
 			return
 		}

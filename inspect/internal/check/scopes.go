@@ -22,8 +22,6 @@ func (c *checker) checkScopes() {
 		place := inInfo(u.Offset)
 		for _, r := range u.Ranges {
 			c.checkRange(place, subject{kind: "unit"}, r, false)
-		}
-		for _, r := range u.Code {
 			all = append(all, model.Piece[*model.Unit]{Range: r, Value: u})
 		}
 		if hasFunctions[u] && u.Ranges == nil {
@@ -34,7 +32,9 @@ func (c *checker) checkScopes() {
 		}
 	}
 	overlaps(all, func(a, b model.Piece[*model.Unit]) {
-		c.report(overlappingScope, inInfo(b.Value.Offset), "the unit shares %s with the unit at %#x", c.pc(b.Low), a.Value.Offset)
+		if a.Value != b.Value && a.Range != b.Range { // a linker gives copies one range
+			c.report(overlappingScope, inInfo(b.Value.Offset), "the unit shares %s with the unit at %#x", c.pc(b.Low), a.Value.Offset)
+		}
 	})
 }
 
@@ -54,6 +54,7 @@ func (c *checker) checkScope(s *model.Scope) {
 	}
 	switch {
 	case !sound || len(s.Code) > 0:
+	case s.Kind == model.Function && c.isEmptyInTruth(s):
 	case s.Kind == model.Function && len(s.Ranges) > 0:
 		c.report(emptyFunction, place, "%s has the empty range %s", name, c.span(s.Ranges[0]))
 	case s.Kind == model.Function:
@@ -133,7 +134,7 @@ func (c *checker) checkApart(siblings []*model.Scope) {
 		shared := c.span(model.Range{Low: b.Low, High: min(a.High, b.High)})
 		if a.Value == b.Value {
 			c.report(overlappingScope, inInfo(b.Value.Entry), "%s lists %s twice", scopeSubject(b.Value), shared)
-		} else {
+		} else if !c.areCopies(a, b) {
 			c.report(overlappingScope, inInfo(b.Value.Entry), "%s shares %s with %s", scopeSubject(b.Value), shared, scopeSubject(a.Value))
 		}
 	})
@@ -192,8 +193,8 @@ func (c *checker) checkAranges() {
 		}
 		for _, r := range set.Ranges {
 			indexed[u] = append(indexed[u], rangeOf(r))
-			if c.img.CodeAt(r.Low) == nil {
-				continue // data may be listed too
+			if !c.listsCode(r) {
+				continue
 			}
 			c.needAddress(place.name, r.Field)
 			if u.Ranges != nil && !u.Code.Covers(rangeOf(r)) {
@@ -202,6 +203,12 @@ func (c *checker) checkAranges() {
 		}
 	}
 	c.checkIndexed(indexed)
+}
+
+// listsCode leaves out data, which rustc lists too, and which may be at 0 like the code.
+func (c *checker) listsCode(r scan.CodeRange) bool {
+	relocation := c.img.Debug(".debug_aranges").RelocationAt(r.Field.Offset)
+	return c.img.CodeAt(r.Low) != nil && (relocation == nil || relocation.Target == nil || relocation.Target.IsCode())
 }
 
 // checkIndexed reports functions that their unit's set leaves out.

@@ -69,7 +69,7 @@ func (c *checker) checkExpression(place fmt.Stringer, name subject, key expressi
 	for _, number := range x.registers {
 		if file, n := spec.FileOfNumber(number); file != nil && file.Lanes != 0 && key.lanes != 0 && file.Lanes != key.lanes {
 			c.report(unknownRegister, place, "%s uses %s as numbered for %d lanes, in code for %d", name, file.Name(n), file.Lanes, key.lanes)
-		} else if where.RegisterName(spec, number) == "" {
+		} else if where.RegisterName(spec, number) == "" && spec.Consumers.OtherRegisters[number] == "" {
 			c.report(unknownRegister, place, "%s uses register %d, which %s does not have", name, number, c.Target)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -25,8 +26,8 @@ type Image struct {
 	Segments []elf.ProgHeader
 	Sections []*Section
 	Code     []*Section // those with code, by Base
-	// Moved is set if code sections overlap in the file, and so have a Base
-	// that is not their address.
+	// Moved is set if code sections overlap in the file, each other or discarded
+	// code, and so have a Base that is not their address.
 	Moved bool
 	// HasEHFrame is set if call frames are described outside .debug_frame.
 	HasEHFrame bool
@@ -138,9 +139,28 @@ func (img *Image) addSection(index int, from *elffile.Section) (err error) {
 	return img.expand(s, from)
 }
 
-// placeCode moves code sections apart if any overlap. They are spread as
-// widely as 32-bit addresses allow, so that an offset past the end of one
-// kernel does not pass for a place in the next.
+// awaitsLoader reports whether the file is linked, and its rows get their
+// addresses only when it is loaded. nvlink leaves out the relocations for code
+// that it discards, whose rows then stay at 0.
+func (img *Image) awaitsLoader() bool {
+	return img.Linked() && arch.Ref(img.Target).Spec().Container.LoaderRelocates &&
+		(img.File.Section(".rela.debug_line") != nil || img.File.Section(".rel.debug_line") != nil)
+}
+
+// placeEmptyCode moves empty sections off address 0, where the range of a
+// function with no code would read as the end of its list.
+func (img *Image) placeEmptyCode(at uint64) {
+	for _, s := range img.Sections {
+		if s.IsCode() && s.Size == 0 {
+			s.Base = at
+		}
+	}
+}
+
+// placeCode moves code sections apart if any overlap, and off address 0 if
+// discarded code may be there. They are spread as widely as 32-bit addresses
+// allow, so that an offset past the end of one kernel does not pass for a place
+// in the next.
 func (img *Image) placeCode() error {
 	var top, total uint64
 	for _, s := range img.Sections {
@@ -156,6 +176,13 @@ func (img *Image) placeCode() error {
 	for i := 1; i < len(img.Code); i++ {
 		img.Moved = img.Moved || img.Code[i].Addr < img.Code[i-1].Addr+img.Code[i-1].Size
 	}
+	first := 1 // of the sections to move
+	if len(img.Code) > 0 && img.Code[0].Addr == 0 && img.awaitsLoader() {
+		img.Moved, first = true, 0
+	}
+	if !img.Linked() && len(img.Code) > 0 {
+		img.placeEmptyCode(top)
+	}
 	if !img.Moved {
 		return nil
 	}
@@ -163,7 +190,7 @@ func (img *Image) placeCode() error {
 	if top < math.MaxInt32 && top+total < math.MaxInt32 {
 		gap = max(1, (math.MaxInt32-top-total)/uint64(len(img.Code)))
 	}
-	for _, s := range img.Code[1:] {
+	for _, s := range img.Code[first:] {
 		if s.Base = top + gap; s.Base+s.Size < top {
 			return fault.Whole(fault.ELF, "code sections overlap at the top of the address space")
 		}

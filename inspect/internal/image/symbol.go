@@ -11,7 +11,7 @@ var le = binary.LittleEndian
 // Symbol is one entry of the symbol table.
 type Symbol struct {
 	Name         string
-	Info         byte
+	Info, Other  byte
 	SectionIndex elf.SectionIndex
 	Section      *Section // nil if it is in none
 	Value, Size  uint64
@@ -29,7 +29,7 @@ func (img *Image) readSymbols() error {
 	img.Symbols = make([]Symbol, len(symbols))
 	for i, s := range symbols {
 		img.Symbols[i] = img.place(Symbol{
-			Name: s.Name, Info: s.Info, Value: s.Value, Size: s.Size,
+			Name: s.Name, Info: s.Info, Other: s.Other, Value: s.Value, Size: s.Size,
 			SectionIndex: cmp.Or(s.Special, elf.SectionIndex(s.Section)), Section: img.section(uint64(s.Section)),
 		}, s.CodeSize)
 	}

@@ -1,51 +1,40 @@
 package model
 
-import (
-	"cmp"
-	"debug/elf"
-	"slices"
-)
+import "math"
 
 // A linker that discards a function, as unused or as a repeated COMDAT, leaves
-// its debug information behind at address 0. From there it may reach into real code.
+// its debug information behind with an address that marks it:
+//
+//	bfd, lld   0, but 1 in .debug_ranges and .debug_loc, where 0 ends a list
+//	gold       the function's offset in its section
+//	lld        -1 or -2, in release 11 and under -z dead-reloc-in-nonalloc
+//	nvlink     0, and no relocation
+//
+// From there it may reach into real code, so it is set aside as it is read.
 
 // MayBeDiscarded reports whether r starts where discarded code is left.
 func (p *Program) MayBeDiscarded(r Range) bool {
 	img := p.Image
-	linked := img.Type == elf.ET_EXEC || img.Type == elf.ET_DYN
-	return r.Low == 0 && linked && len(img.Code) > 0 && img.CodeAt(0) == nil
-}
-
-// isDiscarded tells a function that a linker discarded from one whose address
-// is wrong: its rows are at 0 too, and no code of its name goes without rows.
-func (p *Program) isDiscarded(f *Scope) bool {
-	if len(f.Ranges) == 0 || !p.MayBeDiscarded(f.Ranges[0]) || f.Unit.Table == nil || !f.Unit.Table.startsAtZero {
+	if !img.Linked() || len(img.Code) == 0 {
 		return false
 	}
-	if p.onDemand {
-		return true // lookups can use neither
-	}
-	if p.withoutRows == nil {
-		p.withoutRows = map[string]bool{}
-		for _, s := range p.Image.Functions {
-			if rest := p.whole.sequenceAt.From(s.PC); len(rest) == 0 || rest[0].Low >= s.PC+s.Size {
-				p.withoutRows[s.Name] = true
-			}
-		}
-	}
-	return len(p.whole.sequenceAt) > 0 && !p.withoutRows[cmp.Or(f.LinkageName, f.Name)]
+	highest := uint64(math.MaxUint64) >> (64 - 8*img.WordSize())
+	return r.Low < img.Code[0].Base || r.Low >= highest-1 && img.CodeAt(r.Low) == nil
 }
 
-// dropDiscarded removes the ranges and the rows of a unit's discarded functions.
-func (p *Program) dropDiscarded(u *Unit) {
-	if !u.hasDiscarded {
-		return
+// isDiscarded reports whether a function's code is gone.
+func (p *Program) isDiscarded(f *Scope) bool {
+	return len(f.Ranges) > 0 && p.MayBeDiscarded(f.Ranges[0])
+}
+
+func (p *Program) setDiscardedAside(t *Table) {
+	kept := t.Sequences[:0]
+	for _, s := range t.Sequences {
+		if p.MayBeDiscarded(s.Range) {
+			t.Discarded = append(t.Discarded, s)
+		} else {
+			kept = append(kept, s)
+		}
 	}
-	p.HasDiscarded = true
-	u.Ranges = slices.DeleteFunc(u.Ranges, p.MayBeDiscarded)
-	u.Code = Union(u.Ranges)
-	if !u.Table.dropped {
-		u.Table.dropped = true
-		u.Table.Sequences = slices.DeleteFunc(u.Table.Sequences, func(s *Sequence) bool { return p.MayBeDiscarded(s.Range) })
-	}
+	t.Sequences = kept
 }

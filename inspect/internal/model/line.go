@@ -28,11 +28,10 @@ type Table struct {
 	Users     int     // how many units do
 	Files     []*File // by number; nil for 0 before version 5
 	Sequences []*Sequence
+	Discarded []*Sequence // of code that a linker discarded; not among the Sequences
 
-	reading      step
-	spellings    []string // of the Files' paths, with any "." and ".." left in
-	startsAtZero bool     // a sequence may be of discarded code
-	dropped      bool     // and those have been removed
+	reading   step
+	spellings []string // of the Files' paths, with any "." and ".." left in
 }
 
 // File returns the file with a number, or nil. The table may be nil.
@@ -183,6 +182,7 @@ func (p *Program) readTable(t *Table) error {
 			p.checkApart(".debug_line", address)
 		}
 		p.readInlineSpans(t)
+		p.setDiscardedAside(t)
 		return nil
 	})
 }
@@ -203,17 +203,16 @@ func (p *Program) addSequences(t *Table, lines *scan.Lines) {
 			s.Sorted = s.Sorted && row.PC <= s.RowRange(i).High
 		}
 		t.Sequences = append(t.Sequences, s)
-		t.startsAtZero = t.startsAtZero || p.MayBeDiscarded(s.Range)
 	}
 }
 
 // checkApart refuses to guess which of several kernels at one address a
-// field means.
+// field means. Where 0 marks discarded code, one with no relocation means none.
 func (p *Program) checkApart(section string, address scan.Span) {
 	if !p.Image.Moved {
 		return
 	}
-	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil || r.Target != nil && !r.Target.IsCode() {
+	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil && !p.MayBeDiscarded(Range{}) || r != nil && r.Target != nil && !r.Target.IsCode() {
 		p.reader.faults = append(p.reader.faults, fault.At(fault.Unrelocated, section, address.Offset,
 			"kernels share an address, and no relocation says which of them is meant"))
 	}

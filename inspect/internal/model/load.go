@@ -109,12 +109,12 @@ func (p *Program) divide() {
 	var pieces []Piece[*part]
 	for _, u := range p.Units {
 		pt, before := &part{units: []*Unit{u}}, len(pieces)
-		for _, r := range Union(slices.DeleteFunc(slices.Clone(u.Ranges), p.MayBeDiscarded)) {
+		for _, r := range u.Code {
 			pieces = append(pieces, Piece[*part]{r, pt})
 		}
 		if len(pieces) == before {
 			pt = &p.rest
-			if len(u.Ranges) > 0 || u.Root.Tag == dwarf.TagTypeUnit || u.Root.Tag == dwarf.TagPartialUnit {
+			if u.Ranges != nil || u.Root.Tag == dwarf.TagTypeUnit || u.Root.Tag == dwarf.TagPartialUnit {
 				continue // it has no code
 			}
 			pt.units = append(pt.units, u)
@@ -180,7 +180,7 @@ func (p *Program) readPart(pt *part) error {
 			return err
 		}
 		for _, s := range t.Sequences {
-			if s.Closed && s.Sorted && !p.MayBeDiscarded(s.Range) {
+			if s.Closed && s.Sorted {
 				sequences = append(sequences, Piece[*Sequence]{s.Range, s})
 			}
 		}

@@ -42,8 +42,6 @@ type Program struct {
 
 	// Faults lists damage that spoils one part and leaves the rest readable.
 	Faults []error
-	// HasDiscarded is set if functions that a linker discarded were left out.
-	HasDiscarded bool
 
 	kernelAt Index[*Kernel]
 	symbolAt Index[*image.Symbol]
@@ -57,12 +55,11 @@ type Program struct {
 	variableFaults []error
 
 	// mu is held while anything is read, and guards what follows.
-	mu          sync.Mutex
-	reader      *reader
-	finder      *debugfile.Finder // nil if other files are not looked for
-	units       []*Unit           // of every file, by offset
-	demangled   map[frameName]string
-	withoutRows map[string]bool // symbols, filled on first use
+	mu        sync.Mutex
+	reader    *reader
+	finder    *debugfile.Finder // nil if other files are not looked for
+	units     []*Unit           // of every file, by offset
+	demangled map[frameName]string
 }
 
 // Spec opens the program's target.
@@ -70,7 +67,11 @@ func (p *Program) Spec() *arch.Spec { return arch.Ref(p.Target).Spec() }
 
 // Format returns how to decode the expressions of a unit.
 func (p *Program) Format(u *Unit) expr.Format {
-	return expr.Format{AddressSize: u.AddressSize, OffsetSize: u.OffsetSize, Vendor: p.Spec().Evaluation.Operators}
+	format := expr.Format{AddressSize: u.AddressSize, OffsetSize: u.OffsetSize, Vendor: p.Spec().Evaluation.Operators}
+	if u.Version == 2 { // it refers to entries as to code
+		format.OffsetSize = u.AddressSize
+	}
+	return format
 }
 
 // Context returns what a unit's expressions mean something in. The unit may be nil.

@@ -103,7 +103,6 @@ func (p *Program) readScopes(u *Unit) error {
 		}
 		return nil
 	})
-	p.dropDiscarded(u)
 	return p.reader.takeError()
 }
 
@@ -127,7 +126,7 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope
 			}
 		}
 		if p.isDiscarded(s) {
-			u.hasDiscarded = true
+			u.Discarded = append(u.Discarded, s)
 			return nil
 		}
 	}

@@ -16,18 +16,18 @@ type Unit struct {
 	Root      *dwarf.Entry
 	Producer  string
 	Base      uint64  // what its lists count from
-	Ranges    []Range // as written, nil if it gives none; Code is their union
+	Ranges    []Range // as written but for discarded code, nil if it gives none; Code is their union
 	Code      Set
 	Table     *Table // nil for none
 	Lanes     int    // 0 if not said
 	Variables []*Variable
+	Discarded []*Scope // functions that a linker discarded, without what lies in them
 
-	directory    string // where it was compiled
-	scanning     step   // of its Entries
-	reading      step   // of its scopes
-	scopes       []*Scope
-	split        *Unit // which stands in for a skeleton; nil for none
-	hasDiscarded bool
+	directory string // where it was compiled
+	scanning  step   // of its Entries
+	reading   step   // of its scopes
+	scopes    []*Scope
+	split     *Unit // which stands in for a skeleton; nil for none
 }
 
 // addUnits reads the root entries of one file's units, and finds its line tables.
@@ -61,7 +61,7 @@ func (p *Program) addUnit(framing *scan.Unit) (u *Unit, err error) {
 	u.Producer, _ = u.Root.Val(dwarf.AttrProducer).(string)
 	u.directory, _ = u.Root.Val(dwarf.AttrCompDir).(string)
 	u.Base, _ = u.Root.Val(dwarf.AttrLowpc).(uint64)
-	u.Ranges = r.ranges(&r.lineage(u, u.RootEntry)[0])
+	u.Ranges = slices.DeleteFunc(r.ranges(&r.lineage(u, u.RootEntry)[0]), p.MayBeDiscarded)
 	u.Code = Union(u.Ranges)
 	return u, r.takeError()
 }

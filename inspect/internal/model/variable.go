@@ -1,15 +1,11 @@
 package model
 
 import (
-	"cmp"
 	"debug/dwarf"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 )
-
-// variableCost is the memory that a variable takes.
-const variableCost = 160
 
 // Variable is a variable or a parameter. What it takes from an abstract origin
 // is filled in.
@@ -113,19 +109,20 @@ func (p *Program) readVariables() error {
 			return nil
 		})
 	}
+	var concrete []*Scope
 	for _, s := range p.Scopes {
 		u, index := p.findEntry(s.Entry)
 		if s.Kind == Function {
 			s.FrameBase = p.reader.locations(p.reader.lineage(u, u.Entries[index])[:1], dwarf.AttrFrameBase)
 		}
 		if u.Entries[index].Has(dwarf.AttrAbstractOrigin) {
-			p.addOmitted(s, present)
+			concrete = append(concrete, s)
 		}
 		if p.reader.err != nil {
-			break
+			return p.reader.takeError()
 		}
 	}
-	return p.reader.takeError()
+	return p.addOmitted(concrete, present)
 }
 
 func (p *Program) addVariable(u *Unit, e scan.Entry, scope *Scope, present map[instance]bool) {
@@ -187,27 +184,4 @@ func (v *Variable) sharedBytes() int {
 		n += len(block) + len(text)
 	}
 	return n
-}
-
-// addOmitted gives a scope the variables that only its origin mentions, and
-// puts them all in the origin's order.
-func (p *Program) addOmitted(s *Scope, present map[instance]bool) {
-	home, index := p.findEntry(s.Origin)
-	if home == nil {
-		return
-	}
-	for e := range home.Children(index) {
-		if p.reader.spend(1); p.reader.err != nil {
-			return
-		}
-		if !isVariable(e.Tag) || !e.Has(dwarf.AttrName) || present[instance{s.Frame, e.Offset}] {
-			continue
-		}
-		v := p.readVariable(home, e, s)
-		v.Origin, v.Omitted = e.Offset, true
-		s.Variables = append(s.Variables, v)
-		p.reader.spend(variableCost)
-	}
-	// One with no origin has 0, which wraps to come last.
-	slices.SortStableFunc(s.Variables, func(a, b *Variable) int { return cmp.Compare(a.Origin-1, b.Origin-1) })
 }

@@ -40,15 +40,16 @@ func Aranges(section []byte) ([]ArangeSet, error) {
 			return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set has a bad length, version or address size")
 		}
 		body.Bytes(uint64((set.Offset - body.Pos()) & (2*size - 1))) // pairs are aligned within the set
-		for {
+		// Discarded code of no size looks like the end, and readers go on past it.
+		ended := false
+		for body.Left() >= 2*size {
 			r := readCodeRange(&body, size)
-			if body.Failed() {
-				return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set does not end with a pair of zeros")
+			if ended = r.Low == 0 && r.High == 0; !ended {
+				set.Ranges = append(set.Ranges, r)
 			}
-			if r.Low == 0 && r.High == 0 {
-				break
-			}
-			set.Ranges = append(set.Ranges, r)
+		}
+		if !ended {
+			return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set does not end with a pair of zeros")
 		}
 		sets = append(sets, set)
 	}
