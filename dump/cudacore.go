@@ -1,10 +1,318 @@
 package dump
 
 import (
+	"cmp"
+	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
-func (d *Dump) readCUDACore(*io.SectionReader) error {
-	return fmt.Errorf("%w: CUDA's core dumps are not read", ErrNotDump)
+// The section types of a CUDA core dump, from cudacoredump.h. Each section but
+// the device table and global memory belongs to an entry of a table: sh_link is
+// that table, and sh_info the entry.
+//
+//	device ┬ context ─ module ─ image
+//	       ├ grid ─ parameters, constant banks
+//	       └ SM ─ block ┬ shared memory
+//	                    └ warp ┬ uniform registers and predicates
+//	                           └ lane ─ local memory, registers, predicates, backtrace
+const (
+	cudaManagedMemory elf.SectionType = elf.SHT_LOUSER + 1 + iota
+	cudaGlobalMemory
+	cudaLocalMemory
+	cudaSharedMemory
+	cudaRegisters
+	_ // an image as it was before it was loaded
+	cudaLoadedImage
+	cudaBacktrace
+	cudaDeviceTable
+	cudaContextTable
+	cudaSMTable
+	cudaGridTable
+	cudaBlockTable
+	cudaWarpTable
+	cudaLaneTable
+	cudaModuleTable
+	cudaPredicates
+	cudaParameters
+	cudaUniformRegisters
+	cudaUniformPredicates
+	cudaBankTable
+)
+
+const (
+	maxCUDAWaves   = 1 << 20
+	maxCUDAModules = 1 << 16
+	maxTableBytes  = 1 << 20 // of a table, a backtrace or a lane's registers
+	// entryBytes covers every field that is read. Entries grow with the driver,
+	// and what an older one lacks reads as 0.
+	entryBytes = 64
+)
+
+// cudaExceptions names CUDBGException_t, from cudadebugger.h of CUDA 13.2.
+var cudaExceptions = map[uint32]string{
+	4: "warp illegal instruction", 5: "warp out-of-range address", 6: "warp misaligned address",
+	7: "warp invalid address space", 8: "warp invalid PC", 9: "warp hardware stack overflow",
+	10: "device illegal address", cudaAssert: "warp assert", 14: "warp illegal address",
+	17: "cluster out-of-range address", 18: "cluster block not present", 19: "warp stack canary",
+	20: "warp tensor memory access check", 21: "warp tensor memory leak", 22: "warp call requires newer driver",
+	23: "warp misaligned PC", 24: "warp PC overflow", 25: "warp misaligned register",
+	26: "warp illegal instruction encoding", 27: "warp illegal instruction parameter", 28: "warp out-of-range register",
+	29: "warp invalid constant address", 30: "warp MMU fault", 31: "warp arrive", 32: "cluster poison",
+	33: "warp API stack error", 34: "warp block not present", 35: "warp user stack overflow",
+}
+
+const cudaAssert = 12
+
+func exceptionName(code uint32) string {
+	if code == 0 {
+		return ""
+	}
+	return cmp.Or(cudaExceptions[code], fmt.Sprintf("exception %d", code))
+}
+
+// cudaCore is an open CUDA core dump.
+type cudaCore struct {
+	*Dump
+	file *elffile.File
+	// The sections that belong to a table are a list, from first[table] on
+	// through next. Both hold indexes of sections, and 0 ends the list.
+	first, next []uint32
+	global      []*elffile.Section // by address
+	// recent has the table of each type that was read last. Sections follow the
+	// order of the tree, so that is nearly always the one needed next.
+	recent map[elf.SectionType]table
+}
+
+// table is a section that has been read.
+type table struct {
+	index     uint32
+	data      []byte
+	entrySize int
+}
+
+func (t table) len() int { return len(t.data) / max(t.entrySize, 1) }
+
+func (t table) entry(i int) *entry {
+	var e entry
+	copy(e[:], t.data[i*t.entrySize:][:t.entrySize])
+	return &e
+}
+
+// entry is the start of a table's entry. Its methods take a field's offset.
+type entry [entryBytes]byte
+
+func (e *entry) u32(at int) uint32 { return uint32(cursor.Uint(e[at : at+4])) }
+func (e *entry) u64(at int) uint64 { return cursor.Uint(e[at : at+8]) }
+func (e *entry) xyz(at int) Index  { return Index{e.u32(at), e.u32(at + 4), e.u32(at + 8)} }
+
+// owner is an entry of a table, as that which some sections belong to.
+type owner struct{ table, entry uint32 }
+
+func (d *Dump) readCUDACore(source *io.SectionReader) error {
+	d.progress("reading the section table", 0, 0)
+	file, err := elffile.Read(source, source.Size())
+	if errors.Is(err, elffile.ErrMalformed) {
+		return malformed("%w", err)
+	} else if err != nil {
+		return err
+	}
+	if d.options.Program != nil {
+		d.note("A CUDA core dump holds its code, so the given file is not used.")
+	}
+	c := &cudaCore{Dump: d, file: file, recent: map[elf.SectionType]table{}}
+	if err := cmp.Or(c.index(), c.readWarps()); err != nil {
+		return err
+	}
+	if file.Truncated != nil {
+		return c.salvage()
+	}
+	if file.IndexOfType(cudaDeviceTable) == 0 {
+		return malformed("it has no table of devices")
+	}
+	if len(d.Waves) == 0 {
+		d.note("No kernel was running when the dump was made.")
+	}
+	return nil
+}
+
+// index lists each table's sections, the global memory and the modules.
+func (c *cudaCore) index() error {
+	sections := c.file.Sections
+	c.first, c.next = make([]uint32, len(sections)), make([]uint32, len(sections))
+	var imageBytes uint64
+	for i := len(sections) - 1; i > 0; i-- {
+		s := &sections[i]
+		if s.Link != 0 && uint64(s.Link) < uint64(len(sections)) {
+			c.first[s.Link], c.next[i] = uint32(i), c.first[s.Link]
+		}
+		switch s.Type {
+		case cudaGlobalMemory, cudaManagedMemory:
+			c.global = append(c.global, s)
+		case cudaLoadedImage:
+			image := c.file.Open(s.Offset, s.Size)
+			if imageBytes += uint64(image.Size()); imageBytes > c.file.Size {
+				return malformed("its modules overlap")
+			}
+			// The last module comes first, since the driver's own are loaded before the program's.
+			if err := c.addModule(fmt.Sprintf("module %d", s.Info), image); err != nil {
+				return err
+			}
+		}
+	}
+	slices.SortStableFunc(c.global, func(a, b *elffile.Section) int { return cmp.Compare(a.Addr, b.Addr) })
+	return nil
+}
+
+// addModule takes a cubin whose sections have their load addresses. Those of
+// kernels that never ran are at 0.
+func (c *cudaCore) addModule(name string, image *io.SectionReader) error {
+	if len(c.modules) == maxCUDAModules {
+		return fmt.Errorf("%w: the dump has more than %d modules", ErrLimit, maxCUDAModules)
+	}
+	code := sync.OnceValue(func() (loaded []elffile.Section) {
+		if file, err := elffile.Read(image, image.Size()); err == nil {
+			for _, s := range file.Sections {
+				if s.Has(elf.SHF_EXECINSTR) && s.Addr != 0 {
+					loaded = append(loaded, elffile.Section{Addr: s.Addr, Size: s.Size})
+				}
+			}
+		}
+		return loaded
+	})
+	c.modules = append(c.modules, &module{
+		name: name,
+		holds: func(pc uint64) bool {
+			return slices.ContainsFunc(code(), func(s elffile.Section) bool { return pc-s.Addr < s.Size })
+		},
+		open: func() (*inspect.File, error) {
+			return inspect.ReadWith(io.NewSectionReader(image, 0, image.Size()), inspect.OpenOptions{SymbolsSuffice: true})
+		},
+	})
+	return nil
+}
+
+// table reads the section with an index. It is empty unless the section is whole and of the type.
+func (c *cudaCore) table(index uint32, kind elf.SectionType) table {
+	if index == 0 || uint64(index) >= uint64(len(c.file.Sections)) {
+		return table{}
+	}
+	if t := c.recent[kind]; t.index == index {
+		return t
+	}
+	s := &c.file.Sections[index]
+	if s.Type != kind || s.Entsize == 0 || max(s.Size, s.Entsize) > maxTableBytes {
+		return table{}
+	}
+	data, _ := c.file.Contents(s)
+	c.recent[kind] = table{index, data, int(s.Entsize)}
+	return c.recent[kind]
+}
+
+// ownerOf returns the entry that a section belongs to, or nil if that is in no
+// table of the type.
+func (c *cudaCore) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
+	s := &c.file.Sections[index]
+	t := c.table(s.Link, kind)
+	if uint64(s.Info) >= uint64(t.len()) {
+		return owner{}, nil
+	}
+	return owner{s.Link, s.Info}, t.entry(int(s.Info))
+}
+
+// part returns the index of an owner's section of a type, or 0.
+func (c *cudaCore) part(of owner, kind elf.SectionType) uint32 {
+	// A real table has some hundred sections.
+	const mostSections = 1 << 12
+	for i, n := c.first[of.table], 0; i != 0 && n < mostSections; i, n = c.next[i], n+1 {
+		if s := &c.file.Sections[i]; s.Type == kind && s.Info == of.entry {
+			return i
+		}
+	}
+	return 0
+}
+
+// entries visits the entries of an owner's table of a type.
+func (c *cudaCore) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *entry] {
+	return func(yield func(owner, *entry) bool) {
+		t := c.table(c.part(of, kind), kind)
+		for i := range t.len() {
+			if !yield(owner{t.index, uint32(i)}, t.entry(i)) {
+				return
+			}
+		}
+	}
+}
+
+// readWarps adds each warp that has a lane left, then the faults of those that have none.
+func (c *cudaCore) readWarps() error {
+	var tableBytes uint64
+	faulted := map[owner]bool{} // by SM
+	for i := range c.file.Sections {
+		s := &c.file.Sections[i]
+		if s.Type != cudaLaneTable {
+			continue
+		}
+		if len(c.Waves) == maxCUDAWaves {
+			return fmt.Errorf("%w: the dump has more than %d warps", ErrLimit, maxCUDAWaves)
+		}
+		if tableBytes += min(s.Size, maxTableBytes); tableBytes > c.file.Size && c.file.Truncated == nil {
+			return malformed("its tables of lanes overlap")
+		}
+		c.progress("reading warps", int64(i), int64(len(c.file.Sections)))
+		if w, sm := c.readWarp(uint32(i)); w != nil {
+			c.add(w)
+			faulted[sm] = faulted[sm] || w.Exception != ""
+		} else if s.Size != 0 && c.file.Truncated == nil {
+			c.note("Some warps are left out, because their tables are damaged.")
+		}
+	}
+	devices := c.table(uint32(c.file.IndexOfType(cudaDeviceTable)), cudaDeviceTable)
+	for i := range min(devices.len(), maxCUDADevices) {
+		for at, sm := range c.entries(owner{devices.index, uint32(i)}, cudaSMTable) {
+			if !faulted[at] {
+				c.addSMFault(deviceName(devices.entry(i))+", ", targetOf(devices.entry(i)), sm)
+			}
+		}
+	}
+	return nil
+}
+
+const maxCUDADevices = 64
+
+func deviceName(device *entry) string { return fmt.Sprintf("device %d", device.u32(24)) }
+
+// targetOf names the device's processor if that is one of the known ones.
+func targetOf(device *entry) target.Target {
+	if t, err := target.NVIDIA.WithProcessor(fmt.Sprintf("sm_%d%d", device.u32(56), device.u32(60))); err == nil {
+		return t
+	}
+	return target.NVIDIA
+}
+
+// addSMFault adds a wave with no lanes for an SM's exception, if it has one. The
+// SM keeps it even when the warp has exited.
+func (c *cudaCore) addSMFault(device string, t target.Target, sm *entry) {
+	exception, hasPC, pc := exceptionName(sm.u32(8)), sm.u32(12) != 0, sm.u64(16)
+	if exception == "" || len(c.Waves) >= maxCUDAWaves {
+		return
+	}
+	name := fmt.Sprintf("%sSM %d", device, sm.u32(0))
+	if !hasPC {
+		c.note("An exception has no PC, and its warp is not in the dump: %s.", exception)
+		return
+	}
+	c.add(&Wave{
+		Name: name, Target: t, Lanes: warpLanes, State: new(warp), Stop: target.Stop{PC: pc}, Exception: exception,
+		Notes: []string{"The warp that faulted is not in the dump, so its threads, callers and values are not known."},
+	})
 }

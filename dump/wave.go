@@ -2,6 +2,7 @@ package dump
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -31,17 +32,56 @@ type Wave struct {
 	Notes []string
 
 	dump *Dump
-	// paths is nil where the lanes in the register "exec" are all at Stop.PC.
-	paths []path
+	// trace and faulted are those of [inspect.Stopped].
+	trace   func(lane int) []uint64
+	faulted uint64
+	// callers tells apart waves that came to one PC through different calls, where that is cheap to know.
+	callers string
 	// thread returns the index of a lane's thread. It is nil if the dump does not say.
 	thread func(lane int) (Index, bool)
 }
 
-// path is the lanes of a wave that share a PC.
-type path struct {
-	pc     uint64
-	lanes  uint64 // a mask
-	active bool
+// Stopped returns the wave in the form that can be unwound and explained.
+func (w *Wave) Stopped() inspect.Stopped {
+	return inspect.Stopped{
+		Stop: w.Stop, Exception: w.Exception, Target: w.Target, State: w.State, Lanes: w.Lanes,
+		Code: w.dump.codeAt, Trace: w.trace, Faulted: w.faulted,
+	}
+}
+
+// Faulted reports whether the wave stopped for a reason of its own, and not
+// only because another did.
+func (w *Wave) Faulted() bool {
+	const fromOutside = target.CauseHostTrap | target.CauseContextSave | target.CauseWaveStart | target.CauseWaveEnd | target.CauseSingleStep
+	return w.Exception != "" || w.Stop.Causes&^fromOutside != 0
+}
+
+// Group puts together waves that stopped in one place for one reason. Groups
+// that faulted come first, and otherwise the larger before the smaller.
+func Group(waves []*Wave) [][]*Wave {
+	type key struct {
+		stop               target.Stop
+		exception, callers string
+	}
+	var groups [][]*Wave
+	indexes := map[key]int{}
+	for _, w := range waves {
+		k := key{w.Stop, w.Exception, w.callers}
+		if _, known := indexes[k]; !known {
+			indexes[k], groups = len(groups), append(groups, nil)
+		}
+		groups[indexes[k]] = append(groups[indexes[k]], w)
+	}
+	slices.SortStableFunc(groups, func(a, b []*Wave) int {
+		switch {
+		case a[0].Faulted() == b[0].Faulted():
+			return len(b) - len(a)
+		case a[0].Faulted():
+			return -1
+		}
+		return 1
+	})
+	return groups
 }
 
 // Thread returns the index in its block of a lane's thread, and false if the

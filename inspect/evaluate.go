@@ -48,8 +48,11 @@ type Wave struct {
 // Evaluation holds the variables in scope at a place.
 type Evaluation struct {
 	Lanes   []int            // those that each variable has a value for
-	Frames  []EvaluatedFrame // the inline chain, innermost frame first
+	Frames  []EvaluatedFrame // innermost first
 	Globals []Variable       // those that have a location
+	// Incomplete says why there may be callers beyond Frames. It is nil for a
+	// whole stack, and where real calls are not followed.
+	Incomplete error
 }
 
 // EvaluatedFrame is a frame and its variables: the function's own, then those
@@ -57,6 +60,7 @@ type Evaluation struct {
 type EvaluatedFrame struct {
 	Frame
 	Variables []Variable
+	Call
 }
 
 // Variable is a variable or a parameter, with its values.
@@ -69,16 +73,20 @@ type Variable struct {
 }
 
 // Evaluate reads the variables that are in scope at a place, for each of the
-// given lanes. A value that cannot be read is no error: it says why itself.
+// given lanes. A value that cannot be read is no error: it says why itself. The
+// frames are the inline chain; [Stopped] follows real calls too.
 func (f *File) Evaluate(at Place, wave Wave, lanes ...int) (*Evaluation, error) {
 	e, err := f.newEvaluator(at, wave, f.Target())
 	if err != nil {
 		return nil, err
 	}
-	return e.evaluate(lanes)
+	if err := checkLanes(lanes, e.Lanes); err != nil {
+		return nil, err
+	}
+	return evaluate(&Stack{Frames: e.inlineChain()}, lanes)
 }
 
-// evaluator holds what all variables at one place share.
+// evaluator holds what all variables in one real call share.
 type evaluator struct {
 	Wave
 	file    *File
@@ -91,9 +99,17 @@ type evaluator struct {
 	types   *typeReader
 
 	inPrologue func() bool
+	frameGone  func() bool
+	rules      func() (*eval.Frame, error) // of .debug_frame
+	cfas       map[int]laneCFA
 
-	frame    *eval.Frame // the rules of .debug_frame, once looked for
-	frameErr error
+	// A caller's registers are found through its callee, and are not known if
+	// that is nil. Only some lanes may be in the call; nil means all.
+	isCaller bool
+	callee   *evaluator
+	lanes    []int
+	// left is set if the lanes were at the place once, and have returned since.
+	left bool
 }
 
 func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, error) {
@@ -105,7 +121,7 @@ func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, e
 	}
 	e := &evaluator{
 		Wave: wave, file: f, program: f.program, target: t, spec: arch.Ref(t).Spec(), at: at,
-		budget: &eval.Budget{Limit: maxEvaluationSteps},
+		budget: &eval.Budget{Limit: maxEvaluationSteps}, cfas: map[int]laneCFA{},
 	}
 	built := e.builtLanes()
 	if wave.Lanes != 0 && built != 0 && wave.Lanes != built {
@@ -115,6 +131,8 @@ func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, e
 		return nil, fmt.Errorf("%w: a wave of %d lanes; the most is %d", ErrLimit, e.Lanes, maxLanes)
 	}
 	e.inPrologue = sync.OnceValue(e.precedesPrologueEnd)
+	e.frameGone = sync.OnceValue(e.inEpilogue)
+	e.rules = sync.OnceValues(e.findRules)
 	e.types = newTypeReader(f.program, e.budget)
 	e.vendor = arch.Wave{Processor: arch.Ref(t).Processor(), Lanes: e.Lanes, Register: registersOf(wave.State), Memory: e.readMemory}
 	return e, nil
@@ -174,22 +192,50 @@ func (e *evaluator) readMemory(a arch.Access, into []byte) bool {
 		a.Space == arch.SpaceGeneric && e.State.ReadMemory(target.Global, a.Lane, a.Address, into)
 }
 
-func (e *evaluator) evaluate(lanes []int) (*Evaluation, error) {
+// checkLanes takes a count of 0 for one that is not known.
+func checkLanes(lanes []int, count int) error {
 	for _, lane := range lanes {
-		if count := cmp.Or(e.Lanes, maxLanes); lane < 0 || lane >= count {
-			return nil, fmt.Errorf("lane %d %w: the wave has lanes 0 to %d", lane, ErrNotFound, count-1)
+		if count = cmp.Or(count, maxLanes); lane < 0 || lane >= count {
+			return fmt.Errorf("lane %d %w: the wave has lanes 0 to %d", lane, ErrNotFound, count-1)
 		}
 	}
-	result := &Evaluation{Lanes: slices.Clone(lanes)}
+	return nil
+}
+
+// inlineChain returns the frames at the evaluator's place.
+func (e *evaluator) inlineChain() []*StackFrame {
 	if !e.at.valid {
-		return result, nil
+		return nil
 	}
-	for _, frame := range e.program.AppendFrames(nil, e.at.pc) {
-		result.Frames = append(result.Frames, EvaluatedFrame{frameOf(frame), e.variables(inScope(frame.Scope), lanes)})
+	shown := e.at
+	if e.isCaller { // it is evaluated a byte before its return address
+		shown.Offset, shown.Address = shown.Offset+1, shown.Address+1
 	}
-	result.Globals = e.variables(e.globals(), lanes)
-	if e.budget.Exhausted() {
-		return nil, fmt.Errorf("%w: the variables at %s take more than %d steps to evaluate; ask for fewer lanes", ErrLimit, e.at, maxEvaluationSteps)
+	chain := e.program.AppendFrames(nil, e.at.pc)
+	frames := make([]*StackFrame, len(chain))
+	for i, from := range chain {
+		call := Call{Binary: e.file, Place: shown, PC: shown.Address + e.LoadBias, Inlined: i < len(chain)-1, source: from}
+		frames[i] = &StackFrame{Frame: frameOf(from), Call: call, values: e}
+	}
+	return frames
+}
+
+// evaluate reads all of a stack's variables, within one budget.
+func evaluate(stack *Stack, lanes []int) (*Evaluation, error) {
+	result := &Evaluation{Lanes: slices.Clone(lanes), Incomplete: stack.Incomplete}
+	hasGlobals := false
+	for _, f := range stack.Frames {
+		frame := EvaluatedFrame{Frame: f.Frame, Call: f.Call}
+		if e := f.values; e != nil {
+			frame.Variables = readVariables(f.objects(inScope(f.source.Scope)), lanes)
+			if !hasGlobals && f.source.Scope != nil {
+				hasGlobals, result.Globals = true, readVariables(f.objects(e.globals()), lanes)
+			}
+			if e.budget.Exhausted() {
+				return nil, fmt.Errorf("%w: the variables at %s take more than %d steps to evaluate; ask for fewer lanes", ErrLimit, e.at, maxEvaluationSteps)
+			}
+		}
+		result.Frames = append(result.Frames, frame)
 	}
 	return result, nil
 }
@@ -246,47 +292,20 @@ func (e *evaluator) globals() []*model.Variable {
 	return globals
 }
 
-func (e *evaluator) variables(list []*model.Variable, lanes []int) []Variable {
+func readVariables(objects []Object, lanes []int) []Variable {
 	var variables []Variable
-	for _, v := range list {
-		if e.budget.Exhausted() {
+	for _, o := range objects {
+		if o.in.budget.Exhausted() {
 			break
 		}
-		t := e.types.at(v.Type)
-		variables = append(variables, Variable{v.Name, t.name, v.Parameter, e.values(v, t, lanes)})
-		e.charge(len(v.Name) + len(t.name) + valueSteps*len(lanes))
+		variables = append(variables, Variable{o.Name, o.Type, o.Parameter, o.values(lanes, maxValueParts)})
+		o.in.charge(len(o.Name) + len(o.Type) + valueSteps*len(lanes))
 	}
 	return variables
 }
 
 // charge spends steps whose lack is noticed later.
 func (e *evaluator) charge(steps int) { _ = e.budget.Spend(uint64(steps)) }
-
-func (e *evaluator) values(v *model.Variable, t *valueType, lanes []int) []Value {
-	values := make([]Value, max(len(lanes), 1))
-	location, err := e.expressionOf(v, t)
-	if err != nil {
-		return slices.Repeat([]Value{missing(err)}, len(values))
-	}
-	for i := range values {
-		h := newHost(e, v, location)
-		if i < len(lanes) {
-			h.lane = lanes[i]
-		}
-		before := e.budget.Used()
-		values[i] = h.value(location, t)
-		switch {
-		case h.laneMatters && len(lanes) == 0:
-			values[i] = missing(errors.New("it depends on the lane, and there is none to show"))
-		case !h.laneMatters && i == 0:
-			if len(lanes) > 1 { // printing each lane's copy is work too
-				e.charge(int(e.budget.Used()-before) / valueSteps * len(lanes))
-			}
-			return slices.Repeat(values[:1], len(values))
-		}
-	}
-	return values
-}
 
 // expressionOf returns the expression that locates v here.
 func (e *evaluator) expressionOf(v *model.Variable, t *valueType) (expr.Expression, error) {

@@ -218,12 +218,13 @@ func TestNVCCsAddressClasses(t *testing.T) {
 			{Space: target.Private, Lane: 7, Address: 0x1008, Data: littleEndian(0x41700000_bf800000, 8)},
 		},
 	}
+	s.Registers["r6"] = slices.Repeat(littleEndian(9, 4), 32) // where ptxas put %r1
 	x := explainAt(t, openCorpus(t, "nvidia/saxpy/full.cubin"), s, 0x800)
 	assert.Equal(t, "0x7f0000000000", variableNamed(t, x, "x").Values[0].Text)
 	assert.Equal(t, "64", variableNamed(t, x, "n").Values[0].Text)
 	assert.Equal(t, "1", variableNamed(t, x, "tile").Values[0].Parts[0].Text)
 	assert.Equal(t, "{lo = -1, hi = 15}", variableNamed(t, x, "r").Values[7].String())
-	assert.ErrorContains(t, variableNamed(t, x, "i").Values[0].Err, "virtual register %r1")
+	assert.Equal(t, "9", variableNamed(t, x, "i").Values[0].Text)
 }
 
 // Whatever the vendors' compilers wrote, every variable evaluates or says why not.

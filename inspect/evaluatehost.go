@@ -1,19 +1,21 @@
 package inspect
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
-// host is the eval.Host of one variable in one lane.
+// host is the eval.Host of one variable in one lane. That of the rules of
+// .debug_frame has no variable.
 type host struct {
 	*evaluator
 	machine  eval.Machine
@@ -37,13 +39,16 @@ func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
 	return h
 }
 
-func (h *host) value(location expr.Expression, t *valueType) Value {
+func (h *host) value(location expr.Expression, path []move, t *valueType) Value {
 	l, err := h.machine.Evaluate(location)
-	if err != nil {
-		return missing(err)
-	}
 	if class := h.variable.AddressClass; class != 0 {
 		l = l.Within(class)
+	}
+	if err == nil {
+		l, err = h.follow(l, path)
+	}
+	if err != nil {
+		return missing(err)
 	}
 	return h.read(l, t)
 }
@@ -56,42 +61,86 @@ func (h *host) Lane() uint64 {
 // register returns a register's shape, and where the bytes that its number
 // stands for start.
 func (h *host) register(number uint64) (shape registerShape, start, size int, err error) {
-	file, n := h.spec.FileOfNumber(number)
-	if file == nil {
-		if virtual := h.spec.Consumers.VirtualRegister; virtual != nil && virtual(number) != "" {
-			return shape, 0, 0, fmt.Errorf("it is in the virtual register %s", virtual(number))
-		}
-		return shape, 0, 0, fmt.Errorf("%s has no register with the DWARF number %d", h.target, number)
+	known := false
+	if file, n := h.spec.FileOfNumber(number); file != nil {
+		shape, known = shapeOf(h.target, file, n), true
+	} else if h.spec.Consumers.VirtualRegister != nil {
+		shape, known = ptxShape(number)
 	}
-	shape = shapeOf(h.target, file, n)
-	if file.Vector && h.spec.Evaluation.OwnLane {
+	switch {
+	case !known:
+		return shape, 0, 0, fmt.Errorf("%s has no register with the DWARF number %d", h.target, number)
+	case shape.copies > 1 && h.spec.Evaluation.OwnLane:
 		return shape, int(h.Lane()) * shape.bytes, shape.bytes, nil
 	}
 	return shape, 0, shape.bytes * shape.copies, nil
 }
 
+// numberOf returns the DWARF number of a register that is given by name.
+func (e *evaluator) numberOf(name string) (uint64, error) {
+	r, err := e.target.ParseRegister(name)
+	if err != nil {
+		return 0, err
+	}
+	file := e.spec.FileOf(arch.Register(r), cmp.Or(e.Lanes, maxLanes))
+	if file == nil {
+		return 0, fmt.Errorf("a wave of %d lanes has no register %s", e.Lanes, name)
+	}
+	return uint64(file.Number(arch.Register(r))), nil
+}
+
 func (h *host) RegisterBytes(number uint64) (int, error) {
+	if words, isVirtual, err := h.virtualWords(number); isVirtual {
+		return virtualBytes(words), err
+	}
 	_, _, size, err := h.register(number)
 	return size, err
 }
 
 func (h *host) Register(number, offset uint64, into []byte) error {
+	words, isVirtual, err := h.virtualWords(number)
+	switch {
+	case err != nil:
+		return err
+	case isVirtual:
+		return h.readVirtual(words, offset, into)
+	}
+	return h.readReal(number, offset, into)
+}
+
+// readReal reads a register of the machine, as it is in the host's own call.
+func (h *host) readReal(number, offset uint64, into []byte) error {
 	shape, start, size, err := h.register(number)
 	switch {
 	case err != nil:
 		return err
 	case offset > uint64(size) || len(into) > size-int(offset):
 		return fmt.Errorf("the location runs past the end of register %s", shape.name)
+	case h.isCaller && h.callee == nil:
+		return fmt.Errorf("a callee may have overwritten register %s", shape.name)
+	case h.isCaller:
+		callee := h.callee.ruleHost(h.lane)
+		err = callee.readAtEntry(number, shape.name, offset, into)
+		h.laneMatters = h.laneMatters || callee.laneMatters
+		return err
 	case !h.State.ReadRegister(shape.name, start+int(offset), into):
 		return fmt.Errorf("register %s is not known", shape.name)
 	}
 	return nil
 }
 
+var errEpilogue = errors.New("the function is giving up its frame")
+
 func (h *host) Memory(number, address uint64, into []byte) error {
 	space, ok := h.spec.MemoryOfNumber(number)
 	if !ok {
 		return fmt.Errorf("%s has no address space %d", h.target, number)
+	}
+	switch {
+	case space == arch.SpaceConstant && h.spec.Evaluation.GlobalConstants && address > math.MaxUint32:
+		space = arch.SpaceGlobal
+	case space == arch.SpacePrivate && h.variable != nil && h.frameGone():
+		return errEpilogue
 	}
 	info := h.spec.SpaceOf(space)
 	if info.PointerBytes != 0 {
@@ -114,7 +163,12 @@ func (h *host) Memory(number, address uint64, into []byte) error {
 
 func (h *host) Relocate(address uint64) uint64 { return address + h.bias }
 
+var errNoUnit = errors.New("a rule of .debug_frame uses an operator that needs a unit")
+
 func (h *host) Indexed(index uint64) (uint64, error) {
+	if h.variable == nil {
+		return 0, errNoUnit
+	}
 	address, _, ok := h.variable.Unit.Address(index)
 	if !ok {
 		return 0, fmt.Errorf(".debug_addr has no entry %d", index)
@@ -123,6 +177,9 @@ func (h *host) Indexed(index uint64) (uint64, error) {
 }
 
 func (h *host) BaseType(offset uint64) (eval.Type, error) {
+	if h.variable == nil {
+		return eval.Type{}, errNoUnit
+	}
 	u := h.variable.Unit
 	if offset >= uint64(u.End-u.Offset) {
 		return eval.Type{}, errors.New("the expression refers to a type outside its unit")
@@ -153,6 +210,12 @@ func (h *host) nested(find func() (eval.Location, error)) (eval.Location, error)
 func (h *host) FrameBase() (eval.Location, error) {
 	return h.nested(func() (l eval.Location, err error) {
 		s := h.program.ScopeAt(h.at.pc)
+		switch {
+		case h.variable == nil || s == nil:
+			return l, errNoUnit
+		case h.frameGone():
+			return l, errEpilogue
+		}
 		code := s.Function.FrameBase.At(h.at.pc)
 		if len(code) == 0 {
 			return l, errors.New("the function has no frame base here")
@@ -170,24 +233,4 @@ func (h *host) FrameBase() (eval.Location, error) {
 		}
 		return h.machine.Base(l)
 	})
-}
-
-func (h *host) CFA() (eval.Location, error) {
-	return h.withFrame(func() (eval.Location, error) { return h.frame.CFA(&h.machine) })
-}
-
-func (h *host) AtEntry(register uint64) (eval.Location, error) {
-	return h.withFrame(func() (eval.Location, error) { return h.frame.AtEntry(&h.machine, register) })
-}
-
-func (h *host) withFrame(find func() (eval.Location, error)) (eval.Location, error) {
-	if h.frame == nil && h.frameErr == nil {
-		unit := h.variable.Unit
-		table := callframe.Read(h.program.Sections.Frame, unit.AddressSize)
-		h.frame, h.frameErr = eval.FindFrame(table, h.at.pc, h.program.Format(unit))
-	}
-	if h.frameErr != nil {
-		return eval.Location{}, h.frameErr
-	}
-	return h.nested(find)
 }

@@ -2,9 +2,12 @@ package inspect
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -24,17 +27,22 @@ type ExplainOptions struct {
 type Explanation struct {
 	target.Stop
 	Evaluation
-	Target target.Target
-	Place  Place
+	Exception string // see [Stopped]
+	Target    target.Target
+	Place     Place
 	// Active lists the lanes that were executing. It is nil, not empty, if the
 	// snapshot has no execution mask.
 	Active []int
+	// Others holds the stacks of lanes that are elsewhere or came through other
+	// calls. If the lanes that faulted ran on before they stopped, it starts
+	// with where they are now.
+	Others []Evaluation
 	// Notes are sentences about what is uncertain.
 	Notes []string
 }
 
 // Explain works out from a snapshot why and where its wave stopped, and
-// evaluates the variables in scope there. A PC outside the file's code is no
+// evaluates the variables there and in each caller. A PC outside the file's code is no
 // error: the explanation then has a note and no frames.
 func (f *File) Explain(s *Snapshot, options ExplainOptions) (*Explanation, error) {
 	t, err := f.targetOf(s)
@@ -47,28 +55,134 @@ func (f *File) Explain(s *Snapshot, options ExplainOptions) (*Explanation, error
 		return nil, err
 	}
 	state := newSnapshotState(spec, s.Registers, regions)
-	x := &Explanation{Target: t}
-	if x.Stop, err = t.Stop(registersOf(state), options.Convention); err != nil {
+	stop, err := t.StopIn(f.codeWords(s, state, options.AddressMask), registersOf(state), options.Convention)
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
 	}
-	if x.Place, err = f.placeOf(s, x.PC, options.AddressMask); err != nil {
-		return nil, err
-	}
-	e, err := f.newEvaluator(x.Place, Wave{state, s.LoadBias, s.Lanes, options.AddressMask}, t)
+	at, err := f.placeOf(s, stop.PC, options.AddressMask)
 	if err != nil {
 		return nil, err
 	}
-	lanes := x.chooseLanes(e, s)
-	if len(options.Lanes) > 0 {
-		lanes = options.Lanes
-	}
-	evaluation, err := e.evaluate(lanes)
+	e, err := f.newEvaluator(at, Wave{State: state, Lanes: s.Lanes}, t)
 	if err != nil {
 		return nil, err
 	}
-	x.Evaluation = *evaluation
-	x.addNotes()
+	bias := stop.PC - at.Address // the load bias, but for a PC's sign extension
+	wave := Stopped{
+		Stop: stop, Target: t, State: state, Lanes: e.Lanes, AddressMask: options.AddressMask, start: at,
+		Code: func(uint64) (*File, uint64, error) { return f, bias, nil },
+	}
+	lanes := options.Lanes
+	if len(lanes) == 0 && wave.Active() == nil {
+		lanes = lanesIn(math.MaxUint64, cmp.Or(e.Lanes, s.listedLanes(t)))
+	}
+	return wave.Explain(lanes...)
+}
+
+// codeWords reads code from the snapshot, which has any planted breakpoints, or
+// else from the file.
+func (f *File) codeWords(s *Snapshot, state State, mask target.AddressMask) target.Code {
+	return func(pc uint64) (uint32, bool) {
+		word := make([]byte, wordBytes)
+		known := state.ReadMemory(target.Global, 0, pc, word)
+		if at, err := f.placeOf(s, pc, mask); !known && err == nil && at.valid {
+			known = copy(word, f.program.Code(at.pc)) == wordBytes
+		}
+		return binary.LittleEndian.Uint32(word), known
+	}
+}
+
+// Explain evaluates every variable of every frame in the given lanes. The
+// default is the lanes that faulted or are active, and all others that have a
+// PC of their own.
+func (s Stopped) Explain(lanes ...int) (*Explanation, error) {
+	u, err := s.unwinder()
+	if err != nil {
+		return nil, err
+	}
+	if e, _, err := u.enter(s.PC, nil, false); err == nil {
+		u.Lanes = e.Lanes
+	}
+	x := &Explanation{Stop: s.Stop, Exception: s.Exception, Target: s.Target, Active: u.Active()}
+	faulted := x.Active
+	if s.Faulted != 0 {
+		faulted = lanesIn(s.Faulted, maxLanes)
+	}
+	if len(lanes) == 0 {
+		lanes = u.defaultLanes(faulted)
+	}
+	stacks, err := u.stacks(lanes)
+	if err != nil {
+		return nil, err
+	}
+	if s.Trace == nil {
+		stacks = asOneWave(stacks, lanes)
+	} else if stacks, err = x.faultFirst(u, stacks, faulted); err != nil {
+		return nil, err
+	}
+	for i, stack := range stacks {
+		evaluation, err := evaluate(stack, stack.Lanes)
+		switch {
+		case err != nil:
+			return nil, err
+		case i == 0:
+			x.Evaluation = *evaluation
+		case len(stack.Frames) == 0:
+			evaluation.Frames = []EvaluatedFrame{{Call: Call{PC: stack.PC}}}
+			fallthrough
+		default:
+			x.Others = append(x.Others, *evaluation)
+		}
+	}
+	_, x.Place, _, _ = u.locate(x.PC)
+	x.addNotes(s.Trace == nil)
 	return x, nil
+}
+
+// defaultLanes puts the lanes that faulted first.
+func (u *unwinder) defaultLanes(faulted []int) []int {
+	all := lanesIn(math.MaxUint64, max(u.Lanes, 1))
+	switch {
+	case faulted == nil:
+		return all
+	case u.Trace == nil:
+		return faulted
+	}
+	all = slices.DeleteFunc(all, func(lane int) bool { return slices.Contains(faulted, lane) })
+	return slices.DeleteFunc(slices.Concat(faulted, all), func(lane int) bool { return len(u.trace(lane)) == 0 })
+}
+
+// asOneWave shows all lanes in one stack, since they share a PC: the first that
+// is whole, if any is. The others follow if they have callers of their own.
+func asOneWave(stacks []*Stack, lanes []int) []*Stack {
+	main := stacks[max(0, slices.IndexFunc(stacks, func(s *Stack) bool { return s.Incomplete == nil }))]
+	main.Lanes = lanes
+	others := slices.DeleteFunc(stacks, func(s *Stack) bool {
+		return s == main || len(s.Frames) == 0 || !s.Frames[len(s.Frames)-1].values.isCaller
+	})
+	return slices.Insert(others, 0, main)
+}
+
+// faultFirst puts in front the stack that the first faulting lane had at the fault.
+func (x *Explanation) faultFirst(u *unwinder, stacks []*Stack, faulted []int) ([]*Stack, error) {
+	at := slices.IndexFunc(stacks, func(s *Stack) bool {
+		return len(s.Lanes) == 0 || slices.ContainsFunc(s.Lanes, func(lane int) bool { return slices.Contains(faulted, lane) })
+	})
+	if at < 0 {
+		if x.Exception != "" {
+			x.note("Other lanes of this wave have the exception: %s at %#x.", x.Exception, x.PC)
+		}
+		x.Stop, x.Exception = target.Stop{PC: stacks[0].PC}, ""
+		return stacks, nil
+	}
+	now := stacks[at]
+	stacks = slices.Insert(slices.Delete(stacks, at, at+1), 0, now)
+	then, err := u.atFault(now)
+	if err != nil || then == now {
+		return stacks, err
+	}
+	x.note("The lanes ran on to %#x before they stopped. Values are as they were there.", now.PC)
+	return slices.Insert(stacks, 0, then), nil
 }
 
 func (f *File) targetOf(s *Snapshot) (target.Target, error) {
@@ -137,30 +251,6 @@ func (f *File) placeOf(s *Snapshot, pc uint64, mask target.AddressMask) (Place, 
 	return f.In(s.Kernel, address-start.Address)
 }
 
-// chooseLanes fills in the active lanes and returns those to show. With no
-// mask that is all that the wave or, failing that, the snapshot has.
-func (x *Explanation) chooseLanes(e *evaluator, s *Snapshot) []int {
-	mask, known := e.vendor.Register("exec")
-	if own := e.spec.Evaluation.Mask; !known && own != "" {
-		mask, known = e.vendor.Register(own)
-	}
-	if !known {
-		return lanesIn(1<<cmp.Or(e.Lanes, s.listedLanes(e.target))-1, maxLanes)
-	}
-	x.Active = lanesIn(mask, cmp.Or(e.Lanes, maxLanes))
-	return x.Active
-}
-
-func lanesIn(mask uint64, count int) []int {
-	lanes := []int{}
-	for lane := range count {
-		if mask>>lane&1 != 0 {
-			lanes = append(lanes, lane)
-		}
-	}
-	return lanes
-}
-
 // listedLanes returns the most lanes that a vector register has, and at least 1.
 func (s *Snapshot) listedLanes(t target.Target) int {
 	lanes := 1
@@ -172,22 +262,34 @@ func (s *Snapshot) listedLanes(t target.Target) int {
 	return lanes
 }
 
-func (x *Explanation) addNotes() {
-	note := func(format string, args ...any) { x.Notes = append(x.Notes, fmt.Sprintf(format, args...)) }
+func (x *Explanation) note(format string, args ...any) {
+	x.Notes = append(x.Notes, fmt.Sprintf(format, args...))
+}
+
+func (x *Explanation) addNotes(lanesSharePC bool) {
 	if len(x.Frames) == 0 {
-		note("The file describes no code at %#x, which is the PC less the load bias.", x.Place.Address)
+		x.note("%s.", sentence(x.Incomplete))
+		x.Incomplete = nil
 	} else if x.Approximate() {
-		note("Memory accesses are reported late, so the faulting instruction may lie before this line.")
+		x.note("Memory accesses are reported late, so the faulting instruction may lie before this line.")
 	}
 	if _, err := x.Target.Traps(); errors.Is(err, target.ErrNeedsProcessor) {
-		note("The file names no processor, so only what holds on every generation with these registers is shown.")
+		x.note("The file names no processor, so only what holds on every generation with these registers is shown.")
 	}
 	if x.Unconfirmed != 0 {
-		note("Also flagged, but counting only if enabled or on some processors: %v.", x.Unconfirmed)
+		x.note("Also flagged, but counting only if enabled or on some processors: %v.", x.Unconfirmed)
 	}
 	for _, lane := range x.Lanes {
-		if x.Active != nil && !slices.Contains(x.Active, lane) {
-			note("Lane %d is not active: it is elsewhere in the program, and its values may be stale.", lane)
+		if lanesSharePC && x.Active != nil && !slices.Contains(x.Active, lane) {
+			x.note("Lane %d is not active: it is elsewhere in the program, and its values may be stale.", lane)
 		}
 	}
+}
+
+// sentence starts a reason with a capital letter, unless it starts with a name.
+func sentence(reason error) string {
+	if rest, ok := strings.CutPrefix(reason.Error(), "the "); ok {
+		return "The " + rest
+	}
+	return "The code cannot be read: " + reason.Error()
 }

@@ -38,6 +38,7 @@ type File struct {
 	program *model.Program
 	names   nameIndex
 	lost    *warnings
+	tables  waveTables
 }
 
 var errTooLarge = fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)

@@ -47,12 +47,15 @@ func OpenWith(path string, options OpenOptions) (*File, error) {
 }
 
 // Read is [Open] for a binary that is not on disk. It reads r to its end, and no other file.
-func Read(r io.Reader) (*File, error) {
+func Read(r io.Reader) (*File, error) { return ReadWith(r, OpenOptions{}) }
+
+// ReadWith is [Read] with options.
+func ReadWith(r io.Reader, options OpenOptions) (*File, error) {
 	raw, err := readAll(r)
 	if err != nil {
 		return nil, err
 	}
-	return OpenOptions{}.load(raw, "")
+	return options.load(raw, "")
 }
 
 func (o OpenOptions) open(path string) (*File, error) {
@@ -105,7 +108,7 @@ func (o OpenOptions) load(raw []byte, path string) (*File, error) {
 	default:
 		return nil, ErrNoDebugInfo
 	}
-	return &File{program: p, names: newNameIndex(p), lost: lost}, nil
+	return &File{program: p, names: newNameIndex(p), lost: lost, tables: newWaveTables(p)}, nil
 }
 
 // maxWarnings spares the user of a program whose thousand split units are all gone.

@@ -44,6 +44,7 @@ type valueType struct {
 	signed      bool
 	float       floatFormat
 	space       uint64            // that a pointer points into
+	pointee     dwarf.Offset      // the type that it points to
 	enumerators map[string]string // by value, in decimal
 
 	element *valueType
@@ -257,7 +258,7 @@ func (r *typeReader) pointer(e *dwarf.Entry) *valueType {
 	if info := spec.SpaceOfNumber(space); info != nil {
 		bytes = cmp.Or(info.PointerBytes, bytes)
 	}
-	return scalar(valueType{kind: KindPointer, space: space, bits: cmp.Or(sizeOf(e), 8*uint64(bytes))})
+	return scalar(valueType{kind: KindPointer, space: space, pointee: typeOf(e), bits: cmp.Or(sizeOf(e), 8*uint64(bytes))})
 }
 
 func (r *typeReader) enumeration(e *dwarf.Entry) *valueType {

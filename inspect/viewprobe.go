@@ -37,13 +37,14 @@ func (p prober) Probe(v *model.Variable, pc uint64) page.Probe {
 		return page.Probe{Caveat: err.Error()}
 	}
 	e.budget.Limit = maxProbeSteps
+	e.types = p.types
 	t := p.types.at(v.Type)
 	location, err := e.expressionOf(v, t)
 	if err != nil {
 		return page.Probe{Caveat: err.Error()}
 	}
 	probe := page.Probe{Location: location}
-	value := e.values(v, t, []int{0})[0]
+	value := e.object(v).values([]int{0}, maxValueParts)[0]
 	usesLane := slices.ContainsFunc(location, func(o expr.Op) bool { return o.Kind == expr.PushLane })
 	if value.Err == nil && !state.wasRead && !usesLane {
 		probe.Constant = value.String()

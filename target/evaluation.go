@@ -5,15 +5,29 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
+const x86Return = 0xc3
+
 var (
 	intelEvaluation = arch.Evaluation{
 		Operators: intelOperators, PC: "ip", Mask: "ce", Repair: repairIGC, Read: readIntel,
+		Calls: arch.Calls{
+			Preserved:   []string{"btbase", "scrbase", "genstbase", "sustbase", "blsustbase", "blsastbase", "scrbase2"},
+			ShortReturn: true,
+		},
 	}
 	amdEvaluation = arch.Evaluation{
 		Operators: amdOperators(), Status: amdStatus(), Repair: repairClang, Read: readAMD,
+		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Returns: amdReturns},
 	}
-	nvidiaEvaluation = arch.Evaluation{OwnLane: true}
-	x86Evaluation    = arch.Evaluation{PC: "rip"}
+	nvidiaEvaluation = arch.Evaluation{OwnLane: true, GlobalConstants: true, Calls: arch.Calls{StackPointer: "r1"}}
+	x86Evaluation    = arch.Evaluation{
+		PC: "rip",
+		Calls: arch.Calls{
+			StackPointer: "rsp",
+			Preserved:    []string{"rbx", "rbp", "r12", "r13", "r14", "r15"},
+			Returns:      func(code []byte) bool { return len(code) > 0 && code[0] == x86Return },
+		},
+	}
 )
 
 // IGC wrote regs and push_bit_piece_stack in 2022; regval_bits replaced the pair.

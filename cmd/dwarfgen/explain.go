@@ -2,19 +2,26 @@ package main
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // maxRecordBytes is well above a wave with every register and all of its LDS.
 const maxRecordBytes = 4 << 20
+
+const maxSnapshotBytes = 1 << 30
 
 func init() { commands = append(commands, newExplainCommand) }
 
@@ -22,69 +29,163 @@ var trapConventions = map[string]target.TrapConvention{"current": target.Current
 
 type explainCommand struct {
 	options                       inspect.ExplainOptions
-	json                          bool
 	processor, kernel, convention string
 	record                        map[string]int
 	bias                          uint64
+	choice                        waveChoice
+	printer                       explanationPrinter
 }
 
 func newExplainCommand() *cobra.Command {
 	var x explainCommand
 	cmd := &cobra.Command{
-		Use:   "explain FILE SNAPSHOT",
-		Short: "Show why and where a wave stopped, and each lane's variables",
-		Long: "Explain reads a stopped wave's registers and memory from SNAPSHOT, and prints the cause,\n" +
-			"the inline chain and the variables in scope, from the debug information in FILE.\n" +
-			"SNAPSHOT is JSON or, with --record, an AMD context-save record.",
-		Example: "  dwarfgen explain blur.hsaco wave.json\n" +
-			"  dwarfgen explain blur.hsaco wave.json --lane 3 --json\n" +
+		Use:   "explain [FILE] DUMP",
+		Short: "Show why and where a kernel died, its calls, and each lane's variables",
+		Long: "Explain reads the stopped waves in DUMP, and prints the cause, the source line, the calls and the variables.\n" +
+			"DUMP is a CUDA core dump, an AMD core file, or a log with the text of ROCr's debug agent, plain or compressed.\n" +
+			"It may also be a snapshot of one wave: JSON or, with --record, an AMD context-save record.\n" +
+			"FILE has the debug information. It is needed for a snapshot, and for AMD code that is not where DUMP says.",
+		Example: "  dwarfgen explain crash.nvcudmp\n" +
+			"  dwarfgen explain crash.nvcudmp --block 3 --thread 37 --json\n" +
+			"  dwarfgen explain blur.hsaco job.log\n" +
+			"  dwarfgen explain blur.hsaco wave.json --lane 3\n" +
 			"  dwarfgen explain blur.hsaco wave.bin --record vgprs=8,sgprs=32 --load-bias 0x7f3a00000000",
-		Args: cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error { return x.run(cmd, args[0], args[1]) },
+		Args: cobra.RangeArgs(1, 2),
+		RunE: x.run,
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&x.json, "json", false, "print JSON")
+	flags.BoolVar(&x.printer.json, "json", false, "print JSON: an object on a line for each group of waves")
+	flags.BoolVar(&x.printer.demangle, "demangle", false, "print functions' full names, demangled")
+	flags.StringArrayVar(&x.printer.sourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
+	flags.BoolVar(&x.choice.all, "all", false, "explain every group of waves in full, and not only the first")
+	flags.IntVar(&x.choice.wave, "wave", 0, "show only the dump's wave `N`, counting from 0")
+	flags.Var(&x.choice.block, "block", "show only the waves of this block or workgroup")
+	flags.Var(&x.choice.thread, "thread", "show only this thread of its block")
 	flags.IntSliceVar(&x.options.Lanes, "lane", nil, "show only lane `N`; may be repeated (default: the active lanes)")
 	flags.StringVar(&x.processor, "processor", "", "the wave ran on `NAME`, such as gfx90a (default: that of FILE)")
-	flags.StringVar(&x.kernel, "kernel", "", "the PC is in kernel `NAME`, where kernels share addresses (default: that of SNAPSHOT)")
-	flags.Var((*numberFlag)(&x.bias), "load-bias", "what was added to the file's addresses when it was loaded (default: that of SNAPSHOT)")
+	flags.StringVar(&x.kernel, "kernel", "", "the PC is in kernel `NAME`, where kernels share addresses (default: the snapshot's)")
+	flags.Var((*numberFlag)(&x.bias), "load-bias", "what was added to the file's addresses when it was loaded (default: the snapshot's)")
 	flags.Var((*numberFlag)(&x.options.AddressMask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
-	flags.StringToIntVar(&x.record, "record", nil, "SNAPSHOT is a context-save record with these `KEY=N,...`: "+recordKeys)
+	flags.StringToIntVar(&x.record, "record", nil, "DUMP is a context-save record with these `KEY=N,...`: "+recordKeys)
 	flags.Lookup("record").DefValue = ""
 	wordFlag(cmd, &x.convention, "traps", trapConventions, "which AMD trap handler gave the trap ids their meaning (default: current)")
 	addImageFlags(cmd)
 	return cmd
 }
 
-func (x *explainCommand) run(cmd *cobra.Command, path, snapshotPath string) (err error) {
-	if path == "-" && snapshotPath == "-" {
-		return wrongCallf("FILE and SNAPSHOT cannot both be standard input")
+func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
+	path := args[len(args)-1]
+	if len(args) == 2 && args[0] == "-" && path == "-" {
+		return wrongCallf("FILE and DUMP cannot both be standard input")
 	}
 	if x.options.Convention, err = parseWord("traps", x.convention, trapConventions); err != nil {
 		return err
 	}
-	file, err := openHolding(cmd, path, x.kernel)
+	var file *inspect.File
+	if len(args) == 2 {
+		if file, err = openHolding(cmd, args[0], x.kernel); err != nil {
+			return err
+		}
+	}
+	in, done, err := openInput(path, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
-	snapshot, err := x.readSnapshot(cmd, snapshotPath, file.Target())
+	defer done()
+	d, snapshot, err := x.read(cmd, in, file)
 	if err != nil {
-		return err
+		return withProcessorHint(faultIn(path, err))
 	}
-	explanation, err := file.Explain(snapshot, x.options)
-	if err != nil {
-		return withProcessorHint(err)
-	}
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	if x.json {
-		err = printExplanationJSON(out, explanation)
+	x.printer.out = bufio.NewWriter(cmd.OutOrStdout())
+	if d != nil {
+		defer d.Close() //nolint:errcheck // only read
+		err = x.explainDump(cmd, d)
 	} else {
-		printExplanation(out, explanation)
+		err = x.explainSnapshot(cmd, file, snapshot)
 	}
+	return cmp.Or(withProcessorHint(err), x.printer.out.Flush())
+}
+
+// read returns either a dump or a snapshot. A log may start as JSON does, so
+// text that is no snapshot is still searched for a dump.
+func (x *explainCommand) read(cmd *cobra.Command, in io.Reader, file *inspect.File) (*dump.Dump, *inspect.Snapshot, error) {
+	if file == nil {
+		d, err := readDump(cmd, in, nil)
+		if errors.Is(err, dump.ErrNotDump) {
+			err = wrongCallf("%w; to explain a snapshot, give FILE and then the snapshot", err)
+		}
+		return d, nil, err
+	}
+	t := file.Target()
+	if x.processor != "" {
+		var err error
+		if t, err = t.WithProcessor(x.processor); err != nil {
+			return nil, nil, wrongCallf("--processor: %v", err)
+		}
+	}
+	if x.record != nil {
+		s, err := readRecord(in, t, x.record)
+		return nil, s, err
+	}
+	start, in := peek(in)
+	var notSnapshot error
+	if startsAsJSON(start) {
+		text, err := limit.ReadAll(in, maxSnapshotBytes)
+		if err != nil {
+			return nil, nil, err
+		}
+		var s *inspect.Snapshot
+		if s, notSnapshot = inspect.ReadSnapshot(bytes.NewReader(text), t); notSnapshot == nil {
+			return nil, s, nil
+		}
+		in = bytes.NewReader(text)
+	}
+	d, err := readDump(cmd, in, file)
+	if errors.Is(err, dump.ErrNotDump) {
+		err = cmp.Or(notSnapshot, fmt.Errorf("%w, and no snapshot, which is a JSON object", err))
+	}
+	return d, nil, err
+}
+
+// peek returns the first bytes of in, and a reader that still has them. That is
+// in itself if it can seek, so that a dump is read in place.
+func peek(in io.Reader) ([]byte, io.Reader) {
+	start := make([]byte, bytes.MinRead)
+	n, _ := io.ReadFull(in, start) // whoever reads on meets the error again
+	if file, ok := in.(io.Seeker); ok {
+		if _, err := file.Seek(int64(-n), io.SeekCurrent); err == nil {
+			return start[:n], in
+		}
+	}
+	return start[:n], io.MultiReader(bytes.NewReader(start[:n]), in)
+}
+
+// startsAsJSON passes over white space, byte order marks and the zeros of UTF-16.
+func startsAsJSON(start []byte) bool {
+	at := slices.IndexFunc(start, func(b byte) bool { return b > ' ' && b < 0x80 })
+	return at < 0 || start[at] == '{' || start[at] == '['
+}
+
+func (x *explainCommand) explainSnapshot(cmd *cobra.Command, file *inspect.File, s *inspect.Snapshot) error {
+	if err := refuseFlags(cmd, "a snapshot, which is of one wave", "wave", "block", "thread"); err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("load-bias") {
+		s.LoadBias = x.bias
+	}
+	s.Kernel = cmp.Or(x.kernel, s.Kernel)
+	explanation, err := file.Explain(s, x.options)
 	if err != nil {
 		return err
 	}
-	return out.Flush()
+	return x.printer.print(report{Explanation: explanation})
+}
+
+func refuseFlags(cmd *cobra.Command, input string, names ...string) error {
+	if at := slices.IndexFunc(names, cmd.Flags().Changed); at >= 0 {
+		return wrongCallf("--%s does not apply to %s", names[at], input)
+	}
+	return nil
 }
 
 func withProcessorHint(err error) error {
@@ -92,30 +193,6 @@ func withProcessorHint(err error) error {
 		return fmt.Errorf("%w; name it with --processor", err)
 	}
 	return err
-}
-
-func (x *explainCommand) readSnapshot(cmd *cobra.Command, path string, t target.Target) (s *inspect.Snapshot, err error) {
-	if x.processor != "" {
-		if t, err = t.WithProcessor(x.processor); err != nil {
-			return nil, wrongCallf("--processor: %v", err)
-		}
-	}
-	s, err = readFrom(path, cmd.InOrStdin(), func(in io.Reader) (*inspect.Snapshot, error) {
-		if x.record != nil {
-			return readRecord(in, t, x.record)
-		}
-		return inspect.ReadSnapshot(in, t)
-	})
-	if err != nil {
-		return nil, withProcessorHint(err)
-	}
-	if cmd.Flags().Changed("load-bias") {
-		s.LoadBias = x.bias
-	}
-	if x.kernel != "" {
-		s.Kernel = x.kernel
-	}
-	return s, nil
 }
 
 const recordKeys = "lanes, vgprs, agprs, shared-vgprs, sgprs, lds"
@@ -133,12 +210,9 @@ func readRecord(in io.Reader, t target.Target, counts map[string]int) (*inspect.
 		}
 		*field = count
 	}
-	data, err := io.ReadAll(io.LimitReader(in, maxRecordBytes+1))
+	data, err := limit.ReadAll(in, maxRecordBytes)
 	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxRecordBytes {
-		return nil, fmt.Errorf("the context-save record is over the limit of %d MiB", maxRecordBytes>>20)
+		return nil, fmt.Errorf("context-save record: %w", err)
 	}
 	return inspect.SnapshotOfRecord(t, data, shape)
 }

@@ -4,26 +4,43 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
 type explanationJSON struct {
-	Target      string         `json:"target"`
-	Processor   string         `json:"processor,omitempty"`
-	Causes      []string       `json:"causes"`
-	Unconfirmed []string       `json:"unconfirmed_causes,omitempty"`
-	TrapID      uint8          `json:"trap_id,omitempty"`
-	PC          string         `json:"pc"`
-	Kernel      string         `json:"kernel,omitempty"`
-	Offset      string         `json:"offset,omitempty"`
-	Approximate bool           `json:"approximate"`
-	Active      []int          `json:"active_lanes"`
-	Lanes       []int          `json:"lanes"`
-	Frames      []frameJSON    `json:"frames"`
-	Globals     []variableJSON `json:"globals"`
-	Notes       []string       `json:"notes"`
+	Target      string   `json:"target"`
+	Processor   string   `json:"processor,omitempty"`
+	Causes      []string `json:"causes"`
+	AMDCauses   []string `json:"amd_causes,omitempty"`
+	Unconfirmed []string `json:"unconfirmed_causes,omitempty"`
+	TrapID      uint8    `json:"trap_id,omitempty"`
+	PC          string   `json:"pc"`
+	Kernel      string   `json:"kernel,omitempty"`
+	Offset      string   `json:"offset,omitempty"`
+	Approximate bool     `json:"approximate"`
+	Active      []int    `json:"active_lanes"`
+	stackJSON
+	Globals []variableJSON `json:"globals"`
+	Notes   []string       `json:"notes"`
+	Others  []stackJSON    `json:"other_stacks,omitempty"`
+	*groupJSON
+}
+
+type stackJSON struct {
+	Lanes      []int       `json:"lanes"`
+	Frames     []frameJSON `json:"frames"`
+	Incomplete string      `json:"incomplete,omitempty"`
+}
+
+// groupJSON describes a dump's group of waves, and the one that is shown.
+type groupJSON struct {
+	Waves   int          `json:"waves"`
+	Numbers []int        `json:"wave_numbers"`
+	Name    string       `json:"wave_name"`
+	Block   *dump.Index  `json:"block,omitempty"`
+	Threads []dump.Index `json:"threads,omitempty"`
 }
 
 type frameJSON struct {
@@ -32,6 +49,9 @@ type frameJSON struct {
 	Line      int            `json:"line"`
 	Column    int            `json:"column"`
 	Variables []variableJSON `json:"variables"`
+	PC        string         `json:"pc"`
+	Inlined   bool           `json:"inlined"`
+	Qualified string         `json:"qualified_name,omitempty"`
 }
 
 type variableJSON struct {
@@ -49,23 +69,47 @@ type valueJSON struct {
 	Reason string          `json:"reason,omitempty"`
 }
 
-func printExplanationJSON(w io.Writer, x *inspect.Explanation) error {
+func (p *explanationPrinter) printJSON(x report) error {
 	out := explanationJSON{
 		Target: x.Target.String(), Processor: x.Target.Processor(),
-		Causes: x.Causes.Names(), Unconfirmed: x.Unconfirmed.Names(), TrapID: x.TrapID,
+		Causes: causes(x.Stop, x.Exception), AMDCauses: x.Causes.AMDNames(), Unconfirmed: x.Unconfirmed.Names(), TrapID: x.TrapID,
 		PC: fmt.Sprintf("%#x", x.PC), Kernel: x.Place.Kernel, Approximate: x.Approximate(),
-		Active: x.Active, Lanes: x.Lanes, Frames: []frameJSON{},
+		Active: x.Active, stackJSON: p.stackJSON(x.Evaluation),
 		Globals: variablesJSON(x.Globals, x.Lanes), Notes: append([]string{}, x.Notes...),
 	}
 	if x.Place.Kernel != "" {
 		out.Offset = fmt.Sprintf("%#x", x.Place.Offset)
 	}
-	for _, f := range x.Frames {
-		out.Frames = append(out.Frames, frameJSON{f.Function, f.File, f.Line, f.Column, variablesJSON(f.Variables, x.Lanes)})
+	for _, other := range x.Others {
+		out.Others = append(out.Others, p.stackJSON(other))
 	}
-	encoder := json.NewEncoder(w)
+	if x.group != nil {
+		w := x.group[0]
+		out.groupJSON = &groupJSON{len(x.group), waveNumbers(x.group), w.Name, w.Block, threadsOf(w, x.Lanes)}
+	}
+	encoder := json.NewEncoder(p.out)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(out)
+}
+
+func (p *explanationPrinter) stackJSON(e inspect.Evaluation) stackJSON {
+	stack := stackJSON{Lanes: append([]int{}, e.Lanes...), Frames: []frameJSON{}}
+	if e.Incomplete != nil {
+		stack.Incomplete = e.Incomplete.Error()
+	}
+	for _, f := range e.Frames {
+		frame := frameJSON{
+			Function: f.Function, File: f.File, Line: f.Line, Column: f.Column,
+			PC: fmt.Sprintf("%#x", f.PC), Inlined: f.Inlined, Variables: variablesJSON(f.Variables, e.Lanes),
+		}
+		if p.demangle {
+			frame.Function = f.Demangled()
+		} else if f.Qualified() != f.Function {
+			frame.Qualified = f.Qualified()
+		}
+		stack.Frames = append(stack.Frames, frame)
+	}
+	return stack
 }
 
 func variablesJSON(variables []inspect.Variable, lanes []int) []variableJSON {

@@ -1,67 +1,175 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
-func printExplanation(w io.Writer, x *inspect.Explanation) {
-	line := func(format string, args ...any) { fmt.Fprintln(w, printable(fmt.Sprintf(format, args...))) }
-	line("%s", headline(x))
-	line("%s", whereabouts(x))
-	for _, note := range x.Notes {
-		line("note: %s", note)
+// report is the explanation of a snapshot, or of the first of a dump's group of waves.
+type report struct {
+	*inspect.Explanation
+	group []*dump.Wave // nil for a snapshot
+}
+
+// explanationPrinter prints reports as text or JSON.
+type explanationPrinter struct {
+	out            *bufio.Writer
+	json, demangle bool
+	sourceDirs     []string
+}
+
+func (p *explanationPrinter) line(format string, args ...any) {
+	fmt.Fprintln(p.out, printable(fmt.Sprintf(format, args...)))
+}
+
+func (p *explanationPrinter) print(r report) error {
+	if p.json {
+		return p.printJSON(r)
 	}
-	printVariables := func(variables []inspect.Variable) {
-		for _, v := range variables {
-			for _, text := range variableLines(v, x.Lanes) {
-				line("    %s", text)
-			}
+	p.line("%s", p.headline(r.Explanation))
+	if r.group != nil {
+		if source := p.sourceLine(r.Frames); source != "" {
+			p.line("%s", source)
+		}
+		p.line("%s", describeGroup(r.group, r.Lanes))
+	}
+	p.line("%s", whereabouts(r.Explanation))
+	for _, note := range r.Notes {
+		p.line("note: %s", note)
+	}
+	// Our name for this cause is AMD's for another.
+	if names := r.Causes.AMDNames(); len(names) > 0 && (r.group != nil || r.Causes&target.CauseMemoryViolation != 0) {
+		p.line("note: AMD's tools call this %s.", strings.Join(names, "|"))
+	}
+	p.printFrames(r.Evaluation, nil)
+	if len(r.Globals) > 0 {
+		p.line("")
+		p.line("globals")
+		p.printVariables(r.Globals, r.Lanes)
+	}
+	for _, other := range r.Others {
+		p.line("")
+		if slices.Equal(other.Lanes, r.Lanes) {
+			p.line("%s stopped at %s", laneRuns(other.Lanes), spellPC(other.Frames[0].PC, other.Frames[0].Place))
+			p.printFrames(other, r.Frames)
+		} else {
+			p.line("%s diverged, at %s", laneRuns(other.Lanes), spellPC(other.Frames[0].PC, other.Frames[0].Place))
+			p.printFrames(other, nil)
 		}
 	}
-	for i, frame := range x.Frames {
-		line("")
-		line("#%d %s (%s)", i, cmp.Or(frame.Function, "??"), sourcePosition(frame.Frame))
-		printVariables(frame.Variables)
+	return nil
+}
+
+// printFrames leaves out the variables of frames that have been shown, which it
+// tells by their distance from the outermost.
+func (p *explanationPrinter) printFrames(e inspect.Evaluation, shown []inspect.EvaluatedFrame) {
+	for i, frame := range e.Frames {
+		if shown == nil {
+			p.line("")
+		}
+		p.line("#%d %s (%s)", i, p.name(frame), sourcePosition(frame))
+		at := len(shown) - len(e.Frames) + i
+		if at < 0 || !reflect.DeepEqual(shown[at].Variables, frame.Variables) {
+			p.printVariables(frame.Variables, e.Lanes)
+		}
 	}
-	if len(x.Globals) > 0 {
-		line("")
-		line("globals")
-		printVariables(x.Globals)
+	if e.Incomplete != nil {
+		p.line("")
+		p.line("further callers are not known: %v", e.Incomplete)
 	}
 }
 
-// headline is the cause and the inline chain in one sentence.
-func headline(x *inspect.Explanation) string {
-	text := cmp.Or(x.Causes.String(), "stopped")
+func (p *explanationPrinter) printVariables(variables []inspect.Variable, lanes []int) {
+	for _, v := range variables {
+		for _, text := range variableLines(v, lanes) {
+			p.line("    %s", text)
+		}
+	}
+}
+
+func (p *explanationPrinter) name(frame inspect.EvaluatedFrame) string {
+	if p.demangle {
+		return cmp.Or(frame.Demangled(), "??")
+	}
+	return cmp.Or(frame.Qualified(), "??")
+}
+
+// sourceLine quotes the line of the innermost frame that has one, if its file can be read.
+func (p *explanationPrinter) sourceLine(frames []inspect.EvaluatedFrame) string {
+	const longest = 200 // characters
+	at := slices.IndexFunc(frames, func(f inspect.EvaluatedFrame) bool { return f.Line != 0 })
+	if at < 0 {
+		return ""
+	}
+	text, doubt := frames[at].Source(p.sourceDirs...)
+	lines := strings.SplitN(text, "\n", frames[at].Line+1)
+	if text == "" || frames[at].Line > len(lines) || frames[at].Line < 1 {
+		return ""
+	}
+	quoted := fmt.Sprintf("%6d | %.*s", frames[at].Line, longest, strings.ReplaceAll(strings.TrimSpace(lines[frames[at].Line-1]), "\t", " "))
+	if doubt != "" {
+		quoted += "  (" + doubt + ")"
+	}
+	return quoted
+}
+
+// causes names why a wave stopped, in our words.
+func causes(stop target.Stop, exception string) []string {
+	if exception != "" {
+		return append(stop.Causes.Names(), exception)
+	}
+	return stop.Causes.Names()
+}
+
+// headline is the cause and the calls that lead to the first line, in one sentence.
+func (p *explanationPrinter) headline(x *inspect.Explanation) string {
+	text := cmp.Or(strings.Join(causes(x.Stop, x.Exception), ", "), "stopped")
 	if x.TrapID != 0 {
 		text += fmt.Sprintf(" (trap id %d)", x.TrapID)
 	}
-	for i, frame := range x.Frames {
-		function := cmp.Or(frame.Function, "??")
-		if i > 0 {
-			text += ", inlined in " + function
-			continue
-		}
-		if text += " in " + function; frame.Line != 0 {
+	return text + p.chain(x.Frames)
+}
+
+// chain spells the innermost inline chain. Where that has no line, as in a
+// library's function, it goes on to the first caller that has.
+func (p *explanationPrinter) chain(frames []inspect.EvaluatedFrame) string {
+	text, joint := "", " in "
+	first := max(0, slices.IndexFunc(frames, func(f inspect.EvaluatedFrame) bool { return f.Line != 0 }))
+	for i, frame := range frames {
+		if text += joint + p.name(frame); i == first && frame.Line != 0 {
 			text += fmt.Sprintf(", %s:%d", frame.File[strings.LastIndexAny(frame.File, `/\`)+1:], frame.Line)
+		}
+		switch {
+		case frame.Inlined:
+			joint = ", inlined in "
+		case i < first:
+			joint = ", called from "
+		default:
+			return text
 		}
 	}
 	return text
 }
 
-func whereabouts(x *inspect.Explanation) string {
-	text := fmt.Sprintf("pc %#x", x.PC)
-	if x.Place.Kernel != "" {
-		text += fmt.Sprintf(" (%s)", x.Place)
+func spellPC(pc uint64, at inspect.Place) string {
+	if at.Kernel == "" {
+		return fmt.Sprintf("pc %#x", pc)
 	}
+	return fmt.Sprintf("pc %#x (%s)", pc, at)
+}
+
+func whereabouts(x *inspect.Explanation) string {
+	text := spellPC(x.PC, x.Place)
 	switch {
 	case x.Active == nil:
 	case len(x.Active) == 0:
@@ -75,7 +183,10 @@ func whereabouts(x *inspect.Explanation) string {
 	return text
 }
 
-func sourcePosition(frame inspect.Frame) string {
+func sourcePosition(frame inspect.EvaluatedFrame) string {
+	if frame.File == "" && frame.Line == 0 {
+		return fmt.Sprintf("no line, pc %#x", frame.PC)
+	}
 	text := fmt.Sprintf("%s:%d", cmp.Or(frame.File, "??"), frame.Line)
 	if frame.Column != 0 {
 		text += ":" + strconv.Itoa(frame.Column)
@@ -84,23 +195,30 @@ func sourcePosition(frame inspect.Frame) string {
 }
 
 // laneRuns spells lanes as "lanes 0-7, 9".
-func laneRuns(lanes []int) string {
-	if len(lanes) == 1 {
-		return fmt.Sprintf("lane %d", lanes[0])
+func laneRuns(lanes []int) string { return numberRuns("lane", lanes, len(lanes)) }
+
+// numberRuns spells at most so many runs of numbers, after a noun.
+func numberRuns(noun string, numbers []int, most int) string {
+	if len(numbers) == 1 {
+		return fmt.Sprintf("%s %d", noun, numbers[0])
 	}
 	var runs []string
-	for len(lanes) > 0 {
+	for len(numbers) > 0 {
+		if len(runs) == most {
+			runs = append(runs, "...")
+			break
+		}
 		n := 1
-		for n < len(lanes) && lanes[n] == lanes[0]+n {
+		for n < len(numbers) && numbers[n] == numbers[0]+n {
 			n++
 		}
-		run := strconv.Itoa(lanes[0])
+		run := strconv.Itoa(numbers[0])
 		if n > 1 {
-			run += "-" + strconv.Itoa(lanes[n-1])
+			run += "-" + strconv.Itoa(numbers[n-1])
 		}
-		runs, lanes = append(runs, run), lanes[n:]
+		runs, numbers = append(runs, run), numbers[n:]
 	}
-	return "lanes " + strings.Join(runs, ", ")
+	return noun + "s " + strings.Join(runs, ", ")
 }
 
 // variableLines gives one value if all lanes agree, else a list of scalars, or

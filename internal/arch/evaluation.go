@@ -16,6 +16,11 @@ type Evaluation struct {
 	// OwnLane is set where a vector register's number means the lane's own copy.
 	// Otherwise it means all lanes' copies, side by side.
 	OwnLane bool
+	// GlobalConstants is set where an address too wide for constant memory is
+	// that of the constant's copy in global memory.
+	GlobalConstants bool
+
+	Calls Calls
 
 	// Repair rewrites a variable's location that a vendor's compiler means in
 	// another way than DWARF reads it, or refuses one that cannot be trusted.
@@ -23,6 +28,23 @@ type Evaluation struct {
 	// Read reads memory that has more than one address. It returns false if the
 	// bytes are not known.
 	Read func(w *Wave, a Access, into []byte) bool
+}
+
+// Calls holds what .debug_frame leaves to a vendor's calling convention.
+type Calls struct {
+	// StackPointer names the register whose value in the caller is the canonical
+	// frame address. It is "" if only a rule can give that value.
+	StackPointer string
+	// Unscale, if not nil, turns that address into the register's value.
+	Unscale func(cfa uint64, w *Wave) (value uint64, known bool)
+	// Preserved names the registers that a callee with no rule for them has kept.
+	Preserved []string
+	// ShortReturn is set where a return address is the low 32 bits of the PC.
+	// Otherwise it has 64, which may take a pair of registers.
+	ShortReturn bool
+	// Returns, if not nil, reports whether the code does nothing but return, by
+	// when its function's frame is gone.
+	Returns func(code []byte) bool
 }
 
 // Wave is a stopped wave, as the functions of an Evaluation see it.

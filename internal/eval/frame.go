@@ -69,7 +69,7 @@ func (f *Frame) AtEntry(m *Machine, register uint64) (Location, error) {
 	if rule.Kind == callframe.ValOffset || rule.Kind == callframe.ValExpression {
 		e = append(e, expr.Make(expr.StackValue))
 	}
-	cfa, err := f.CFA(m)
+	cfa, err := m.Host.CFA() // the host may have kept it
 	if err != nil {
 		return Location{}, err
 	}

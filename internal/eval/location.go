@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -44,14 +45,21 @@ type part struct {
 // Implicit returns the location of a value that is known and stored nowhere.
 func Implicit(data []byte) Location { return Location{storage: implicit, data: data} }
 
+// Number returns the location of a known 64-bit number.
+func Number(n uint64) Location { return Implicit(binary.LittleEndian.AppendUint64(nil, n)) }
+
 // InRegister returns the location of a register's first byte.
 func InRegister(number uint64) Location { return Location{storage: inRegister, number: number} }
 
 func atAddress(address uint64) Location { return Location{storage: inMemory, byte: address} }
 
-func inSpace(space, address uint64) Location {
+// InSpace returns the location of an address in the space with a DWARF number.
+func InSpace(space, address uint64) Location {
 	return Location{storage: inMemory, number: space, hasSpace: true, byte: address}
 }
+
+// Address returns the address of a location in memory, and false for any other.
+func (l Location) Address() (uint64, bool) { return l.byte, l.storage == inMemory }
 
 // Within places a memory location in an address space, unless it names its own.
 func (l Location) Within(space uint64) Location {

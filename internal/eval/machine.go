@@ -38,6 +38,9 @@ func (b *Budget) Spend(n uint64) error {
 	return nil
 }
 
+// Renew gives back all that was spent.
+func (b *Budget) Renew() { b.used = 0 }
+
 // Used returns how many steps have been spent.
 func (b *Budget) Used() uint64 { return b.used }
 

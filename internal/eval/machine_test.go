@@ -219,9 +219,18 @@ func frameSection(t testing.TB, common, own string) []byte {
 
 const frameRules = "41 0e 10 83 02 0a 41 30 40 00 06 09 03 08 41 0b 41 c3 0f 04 32 35 e9 02 10 04 02 e4 01"
 
+// framed is a host that is in a frame.
+type framed struct {
+	patterned
+	frame   *eval.Frame
+	machine *eval.Machine
+}
+
+func (h framed) CFA() (eval.Location, error) { return h.frame.CFA(h.machine) }
+
 func TestFrames(t *testing.T) {
 	section := frameSection(t, "0c 07 08 08 03", frameRules)
-	m := &eval.Machine{Host: patterned{}}
+	m := new(eval.Machine)
 	firstByte := func(l eval.Location, err error) string {
 		data, readErr := m.Read(l, 8)
 		if errors.Join(err, readErr) != nil {
@@ -234,6 +243,7 @@ func TestFrames(t *testing.T) {
 	} {
 		f, err := eval.FindFrame(callframe.Read(section, 8), pc, formatOf(target.AMDGPU))
 		require.NoError(t, err)
+		m.Host = framed{frame: f, machine: m}
 		assert.Equal(t, want, fmt.Sprint(firstByte(f.CFA(m)), " ", firstByte(f.AtEntry(m, 3)), " ", firstByte(f.AtEntry(m, 4))), "at %#x", pc)
 	}
 	_, err := eval.FindFrame(callframe.Read(section, 8), 0x200, expr.Format{})

@@ -95,7 +95,7 @@ func (r *run) load(o *expr.Op) {
 		r.pushBits(r.popLocation(), bits, r.typeAt(o.Args[1]))
 	case expr.SpaceDeref:
 		address, space := r.popNumber(), r.popNumber()
-		r.pushBits(inSpace(space, address), bits, r.typeAt(o.Args[1]))
+		r.pushBits(InSpace(space, address), bits, r.typeAt(o.Args[1]))
 	case expr.RegType:
 		t := r.typeAt(o.Args[1])
 		r.pushBits(InRegister(o.Args[0]), uint64(t.bits()), t)
@@ -146,7 +146,7 @@ func (r *run) locate(o *expr.Op) {
 		r.pushFound(base.Plus(int64(o.Args[1])).Within(space), err)
 	case expr.SpaceAddress:
 		space, address := r.popNumber(), r.popNumber()
-		r.pushLocation(inSpace(space, address))
+		r.pushLocation(InSpace(space, address))
 	case expr.FrameOffset:
 		base, err := r.Host.FrameBase()
 		r.pushFound(base.Plus(int64(o.Args[0])), err)

@@ -1,0 +1,211 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/callframe"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
+)
+
+// errOutermost means that a function has no caller.
+var errOutermost = errors.New("the function has no caller")
+
+// waveTables holds what only stopped waves need of a file. Each is read on first use.
+type waveTables struct {
+	callFrames   func() *callframe.Table
+	ptxRegisters func() (ptxRegisters, error)
+}
+
+func newWaveTables(p *model.Program) waveTables {
+	return waveTables{
+		callFrames:   sync.OnceValue(func() *callframe.Table { return callframe.Read(p.Sections.Frame, p.Image.WordSize()) }),
+		ptxRegisters: sync.OnceValues(func() (ptxRegisters, error) { return readPTXRegisters(p.Image) }),
+	}
+}
+
+// laneCFA is a lane's canonical frame address. It is kept because each caller's
+// depends on those of all its callees.
+type laneCFA struct {
+	eval.Location
+	err         error
+	laneMatters bool
+}
+
+// ruleHost returns a host that runs the rules of .debug_frame for a lane.
+func (e *evaluator) ruleHost(lane int) *host {
+	h := &host{evaluator: e, lane: lane, bias: e.pc() - e.at.pc}
+	h.machine = eval.Machine{Host: h, AddressSize: e.program.Image.WordSize(), Budget: e.budget}
+	return h
+}
+
+// pc returns the evaluator's place as an address in the running program.
+func (e *evaluator) pc() uint64 { return e.at.Address + e.LoadBias }
+
+// frameSpace returns the DWARF number of the space that frames are in, where
+// .debug_frame does not say.
+func (e *evaluator) frameSpace() uint64 {
+	if info := e.spec.SpaceOf(e.spec.Dialect.FrameSpace); info != nil {
+		return info.Number
+	}
+	return 0
+}
+
+func (e *evaluator) findRules() (*eval.Frame, error) {
+	return eval.FindFrame(e.file.tables.callFrames(), e.at.pc, e.program.Context(nil, 0).Format)
+}
+
+func (h *host) CFA() (eval.Location, error) {
+	cfa, known := h.cfas[h.lane]
+	if !known {
+		h.cfas[h.lane] = laneCFA{err: errors.New("the frame's address depends on itself")}
+		rules, err := h.rules()
+		own := h.ruleHost(h.lane)
+		if err == nil {
+			cfa.Location, err = rules.CFA(&own.machine)
+		}
+		cfa.err, cfa.laneMatters = err, own.laneMatters
+		if h.cfas[h.lane] = cfa; h.budget.Exhausted() {
+			delete(h.cfas, h.lane)
+		}
+	}
+	h.laneMatters = h.laneMatters || cfa.laneMatters
+	return cfa.Location, cfa.err
+}
+
+func (h *host) AtEntry(register uint64) (eval.Location, error) {
+	rules, err := h.rules()
+	if err != nil {
+		return eval.Location{}, err
+	}
+	return h.nested(func() (eval.Location, error) {
+		l, err := rules.AtEntry(&h.machine, register)
+		return l.Within(h.frameSpace()), err
+	})
+}
+
+// readAtEntry reads the value that a register has in the caller.
+func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byte) error {
+	rules, err := h.rules()
+	if err != nil {
+		return err
+	}
+	calls := &h.spec.Evaluation.Calls
+	var l eval.Location
+	switch kind := rules.Registers[number].Kind; {
+	// ptxas says that the stack pointer keeps its value even where it has moved.
+	case name == calls.StackPointer && (kind == callframe.NoRule || kind == callframe.SameValue):
+		l, err = h.callersStackPointer()
+	case kind == callframe.NoRule && slices.Contains(calls.Preserved, name):
+		l = eval.InRegister(number)
+	case kind == callframe.NoRule || kind == callframe.Undefined:
+		err = fmt.Errorf("a callee may have overwritten register %s", name)
+	default:
+		l, err = h.AtEntry(number)
+	}
+	if err != nil {
+		return err
+	}
+	data, err := h.machine.Read(l.Plus(int64(offset)), 8*len(into))
+	copy(into, data)
+	return err
+}
+
+func (h *host) callersStackPointer() (eval.Location, error) {
+	cfa, err := h.CFA()
+	if err != nil {
+		return cfa, err
+	}
+	address, known := cfa.Address()
+	if unscale := h.spec.Evaluation.Calls.Unscale; known && unscale != nil {
+		address, known = unscale(address, &h.vendor)
+	}
+	if !known {
+		return cfa, errors.New("the frame's address does not give the caller's stack pointer")
+	}
+	return eval.Number(address), nil
+}
+
+// returnAddress returns where a lane goes when the evaluator's function returns.
+func (e *evaluator) returnAddress(lane int) (uint64, error) {
+	rules, err := e.rules()
+	if err != nil {
+		if e.isKernel() {
+			err = errOutermost
+		}
+		return 0, err
+	}
+	column := rules.FDE.CIE.ReturnColumn
+	switch kind := rules.Registers[column].Kind; {
+	case kind == callframe.Undefined, kind == callframe.NoRule && e.isKernel():
+		return 0, errOutermost
+	case kind == callframe.NoRule && column == math.MaxUint32: // how ptxas marks a kernel
+		return 0, errOutermost
+	case kind == callframe.NoRule:
+		return 0, errors.New(".debug_frame does not say where the return address is")
+	}
+	h := e.ruleHost(lane)
+	read := func(column uint64, bits int) (uint64, error) {
+		l, err := h.AtEntry(column)
+		if err != nil {
+			return 0, err
+		}
+		data, err := h.machine.Read(l, bits)
+		return cursor.Uint(data), err
+	}
+	file, _ := e.spec.FileOfNumber(column)
+	switch {
+	case e.spec.Evaluation.Calls.ShortReturn:
+		low, err := read(column, 32)
+		return e.pc()&^math.MaxUint32 | low, err
+	case file != nil && file.Bytes == wordBytes:
+		low, err := read(column, 32)
+		if err != nil {
+			return 0, err
+		}
+		high, err := read(column+1, 32)
+		return high<<32 | low, err
+	}
+	return read(column, 64)
+}
+
+// isKernel is false only where the file shows that the function is called.
+func (e *evaluator) isKernel() bool {
+	if suffix := e.spec.Container.Descriptor.Suffix; suffix != "" {
+		return e.symbolBytes(e.at.Kernel+suffix) != nil
+	}
+	if s := e.program.ScopeAt(e.at.pc); s != nil && s.Function.Code.Bounds().Low != e.at.pc-e.at.Offset {
+		return false // a subroutine within a kernel's code
+	}
+	rules, err := e.rules()
+	return e.spec.Dialect.Frames.KernelsAreOutermost && (err != nil || !rules.Row.CFA.Defined)
+}
+
+// inEpilogue reports whether the function may have given up its frame. A caller
+// is at a call, and so has not.
+func (e *evaluator) inEpilogue() bool {
+	if e.isCaller {
+		return false
+	}
+	if returns := e.spec.Evaluation.Calls.Returns; returns != nil && returns(e.program.Code(e.at.pc)) {
+		return true
+	}
+	sequence, at := e.program.RowAt(e.at.pc)
+	if sequence == nil {
+		return false
+	}
+	// An epilogue runs on from its marked row for as long as the line does.
+	const mostRows = 16
+	for i := at; i >= max(at-mostRows, 0) && sequence.Rows[i].Line == sequence.Rows[at].Line; i-- {
+		if row := sequence.Rows[i]; row.EpilogueBegin && row.PC < e.at.pc {
+			s := e.program.ScopeAt(e.at.pc)
+			return s != nil && s.Function.Code.Bounds().Contains(row.PC)
+		}
+	}
+	return false
+}
