@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
 )
 
@@ -69,17 +70,6 @@ func (t *Table) firstFile() FileNumber {
 	}
 	return 1
 }
-
-// Content types and forms of version 5's file entries.
-const (
-	contentPath      = 1
-	contentDirectory = 2
-	contentMD5       = 5
-	contentSource    = 0x2001 // DW_LNCT_LLVM_source
-	formString       = 0x08
-	formUnsigned     = 0x0f
-	formData16       = 0x1e
-)
 
 // appendHeader leaves the unit length zero.
 func (t *Table) appendHeader(b []byte) []byte {
@@ -166,7 +156,7 @@ func (t *Table) appendFiles4(b []byte, dirs directories) []byte {
 }
 
 func (t *Table) appendFiles5(b []byte, dirs directories) []byte {
-	b = leb.AppendUnsigned(append(b, 1, contentPath, formString), uint64(len(dirs.names))+1)
+	b = leb.AppendUnsigned(append(b, 1, dw.LNCTPath, byte(dw.FormString)), uint64(len(dirs.names))+1)
 	b = appendString(b, t.config.Directory)
 	for _, dir := range dirs.names {
 		b = appendString(b, dir)
@@ -177,13 +167,13 @@ func (t *Table) appendFiles5(b []byte, dirs directories) []byte {
 		anySource = anySource || f.Source != ""
 	}
 	count := len(b)
-	b = append(b, 2, contentPath, formString, contentDirectory, formUnsigned)
+	b = append(b, 2, dw.LNCTPath, byte(dw.FormString), dw.LNCTDirectoryIndex, byte(dw.FormUdata))
 	if allMD5 {
-		b = append(b, contentMD5, formData16)
+		b = append(b, dw.LNCTMD5, byte(dw.FormData16))
 		b[count]++
 	}
 	if anySource {
-		b = append(leb.AppendUnsigned(b, contentSource), formString)
+		b = append(leb.AppendUnsigned(b, dw.LNCTLLVMSource), byte(dw.FormString))
 		b[count]++
 	}
 	b = leb.AppendUnsigned(b, uint64(len(t.files)))

@@ -2,6 +2,8 @@ package linetable
 
 import (
 	"fmt"
+	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -70,7 +72,7 @@ type Marker struct {
 	// [FirstVisit] counts a step from the call to such a row as a return too.
 	SameSource func(call ScopeID, row Row) bool
 
-	visited   map[visit]struct{}
+	visited   visitSet
 	prologues []prologue // by instance
 	round     uint32
 }
@@ -86,9 +88,30 @@ type visit struct {
 	line     uint32
 }
 
-// maxKeptVisits bounds the set that is cleared rather than made anew: clearing
-// costs its capacity, which small functions must not pay for a large one.
-const maxKeptVisits = 1024
+// visitSet is an open-addressed hash set. With a map in its place, marking takes
+// longer than all else that is done to a row.
+type visitSet []visit
+
+// reset makes the set empty, with twice the room that the rows can need.
+func (s *visitSet) reset(rows int) {
+	size := 2 << bits.Len(uint(rows))
+	*s = slices.Grow((*s)[:0], size)[:size]
+	clear(*s)
+}
+
+// add reports whether v is new.
+func (s visitSet) add(v visit) bool {
+	v.instance++ // the zero visit marks a free slot
+	for i := (uint64(v.instance)<<32 | uint64(v.line)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
+		switch slot := &s[i&uint64(len(s)-1)]; *slot {
+		case v:
+			return false
+		case visit{}:
+			*slot = v
+			return true
+		}
+	}
+}
 
 var oneFunction = []Scope{{}}
 
@@ -198,10 +221,7 @@ func markRun(rows []Row) int {
 func fileAndLine(r *Row) uint64 { return uint64(r.File) | uint64(r.Line)<<32 }
 
 func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
-	if m.visited == nil || len(m.visited) > maxKeptVisits {
-		m.visited = map[visit]struct{}{}
-	}
-	clear(m.visited)
+	m.visited.reset(len(rows))
 	last := visit{instance: ^ScopeID(0)}
 	var lastCallLine uint32 // of last.instance; 0 if there is no call to return from
 	for i := range rows {
@@ -215,11 +235,7 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
 			lastCallLine = 0
 		} else {
 			here := visit{scopes[r.Scope].Instance, r.Line}
-			before := len(m.visited)
-			if here != last {
-				m.visited[here] = struct{}{}
-			}
-			isStmt = len(m.visited) > before || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last.instance, r, scopes)
+			isStmt = m.visited.add(here) || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last.instance, r, scopes)
 			last, lastCallLine = here, scopes[here.instance].CallLine
 		}
 		if r.Role&KeepIsStmt == 0 {

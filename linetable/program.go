@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
 )
 
@@ -13,29 +14,13 @@ const (
 	lineBase   = -5
 	lineRange  = 14
 	opcodeBase = 13
-	// constAdvance is what opConstAddPC adds to the address.
+	// constAdvance is what DW_LNS_const_add_pc adds to the address.
 	constAdvance = (255 - opcodeBase) / lineRange
-)
-
-// Standard and extended opcodes.
-const (
-	opExtended         = 0
-	opAdvancePC        = 2
-	opAdvanceLine      = 3
-	opSetFile          = 4
-	opSetColumn        = 5
-	opNegateStmt       = 6
-	opConstAddPC       = 8
-	opSetPrologueEnd   = 10
-	opSetEpilogueBegin = 11
-	extEndSequence     = 1
-	extSetAddress      = 2
-	extDiscriminator   = 4
 )
 
 // appendSequence adds nothing and returns false if the rows are out of order.
 func (t *Table) appendSequence(address uint64, size Offset, rows []Row) (sorted bool) {
-	b := append(t.data, opExtended, byte(1+t.config.AddressSize), extSetAddress)
+	b := append(t.data, dw.LNSExtended, byte(1+t.config.AddressSize), dw.LNESetAddress)
 	field := len(b)
 	b = binary.LittleEndian.AppendUint64(b, address)[:field+t.config.AddressSize]
 
@@ -62,11 +47,11 @@ func (t *Table) appendSequence(address uint64, size Offset, rows []Row) (sorted 
 		return true
 	}
 	if advance := uint64(size-previous.Address) >> t.shift; advance == constAdvance {
-		b = append(b, opConstAddPC)
+		b = append(b, dw.LNSConstAddPC)
 	} else {
-		b = leb.AppendUnsigned(append(b, opAdvancePC), advance)
+		b = leb.AppendUnsigned(append(b, dw.LNSAdvancePC), advance)
 	}
-	t.data, t.addresses = append(b, opExtended, 1, extEndSequence), append(t.addresses, field)
+	t.data, t.addresses = append(b, dw.LNSExtended, 1, dw.LNEEndSequence), append(t.addresses, field)
 	return true
 }
 
@@ -76,38 +61,38 @@ var initialRow = Row{File: 1, Line: 1, IsStmt: true}
 // appendRow encodes any row.
 func appendRow(b []byte, r, previous *Row, shift uint) []byte {
 	if r.File != previous.File {
-		b = leb.AppendUnsigned(append(b, opSetFile), uint64(r.File))
+		b = leb.AppendUnsigned(append(b, dw.LNSSetFile), uint64(r.File))
 	}
 	if r.Column != previous.Column {
-		b = leb.AppendUnsigned(append(b, opSetColumn), uint64(r.Column))
+		b = leb.AppendUnsigned(append(b, dw.LNSSetColumn), uint64(r.Column))
 	}
 	if r.IsStmt != previous.IsStmt {
-		b = append(b, opNegateStmt)
+		b = append(b, dw.LNSNegateStmt)
 	}
 	if r.Discriminator != 0 {
 		start := len(b)
-		b = leb.AppendUnsigned(append(b, opExtended, 0, extDiscriminator), uint64(r.Discriminator))
+		b = leb.AppendUnsigned(append(b, dw.LNSExtended, 0, dw.LNESetDiscriminator), uint64(r.Discriminator))
 		b[start+1] = byte(len(b) - start - 2)
 	}
 	if r.PrologueEnd {
-		b = append(b, opSetPrologueEnd)
+		b = append(b, dw.LNSSetPrologueEnd)
 	}
 	if r.EpilogueBegin {
-		b = append(b, opSetEpilogueBegin)
+		b = append(b, dw.LNSSetEpilogueBegin)
 	}
 	lines := int64(r.Line) - int64(previous.Line)
 	if lines < lineBase || lines >= lineBase+lineRange {
-		b, lines = leb.AppendSigned(append(b, opAdvanceLine), lines), 0
+		b, lines = leb.AppendSigned(append(b, dw.LNSAdvanceLine), lines), 0
 	}
 	special := uint64(lines - lineBase + opcodeBase)
 	switch advance := uint64(r.Address-previous.Address) >> shift; {
 	case special+advance*lineRange <= 255:
 		special += advance * lineRange
 	case special+(advance-constAdvance)*lineRange <= 255 && advance >= constAdvance:
-		b = append(b, opConstAddPC)
+		b = append(b, dw.LNSConstAddPC)
 		special += (advance - constAdvance) * lineRange
 	default:
-		b = leb.AppendUnsigned(append(b, opAdvancePC), advance)
+		b = leb.AppendUnsigned(append(b, dw.LNSAdvancePC), advance)
 	}
 	return append(b, byte(special))
 }
@@ -126,7 +111,7 @@ var lineSteps = func() (steps [128]opcodes) {
 		if lines >= lineBase && lines < lineBase+lineRange {
 			steps[i] = opcodes{bytes: uint32(lines - lineBase + opcodeBase), perAdvance: lineRange, size: 1}
 		} else {
-			steps[i] = opcodes{opAdvanceLine | uint32(lines&0x7f)<<8 | (opcodeBase-lineBase)<<16, lineRange << 16, 3}
+			steps[i] = opcodes{dw.LNSAdvanceLine | uint32(lines&0x7f)<<8 | (opcodeBase-lineBase)<<16, lineRange << 16, 3}
 		}
 	}
 	return steps
@@ -165,9 +150,9 @@ func putPlainRows(out *plainBuffer, rows []Row, shift uint) (size, done int) {
 		line := &lineSteps[step]
 		moved, negated := bit(r.Column != previous.Column), bit(r.IsStmt != previous.IsStmt)
 		n &= plainRoom - 1
-		binary.LittleEndian.PutUint16(out[n:n+2], opSetColumn|uint16(r.Column)<<8)
+		binary.LittleEndian.PutUint16(out[n:n+2], dw.LNSSetColumn|uint16(r.Column)<<8)
 		n = (n + 2*moved) & (plainRoom - 1)
-		out[n] = opNegateStmt
+		out[n] = dw.LNSNegateStmt
 		n = (n + negated) & (plainRoom - 1)
 		binary.LittleEndian.PutUint32(out[n:n+4], line.bytes+uint32(advance)*line.perAdvance)
 		n, previous = n+line.size, r

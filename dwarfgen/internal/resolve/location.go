@@ -97,7 +97,7 @@ func (l *locator) locate(v *Variable) {
 
 // isPlainList reports whether the live ranges are a location list as they stand,
 // as most are: rising ranges of offsets, each with the whole value in another
-// location. Skipping the general way saves about a third of resolving them.
+// location. They need no gathering and no sweep.
 func (l *locator) isPlainList() bool {
 	v := l.variable
 	if v.Always.First != 0 || v.OverIndexes.First != 0 {

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"slices"
+
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
 
@@ -43,6 +45,17 @@ func (m *memory) reset() {
 	*m = memory{m.scopes[:0], m.ranges[:0], m.variables[:0], m.locations[:0], m.addresses[:0], m.rules[:0], m.bytes[:0]}
 }
 
+// reserve makes room for a kernel of average size. A new module's first kernel
+// would otherwise spend more on growing the slices than on filling them.
+func (m *memory) reserve(recorded *record.Module) {
+	const expressionSize = 12
+	kernels := max(1, int(recorded.Kernels.Last()))
+	locations := int(recorded.LiveRanges.Last()) / kernels
+	m.variables = slices.Grow(m.variables, int(recorded.Variables.Last())/kernels)
+	m.locations = slices.Grow(m.locations, locations)
+	m.bytes = slices.Grow(m.bytes, expressionSize*locations)
+}
+
 // Module starts an output. It completes out in place. The result is valid until the
 // next output starts.
 func (r *Resolver) Module(m *record.Module, out *Output, report *record.Report) *Module {
@@ -66,6 +79,8 @@ func (r *Resolver) Module(m *record.Module, out *Output, report *record.Report) 
 	r.module.Globals = r.variables(m.Globals, false)
 	r.sequencer.reset(m, report)
 	r.coverage.reset(m)
+	r.kernelMemory.reset()
+	r.kernelMemory.reserve(m)
 	return &r.module
 }
 
