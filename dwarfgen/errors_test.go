@@ -220,3 +220,24 @@ func TestZeroValuesNeverPanic(t *testing.T) {
 		}
 	}
 }
+
+func TestACallOnAZeroHandleWarns(t *testing.T) {
+	for name, call := range map[string]func(fixture){
+		"row":      func(f fixture) { Scope{}.At(0, f.src.Pos(1, 1)) },
+		"variable": func(f fixture) { Scope{}.Var("v", f.i32) },
+		"location": func(fixture) { Variable{}.Live(0, 16, Constant(1)) },
+		"size":     func(fixture) { Kernel{}.SetSize(16) },
+		"checksum": func(fixture) { File{}.SetMD5([16]byte{1}) },
+	} {
+		f := newFixture(target.X86_64)
+		call(f)
+		writeELF(t, f.m)
+		require.Len(t, f.m.Warnings(), 1, name)
+		assert.ErrorIs(t, f.m.Warnings()[0], ErrInvalid, name)
+		assert.ErrorContains(t, f.m.Warnings()[0], "zero Scope", name)
+
+		later := newFixture(target.X86_64)
+		writeELF(t, later.m)
+		assert.Empty(t, later.m.Warnings(), name)
+	}
+}
