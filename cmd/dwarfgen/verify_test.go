@@ -77,7 +77,10 @@ func TestWhatWeAttachVerifies(t *testing.T) {
 func TestViewFindsSourceBesideTheBinaryAndKeepsOldOutput(t *testing.T) {
 	const dir = "../../testdata/nvidia/saxpy/"
 	out := filepath.Join(t.TempDir(), "page.html")
-	require.Equal(t, result{}, invoke("", "view", dir+"lineinfo.cubin", "--listing", dir+"plain.sass", "-o", out))
+	written := invoke("", "view", dir+"lineinfo.cubin", "--listing", dir+"plain.sass", "-o", out)
+	require.Zero(t, written.status)
+	assert.Regexp(t, `^dwarfgen: warning: the listing has no encodings.*\ndwarfgen: the page holds a copy of .*saxpy.cu\n$`, written.stderr)
+	assert.Contains(t, invoke("", "view", out, "-o", out).stderr, "would be lost")
 	assert.Equal(t, exitFailed, invoke("no listing", "view", dir+"lineinfo.cubin", "--listing", "-", "-o", out).status)
 	assert.Equal(t, exitWrongCall, invoke("", "view", dir+"lineinfo.cubin").status)
 	page, err := os.ReadFile(out)

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 )
 
@@ -30,28 +33,52 @@ func viewCommand() *cobra.Command {
 			if args[0] == "-" && listing == "-" {
 				return wrongCallf("standard input cannot hold both the binary and the listing")
 			}
-			file, err := openInspected(cmd, args[0])
-			if err == nil && listing != "" {
-				options.Listing, err = readListing(listing, cmd.InOrStdin())
-			}
-			if err != nil {
-				return err
-			}
-			if args[0] != "-" {
-				options.Title = filepath.Base(args[0])
-				options.SourceDirs = append(options.SourceDirs, filepath.Dir(args[0]))
-			}
-			return outfile.Write(output, cmd.OutOrStdout(), 0, func(w io.Writer) error {
-				out := bufio.NewWriter(w)
-				return cmp.Or(file.WriteHTML(out, options), out.Flush())
-			})
+			return view(cmd, args[0], listing, output, options)
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the page to write, or - for standard output")
-	cmd.Flags().StringVar(&listing, "listing", "", "a disassembly to merge in, from llvm-objdump -d, nvdisasm or iga -d -Xprint-pc")
+	cmd.Flags().StringVar(&listing, "listing", "", "a disassembly to merge in, from llvm-objdump -d, nvdisasm -hex, iga -d -Xprint-pc or spirv-dis --offsets")
 	cmd.Flags().StringArrayVar(&options.SourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
+	addImageFlags(cmd)
 	_ = cmd.MarkFlagRequired("output") // the flag exists
 	return cmd
+}
+
+func view(cmd *cobra.Command, input, listing, output string, options inspect.ViewOptions) error {
+	path := input
+	if uri, err := container.ParseURI(input); err == nil {
+		path = uri.Path
+	}
+	if err := outfile.Distinct(output, path, listing); err != nil {
+		return err
+	}
+	file, err := openInspected(cmd, input)
+	if err == nil && listing != "" {
+		options.Listing, err = readListing(listing, cmd.InOrStdin())
+	}
+	if err != nil {
+		return err
+	}
+	if path != "-" {
+		options.Title = filepath.Base(path)
+		options.SourceDirs = append(options.SourceDirs, filepath.Dir(path))
+	}
+	var copied []string
+	options.Copied = func(source string) { copied = append(copied, source) }
+	options.Warn = func(warning error) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s\n", printable(warning.Error()))
+	}
+	err = outfile.Write(output, cmd.OutOrStdout(), 0, func(w io.Writer) error {
+		out := bufio.NewWriter(w)
+		return cmp.Or(file.WriteHTML(out, options), out.Flush(), outfile.Distinct(output, copied...))
+	})
+	if err != nil {
+		return err
+	}
+	for _, source := range copied {
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: the page holds a copy of %s\n", printable(source))
+	}
+	return nil
 }
 
 func readListing(path string, stdin io.Reader) (string, error) {
@@ -60,14 +87,12 @@ func readListing(path string, stdin io.Reader) (string, error) {
 		return "", err
 	}
 	defer done()
-	text, err := io.ReadAll(io.LimitReader(in, maxListingBytes+1))
-	switch {
-	case err != nil:
-		return "", err
-	case len(text) == 0:
-		return "", fmt.Errorf("%s: the listing is empty", path)
-	case len(text) > maxListingBytes:
-		return "", fmt.Errorf("%s: the listing is over the limit of %d MiB", path, maxListingBytes>>20)
+	text, err := limit.ReadAll(in, maxListingBytes)
+	if err == nil && len(text) == 0 {
+		err = errors.New("the listing is empty")
+	}
+	if err != nil {
+		return "", faultIn(path, err)
 	}
 	return string(text), nil
 }

@@ -103,15 +103,18 @@ func (m *Meaning) Words() string {
 	return words
 }
 
-// Mentions names the registers of an expression whose meaning is in doubt, and
-// so claims no more than that they have to do with the value.
+// Mentions names the registers of an expression whose meaning is in doubt, or
+// else its first number. It claims only that they have to do with the value.
 func (m *Meaning) Mentions() string {
-	if len(m.Registers) == 0 {
-		return m.Operators.String()
-	}
 	var names []string
 	for _, number := range m.Registers {
 		names = append(names, m.lanes[0].registerName(number))
+	}
+	if len(names) == 0 && len(m.Operators) > 0 && m.Operators[0].Kind == expr.Const {
+		names = []string{"the number " + sum(item{n: int64(m.Operators[0].Args[0])})}
+	}
+	if len(names) == 0 {
+		return m.Operators.String()
 	}
 	return "names " + enumerate(names)
 }
@@ -180,7 +183,7 @@ func RegisterName(spec *arch.Spec, number uint64) string {
 	if spec.Consumers.VirtualRegister != nil {
 		return spec.Consumers.VirtualRegister(number)
 	}
-	return ""
+	return spec.Consumers.OtherRegisters[number]
 }
 
 // sum spells an item's base plus its number.

@@ -30,7 +30,7 @@ export function locationAt(variable, row) {
 }
 
 // Returns the ranges of a scope's code, which are worked out on first use.
-function codeOf(kernel, scope) {
+export function codeOf(kernel, scope) {
   if (!scope.code) {
     scope.code = [];
     for (const row of kernel.rows) {

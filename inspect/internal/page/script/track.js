@@ -20,10 +20,12 @@ export function drawTrack(stretches, axis, choose) {
   const drawnTo = {};
   for (const stretch of stretches) {
     const { state, words } = stretch.location;
-    if (share(stretch.to - drawnTo[state], axis) < resolution) continue;
-    drawnTo[state] = stretch.to;
-    const bar = placeAt(element("div", `bar ${state}`, state === "lost" ? "" : words), stretch.from, axis);
-    bar.style.width = `${100 * share(stretch.to - stretch.from, axis)}%`;
+    const from = Math.max(stretch.from, axis.from);
+    const to = Math.min(stretch.to, axis.to);
+    if (to <= from || share(to - drawnTo[state], axis) < resolution) continue;
+    drawnTo[state] = to;
+    const bar = placeAt(element("div", `bar ${state}`, state === "lost" ? "" : words), from, axis);
+    bar.style.width = `${100 * share(to - from, axis)}%`;
     bar.onclick = (event) => {
       event.stopPropagation();
       choose(stretch);

@@ -2,7 +2,15 @@
 import { byId, element, span, titled } from "view/dom.js";
 import { onMove, stepThrough } from "view/keys.js";
 import { List } from "view/list.js";
-import { declarationOf, locationAt, sameVariable, spellLocation, stretchesOf, variablesAt } from "view/liveness.js";
+import {
+  codeOf,
+  declarationOf,
+  locationAt,
+  sameVariable,
+  spellLocation,
+  stretchesOf,
+  variablesAt,
+} from "view/liveness.js";
 import { rowAt } from "view/program.js";
 import { currentRow, onSelect, select, selection } from "view/selection.js";
 import { counted, spellCall } from "view/text.js";
@@ -11,8 +19,17 @@ import { drawAxis, drawTrack } from "view/track.js";
 const pane = byId("variables");
 const list = new List(pane, (index) => drawVariable(variables[index]));
 let variables = [];
+let axis;
 
-const wholeKernel = () => ({ from: 0, to: selection.kernel.size });
+// The axis spans the kernel, unless the innermost call would be a sliver of that.
+function chooseAxis() {
+  const minShare = 1 / 20;
+  const { kernel } = selection;
+  const call = currentRow().scope?.frame;
+  const code = call ? codeOf(kernel, call) : [];
+  const bounds = { from: code[0]?.from, to: code.at(-1)?.to };
+  return call && bounds.to - bounds.from < minShare * kernel.size ? bounds : { from: 0, to: kernel.size };
+}
 
 const indexOfSelected = () => variables.findIndex((variable) => sameVariable(selection.variable, variable));
 
@@ -27,7 +44,7 @@ function drawVariable(variable) {
     "variable",
     titled(span("name", name, span("quiet", ` in ${call.name}`)), `${type} ${name} in ${spellCall(call)}`),
     titled(span(`here ${location.state}`, spellLocation(location))),
-    drawTrack(stretchesOf(kernel, variable), wholeKernel(), goTo),
+    drawTrack(stretchesOf(kernel, variable), axis, goTo),
   );
   made.dataset.name = name;
   made.classList.toggle("selected", sameVariable(selection.variable, variable));
@@ -37,8 +54,9 @@ function drawVariable(variable) {
 
 onSelect(() => {
   variables = variablesAt(currentRow());
+  axis = chooseAxis();
   const count = element("h2", "", `${counted(variables.length, "variable")} in scope`);
-  byId("variables-heading").replaceChildren(count, drawAxis(wholeKernel()));
+  byId("variables-heading").replaceChildren(count, drawAxis(axis));
   list.show(variables.length, indexOfSelected());
 });
 
