@@ -83,14 +83,24 @@ func exceptionName(code uint32) string {
 // cudaCore is an open CUDA core dump.
 type cudaCore struct {
 	*Dump
-	file *elffile.File
-	// The sections that belong to a table are a list, from first[table] on
-	// through next. Both hold indexes of sections, and 0 ends the list.
-	first, next []uint32
-	global      []*elffile.Section // by address
+	file     *elffile.File
+	sections []section
+	devices  uint32     // the index of their table
+	global   []*section // by address
 	// recent has the table of each type that was read last. Sections follow the
 	// order of the tree, so that is nearly always the one needed next.
 	recent map[elf.SectionType]table
+}
+
+// section is what is kept of a section's header. A full GPU has over a million.
+type section struct {
+	address, offset, size uint64
+	owner
+	kind      elf.SectionType
+	entrySize uint32
+	// The sections that belong to a table are a list, from the table's first on
+	// through each one's next. Both are indexes of sections, and 0 ends the list.
+	first, next uint32
 }
 
 // table is a section that has been read.
@@ -119,8 +129,18 @@ func (e *entry) xyz(at int) Index  { return Index{e.u32(at), e.u32(at + 4), e.u3
 type owner struct{ table, entry uint32 }
 
 func (d *Dump) readCUDACore(source *io.SectionReader) error {
-	d.progress("reading the section table", 0, 0)
-	file, err := elffile.Read(source, source.Size())
+	c := &cudaCore{Dump: d, recent: map[elf.SectionType]table{}}
+	file, err := elffile.Scan(source, source.Size(), func(batch []elffile.Section, count int) {
+		c.sections = slices.Grow(c.sections, count-len(c.sections))
+		for i := range batch {
+			s := &batch[i]
+			c.sections = append(c.sections, section{
+				address: s.Addr, offset: s.Offset, size: s.Size, owner: owner{s.Link, s.Info},
+				kind: s.Type, entrySize: uint32(min(s.Entsize, maxTableBytes+1)),
+			})
+		}
+		d.progress("reading the section table", int64(len(c.sections)), int64(count))
+	})
 	if errors.Is(err, elffile.ErrMalformed) {
 		return malformed("%w", err)
 	} else if err != nil {
@@ -129,14 +149,17 @@ func (d *Dump) readCUDACore(source *io.SectionReader) error {
 	if d.options.Program != nil {
 		d.note("A CUDA core dump holds its code, so the given file is not used.")
 	}
-	c := &cudaCore{Dump: d, file: file, recent: map[elf.SectionType]table{}}
-	if err := cmp.Or(c.index(), c.readWarps()); err != nil {
+	c.file = file
+	if err := c.index(); err != nil {
+		return err
+	}
+	if err := c.readWarps(); err != nil {
 		return err
 	}
 	if file.Truncated != nil {
 		return c.salvage()
 	}
-	if file.IndexOfType(cudaDeviceTable) == 0 {
+	if c.devices == 0 {
 		return malformed("it has no table of devices")
 	}
 	if len(d.Waves) == 0 {
@@ -147,29 +170,30 @@ func (d *Dump) readCUDACore(source *io.SectionReader) error {
 
 // index lists each table's sections, the global memory and the modules.
 func (c *cudaCore) index() error {
-	sections := c.file.Sections
-	c.first, c.next = make([]uint32, len(sections)), make([]uint32, len(sections))
+	sections := c.sections
 	var imageBytes uint64
 	for i := len(sections) - 1; i > 0; i-- {
 		s := &sections[i]
-		if s.Link != 0 && uint64(s.Link) < uint64(len(sections)) {
-			c.first[s.Link], c.next[i] = uint32(i), c.first[s.Link]
+		if s.table != 0 && uint64(s.table) < uint64(len(sections)) {
+			s.next, sections[s.table].first = sections[s.table].first, uint32(i)
 		}
-		switch s.Type {
+		switch s.kind {
+		case cudaDeviceTable:
+			c.devices = uint32(i)
 		case cudaGlobalMemory, cudaManagedMemory:
 			c.global = append(c.global, s)
 		case cudaLoadedImage:
-			image := c.file.Open(s.Offset, s.Size)
+			image := c.file.Open(s.offset, s.size)
 			if imageBytes += uint64(image.Size()); imageBytes > c.file.Size {
 				return malformed("its modules overlap")
 			}
 			// The last module comes first, since the driver's own are loaded before the program's.
-			if err := c.addModule(fmt.Sprintf("module %d", s.Info), image); err != nil {
+			if err := c.addModule(fmt.Sprintf("module %d", s.entry), image); err != nil {
 				return err
 			}
 		}
 	}
-	slices.SortStableFunc(c.global, func(a, b *elffile.Section) int { return cmp.Compare(a.Addr, b.Addr) })
+	slices.SortStableFunc(c.global, func(a, b *section) int { return cmp.Compare(a.address, b.address) })
 	return nil
 }
 
@@ -203,38 +227,38 @@ func (c *cudaCore) addModule(name string, image *io.SectionReader) error {
 
 // table reads the section with an index. It is empty unless the section is whole and of the type.
 func (c *cudaCore) table(index uint32, kind elf.SectionType) table {
-	if index == 0 || uint64(index) >= uint64(len(c.file.Sections)) {
+	if index == 0 || uint64(index) >= uint64(len(c.sections)) {
 		return table{}
 	}
 	if t := c.recent[kind]; t.index == index {
 		return t
 	}
-	s := &c.file.Sections[index]
-	if s.Type != kind || s.Entsize == 0 || max(s.Size, s.Entsize) > maxTableBytes {
+	s := &c.sections[index]
+	if s.kind != kind || s.entrySize == 0 || max(s.size, uint64(s.entrySize)) > maxTableBytes {
 		return table{}
 	}
-	data, _ := c.file.Contents(s)
-	c.recent[kind] = table{index, data, int(s.Entsize)}
+	data, _ := c.file.Bytes(s.offset, s.size)
+	c.recent[kind] = table{index, data, int(s.entrySize)}
 	return c.recent[kind]
 }
 
 // ownerOf returns the entry that a section belongs to, or nil if that is in no
 // table of the type.
 func (c *cudaCore) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
-	s := &c.file.Sections[index]
-	t := c.table(s.Link, kind)
-	if uint64(s.Info) >= uint64(t.len()) {
+	s := &c.sections[index]
+	t := c.table(s.table, kind)
+	if uint64(s.entry) >= uint64(t.len()) {
 		return owner{}, nil
 	}
-	return owner{s.Link, s.Info}, t.entry(int(s.Info))
+	return s.owner, t.entry(int(s.entry))
 }
 
 // part returns the index of an owner's section of a type, or 0.
 func (c *cudaCore) part(of owner, kind elf.SectionType) uint32 {
 	// A real table has some hundred sections.
 	const mostSections = 1 << 12
-	for i, n := c.first[of.table], 0; i != 0 && n < mostSections; i, n = c.next[i], n+1 {
-		if s := &c.file.Sections[i]; s.Type == kind && s.Info == of.entry {
+	for i, n := c.sections[of.table].first, 0; i != 0 && n < mostSections; i, n = c.sections[i].next, n+1 {
+		if s := &c.sections[i]; s.kind == kind && s.entry == of.entry {
 			return i
 		}
 	}
@@ -257,26 +281,26 @@ func (c *cudaCore) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *ent
 func (c *cudaCore) readWarps() error {
 	var tableBytes uint64
 	faulted := map[owner]bool{} // by SM
-	for i := range c.file.Sections {
-		s := &c.file.Sections[i]
-		if s.Type != cudaLaneTable {
+	for i := range c.sections {
+		s := &c.sections[i]
+		if s.kind != cudaLaneTable {
 			continue
 		}
 		if len(c.Waves) == maxCUDAWaves {
 			return fmt.Errorf("%w: the dump has more than %d warps", ErrLimit, maxCUDAWaves)
 		}
-		if tableBytes += min(s.Size, maxTableBytes); tableBytes > c.file.Size && c.file.Truncated == nil {
+		if tableBytes += min(s.size, maxTableBytes); tableBytes > c.file.Size && c.file.Truncated == nil {
 			return malformed("its tables of lanes overlap")
 		}
-		c.progress("reading warps", int64(i), int64(len(c.file.Sections)))
+		c.progress("reading warps", int64(i), int64(len(c.sections)))
 		if w, sm := c.readWarp(uint32(i)); w != nil {
 			c.add(w)
 			faulted[sm] = faulted[sm] || w.Exception != ""
-		} else if s.Size != 0 && c.file.Truncated == nil {
+		} else if s.size != 0 && c.file.Truncated == nil {
 			c.note("Some warps are left out, because their tables are damaged.")
 		}
 	}
-	devices := c.table(uint32(c.file.IndexOfType(cudaDeviceTable)), cudaDeviceTable)
+	devices := c.table(c.devices, cudaDeviceTable)
 	for i := range min(devices.len(), maxCUDADevices) {
 		for at, sm := range c.entries(owner{devices.index, uint32(i)}, cudaSMTable) {
 			if !faulted[at] {

@@ -28,6 +28,7 @@ type warp struct {
 	core               *cudaCore
 	lanes              uint32 // the section of the table of lanes
 	own, block, device owner
+	entryOf            [warpLanes]uint8 // each lane's index in that table
 	gridID             uint64
 	valid, active      uint32 // masks of lanes
 	inDriver           uint32 // the lanes whose registers are those of a call into the driver
@@ -86,10 +87,15 @@ func (s *warp) survey(w *Wave) bool {
 	t := s.core.table(s.lanes, cudaLaneTable)
 	for i := range min(t.len(), warpLanes) {
 		lane := t.entry(i)
-		bit := uint32(1) << lane.u32(laneNumber)
+		number := lane.u32(laneNumber)
+		if number >= warpLanes {
+			continue
+		}
+		bit := uint32(1) << number
 		s.valid |= bit
+		s.entryOf[number] = uint8(i)
 		exception := lane.u32(laneException)
-		if exception != 0 && bit != 0 {
+		if exception != 0 {
 			w.faulted |= uint64(bit)
 			w.Exception = cmp.Or(w.Exception, exceptionName(exception))
 		}
@@ -111,12 +117,11 @@ func (s *warp) lane(number int) (owner, *entry) {
 		return owner{}, nil
 	}
 	t := s.core.table(s.lanes, cudaLaneTable)
-	for i := range min(t.len(), warpLanes) {
-		if e := t.entry(i); e.u32(laneNumber) == uint32(number) {
-			return owner{s.lanes, uint32(i)}, e
-		}
+	i := int(s.entryOf[number])
+	if i >= t.len() { // the file can no longer be read
+		return owner{}, nil
 	}
-	return owner{}, nil
+	return owner{s.lanes, uint32(i)}, t.entry(i)
 }
 
 func (s *warp) thread(lane int) (Index, bool) {
@@ -163,8 +168,8 @@ func (s *warp) ReadRegister(name string, offset int, into []byte) bool {
 	case kind == cudaUniformRegisters || kind == cudaUniformPredicates:
 		return s.inDriver == 0 && fill(s.word(s.own, kind, number))
 	}
-	for i := range into {
-		lane := (offset + i) / registerBytes
+	for len(into) > 0 {
+		lane := offset / registerBytes
 		at, e := s.lane(lane)
 		// The driver does give the stack pointer of the frame that called it.
 		if e == nil || offset < 0 || s.inDriver>>lane&1 != 0 && name != "r1" {
@@ -174,7 +179,8 @@ func (s *warp) ReadRegister(name string, offset int, into []byte) bool {
 		if word == nil {
 			return false
 		}
-		into[i] = word[(offset+i)%registerBytes]
+		n := copy(into, word[offset%registerBytes:])
+		into, offset = into[n:], offset+n
 	}
 	return true
 }
@@ -235,20 +241,20 @@ func (s *warp) readGeneric(lane int, address uint64, into []byte) bool {
 
 func (c *cudaCore) readPart(of owner, kind elf.SectionType, address uint64, into []byte) bool {
 	index := c.part(of, kind)
-	return index != 0 && c.readSection(&c.file.Sections[index], address, into)
+	return index != 0 && c.readSection(&c.sections[index], address, into)
 }
 
 func (c *cudaCore) readGlobal(address uint64, into []byte) bool {
-	i := sort.Search(len(c.global), func(i int) bool { return c.global[i].Addr > address })
+	i := sort.Search(len(c.global), func(i int) bool { return c.global[i].address > address })
 	// Constant banks are dumped again within the allocations that hold them.
 	const mostOverlapping = 16
-	return slices.ContainsFunc(c.global[max(i-mostOverlapping, 0):i], func(s *elffile.Section) bool { return c.readSection(s, address, into) })
+	return slices.ContainsFunc(c.global[max(i-mostOverlapping, 0):i], func(s *section) bool { return c.readSection(s, address, into) })
 }
 
-func (c *cudaCore) readSection(s *elffile.Section, address uint64, into []byte) bool {
-	if address < s.Addr || !elffile.Within(address-s.Addr, uint64(len(into)), s.Size) {
+func (c *cudaCore) readSection(s *section, address uint64, into []byte) bool {
+	if address < s.address || !elffile.Within(address-s.address, uint64(len(into)), s.size) {
 		return false
 	}
-	n, _ := c.file.Open(s.Offset, s.Size).ReadAt(into, int64(address-s.Addr))
+	n, _ := c.file.Open(s.offset, s.size).ReadAt(into, int64(address-s.address))
 	return n == len(into)
 }

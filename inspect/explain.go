@@ -69,7 +69,7 @@ func (f *File) Explain(s *Snapshot, options ExplainOptions) (*Explanation, error
 	}
 	bias := stop.PC - at.Address // the load bias, but for a PC's sign extension
 	wave := Stopped{
-		Stop: stop, Target: t, State: state, Lanes: e.Lanes, AddressMask: options.AddressMask, start: at,
+		Stop: stop, Target: t, State: state, Lanes: e.Lanes, AddressMask: options.AddressMask, start: at, snapshot: true,
 		Code: func(uint64) (*File, uint64, error) { return f, bias, nil },
 	}
 	lanes := options.Lanes
@@ -101,9 +101,9 @@ func (s Stopped) Explain(lanes ...int) (*Explanation, error) {
 		return nil, err
 	}
 	if e, _, err := u.enter(s.PC, nil, false); err == nil {
-		u.Lanes = e.Lanes
+		u.Lanes, u.Target = e.Lanes, e.target
 	}
-	x := &Explanation{Stop: s.Stop, Exception: s.Exception, Target: s.Target, Active: u.Active()}
+	x := &Explanation{Stop: s.Stop, Exception: s.Exception, Target: u.Target, Active: u.Active()}
 	faulted := x.Active
 	if s.Faulted != 0 {
 		faulted = lanesIn(s.Faulted, maxLanes)
@@ -135,7 +135,7 @@ func (s Stopped) Explain(lanes ...int) (*Explanation, error) {
 		}
 	}
 	_, x.Place, _, _ = u.locate(x.PC)
-	x.addNotes(s.Trace == nil)
+	x.addNotes(s)
 	return x, nil
 }
 
@@ -266,21 +266,21 @@ func (x *Explanation) note(format string, args ...any) {
 	x.Notes = append(x.Notes, fmt.Sprintf(format, args...))
 }
 
-func (x *Explanation) addNotes(lanesSharePC bool) {
+func (x *Explanation) addNotes(s Stopped) {
 	if len(x.Frames) == 0 {
 		x.note("%s.", sentence(x.Incomplete))
 		x.Incomplete = nil
 	} else if x.Approximate() {
 		x.note("Memory accesses are reported late, so the faulting instruction may lie before this line.")
 	}
-	if _, err := x.Target.Traps(); errors.Is(err, target.ErrNeedsProcessor) {
+	if _, err := x.Target.Traps(); errors.Is(err, target.ErrNeedsProcessor) && s.snapshot {
 		x.note("The file names no processor, so only what holds on every generation with these registers is shown.")
 	}
 	if x.Unconfirmed != 0 {
 		x.note("Also flagged, but counting only if enabled or on some processors: %v.", x.Unconfirmed)
 	}
 	for _, lane := range x.Lanes {
-		if lanesSharePC && x.Active != nil && !slices.Contains(x.Active, lane) {
+		if s.Trace == nil && x.Active != nil && !slices.Contains(x.Active, lane) {
 			x.note("Lane %d is not active: it is elsewhere in the program, and its values may be stale.", lane)
 		}
 	}

@@ -40,6 +40,8 @@ type Stopped struct {
 
 	// start, if valid, is the place of Stop.PC, which its address may not tell.
 	start Place
+	// snapshot is set if Stop was worked out from the registers.
+	snapshot bool
 }
 
 // Stack is the calls that brought some lanes of a wave to one place.

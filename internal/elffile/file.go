@@ -33,8 +33,9 @@ type File struct {
 	Truncated error
 
 	Source io.ReaderAt
-	Size   uint64 // of Source, in bytes
-	memory []byte // all of Source, for a file from Parse
+	Size   uint64                           // of Source, in bytes
+	memory []byte                           // all of Source, for a file from Parse
+	visit  func(batch []Section, count int) // for a file from Scan
 }
 
 // HasMagic reports whether data begins as an ELF file does.
@@ -44,6 +45,13 @@ func HasMagic(data []byte) bool { return bytes.HasPrefix(data, []byte(elf.ELFMAG
 // result is in use. A file that is cut short is no error: see File.Truncated.
 func Read(r io.ReaderAt, size int64) (*File, error) {
 	return decode(&File{Source: r, Size: uint64(max(size, 0))})
+}
+
+// Scan is [Read] for a core file with too many sections to keep. It hands them to
+// visit in order, a batch at a time and without their names, and leaves
+// File.Sections empty. The count is that of all the batches.
+func Scan(r io.ReaderAt, size int64, visit func(batch []Section, count int)) (*File, error) {
+	return decode(&File{Source: r, Size: uint64(max(size, 0)), visit: visit})
 }
 
 // Parse is [Read] for a file in memory. Contents are then parts of data, not copies.
@@ -147,29 +155,37 @@ func (f *File) noteTruncated(format string, args ...any) {
 }
 
 // readTable decodes as many of count records as the file holds.
-func readTable[T any](f *File, what string, offset, count, size uint64, code func(*T, *coder)) ([]T, error) {
+func readTable[T any](f *File, what string, offset, count, size uint64, code func(*T, *coder)) (table []T, err error) {
+	err = scanTable(f, what, offset, count, size, code, func(batch []T, count int) {
+		table = append(slices.Grow(table, count-len(table)), batch...)
+	})
+	return table, err
+}
+
+// scanTable is readTable a batch at a time, since a core file has a million sections.
+func scanTable[T any](f *File, what string, offset, count, size uint64, code func(*T, *coder), visit func(batch []T, count int)) error {
 	if count > maxTableEntries {
-		return nil, Limitf("%d %ss, and a file may have %d", count, what, maxTableEntries)
+		return Limitf("%d %ss, and a file may have %d", count, what, maxTableEntries)
 	}
 	if present := (f.Size - min(offset, f.Size)) / size; present < count {
 		f.noteTruncated("the %s table (%d entries at offset %#x)", what, count, offset)
 		count = present
 	}
-	// A core file has a million sections, so the table is not copied whole.
-	const batch = 4096
-	table := make([]T, count)
-	for part := range slices.Chunk(table, batch) {
-		data, err := f.Bytes(offset, uint64(len(part))*size)
-		if err != nil {
-			return nil, err
+	const most = 4096
+	batch, data := make([]T, min(count, most)), make([]byte, min(count, most)*size)
+	source := f.Open(offset, count*size)
+	for left := count; left > 0; left -= uint64(len(batch)) {
+		batch = batch[:min(left, most)]
+		if _, err := io.ReadFull(source, data[:uint64(len(batch))*size]); err != nil {
+			return fmt.Errorf("reading the %s table: %w", what, Unexpected(err))
 		}
 		records := f.reader(data)
-		for i := range part {
-			code(&part[i], records)
+		for i := range batch {
+			code(&batch[i], records)
 		}
-		offset += uint64(len(data))
+		visit(batch, int(count))
 	}
-	return table, nil
+	return nil
 }
 
 func (f *File) readSections() error {
@@ -198,6 +214,9 @@ func (f *File) readSections() error {
 		return Malformedf("section 0 has type %v", first.Type)
 	case names >= count:
 		return Malformedf("the section names are in section %d of %d", names, count)
+	}
+	if f.visit != nil {
+		return scanTable(f, "section", f.SectionsAt, count, size, (*Section).code, f.visit)
 	}
 	if f.Sections, err = readTable(f, "section", f.SectionsAt, count, size, (*Section).code); err != nil {
 		return err
