@@ -227,7 +227,7 @@ func evaluate(stack *Stack, lanes []int) (*Evaluation, error) {
 	for _, f := range stack.Frames {
 		frame := EvaluatedFrame{Frame: f.Frame, Call: f.Call}
 		if e := f.values; e != nil {
-			frame.Variables = readVariables(f.objects(inScope(f.source.Scope)), lanes)
+			frame.Variables = readVariables(f.objects(inScope(f.values.spec, f.source.Scope)), lanes)
 			if !hasGlobals && f.source.Scope != nil {
 				hasGlobals, result.Globals = true, readVariables(f.objects(e.globals()), lanes)
 			}
@@ -241,19 +241,21 @@ func evaluate(stack *Stack, lanes []int) (*Evaluation, error) {
 }
 
 // inScope lists the variables of the frame whose innermost scope is s.
-func inScope(s *model.Scope) []*model.Variable {
+func inScope(spec *arch.Spec, s *model.Scope) []*model.Variable {
 	if s == nil {
 		return nil
 	}
 	if s == s.Frame {
-		return ownVariables(s)
+		return ownVariables(spec, s)
 	}
-	return append(inScope(s.Parent), s.Variables...)
+	return slices.Concat(inScope(spec, s.Parent), s.Variables)
 }
 
-// ownVariables lists a function's variables. IGC puts those in shared memory
-// into a call of the function itself that has no code.
-func ownVariables(s *model.Scope) []*model.Variable {
+// ownVariables lists a function's variables, each with its location.
+func ownVariables(spec *arch.Spec, s *model.Scope) []*model.Variable {
+	if !spec.Evaluation.SharedInEmptyCall {
+		return s.Variables
+	}
 	stray := map[dwarf.Offset]*model.Variable{}
 	for _, child := range s.Children {
 		if child.Kind != model.InlinedCall || len(child.Ranges) > 0 || child.Origin != s.Origin {

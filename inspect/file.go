@@ -12,11 +12,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"io/fs"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -44,29 +44,16 @@ type File struct {
 var errTooLarge = fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
 
 func readAll(r io.Reader) ([]byte, error) {
-	var buf bytes.Buffer
-	if file, ok := r.(fs.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			if info.Size() > maxFileBytes {
-				return nil, errTooLarge
-			}
-			buf.Grow(int(info.Size()) + bytes.MinRead)
-		}
-	}
 	// An endless stream that is no binary is refused by its first bytes.
-	if _, err := io.CopyN(&buf, r, bytes.MinRead); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+	head, err := io.ReadAll(io.LimitReader(r, bytes.MinRead))
+	if err != nil || !container.Recognizes(head) {
+		return head, err
 	}
-	if !container.Recognizes(buf.Bytes()) {
-		return buf.Bytes(), nil
-	}
-	if _, err := buf.ReadFrom(io.LimitReader(r, maxFileBytes)); err != nil {
-		return nil, err
-	}
-	if buf.Len() > maxFileBytes {
+	data, err := limit.ReadRest(head, r, maxFileBytes)
+	if errors.Is(err, limit.Err) {
 		return nil, errTooLarge
 	}
-	return buf.Bytes(), nil
+	return data, err
 }
 
 // Target returns the target that the debug information is for, with its

@@ -48,7 +48,7 @@ func (f *StackFrame) Variables() []Object {
 		return nil
 	}
 	f.values.budget.Renew()
-	return f.objects(inScope(f.source.Scope))
+	return f.objects(inScope(f.values.spec, f.source.Scope))
 }
 
 // Globals lists the variables outside functions that have a location.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
@@ -17,21 +18,6 @@ const (
 	maxScalarBits = 1024
 	maxTypeBits   = 1 << 50 // times maxElements, this still fits in 63 bits
 	entrySteps    = 32      // what decoding an entry takes from the budget
-
-	attrLLVMVectorSize dwarf.Attr = 0x3e13
-)
-
-// The values of DW_AT_encoding.
-const (
-	encodingAddress      = 0x01
-	encodingBoolean      = 0x02
-	encodingComplex      = 0x03
-	encodingFloat        = 0x04
-	encodingSigned       = 0x05
-	encodingSignedChar   = 0x06
-	encodingUnsigned     = 0x07
-	encodingUnsignedChar = 0x08
-	encodingUTF          = 0x10
 )
 
 // valueType says how to read a value. Typedefs and qualifiers leave only their name.
@@ -222,7 +208,7 @@ func baseType(e *dwarf.Entry) *valueType {
 	if constantOf(e, dwarf.AttrDataBitOffset) != 0 || constantOf(e, dwarf.AttrBitOffset) != 0 {
 		return unreadable("its type starts inside a byte")
 	}
-	if count := constantOf(e, attrLLVMVectorSize); count > 0 {
+	if count := constantOf(e, dw.AttrLLVMVectorSize); count > 0 {
 		return arrayOf(t, uint64(count), int64(t.bits))
 	}
 	return t
@@ -231,20 +217,20 @@ func baseType(e *dwarf.Entry) *valueType {
 func encodedType(name string, encoding int64, bits uint64) *valueType {
 	t := valueType{kind: KindOpaque, bits: bits}
 	switch encoding {
-	case encodingAddress:
+	case dw.ATEAddress:
 		t.kind = KindPointer
-	case encodingBoolean:
+	case dw.ATEBoolean:
 		t.kind = KindBool
-	case encodingSigned, encodingSignedChar:
+	case dw.ATESigned, dw.ATESignedChar:
 		t.kind, t.signed = KindSigned, true
-	case encodingUnsigned, encodingUnsignedChar, encodingUTF:
+	case dw.ATEUnsigned, dw.ATEUnsignedChar, dw.ATEUTF:
 		t.kind = KindUnsigned
-	case encodingFloat:
+	case dw.ATEFloat:
 		if format, known := floatFormatOf(name, bits); known {
 			t.kind, t.float = KindFloat, format
 		}
-	case encodingComplex:
-		half := encodedType(name, encodingFloat, bits/2)
+	case dw.ATEComplexFloat:
+		half := encodedType(name, dw.ATEFloat, bits/2)
 		return &valueType{kind: KindStruct, bits: bits, members: []member{{half, "re", 0}, {half, "im", int64(half.bits)}}}
 	}
 	return scalar(t)

@@ -26,7 +26,9 @@ func newProber(f *File) prober {
 	return prober{f, newTypeReader(f.program, &eval.Budget{Limit: maxEvaluationSteps})}
 }
 
-func (prober) Variables(s *model.Scope) []*model.Variable { return ownVariables(s) }
+func (p prober) Variables(s *model.Scope) []*model.Variable {
+	return ownVariables(p.file.program.Spec(), s)
+}
 
 func (p prober) TypeName(v *model.Variable) string { return p.types.at(v.Type).name }
 

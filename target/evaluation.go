@@ -10,6 +10,7 @@ const x86Return = 0xc3
 var (
 	intelEvaluation = arch.Evaluation{
 		Operators: intelOperators, PC: "ip", Mask: "ce", Repair: repairIGC, Read: readIntel,
+		SharedInEmptyCall: true,
 		Calls: arch.Calls{
 			Preserved:   []string{"btbase", "scrbase", "genstbase", "sustbase", "blsustbase", "blsastbase", "scrbase2"},
 			ShortReturn: true,

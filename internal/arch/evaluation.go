@@ -16,6 +16,10 @@ type Evaluation struct {
 	// OwnLane is set where a vector register's number means the lane's own copy.
 	// Otherwise it means all lanes' copies, side by side.
 	OwnLane bool
+	// SharedInEmptyCall is set where the compiler lists a function's variables in
+	// shared memory twice: in the function with no location, and with one in an
+	// inlined call of the function itself that has no code.
+	SharedInEmptyCall bool
 	// GlobalConstants is set where an address too wide for constant memory is
 	// that of the constant's copy in global memory.
 	GlobalConstants bool

@@ -25,17 +25,21 @@ func Errorf(format string, args ...any) error { return exceeded(fmt.Sprintf(form
 // ReadAll reads r to its end, or refuses it once it has more than most bytes. It
 // reads into blocks that are joined only at the end, so refusing an endless
 // stream takes no more memory than the limit.
-func ReadAll(r io.Reader, most int) ([]byte, error) {
+func ReadAll(r io.Reader, most int) ([]byte, error) { return ReadRest(nil, r, most) }
+
+// ReadRest is [ReadAll] for a reader whose first bytes, head, have been read.
+func ReadRest(head []byte, r io.Reader, most int) ([]byte, error) {
 	const largestBlock = 4 << 20
 	tooLarge := func() error { return Errorf("the file's size is over the limit of %d MiB", most>>20) }
 	expected := sizeOf(r)
-	if expected > int64(most) {
+	if expected > int64(most) || len(head) > most {
 		return nil, tooLarge()
 	}
 	var blocks [][]byte
 	total := 0
-	for size := int(expected) + bytes.MinRead; ; size = min(total, largestBlock) {
-		block, err := fill(r, make([]byte, min(size, most-total+1)))
+	for size := len(head) + int(expected) + bytes.MinRead; ; size = min(total, largestBlock) {
+		block, err := fill(r, append(make([]byte, 0, min(size, most-total+1)), head...))
+		head = nil
 		blocks = append(blocks, block)
 		total += len(block)
 		switch {
@@ -52,13 +56,14 @@ func ReadAll(r io.Reader, most int) ([]byte, error) {
 	}
 }
 
-// fill differs from [io.ReadFull] in passing on the reader's own error, which
-// tells the end of a stream from a decompressor's [io.ErrUnexpectedEOF].
+// fill reads into the spare capacity of block. Unlike [io.ReadFull] it passes on the
+// reader's own error, which tells the end of a stream from a decompressor's
+// [io.ErrUnexpectedEOF].
 func fill(r io.Reader, block []byte) (filled []byte, err error) {
-	n := 0
-	for n < len(block) && err == nil {
+	n := len(block)
+	for n < cap(block) && err == nil {
 		var read int
-		read, err = r.Read(block[n:])
+		read, err = r.Read(block[n:cap(block)])
 		n += read
 	}
 	return block[:n], err

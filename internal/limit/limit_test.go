@@ -28,7 +28,10 @@ func TestReadAllTakesAllUpToTheLimit(t *testing.T) {
 			require.Equal(t, data[:size], got)
 		}
 	}
-	_, err := limit.ReadAll(iotest.ErrReader(io.ErrUnexpectedEOF), most)
+	got, err := limit.ReadRest(data[:3], iotest.HalfReader(bytes.NewReader(data[3:most])), most)
+	require.NoError(t, err)
+	require.Equal(t, data[:most], got)
+	_, err = limit.ReadAll(iotest.ErrReader(io.ErrUnexpectedEOF), most)
 	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }
 
