@@ -70,20 +70,25 @@ func TestReferencesReachPast64KiB(t *testing.T) {
 	assert.Equal(t, want, typeNames(t, image, dwarf.TagVariable))
 }
 
-// Only a module with many live ranges caches the expressions of registers.
+// Only a module with many live ranges caches the expressions of registers. A VGPR
+// has another DWARF number in a wave of another size.
 func TestALargeModuleLocatesARegisterByItsKernelsLanes(t *testing.T) {
 	lastLocation := func(earlierRanges int) []listed {
-		m := dwarfgen.New(target.Intel)
+		m := dwarfgen.New(target.AMDGPU, dwarfgen.Version(4))
 		addKernel := func(name string, lanes, ranges int) {
 			k := m.Kernel(name, dwarfgen.Pos{}, make([]byte, codeSize))
 			k.SetLanes(lanes)
 			for range ranges {
-				k.Var("v", m.Signed("int", 4)).Live(0, 16, dwarfgen.PerLane(target.GRF(10)))
+				k.Var("v", m.Signed("int", 4)).Live(0, 16, dwarfgen.PerLane(target.VGPR(10)))
 			}
 		}
-		addKernel("narrow", 8, earlierRanges)
-		addKernel("wide", 32, 1)
-		return locationOf(t, m)
+		addKernel("narrow", 32, earlierRanges)
+		addKernel("wide", 64, 1)
+		image := writeELF(t, m)
+		variables := readTree(t, openDWARF(t, image)).all(dwarf.TagVariable)
+		const baseEntrySize = 16
+		offset := variables[len(variables)-1].Val(dwarf.AttrLocation).(int64)
+		return readList(sectionData(t, image, ".debug_loc"), offset+baseEntrySize)
 	}
 	want := lastLocation(1)
 	require.Len(t, want, 1)
