@@ -135,6 +135,9 @@ func (u user) seesCaveats() {
 	u.sees("[data-name=y] .here", "names v1 (unavailable: clang's location does not say which lane or address space is meant)")
 	u.openCorpus("nvidia/saxpy", "full.cubin", "#in=saxpy&at=0xd00", wide)
 	u.sees(".frame b", "clampf(float, range)", "saxpy")
+	u.find("a")
+	u.sees("#summary .here", "%f6 (reads R5)")
+	assert.Contains(u, u.all(".stretch:first-child", "e.textContent")[0], "optimised out")
 }
 
 func (u user) seesListingNote() {

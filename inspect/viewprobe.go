@@ -32,9 +32,13 @@ func (p prober) Variables(s *model.Scope) []*model.Variable {
 
 func (p prober) TypeName(v *model.Variable) string { return p.types.at(v.Type).name }
 
+func (p prober) evaluatorAt(pc uint64, state State) (*evaluator, error) {
+	return p.file.newEvaluator(p.file.place(pc), Wave{State: state}, p.file.Target())
+}
+
 func (p prober) Probe(v *model.Variable, pc uint64) page.Probe {
 	state := new(fullState)
-	e, err := p.file.newEvaluator(p.file.place(pc), Wave{State: state}, p.file.Target())
+	e, err := p.evaluatorAt(pc, state)
 	if err != nil {
 		return page.Probe{Caveat: err.Error()}
 	}
@@ -45,8 +49,12 @@ func (p prober) Probe(v *model.Variable, pc uint64) page.Probe {
 	if err != nil {
 		return page.Probe{Caveat: err.Error()}
 	}
-	probe := page.Probe{Location: location}
+	_, hasVirtual := e.wordsIn(location)
 	value := e.object(v).values([]int{0}, maxValueParts)[0]
+	probe := page.Probe{Location: location, OptimisedOut: errors.Is(value.Err, ErrOptimisedOut)}
+	if hasVirtual {
+		probe.RealRegisters = state.registers
+	}
 	usesLane := slices.ContainsFunc(location, func(o expr.Op) bool { return o.Kind == expr.PushLane })
 	if value.Err == nil && !state.wasRead && !usesLane {
 		probe.Constant = value.String()
@@ -75,9 +83,17 @@ func whyUnavailable(v Value) error {
 }
 
 // fullState has 1 in every byte, since an expression may divide by what it reads.
-type fullState struct{ wasRead bool }
+type fullState struct {
+	wasRead   bool
+	registers []string // that were read, each once
+}
 
-func (s *fullState) ReadRegister(_ string, _ int, into []byte) bool { return s.fill(into) }
+func (s *fullState) ReadRegister(name string, _ int, into []byte) bool {
+	if !slices.Contains(s.registers, name) {
+		s.registers = append(s.registers, name)
+	}
+	return s.fill(into)
+}
 
 func (s *fullState) ReadMemory(_ target.Space, _ int, _ uint64, into []byte) bool {
 	return s.fill(into)

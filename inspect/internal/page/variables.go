@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
@@ -20,6 +21,8 @@ const (
 type Evaluator interface {
 	Variables(s *model.Scope) []*model.Variable
 	TypeName(v *model.Variable) string
+	// Moves returns where Probe's answer may change though the DWARF does not, in the function at pc.
+	Moves(v *model.Variable, pc uint64) []uint64
 	Probe(v *model.Variable, pc uint64) Probe
 }
 
@@ -30,6 +33,9 @@ type Probe struct {
 	Location expr.Expression
 	Constant string // the value, if it takes no register, memory or lane
 	Caveat   string // why the value is unavailable even so
+
+	OptimisedOut  bool
+	RealRegisters []string // that it reads in place of the expression's virtual ones
 }
 
 type declaration struct {
@@ -54,7 +60,7 @@ type probeKey struct {
 	typ          dwarf.Offset
 	addressClass uint64
 	function     *model.Scope
-	frame        int // counts the function's frame cuts that have been passed
+	since        uint64 // the last PC where the frame changed or a virtual register moved
 }
 
 // variablesOf returns a scope's list of variables and their live ranges. The scope may be nil.
@@ -83,8 +89,10 @@ func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRang
 	if v.Const != nil {
 		key.constant = fmt.Sprintf("%#v", v.Const.Val)
 	}
-	written, frameCuts := v.Locations.Resolve(), b.frameCutsOf(s.Function)
-	cuts := appendBounds(slices.Clone(frameCuts), written)
+	changes := slices.Concat([]uint64{0}, b.frameCutsOf(s.Function), b.evaluator.Moves(v, b.kernel.Low))
+	slices.Sort(changes)
+	written := v.Locations.Resolve()
+	cuts := appendBounds(slices.Clone(changes), written)
 	if !b.spend(rangeCost * len(cuts)) {
 		return nil
 	}
@@ -96,8 +104,12 @@ func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRang
 			continue
 		}
 		key.code = string(code)
-		key.frame, _ = slices.BinarySearch(frameCuts, part.Low+1)
+		passed, _ := slices.BinarySearch(changes, part.Low+1)
+		key.since = changes[passed-1]
 		index := b.locationOf(key, v, max(part.Low, inScope[0].Low))
+		if index < 0 {
+			continue
+		}
 		next := liveRange{part.Low - b.kernel.Low, part.High - b.kernel.Low, uint64(index)}
 		if n := len(ranges) - 1; n >= 0 && ranges[n][1] == next[0] && ranges[n][2] == next[2] {
 			ranges[n][1] = next[1]
@@ -122,7 +134,7 @@ func appendBounds[T any](pcs []uint64, pieces model.Index[T]) []uint64 {
 	return pcs
 }
 
-// frameCutsOf returns, in order, the PCs where a function's frame may become readable or cease to be.
+// frameCutsOf returns the PCs where a function's frame may become readable or cease to be.
 func (b *kernelBuilder) frameCutsOf(function *model.Scope) []uint64 {
 	cuts, ok := b.frameCuts[function]
 	if !ok {
@@ -133,18 +145,23 @@ func (b *kernelBuilder) frameCutsOf(function *model.Scope) []uint64 {
 				break
 			}
 		}
-		slices.Sort(cuts)
 		b.frameCuts[function] = cuts
 	}
 	return cuts
 }
 
-// locationOf returns an index in content.Locations.
+// locationOf returns an index in content.Locations, or -1 where the value is optimised out.
 func (b *kernelBuilder) locationOf(key probeKey, v *model.Variable, pc uint64) int {
 	index, ok := b.probed[key]
 	if !ok && b.spend(probeCost) {
-		l := b.describe(v, key, b.evaluator.Probe(v, pc))
-		index = b.locations.add(l, func() location { return l })
+		index = -1
+		if probe := b.evaluator.Probe(v, pc); !probe.OptimisedOut {
+			l := b.describe(v, key, probe)
+			if len(probe.RealRegisters) > 0 {
+				l.Words += " (reads " + strings.ToUpper(strings.Join(probe.RealRegisters, ", ")) + ")"
+			}
+			index = b.locations.add(l, func() location { return l })
+		}
 		b.probed[key] = index
 	}
 	return index

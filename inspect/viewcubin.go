@@ -1,0 +1,50 @@
+package inspect
+
+import (
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+)
+
+// Moves returns the instructions at which ptxas has moved or dropped one of a
+// variable's virtual registers. The DWARF does not change there.
+func (p prober) Moves(v *model.Variable, pc uint64) (pcs []uint64) {
+	program := p.file.program
+	if program.Spec().Consumers.VirtualRegister == nil {
+		return nil
+	}
+	e, err := p.evaluatorAt(pc, new(fullState))
+	if err != nil {
+		return nil // Probe reports it, as it does the errors below
+	}
+	e.budget.Limit = maxEvaluationSteps
+	var words []ptxWord
+	for _, l := range v.Locations {
+		location, _ := e.decode(l.Expr, v.Unit)
+		more, _ := e.wordsIn(location)
+		words = append(words, more...)
+	}
+	// A word's bounds lie one byte into the instruction before.
+	size := uint64(16)
+	if name := program.Target.Processor(); len(name) == len("sm_70") && name < "sm_70" {
+		size = 8
+	}
+	for _, w := range words {
+		pcs = append(pcs, w.Low-1+size, w.High-1+size)
+	}
+	slices.Sort(pcs)
+	return slices.Compact(pcs)
+}
+
+// wordsIn returns the words of the virtual registers that an expression names, and whether it names any.
+func (e *evaluator) wordsIn(location expr.Expression) (all []ptxWord, hasVirtual bool) {
+	for _, o := range location {
+		if number, ok := o.Register(); ok {
+			if words, isVirtual, err := e.virtualWords(number); isVirtual && err == nil {
+				all, hasVirtual = append(all, words...), true
+			}
+		}
+	}
+	return all, hasVirtual
+}
