@@ -32,7 +32,7 @@ func withProgram(t testing.TB, path string) dump.Options {
 func firstLine(t *testing.T, d *dump.Dump) string {
 	t.Helper()
 	pc := d.Waves[0].Stop.PC
-	file, bias, err := d.CodeAt(pc)
+	file, bias, err := d.Waves[0].Stopped().Code(pc)
 	if err != nil {
 		return err.Error()
 	}

@@ -103,6 +103,10 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 		l, err = h.callersStackPointer()
 	case kind == callframe.NoRule && slices.Contains(calls.Preserved, name):
 		l = eval.InRegister(number)
+	case kind == callframe.NoRule && name == "s33" && h.isBareAMD(rules):
+		var value uint64
+		value, err = h.amdAtEntry(amdFramePointer)
+		l = eval.Number(value)
 	case kind == callframe.NoRule || kind == callframe.Undefined:
 		err = fmt.Errorf("a callee may have overwritten register %s", name)
 	default:
@@ -146,6 +150,8 @@ func (e *evaluator) returnAddress(lane int) (uint64, error) {
 		return 0, errOutermost
 	case kind == callframe.NoRule && column == math.MaxUint32: // how ptxas marks a kernel
 		return 0, errOutermost
+	case kind == callframe.NoRule && e.isBareAMD(rules):
+		return e.amdReturnAddress()
 	case kind == callframe.NoRule:
 		return 0, errors.New(".debug_frame does not say where the return address is")
 	}
