@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -56,6 +57,28 @@ func FuzzBinary(f *testing.F) {
 	}
 	f.Add(packed(f, corpusBytes(f, linked), elfpack.Options{Compression: elfpack.Zlib}))
 	f.Fuzz(func(t *testing.T, raw []byte) { exercise(t, raw) })
+}
+
+// FuzzContainer reaches the images' tables and DWARF through each way of holding them.
+func FuzzContainer(f *testing.F) {
+	for _, name := range fuzzSeeds {
+		raw := corpusBytes(f, name)
+		f.Add(append(fmt.Appendf(nil, "!<arch>\n%-48s%-10d`\n", "k.o/", len(raw)), raw...), "gfx90a:xnack-")
+	}
+	f.Fuzz(func(t *testing.T, raw []byte, arch string) {
+		c, err := inspect.ReadContainer(bytes.NewReader(raw))
+		if err != nil {
+			require.ErrorIs(t, err, inspect.ErrLimit)
+			return
+		}
+		_, err = inspect.VerifyImages(c.Select(arch), inspect.VerifyOptions{})
+		require.True(t, err == nil || errors.Is(err, inspect.ErrLimit), err)
+		for _, img := range c.Images {
+			contents, err := img.Contents()
+			require.True(t, err == nil || errors.Is(err, inspect.ErrMalformed) || errors.Is(err, inspect.ErrLimit), err)
+			require.Subset(t, contents.Functions, contents.Kernels)
+		}
+	})
 }
 
 // FuzzDebugSection overwrites part of one debug section, so that the fuzzer

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/check"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
@@ -102,15 +103,23 @@ func Verify(r io.Reader) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return VerifyImages(c.Images)
+	return VerifyImages(c.Images, VerifyOptions{})
 }
 
-// VerifyImages is [Verify] for some of a container's images, and with some of
-// the [Checks] allowed to fail.
+// VerifyOptions says how [VerifyImages] checks.
+type VerifyOptions struct {
+	// Allow names [Checks] whose findings are only counted.
+	Allow []string
+	// DebugDirs is as in [OpenOptions].
+	DebugDirs []string
+}
+
+// VerifyImages is [Verify] for some of a container's images. For a stripped
+// binary from [OpenContainer], it checks the separate debug file.
 //
 // It passes over images with no machine code. Beside GPU code, it also passes
 // over host code that has no debug information, or is for no target.
-func VerifyImages(images []Image, allow ...string) (*Report, error) {
+func VerifyImages(images []Image, options VerifyOptions) (*Report, error) {
 	report := &Report{Findings: []Finding{}}
 	checked := 0
 	for _, img := range images {
@@ -118,17 +127,17 @@ func VerifyImages(images []Image, allow ...string) (*Report, error) {
 			continue
 		}
 		checked++
-		if err := report.check(img, allow); err != nil {
+		if err := report.check(img, options); err != nil {
 			return nil, err
 		}
 	}
 	switch {
 	case checked > 0:
 	case len(images) > 0 && images[0].alone:
-		return report, report.check(images[0], allow)
+		return report, report.check(images[0], options)
 	default:
 		nothing := fault.Whole(fault.NoDebugInfo, "no image has both machine code and debug information")
-		report.add(check.Failure(nothing, allow), "")
+		report.add(check.Failure(nothing, options.Allow), "")
 	}
 	return report, nil
 }
@@ -144,17 +153,17 @@ func (img Image) needsCheck() bool {
 	return contents.HasCode
 }
 
-func (r *Report) check(img Image, allow []string) error {
+func (r *Report) check(img Image, options VerifyOptions) error {
 	var result *check.Result
 	switch raw, err := img.Bytes(); {
 	case errors.Is(err, ErrMalformed):
-		result = check.Failure(err, allow)
+		result = check.Failure(err, options.Allow)
 	case err != nil:
 		return err
 	case img.Format == string(container.ISA):
-		result = check.Failure(fault.Whole(fault.NoDebugInfo, "the binary has no debug data for the kernel"), allow)
+		result = check.Failure(fault.Whole(fault.NoDebugInfo, "the binary has no debug data for the kernel"), options.Allow)
 	default:
-		result = check.Run(raw, allow)
+		result = check.Run(raw, options.Allow, debugfile.Finder{Path: img.path, Dirs: options.DebugDirs, ReadFile: OpenOptions{}.readFile})
 	}
 	if img.alone {
 		r.add(result, "")

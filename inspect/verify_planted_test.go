@@ -186,6 +186,7 @@ var plantedFaults = []struct {
 
 	{"range-reversed", "function", cubin, func(p *patient) { put(p.section(".rela.debug_info")[16:24], 0x10) }},
 	{"range-outside-code", "function", linked, func(p *patient) { put(p.field(atKernel, dwarf.AttrHighpc), 0x5000) }},
+	{"range-outside-code", "function that only looks discarded", linked, func(p *patient) { put(p.field(atKernel, dwarf.AttrLowpc), 0) }},
 	{"function-empty", "no length", linked, func(p *patient) { put(p.field(atBlend, dwarf.AttrHighpc), 0) }},
 	{"scope-empty", "no length", linked, func(p *patient) { put(p.field(atInnerCall, dwarf.AttrHighpc), 0) }},
 	{"scope-outside-parent", "call", linked, func(p *patient) { put(p.field(atOuterCall, dwarf.AttrHighpc), 0x40) }},
@@ -204,6 +205,7 @@ var plantedFaults = []struct {
 		p.rows(slices.Concat(once, setAddress(0x1600), once)...)
 	}},
 	{"row-outside-code", "ends late", linked, func(p *patient) { p.rows(slices.Concat(row, []byte{2, 0xff, 0x7f}, endSequence)...) }},
+	{"row-outside-code", "all look discarded", linked, func(p *patient) { p.rows(slices.Concat(setAddress(0), row, advance, endSequence)...) }},
 	{"row-outside-unit", "in padding", linked, func(p *patient) { p.rows(slices.Concat(setAddress(0x1900), row, advance, endSequence)...) }},
 	{"row-alignment", "mid-instruction", linked, func(p *patient) { p.rows(slices.Concat(setAddress(0x1601), row, advance, endSequence)...) }},
 	{"row-line", "negative", linked, func(p *patient) { p.rows(slices.Concat([]byte{3, 0x70}, row, advance, endSequence)...) }},

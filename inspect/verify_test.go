@@ -89,7 +89,7 @@ func TestVerifyNamesIGCsEmptyFunction(t *testing.T) {
 }
 
 func TestEveryCheckIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../docs/inspecting.md")
+	page, err := os.ReadFile("../docs/verify.md")
 	require.NoError(t, err)
 	for _, rule := range check.Rules {
 		assert.True(t, bytes.Contains(page, []byte("`"+rule.Name+"`")), rule.Name)

@@ -30,7 +30,8 @@ var intelConsumers = arch.Consumers{
 }
 
 var amdConsumers = arch.Consumers{
-	InstructionAlign: 4,
+	InstructionAlign:        4,
+	PredatesRegisterNumbers: isCodeObjectV2,
 	Demands: []arch.Demand{
 		{
 			Check:       "amd-stale-attribute",
@@ -77,6 +78,8 @@ var nvidiaConsumers = arch.Consumers{
 		},
 	},
 }
+
+func isCodeObjectV2(h elf.FileHeader) bool { return h.OSABI == amdContainer.OSABI && h.ABIVersion == 0 }
 
 var x86Consumers = arch.Consumers{InstructionAlign: 1, OtherRegisters: otherX86Registers()}
 

@@ -12,11 +12,15 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
-// addImageFlags adds the flags that choose among the images of a command's FILE,
-// and that say where their debug files are.
-func addImageFlags(cmd *cobra.Command) {
+// addChoiceFlags adds the flags that choose among the images of a command's FILE.
+func addChoiceFlags(cmd *cobra.Command) {
 	cmd.Flags().String("arch", "", "read the GPU images of architecture `NAME`, such as sm_90 or gfx90a")
 	cmd.Flags().Uint("image", 0, "read only GPU image `N`, as 'dwarfgen list' numbers them")
+}
+
+// addImageFlags is addChoiceFlags for a command that also reads the images' debug files.
+func addImageFlags(cmd *cobra.Command) {
+	addChoiceFlags(cmd)
 	cmd.Flags().StringArray("debug-dir", nil, "look in `DIR` too for separate debug files and split units (repeatable)")
 }
 
@@ -40,7 +44,13 @@ type binaries struct {
 func openImages(cmd *cobra.Command, path string) (b *binaries, err error) {
 	b = &binaries{path: path, stderr: cmd.ErrOrStderr(), contents: map[int]inspect.Contents{}, loaded: map[int]*inspect.File{}}
 	b.options.DebugDirs, _ = cmd.Flags().GetStringArray("debug-dir")
-	b.options.Warn = func(message string) { b.notef("warning: %s", printable(message)) }
+	warned := map[string]bool{} // each of a library's images may have the same to say
+	b.options.Warn = func(message string) {
+		if !warned[message] {
+			warned[message] = true
+			b.notef("warning: %s", printable(message))
+		}
+	}
 	if path == "-" {
 		b.Container, err = inspect.ReadContainer(cmd.InOrStdin())
 	} else {

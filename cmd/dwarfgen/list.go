@@ -55,7 +55,7 @@ has lines and variables.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each image")
 	cmd.Flags().StringVar(&directory, "extract", "", "write each image to a file in `DIR`")
-	addImageFlags(cmd)
+	addChoiceFlags(cmd)
 	return cmd
 }
 
@@ -124,6 +124,9 @@ func describeImage(b *binaries, img inspect.Image, directory string) (*listed, e
 		return nil, err
 	}
 	entry.Extracted = filepath.Join(directory, extractedName(b.path, img))
+	if err := outfile.Distinct(entry.Extracted, b.path); err != nil {
+		return nil, err
+	}
 	return entry, outfile.Write(entry.Extracted, nil, 0, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err

@@ -17,10 +17,9 @@ func (l *lookup) resolveInImages(a *answer) (err error) {
 	if len(l.binaries.images) == 1 {
 		return l.resolve(a)
 	}
-	function, _, _ := cutNumber(a.query, '+')
 	query, found := a.query, -1
 	missed := fmt.Errorf("%w in any image", inspect.ErrNotFound)
-	candidates := l.binaries.candidates(cmp.Or(function, query))
+	candidates := l.candidates(query)
 	for _, i := range candidates {
 		if l.file, err = l.binaries.load(i); errors.Is(err, inspect.ErrNoDebugInfo) {
 			continue
@@ -48,6 +47,22 @@ func (l *lookup) resolveInImages(a *answer) (err error) {
 		}
 	}
 	return missed
+}
+
+// candidates returns the images to put a query to.
+func (l *lookup) candidates(query string) []int {
+	if function, _, hasOffset := cutNumber(query, '+'); hasOffset {
+		return l.binaries.candidates(function)
+	}
+	// Any image with lines may have the function inlined, with no symbol.
+	indexes := l.binaries.candidates(query)
+	for _, i := range l.binaries.candidates("") {
+		if l.binaries.contents[i].HasLines {
+			indexes = append(indexes, i)
+		}
+	}
+	slices.Sort(indexes)
+	return slices.Compact(indexes)
 }
 
 func sameFrame(a, b inspect.FrameDetail) bool { return a.Frame == b.Frame }

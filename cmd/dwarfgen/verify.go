@@ -76,7 +76,7 @@ func verifyPath(cmd *cobra.Command, path string, allow []string) (*inspect.Repor
 		return nil, err
 	}
 	defer b.close()
-	report, err := inspect.VerifyImages(b.images, allow...)
+	report, err := inspect.VerifyImages(b.images, inspect.VerifyOptions{Allow: allow, DebugDirs: b.options.DebugDirs})
 	if err != nil {
 		return nil, faultIn(path, err)
 	}

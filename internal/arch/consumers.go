@@ -20,6 +20,9 @@ type Consumers struct {
 	VirtualRegister func(number uint64) string
 	// OtherRegisters names, by DWARF number, those that compilers use and the API does not offer.
 	OtherRegisters map[uint64]string
+	// PredatesRegisterNumbers reports whether a file is of a version for which the
+	// vendor had not yet fixed the registers' DWARF numbers. It may be nil.
+	PredatesRegisterNumbers func(elf.FileHeader) bool
 	// AddressClasses names the values of DW_AT_address_class that are no address space.
 	AddressClasses map[uint64]string
 	// InstructionAlign divides every instruction's offset.

@@ -45,6 +45,7 @@ var (
 // The container.
 var (
 	noDebugInfo      = mustNot(string(fault.NoDebugInfo), "no tool can show source for this code")
+	onlySplitUnits   = shouldNot("split-unchecked", "nothing in it was checked")
 	sectionOverlap   = mustNot("elf-overlap", "one part is read as another")
 	headerAlignment  = shouldNot("elf-header-alignment", "readers that map the file make unaligned accesses")
 	sectionAlignment = shouldNot("elf-section-alignment", "a loader may place the section differently from its addresses")
@@ -81,6 +82,7 @@ var (
 	outsideCode      = mustNot("range-outside-code", "it describes bytes that are not this code's")
 	outsideParent    = mustNot("scope-outside-parent", "debuggers do not find the scope there")
 	overlappingScope = mustNot("scope-overlap", "an address belongs to two scopes, and tools disagree on which")
+	overlappingBlock = shouldNot("block-overlap", "debuggers show the variables of only one of them there")
 	openSequence     = mustNot("sequence-unclosed", "tools drop its rows")
 	fallingAddress   = mustNot("sequence-order", "a search by address finds wrong rows")
 	overlappingRows  = mustNot("sequence-overlap", "an address has two source lines")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
@@ -62,16 +63,25 @@ func Failure(err error, allowed []string) *Result {
 }
 
 // Run checks a file. Damage that stops it from loading is the last finding.
-// The rules that are allowed, by name, are only counted.
-func Run(raw []byte, allowed []string) *Result {
+// The rules that are allowed, by name, are only counted. finder looks for the
+// debug file of a stripped binary.
+func Run(raw []byte, allowed []string, finder debugfile.Finder) *Result {
 	c := newChecker(allowed)
 	var err error
 	if c.img, err = image.Read(raw); err != nil {
 		c.fault(err)
 		return &c.Result
 	}
-	c.Target, c.budget = c.img.Target, fault.NewBudget(c.img.Size)
+	c.Target = c.img.Target
 	c.checkLayout()
+	absent := "the file has neither .debug_info nor .debug_line"
+	finder.Warn = func(message string) { absent += ", and " + message }
+	if whole, err := finder.Separate(c.img); err != nil {
+		finder.Warn(err.Error())
+	} else {
+		c.img = whole
+	}
+	c.budget = fault.NewBudget(c.img.Size)
 	for _, f := range c.img.Faults {
 		c.fault(f)
 	}
@@ -80,10 +90,13 @@ func Run(raw []byte, allowed []string) *Result {
 		return &c.Result
 	}
 	c.Target, c.unplaced = c.program.Target, c.isUnplaced()
-	if len(c.program.Units) == 0 && len(c.program.Tables) == 0 {
-		c.report(noDebugInfo, nil, "the file has neither .debug_info nor .debug_line")
-	} else {
+	switch {
+	case len(c.program.Units) > 0 || len(c.program.Tables) > 0:
 		c.checkContent()
+	case c.img.Debug(".debug_info.dwo") != nil:
+		c.report(onlySplitUnits, nil, "the file has only split units")
+	default:
+		c.report(noDebugInfo, nil, "%s", absent)
 	}
 	c.checkDemands()
 	c.Coverage = measure(c.program)

@@ -9,6 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 func unitFacts(u *model.Unit) arch.UnitFacts {
@@ -218,7 +219,7 @@ func mayRefer(from dwarf.Tag, attr dwarf.Attr, to dwarf.Tag) bool {
 		if from == dwarf.TagInlinedSubroutine {
 			return to == dwarf.TagSubprogram
 		}
-		return to == from || from >= firstVendorTag
+		return to == from || from >= dw.TagLoUser
 	}
 	return true
 }

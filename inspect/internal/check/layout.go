@@ -10,7 +10,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 func (c *checker) checkLayout() {
@@ -28,7 +28,7 @@ func (c *checker) checkLayout() {
 func (c *checker) checkFileParts() {
 	word := c.img.WordSize()
 	header := c.img.Raw[24+word:] // from e_phoff
-	field := func(offset, size int) uint64 { return expr.Uint(header[offset:][:size]) }
+	field := func(offset, size int) uint64 { return cursor.Uint(header[offset:][:size]) }
 	var parts []model.Piece[string]
 	add := func(name string, offset, size uint64) {
 		if size > 0 {
@@ -138,8 +138,10 @@ func (c *checker) needAddress(section string, field scan.Span) {
 // section, which is "" if it is not known.
 func (c *checker) needOffset(section string, field scan.Span, into string) {
 	place := inSection{section, field.Offset}
+	// dwz's supplementary file calls itself relocatable, but has nothing to link.
+	linkable := !c.img.Linked() && (len(c.img.Code) > 0 || c.img.SymbolTable != nil)
 	switch r := c.img.Debug(section).RelocationAt(field.Offset); {
-	case r == nil && !c.img.Linked() && !arch.Ref(c.img.Target).Spec().Container.OffsetsInPlace:
+	case r == nil && linkable && !arch.Ref(c.img.Target).Spec().Container.OffsetsInPlace:
 		c.report(unrelocated, place, "an offset into %s has no relocation", cmp.Or(into, "another section"))
 	case r == nil:
 	case r.Size != field.Size:

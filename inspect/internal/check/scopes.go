@@ -132,10 +132,14 @@ func (c *checker) checkApart(siblings []*model.Scope) {
 	}
 	overlaps(pieces, func(a, b model.Piece[*model.Scope]) {
 		shared := c.span(model.Range{Low: b.Low, High: min(a.High, b.High)})
+		rule := overlappingScope
+		if a.Value.Kind == model.Block || b.Value.Kind == model.Block { // frames stay right; gcc writes these
+			rule = overlappingBlock
+		}
 		if a.Value == b.Value {
-			c.report(overlappingScope, inInfo(b.Value.Entry), "%s lists %s twice", scopeSubject(b.Value), shared)
+			c.report(rule, inInfo(b.Value.Entry), "%s lists %s twice", scopeSubject(b.Value), shared)
 		} else if !c.areCopies(a, b) {
-			c.report(overlappingScope, inInfo(b.Value.Entry), "%s shares %s with %s", scopeSubject(b.Value), shared, scopeSubject(a.Value))
+			c.report(rule, inInfo(b.Value.Entry), "%s shares %s with %s", scopeSubject(b.Value), shared, scopeSubject(a.Value))
 		}
 	})
 }

@@ -65,16 +65,19 @@ func (c *checker) checkExpression(place fmt.Stringer, name subject, key expressi
 	} else if x.err != nil {
 		c.report(badExpression, place, "%s: %v", name, x.err)
 	}
+	for _, number := range x.spaces {
+		c.checkSpace(place, name, number)
+	}
 	spec := c.program.Spec()
+	if predates := spec.Consumers.PredatesRegisterNumbers; predates != nil && predates(c.img.FileHeader) {
+		return x
+	}
 	for _, number := range x.registers {
 		if file, n := spec.FileOfNumber(number); file != nil && file.Lanes != 0 && key.lanes != 0 && file.Lanes != key.lanes {
 			c.report(unknownRegister, place, "%s uses %s as numbered for %d lanes, in code for %d", name, file.Name(n), file.Lanes, key.lanes)
-		} else if where.RegisterName(spec, number) == "" && spec.Consumers.OtherRegisters[number] == "" {
+		} else if where.RegisterName(spec, number) == "" {
 			c.report(unknownRegister, place, "%s uses register %d, which %s does not have", name, number, c.Target)
 		}
-	}
-	for _, number := range x.spaces {
-		c.checkSpace(place, name, number)
 	}
 	return x
 }

@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
-
-const firstVendorTag dwarf.Tag = 0x4080
 
 // class is a set of DWARF's classes of form.
 type class uint8
@@ -63,7 +62,7 @@ var attrClasses = map[dwarf.Attr]class{
 }
 
 func isType(tag dwarf.Tag) bool {
-	return tag == dwarf.TagTypedef || tag == dwarf.TagTemplateAlias || tag >= firstVendorTag || strings.HasSuffix(tag.String(), "Type")
+	return tag == dwarf.TagTypedef || tag == dwarf.TagTemplateAlias || tag >= dw.TagLoUser || strings.HasSuffix(tag.String(), "Type")
 }
 
 // tagName and attrName spell codes as debug/dwarf does, with the number for
