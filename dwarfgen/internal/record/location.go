@@ -54,11 +54,11 @@ type Location struct {
 // IsPerLane reports whether each lane has an element of its own.
 func (l Location) IsPerLane() bool { return l.Kind&PerLane != 0 }
 
-// The ids of the tables that hold locations.
-type (
-	OperandsID  uint32
-	LiveRangeID uint32
-)
+// OperandsID is an id in Module.Operands.
+type OperandsID uint32
+
+// LiveRangeID is an id in Module.LiveRanges.
+type LiveRangeID uint32
 
 // Operands is what does not fit in a [Location]. Its kind says which fields count.
 type Operands struct {

@@ -16,7 +16,7 @@ const MaxDepth = 1000
 // Offset counts bytes of machine code from the start of a kernel.
 type Offset = visamap.Offset
 
-// The ids of a module's tables. They count from 1, and 0 means none.
+// FileID and the other ids of a module's tables count from 1. An id of 0 means none.
 type (
 	FileID     uint32
 	KernelID   uint32
