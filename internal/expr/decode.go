@@ -189,6 +189,3 @@ func SignExtend(v uint64, n int) uint64 {
 	}
 	return uint64(int64(v<<(64-n)) >> (64 - n))
 }
-
-// Uint is [cursor.Uint].
-func Uint(b []byte) uint64 { return cursor.Uint(b) }
