@@ -56,7 +56,6 @@ type FrameDetail struct {
 
 	program *model.Program
 	frame   model.Frame
-	table   *model.Table // which names File
 }
 
 // Demangled returns the function's full name: its linkage name demangled, as in
@@ -70,7 +69,9 @@ func (d FrameDetail) Demangled() string {
 }
 
 // FileAsWritten returns File with the "." and ".." that the compiler left in it.
-func (d FrameDetail) FileAsWritten() string { return cmp.Or(d.table.Spelling(d.frame.File), d.File) }
+func (d FrameDetail) FileAsWritten() string {
+	return cmp.Or(d.frame.Table.Spelling(d.frame.File), d.File)
+}
 
 // Demangle spells a C++ or Rust linkage name, such as a kernel's, as its source
 // does. It returns any other name as it is.
@@ -145,15 +146,8 @@ func (f *File) AppendFrameDetails(details []FrameDetail, at Place) []FrameDetail
 		return details
 	}
 	p := f.program
-	sequence, row := p.RowAt(at.pc)
-	for i, from := range p.AppendFrames(make([]model.Frame, 0, 8), at.pc) {
-		d := FrameDetail{Frame: frameOf(from), LinkageName: p.LinkageName(from), program: p, frame: from}
-		if sequence != nil {
-			if d.table = sequence.Table; i == 0 {
-				d.Discriminator = int(sequence.Rows[row].Discriminator)
-			}
-		}
-		details = append(details, d)
+	for _, from := range p.AppendFrames(make([]model.Frame, 0, 8), at.pc) {
+		details = append(details, FrameDetail{frameOf(from), p.LinkageName(from), int(from.Discriminator), p, from})
 	}
 	return details
 }

@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
 
 	"github.com/dwarfgen/dwarfgen/bench"
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 const (
-	queryCount                = 100_000
 	searchedFile, queriesFile = "searched.elf", "queries"
+	manyQueries               = 100_000
 )
 
 func compareLookup(s *session) error {
@@ -23,25 +26,56 @@ func compareLookup(s *session) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.save(searchedFile, binary), s.save(queriesFile, randomAddresses(w))); err != nil {
+	if err := s.save(searchedFile, binary); err != nil {
 		return err
 	}
-	ours := program{args: []string{ourCommand, "lookup", searchedFile}, stdin: queriesFile}
-	theirs := program{args: []string{symbolizer, "--no-debuginfod", "--obj=" + searchedFile}, stdin: queriesFile}
+	if err := s.compareQueries(searchedFile, "L", manyQueries, goal{4, 8}); err != nil {
+		return err
+	}
+	if err := s.need(largeProgram); err != nil {
+		return err
+	}
+	path, err := exec.LookPath(largeProgram)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		s.compareQueries(path, largeProgram, 1, goal{1.5, 4}),
+		s.compareQueries(path, largeProgram, 5000, goal{1.5, 4}),
+		s.compareQueries(path, largeProgram, manyQueries, goal{4, 8}))
+}
+
+// compareQueries looks up random addresses in a binary. Both tools print
+// demangled names, which llvm-symbolizer does unless told not to.
+func (s *session) compareQueries(binary, name string, count int, g goal) error {
+	path := binary
+	if !filepath.IsAbs(path) {
+		path = s.path(path)
+	}
+	queries, err := randomAddresses(path, count)
+	if err != nil {
+		return err
+	}
+	if err := s.save(queriesFile, queries); err != nil {
+		return err
+	}
+	ours := program{args: []string{ourCommand, "lookup", "--demangle", binary}, stdin: queriesFile}
+	theirs := program{args: []string{symbolizer, "--no-debuginfod", "--obj=" + binary}, stdin: queriesFile}
 	c, err := s.measure(s.runs, ours, theirs)
 	if err != nil {
 		return err
 	}
-	got, errOurs := answers[ourAnswer](s, append(ours.args, "--json"))
-	want, errTheirs := answers[llvmAnswer](s, append(theirs.args, "--output-style=JSON"))
+	got, errOurs := answers[ourAnswer](s, count, append(ours.args, "--json"))
+	// Its short names are those of the DWARF. Its others are symbols, such as "f.part.0".
+	want, errTheirs := answers[llvmAnswer](s, count, append(theirs.args, "--output-style=JSON", "--functions=short"))
 	if err := errors.Join(errOurs, errTheirs); err != nil {
 		return err
 	}
 	if err := differ("lookup", got, symbolizer, want); err != nil {
 		return err
 	}
-	const work = "`lookup`"
-	s.report.versus(work, processorTime, c[0].seconds, "llvm-symbolizer", c[1].seconds, goal{2, 4})
+	work := fmt.Sprintf("`lookup` of %d in %s", count, name)
+	s.report.versus(work, processorTime, c[0].seconds, "llvm-symbolizer", c[1].seconds, g)
 	s.report.versus(work, peakMemory, c[0].peakBytes, "llvm-symbolizer", c[1].peakBytes, goal{})
 	return nil
 }
@@ -78,23 +112,32 @@ func withInlinedCalls(w *bench.Workload) ([]byte, error) {
 	return binary.Bytes(), err
 }
 
-func randomAddresses(w *bench.Workload) (queries []byte) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for range queryCount {
-		f := random.IntN(w.Functions)
-		queries = fmt.Appendf(queries, "%#x\n", uint32(f)*bench.FunctionStride+random.Uint32N(w.SizeOf(f)))
+// randomAddresses returns a line for each of some addresses, which are spread
+// evenly over the code that has source lines.
+func randomAddresses(path string, count int) (queries []byte, err error) {
+	f, err := inspect.Open(path)
+	if err != nil {
+		return nil, err
 	}
-	return queries
-}
-
-// The two kinds of answer print alike when they say the same.
-type (
-	ourAnswer struct {
-		Frames []struct {
-			Function, File string
-			Line, Column   int
+	kernels := f.Kernels()
+	low, last := kernels[0].Address, kernels[len(kernels)-1]
+	random := rand.New(rand.NewPCG(1, 1))
+	for count > 0 {
+		at, err := f.At(low + random.Uint64N(last.Address+last.Size-low))
+		if err != nil {
+			return nil, err
+		}
+		if frames := f.Frames(at); at.Kernel != "" && frames[0].File != "" {
+			queries = fmt.Appendf(queries, "%#x\n", at.Address)
+			count--
 		}
 	}
+	return queries, nil
+}
+
+// The two kinds of answer.
+type (
+	ourAnswer  struct{ Frames []inspect.Frame }
 	llvmAnswer struct {
 		Symbol []struct {
 			FunctionName, FileName string
@@ -103,21 +146,30 @@ type (
 	}
 )
 
+func (a ourAnswer) frames() []inspect.Frame { return a.Frames }
+
+func (a llvmAnswer) frames() (frames []inspect.Frame) {
+	for _, s := range a.Symbol {
+		frames = append(frames, inspect.Frame{Function: s.FunctionName, File: s.FileName, Line: s.Line, Column: s.Column})
+	}
+	return frames
+}
+
 // answers runs a program that prints a line of JSON for each query.
-func answers[T ourAnswer | llvmAnswer](s *session, args []string) ([]string, error) {
+func answers[T interface{ frames() []inspect.Frame }](s *session, count int, args []string) ([]string, error) {
 	var printed bytes.Buffer
 	if _, err := s.execute(queriesFile, &printed, args...); err != nil {
 		return nil, err
 	}
 	decoder := json.NewDecoder(&printed)
-	all := make([]string, queryCount)
+	all := make([]string, count)
 	for i := range all {
 		var answer T
 		if err := decoder.Decode(&answer); err != nil {
 			return nil, fmt.Errorf("answer %d of %s: %w", i, args[0], err)
 		}
-		if all[i] = fmt.Sprint(answer); all[i] == "{[]}" {
-			return nil, fmt.Errorf("answer %d of %s has no frame", i, args[0])
+		for _, frame := range answer.frames() {
+			all[i] += fmt.Sprintf("%s at %s:%d:%d; ", frame.Function, filepath.Clean(frame.File), frame.Line, frame.Column)
 		}
 	}
 	return all, nil

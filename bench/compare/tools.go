@@ -15,6 +15,8 @@ const (
 	symbolizer = "llvm-symbolizer-22"
 	llvmConfig = "llvm-config-22"
 	gnuTime    = "time"
+	// largeProgram is only read: it has 24 MB, most of it DWARF.
+	largeProgram = "python3.11d"
 )
 
 // The programs that are built into the scratch directory.
@@ -28,7 +30,7 @@ const (
 
 // debianPackages says where each program comes from, or what building it takes.
 var debianPackages = map[string]string{
-	assembler: "binutils", dwarfdump: "llvm-22", symbolizer: "llvm-22", gnuTime: "time", "cp": "coreutils",
+	assembler: "binutils", dwarfdump: "llvm-22", symbolizer: "llvm-22", gnuTime: "time", "cp": "coreutils", largeProgram: "python3.11-dbg",
 	gimliDriver: "cargo librust-gimli-dev", libdwarfDriver: "gcc libdwarf-dev", llvmDriver: "g++ llvm-22-dev",
 }
 

@@ -32,8 +32,7 @@ ADDR is hexadecimal, with or without 0x, or SYMBOL+OFFSET. With no ADDR, each li
 of standard input is one.`,
 		Example: "  dwarfgen addr2line -e blur.hsaco -fiC 1a10\n  dwarfgen addr2line -e app --arch sm_90 -fip saxpy+0x210",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.format = newAnswerFormat(false, false)
-			return a.run(cmd, path, args, a.print)
+			return a.run(cmd, path, args, &a)
 		},
 	}
 	flags := cmd.Flags()
@@ -64,10 +63,15 @@ func asQuery(text string) (query string, address uint64) {
 	return "0", 0
 }
 
-func (a *addr2line) print(text string) {
+func (a *addr2line) addressOf(text string) (address uint64, ok bool) {
+	_, address = asQuery(text)
+	return address, address != 0
+}
+
+func (a *addr2line) appendAnswer(b []byte, text string) ([]byte, error) {
 	query, address := asQuery(text)
-	at := a.ask(query).code
-	b := a.out.AvailableBuffer()
+	answer := a.ask(query)
+	at := answer.code
 	if a.addresses {
 		digits := 16
 		if a.file != nil {
@@ -91,7 +95,7 @@ func (a *addr2line) print(text string) {
 		// GNU's gives every frame the discriminator of the innermost.
 		b = a.appendFrame(b, frame, at.frames[0].Discriminator)
 	}
-	_, _ = a.out.Write(b)
+	return b, answer.err
 }
 
 // separator returns what stands in place of a line's end with --pretty-print.

@@ -2,9 +2,10 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
-	"fmt"
-	"io"
+	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -13,9 +14,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
 )
-
-// maxQueryBytes is the longest line of standard input.
-const maxQueryBytes = 1 << 20
 
 func init() { commands = append(commands, lookupCommand) }
 
@@ -42,7 +40,7 @@ standard input is one.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l.masked = cmd.Flags().Changed("address-mask")
 			l.format = newAnswerFormat(asJSON, demangle)
-			return l.run(cmd, args[0], args[1:], l.print)
+			return l.run(cmd, args[0], args[1:], &l)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
@@ -81,18 +79,17 @@ type lookup struct {
 	masked   bool
 
 	format answerFormat
-	out    *bufio.Writer
-	stderr io.Writer
-	failed bool
-
 	answer answer                // to the last query
 	frames []inspect.FrameDetail // of all its places, kept for their memory
 }
 
-// run opens a file and gives handle each query, or with none each line of standard input.
-func (l *lookup) run(cmd *cobra.Command, path string, queries []string, handle func(query string)) (err error) {
+// run opens a file and answers each query, or with none each line of standard input.
+func (l *lookup) run(cmd *cobra.Command, path string, queries []string, d dialect) (err error) {
 	if path == "-" && len(queries) == 0 {
 		return wrongCallf("standard input cannot hold both the binary and the queries")
+	}
+	if os.Getenv("GOGC") == "" { // nearly all that is read stays in use, so collecting often only costs time
+		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
 	if l.binaries, err = openBinaries(cmd, path, false); err != nil {
 		return err
@@ -104,64 +101,34 @@ func (l *lookup) run(cmd *cobra.Command, path string, queries []string, handle f
 			return err
 		}
 	}
-	l.out, l.stderr = bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), cmd.ErrOrStderr()
-	for _, query := range queries {
-		handle(query)
-	}
+	b := &batch{dialect: d, queries: queries, out: bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), stderr: cmd.ErrOrStderr()}
 	if len(queries) == 0 {
-		err = l.eachLine(cmd.InOrStdin(), handle)
+		err = b.readLines(cmd.InOrStdin())
 	}
-	if flushErr := l.out.Flush(); err == nil {
-		err = flushErr
-	}
-	if err == nil && l.failed {
+	if err = cmp.Or(err, b.flush()); err == nil && b.failed {
 		return errReported
 	}
 	return err
 }
 
-// flushFirst sends the answers so far before it waits for more queries, so
-// that a profiler can keep the command running on a pair of pipes.
-type flushFirst struct {
-	io.Reader
-	out *bufio.Writer
+func (l *lookup) addressOf(query string) (address uint64, ok bool) {
+	address, err := parseNumber(query)
+	return address, err == nil
 }
 
-func (f flushFirst) Read(p []byte) (int, error) {
-	if err := f.out.Flush(); err != nil {
-		return 0, err
+func (l *lookup) appendAnswer(b []byte, query string) ([]byte, error) {
+	if query == "" {
+		return b, nil
 	}
-	return f.Reader.Read(p)
+	a := l.ask(query)
+	return l.format.append(b, a), a.err
 }
 
-func (l *lookup) eachLine(stdin io.Reader, handle func(query string)) error {
-	lines := bufio.NewScanner(flushFirst{stdin, l.out})
-	lines.Buffer(make([]byte, 1<<16), maxQueryBytes)
-	for lines.Scan() {
-		handle(strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff")))
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("a query is over the limit of %d bytes", maxQueryBytes)
-	}
-	return lines.Err()
-}
-
-func (l *lookup) print(query string) {
-	if query != "" {
-		a := l.ask(query)
-		_, _ = l.out.Write(l.format.append(l.out.AvailableBuffer(), a))
-	}
-}
-
-// ask answers a query, and reports its error. The answer is valid until the next call.
+// ask returns an answer that is valid until the next call.
 func (l *lookup) ask(query string) *answer {
 	a := &l.answer
 	*a, l.frames = answer{query: query}, l.frames[:0]
-	if a.err = l.resolveInImages(a); a.err != nil {
-		l.failed = true
-		_ = l.out.Flush() // keeps the two streams in order; a failure sticks
-		fmt.Fprintf(l.stderr, "dwarfgen: %s: %s\n", printable(query), printable(a.err.Error()))
-	}
+	a.err = l.resolveInImages(a)
 	return a
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -42,12 +43,11 @@ func spaceOfID(t target.Target, id uint64) (name string, holdsCode bool) {
 // answerFormat appends answers by hand: in a batch, printing is most of the work.
 type answerFormat struct {
 	json, demangle bool
-	escaped        map[string]string // names and paths, which repeat
 	kernels        map[string]string // demangled
 }
 
 func newAnswerFormat(asJSON, demangle bool) answerFormat {
-	return answerFormat{asJSON, demangle, map[string]string{}, map[string]string{}}
+	return answerFormat{asJSON, demangle, map[string]string{}}
 }
 
 func (f answerFormat) function(frame inspect.FrameDetail) string {
@@ -146,19 +146,10 @@ func (f answerFormat) appendJSONFrames(b []byte, frames []inspect.FrameDetail) [
 }
 
 func (f answerFormat) appendName(b []byte, name string) []byte {
-	escaped, ok := f.escaped[name]
-	if !ok {
-		switch {
-		case f.json:
-			escaped = string(appendJSONString(nil, name))
-		case name == "":
-			escaped = "??"
-		default:
-			escaped = printable(name)
-		}
-		f.escaped[name] = escaped
+	if f.json {
+		return appendJSONString(b, name)
 	}
-	return append(b, escaped...)
+	return appendPrintable(b, cmp.Or(name, "??"))
 }
 
 func appendComma(b []byte, index int) []byte {
@@ -171,14 +162,29 @@ func appendComma(b []byte, index int) []byte {
 func appendHex(b []byte, n uint64) []byte { return strconv.AppendUint(append(b, "0x"...), n, 16) }
 
 func appendJSONString(b []byte, s string) []byte {
-	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+	if isPlain(s) {
 		return append(append(append(b, '"'), s...), '"')
 	}
 	quoted, _ := json.Marshal(s) // a string always can be
 	return append(b, quoted...)
 }
 
-func appendPrintable(b []byte, s string) []byte { return append(b, printable(s)...) }
+func appendPrintable(b []byte, s string) []byte {
+	if isPlain(s) {
+		return append(b, s...)
+	}
+	return append(b, printable(s)...)
+}
+
+// isPlain reports whether text needs no escape in any output, as nearly all does not.
+func isPlain(s string) bool {
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
+}
 
 // printable quotes text from a binary that a terminal would act on.
 func printable(s string) string {

@@ -132,7 +132,8 @@ func (img *Image) addSection(index int, from *elffile.Section) (err error) {
 	if name == "" || s.Flags&elf.SHF_GROUP != 0 {
 		return nil
 	}
-	if img.debug[name] != nil {
+	// gcc gives each type unit of a .dwo file a section, and the compilation unit the last.
+	if img.debug[name] != nil && !strings.HasSuffix(name, ".dwo") {
 		return fault.Whole(fault.ELF, "there are two sections named %q", name)
 	}
 	img.debug[name] = s

@@ -27,6 +27,7 @@ func (img *Image) readSymbols() error {
 	}
 	img.SymbolTable = img.section(uint64(index))
 	img.Symbols = make([]Symbol, len(symbols))
+	img.Functions = make([]Symbol, 0, len(symbols)) // growing it would cost more than all else here
 	for i, s := range symbols {
 		img.Symbols[i] = img.place(Symbol{
 			Name: s.Name, Info: s.Info, Other: s.Other, Value: s.Value, Size: s.Size,
@@ -44,8 +45,10 @@ func (img *Image) place(s Symbol, codeSize uint64) Symbol {
 			s.PC -= s.Section.Addr
 		}
 	}
-	home := img.CodeAt(s.PC)
-	if codeSize > 0 && home != nil && (home == s.Section || s.Section == nil && s.SectionIndex == elf.SHN_ABS) {
+	if codeSize == 0 {
+		return s
+	}
+	if home := img.CodeAt(s.PC); home != nil && (home == s.Section || s.Section == nil && s.SectionIndex == elf.SHN_ABS) {
 		f := s
 		f.Section, f.Size = home, min(codeSize, home.Base+home.Size-s.PC)
 		img.Functions = append(img.Functions, f)

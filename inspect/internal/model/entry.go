@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"errors"
 	"math"
@@ -22,12 +23,22 @@ type entry struct {
 
 // field returns the entry's first field with an attribute, or nil.
 func (e *entry) field(attr dwarf.Attr) *scan.Field {
-	for i := range e.fields {
-		if e.fields[i].Attr == attr {
+	for i, spec := range e.Attrs {
+		if spec.Attr == attr {
 			return &e.fields[i]
 		}
 	}
 	return nil
+}
+
+// origin returns the entry that this one takes attributes from. It is 0 if ok is false.
+func (e *entry) origin() (offset dwarf.Offset, ok bool) {
+	if f := cmp.Or(e.field(dwarf.AttrAbstractOrigin), e.field(dwarf.AttrSpecification)); f != nil {
+		if offset, ok = e.unit.Reference(f); ok {
+			return offset, true
+		}
+	}
+	return 0, false
 }
 
 // reader decodes entries. It keeps its first error, so that callers check once.
@@ -37,8 +48,9 @@ type reader struct {
 	err     error
 	faults  []error // damage that spoils only one attribute or table
 
-	names map[string]string // one copy of each
-	files map[string]*File  // by path
+	names      map[string]string       // one copy of each
+	files      map[string]*File        // by path
+	firstCalls map[dwarf.Offset]*Scope // by origin
 
 	// These are used again and again, since fresh memory costs more than decoding.
 	chain   [maxOrigins + 1]entry
@@ -76,33 +88,39 @@ type lineage []entry
 
 // lineage decodes an entry and follows its origins. The result is valid until the next call.
 func (r *reader) lineage(u *Unit, e scan.Entry) lineage {
-	for n := range r.chain {
-		last := &r.chain[n]
-		last.Entry, last.unit, last.fields = e, u, last.fields[:0]
-		for f := range u.Fields(e) {
-			last.fields = append(last.fields, f)
-			r.spend(len(f.Data) / 16) // finding the end of a string takes time
-		}
-		f := last.field(dwarf.AttrAbstractOrigin)
-		if f == nil {
-			f = last.field(dwarf.AttrSpecification)
-		}
-		if f == nil {
-			return r.chain[:n+1]
-		}
-		from, ok := u.Reference(f)
+	r.decode(0, u, e)
+	return r.follow()
+}
+
+// decode puts an entry at a place in the chain.
+func (r *reader) decode(place int, u *Unit, from scan.Entry) *entry {
+	e := &r.chain[place]
+	e.Entry, e.unit, e.fields = from, u, u.AppendFields(e.fields[:0], from)
+	if n := len(e.fields); n > 0 { // many entries may share one long origin
+		r.spend((e.fields[n-1].Offset + e.fields[n-1].Size - e.fields[0].Offset) / 16)
+	}
+	return e
+}
+
+// follow returns the lineage of the chain's first entry.
+func (r *reader) follow() lineage {
+	for n := 1; ; n++ {
+		last := &r.chain[n-1]
+		from, ok := last.origin()
 		if !ok {
-			return r.chain[:n+1]
+			return r.chain[:n]
+		}
+		if n > maxOrigins {
+			r.note(fault.Reference, &r.chain[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
+			return r.chain[:1]
 		}
 		home, index := r.program.findEntry(from)
 		if home == nil {
 			r.note(fault.Reference, last, "it refers to %#x, where no entry starts", from)
-			return r.chain[:n+1]
+			return r.chain[:n]
 		}
-		u, e = home, home.Entries[index]
+		r.decode(n, home, home.Entries[index])
 	}
-	r.note(fault.Reference, &r.chain[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
-	return r.chain[:1]
 }
 
 // field returns the first field with the attribute, or nil, and the entry that has it.

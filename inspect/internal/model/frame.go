@@ -12,6 +12,8 @@ import (
 type Frame struct {
 	Name, LinkageName string
 	Position
+	Discriminator uint32 // of the innermost frame
+	Table         *Table // which names File; nil for none
 	// Scope is the innermost scope of this frame around the PC. Its parents up
 	// to Scope.Frame belong to this frame too. It is nil where no entry covers the PC.
 	Scope *Scope
@@ -21,19 +23,20 @@ type Frame struct {
 // the DWARF names no function, a symbol or the kernel does. It appends nothing
 // if nothing is known.
 func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
-	var pos Position
+	var f Frame
 	pt := p.partFor(pc)
 	sequence, row := pt.rowAt(pc)
 	if sequence != nil {
-		pos = p.Position(sequence.Rows[row])
+		f.Position, f.Discriminator, f.Table = p.Position(sequence.Rows[row]), sequence.Rows[row].Discriminator, sequence.Table
 	}
 	if s := pt.scopeAt.At(pc); s != nil {
-		for ; s != nil; pos, s = s.Frame.Call, s.Frame.Parent {
-			f := Frame{cmp.Or(s.Frame.Name, s.Frame.LinkageName), s.Frame.LinkageName, pos, s}
+		for ; s != nil; s = s.Frame.Parent {
+			f.Name, f.LinkageName, f.Scope = cmp.Or(s.Frame.Name, s.Frame.LinkageName), s.Frame.LinkageName, s
 			if f.Name == "" && s.Frame.Kind == Function {
 				f.Name = p.nameAt(pc)
 			}
 			frames = append(frames, f)
+			f = Frame{Position: s.Frame.Call, Table: s.Unit.Table}
 		}
 		return frames
 	}
@@ -42,12 +45,13 @@ func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
 		if !inlined {
 			break
 		}
-		frames = append(frames, Frame{Name: p.inlinedName(span), Position: pos})
+		f.Name = p.inlinedName(span)
+		frames = append(frames, f)
 		row = span.caller
-		pos = p.Position(sequence.Rows[row])
+		f = Frame{Position: p.Position(sequence.Rows[row]), Table: sequence.Table}
 	}
-	if name := p.nameAt(pc); name != "" || sequence != nil {
-		frames = append(frames, Frame{Name: name, Position: pos})
+	if f.Name = p.nameAt(pc); f.Name != "" || sequence != nil {
+		frames = append(frames, f)
 	}
 	return frames
 }
@@ -62,8 +66,8 @@ func (p *Program) LinkageName(f Frame) string {
 	if f.LinkageName != "" {
 		return f.LinkageName
 	}
-	// gcc gives a static function no linkage name.
-	if f.Scope != nil && f.Scope.Frame.Kind == Function {
+	// gcc gives a static function of C++ no linkage name.
+	if f.Scope != nil && f.Scope.Frame.Kind == Function && !f.Scope.Unit.IsC {
 		pc, _ := f.Scope.Frame.EntryPC()
 		if s := p.SymbolAt(pc); s != nil && s.PC == pc {
 			name = s.Name

@@ -48,7 +48,10 @@ func (p *Program) findKernels() {
 	for _, s := range p.Image.Code {
 		start := sort.Search(len(symbols), func(i int) bool { return symbols[i].Low >= s.Base })
 		end := sort.Search(len(symbols), func(i int) bool { return symbols[i].Low >= s.Base+s.Size })
-		for _, k := range p.kernelsOf(s, symbols[start:end]) {
+		kernels := p.kernelsOf(s, symbols[start:end])
+		p.Kernels = slices.Grow(p.Kernels, len(kernels))
+		for i := range kernels {
+			k := &kernels[i]
 			// Of kernels that overlap, the outer one remains.
 			k.High = min(k.High, s.Base+s.Size)
 			if !k.Empty() && (len(p.Kernels) == 0 || k.Low >= p.Kernels[len(p.Kernels)-1].High) {
@@ -87,8 +90,8 @@ func (p *Program) indexSymbols() []Piece[*image.Symbol] {
 }
 
 // kernelsOf returns a section's kernels, outer ones first.
-func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []*Kernel {
-	whole := &Kernel{s.Name, s, Range{s.Base, s.Base + s.Size}}
+func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []Kernel {
+	whole := Kernel{s.Name, s, Range{s.Base, s.Base + s.Size}}
 	perKernel := p.Spec().Container.SectionPerKernel
 	if name, named := strings.CutPrefix(s.Name, ".text."); perKernel && named {
 		whole.Name = name
@@ -96,11 +99,11 @@ func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []
 			// What follows the symbols is padding.
 			whole.High = slices.MaxFunc(symbols, func(a, b Piece[*image.Symbol]) int { return cmp.Compare(a.High, b.High) }).High
 		}
-		return []*Kernel{whole}
+		return []Kernel{whole}
 	}
-	kernels := make([]*Kernel, len(symbols))
+	kernels := make([]Kernel, len(symbols))
 	for i, symbol := range symbols {
-		kernels[i] = &Kernel{symbol.Value.Name, s, symbol.Range}
+		kernels[i] = Kernel{symbol.Value.Name, s, symbol.Range}
 	}
 	if len(kernels) > 0 {
 		return kernels
@@ -112,11 +115,11 @@ func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []
 	default:
 		return kernels
 	}
-	return []*Kernel{whole}
+	return []Kernel{whole}
 }
 
 // describedIn returns the DWARF's functions that start in a section, outer ones first.
-func (p *Program) describedIn(s *image.Section) (kernels []*Kernel) {
+func (p *Program) describedIn(s *image.Section) (kernels []Kernel) {
 	section := Range{s.Base, s.Base + s.Size}
 	seen := map[*Scope]bool{}
 	for _, pt := range p.partsOver(section) {
@@ -124,12 +127,12 @@ func (p *Program) describedIn(s *image.Section) (kernels []*Kernel) {
 			f := piece.Value.Function
 			r, name := f.Code.Bounds(), cmp.Or(f.LinkageName, f.Name)
 			if !seen[f] && name != "" && section.Contains(r.Low) {
-				kernels = append(kernels, &Kernel{name, s, r})
+				kernels = append(kernels, Kernel{name, s, r})
 			}
 			seen[f] = true
 		}
 	}
-	slices.SortStableFunc(kernels, func(a, b *Kernel) int { return outerFirst(a.Range, b.Range) })
+	slices.SortStableFunc(kernels, func(a, b Kernel) int { return outerFirst(a.Range, b.Range) })
 	return kernels
 }
 

@@ -144,7 +144,8 @@ func (p *Program) findTables(s *scan.Sections, units []*Unit) ([]*Table, error) 
 		byOffset[uint64(framing.Offset)] = tables[i]
 	}
 	for _, u := range units {
-		f, root := p.reader.lineage(u, u.RootEntry)[:1].field(dwarf.AttrStmtList)
+		root := p.reader.decode(0, u, u.RootEntry)
+		f := root.field(dwarf.AttrStmtList)
 		if f == nil {
 			continue
 		}
@@ -188,11 +189,10 @@ func (p *Program) readTable(t *Table) error {
 }
 
 func (p *Program) addSequences(t *Table, lines *scan.Lines) {
-	rows := slices.Clone(lines.Rows)
 	sequences := make([]Sequence, len(lines.Sequences))
 	for n, from := range lines.Sequences {
 		s := &sequences[n]
-		*s = Sequence{Range: Range{from.Low, from.High}, Table: t, Rows: rows[from.First:from.End], Closed: from.Closed, Sorted: true}
+		*s = Sequence{Range: Range{from.Low, from.High}, Table: t, Rows: lines.Rows[from.First:from.End:from.End], Closed: from.Closed, Sorted: true}
 		for i := range s.Rows {
 			row := &s.Rows[i]
 			if f := t.File(uint64(row.File)); f != nil {

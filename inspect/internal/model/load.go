@@ -31,7 +31,10 @@ func open(img *image.Image, finder *debugfile.Finder, onDemand bool) (*Program, 
 		Image: img, Target: img.Target, Sections: debugfile.Sections(img, ""),
 		onDemand: onDemand, finder: finder, demangled: map[frameName]string{},
 	}
-	p.reader = &reader{program: p, budget: fault.NewBudget(img.Size), names: map[string]string{}, files: map[string]*File{}}
+	p.reader = &reader{
+		program: p, budget: fault.NewBudget(img.Size),
+		names: map[string]string{}, files: map[string]*File{}, firstCalls: map[dwarf.Offset]*Scope{},
+	}
 	if err := p.findUnits(); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func (p *Program) Qualified(f Frame) string { return p.fullName(nameOf(f, false)
 
 func nameOf(f Frame, signature bool) frameName {
 	key := frameName{name: f.Name, linkage: f.LinkageName, signature: signature}
-	if f.Scope != nil && f.Scope.Frame.Name != "" {
+	if f.Scope != nil && f.Scope.Frame.Name != "" && !f.Scope.Frame.Unit.IsC {
 		key.declaration = f.Scope.Frame.declaration
 	}
 	return key
@@ -68,6 +68,9 @@ func (p *Program) QualifiedName(s *Scope) string {
 }
 
 func (p *Program) fullName(n frameName) string {
+	if n.declaration == 0 && n.linkage == "" && !mayBeMangled(n.name) {
+		return n.name
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	name, known := p.demangled[n]

@@ -93,28 +93,32 @@ func NewIndex[T any](pieces []Piece[T]) Index[T] {
 	if isIndex(pieces) {
 		return pieces
 	}
-	byStart := make([]int, len(pieces))
-	for i := range byStart {
-		byStart[i] = i
+	type start struct {
+		pc    uint64
+		piece int
 	}
-	slices.SortFunc(byStart, func(a, b int) int { return cmp.Compare(pieces[a].Low, pieces[b].Low) })
+	starts := make([]start, len(pieces))
+	for i, piece := range pieces {
+		starts[i] = start{piece.Low, i}
+	}
+	slices.SortFunc(starts, func(a, b start) int { return cmp.Compare(a.pc, b.pc) })
 
-	index := make(Index[T], 0, len(pieces))
+	index := make(Index[T], 0, len(pieces)*3/2)
 	var open latestFirst
-	for pc := uint64(0); len(byStart) > 0 || len(open.IntSlice) > 0; {
+	for pc := uint64(0); len(starts) > 0 || len(open.IntSlice) > 0; {
 		if len(open.IntSlice) == 0 {
-			pc = pieces[byStart[0]].Low
+			pc = starts[0].pc
 		}
-		for ; len(byStart) > 0 && pieces[byStart[0]].Low <= pc; byStart = byStart[1:] {
-			heap.Push(&open, byStart[0])
+		for ; len(starts) > 0 && starts[0].pc <= pc; starts = starts[1:] {
+			heap.Push(&open, &starts[0].piece)
 		}
 		top := pieces[open.IntSlice[0]]
 		if top.High <= pc {
 			heap.Pop(&open)
 			continue
 		}
-		if top.Low = pc; len(byStart) > 0 {
-			top.High = min(top.High, pieces[byStart[0]].Low)
+		if top.Low = pc; len(starts) > 0 {
+			top.High = min(top.High, starts[0].pc)
 		}
 		index, pc = append(index, top), top.High
 	}
@@ -130,11 +134,12 @@ func isIndex[T any](pieces []Piece[T]) bool {
 	return true
 }
 
-// latestFirst is a heap of indexes with the greatest on top.
+// latestFirst is a heap of indexes with the greatest on top. Push takes an *int,
+// which unlike an int needs no allocation.
 type latestFirst struct{ sort.IntSlice }
 
 func (h *latestFirst) Less(i, j int) bool { return h.IntSlice[i] > h.IntSlice[j] }
-func (h *latestFirst) Push(x any)         { h.IntSlice = append(h.IntSlice, x.(int)) }
+func (h *latestFirst) Push(x any)         { h.IntSlice = append(h.IntSlice, *x.(*int)) }
 func (h *latestFirst) Pop() any {
 	h.IntSlice = h.IntSlice[:len(h.IntSlice)-1]
 	return nil

@@ -109,18 +109,13 @@ func (p *Program) readScopes(u *Unit) error {
 // readScope returns nil for a function that a linker discarded.
 func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope) *Scope {
 	r := p.reader
-	l := r.lineage(u, e)
+	own := r.decode(0, u, e)
 	s := &Scope{
-		Kind: kind, Unit: u, Entry: e.Offset, Origin: l.origin(), declaration: l[len(l)-1].Offset,
-		Name:        r.text(l, dwarf.AttrName),
-		LinkageName: cmp.Or(r.text(l, dwarf.AttrLinkageName), r.text(l, dw.AttrMIPSLinkageName)),
-		Decl:        r.position(l, dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn),
-		Call:        r.position(l[:1], dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
-		Ranges:      r.ranges(&l[0]),
+		Kind: kind, Unit: u, Entry: e.Offset, Ranges: r.ranges(own),
+		Call: r.position(r.chain[:1], dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
 	}
-	if kind == Function {
-		s.Lanes = cmp.Or(l.number(p.Spec().Dialect.Lanes), u.Lanes)
-		for _, f := range l[0].fields {
+	if p.declare(s, own); kind == Function {
+		for _, f := range own.fields {
 			if f.Form == scan.FormAddr {
 				p.checkApart(".debug_info", f.Span)
 			}
@@ -136,6 +131,36 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope
 	s.attach(parent)
 	u.scopes = append(u.scopes, s)
 	return s
+}
+
+// declare gives a scope what it may take from its origins. Most inlined calls are
+// of a few functions, so the first call of each is kept to copy from.
+func (p *Program) declare(s *Scope, own *entry) {
+	r := p.reader
+	origin, _ := own.origin()
+	isCall := s.Kind == InlinedCall && !slices.ContainsFunc(own.Attrs, func(a scan.AttrSpec) bool { return declares(a.Attr) })
+	if first := r.firstCalls[origin]; isCall && first != nil {
+		s.Origin, s.declaration, s.Decl = first.Origin, first.declaration, first.Decl
+		s.Name, s.LinkageName = first.Name, first.LinkageName
+		return
+	}
+	l := r.follow()
+	s.Origin, s.declaration = l.origin(), l[len(l)-1].Offset
+	s.Name = r.text(l, dwarf.AttrName)
+	s.LinkageName = cmp.Or(r.text(l, dwarf.AttrLinkageName), r.text(l, dw.AttrMIPSLinkageName))
+	s.Decl = r.position(l, dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn)
+	s.Lanes = cmp.Or(l.number(p.Spec().Dialect.Lanes), s.Unit.Lanes)
+	if isCall && s.Origin != 0 {
+		r.firstCalls[origin] = s
+	}
+}
+
+func declares(attr dwarf.Attr) bool {
+	switch attr {
+	case dwarf.AttrName, dwarf.AttrLinkageName, dw.AttrMIPSLinkageName, dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn:
+		return true
+	}
+	return false
 }
 
 func hasCode(e scan.Entry) bool { return e.Has(dwarf.AttrLowpc) || e.Has(dwarf.AttrRanges) }

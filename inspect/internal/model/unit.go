@@ -61,7 +61,7 @@ func (p *Program) addUnit(framing *scan.Unit) (u *Unit, err error) {
 	u.Producer, _ = u.Root.Val(dwarf.AttrProducer).(string)
 	u.directory, _ = u.Root.Val(dwarf.AttrCompDir).(string)
 	u.Base, _ = u.Root.Val(dwarf.AttrLowpc).(uint64)
-	u.Ranges = slices.DeleteFunc(r.ranges(&r.lineage(u, u.RootEntry)[0]), p.MayBeDiscarded)
+	u.Ranges = slices.DeleteFunc(r.ranges(r.decode(0, u, u.RootEntry)), p.MayBeDiscarded)
 	u.Code = Union(u.Ranges)
 	return u, r.takeError()
 }
@@ -77,7 +77,7 @@ func (p *Program) nextOrigin() int {
 // needEntries fills Entries for good.
 func (u *Unit) needEntries() error {
 	if u.Entries == nil && !u.scanning.done {
-		u.scanning = step{true, u.ReadEntries(nil)}
+		u.scanning = step{true, u.ReadEntries()}
 	}
 	return u.scanning.err
 }
@@ -101,8 +101,8 @@ func (p *Program) scanForScopes(u *Unit) error {
 	lanes, _ := u.Root.Val(p.Spec().Dialect.Lanes).(int64)
 	u.Lanes = cmp.Or(int(int32(lanes)), arch.Ref(p.Target).Processor().Lanes)
 	if p.onDemand && u.Entries == nil {
-		// Entries take twice the room of .debug_info, and lookups are done with them after this.
-		if err := u.ReadEntries(p.reader.entries); err != nil {
+		// All Entries take twice the room of .debug_info. Lookups need few, and only now.
+		if err := u.ReadOutline(p.reader.entries); err != nil {
 			return err
 		}
 		defer func() { p.reader.entries, u.Entries = u.Entries, nil }()

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"math"
 	"slices"
@@ -44,20 +45,21 @@ type AttrSpec struct {
 	implicit int64
 }
 
-// abbrevTable is a table that is read only as far as it is needed, since most
+// abbrevTable is a table that is decoded only when it is needed, since most
 // units of a large program are never read past their root.
 type abbrevTable struct {
 	Format
-	rest   cursor.Cursor
+	start  cursor.Cursor
 	budget *fault.Budget
-	done   bool
-	err    error
+	roots  map[uint64]*Abbreviation
 
+	done    bool
+	err     error
 	inOrder []*Abbreviation // codes 1, 2, 3 and on, as compilers number them
 	others  map[uint64]*Abbreviation
 }
 
-// known returns the abbreviation with a code if it has been read, or else nil.
+// known returns the abbreviation with a code, or nil. It needs readAll.
 func (t *abbrevTable) known(code uint64) *Abbreviation {
 	if code-1 < uint64(len(t.inOrder)) {
 		return t.inOrder[code-1]
@@ -65,16 +67,39 @@ func (t *abbrevTable) known(code uint64) *Abbreviation {
 	return t.others[code]
 }
 
-// readUntil reads on until a code is known. No abbreviation has code 0, so that reads them all.
-func (t *abbrevTable) readUntil(code uint64) error {
-	for !t.done && t.err == nil && t.known(code) == nil {
-		t.err = t.readNext()
+// root returns the abbreviation with a code, or nil, and decodes no other.
+func (t *abbrevTable) root(code uint64) (*Abbreviation, error) {
+	if a := t.roots[code]; a != nil {
+		return a, nil
+	}
+	for c := t.start; ; {
+		at := c.Pos()
+		switch c.ULEB() {
+		case 0: // damage says more than a code that it hides
+			return nil, t.readAll()
+		case code:
+			a := &Abbreviation{At: at}
+			t.roots[code] = a
+			return a, cmp.Or(a.read(&c, &t.Format), t.budget.Spend(c.Pos()-t.start.Pos()))
+		}
+		c.SkipLEB() // the tag
+		c.U8()      // whether it has children
+		for attr := uint64(1); attr != 0; {
+			if attr = c.ULEB(); c.ULEB() == uint64(FormImplicitConst) {
+				c.SkipLEB()
+			}
+		}
+	}
+}
+
+func (t *abbrevTable) readAll() error {
+	for c := t.start; !t.done && t.err == nil; {
+		t.err = t.readNext(&c)
 	}
 	return t.err
 }
 
-func (t *abbrevTable) readNext() error {
-	c := &t.rest
+func (t *abbrevTable) readNext(c *cursor.Cursor) error {
 	a := &Abbreviation{At: c.Pos()}
 	code := c.ULEB()
 	switch {

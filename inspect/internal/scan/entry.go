@@ -2,7 +2,9 @@ package scan
 
 import (
 	"debug/dwarf"
+	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
@@ -44,26 +46,42 @@ func (u *Unit) cursorAt(e Entry) cursor.Cursor {
 	return cursor.At(u.sections.Info[:u.End-origin], uint64(int(e.Offset)-origin))
 }
 
-// ReadEntries sets Entries. It uses the memory of room, which may be nil.
-func (u *Unit) ReadEntries(room []Entry) error {
-	if err := u.abbrevs.readUntil(0); err != nil {
+func (u *Unit) offsetOf(c *cursor.Cursor) dwarf.Offset {
+	return dwarf.Offset(u.sections.Origin + c.Pos())
+}
+
+// ReadEntries sets Entries.
+func (u *Unit) ReadEntries() error { return u.readEntries(nil, false) }
+
+// ReadOutline sets Entries to the functions, inlined calls and blocks, and the
+// entries that may have such within them. That is about one in ten. It uses the memory of room.
+func (u *Unit) ReadOutline(room []Entry) error { return u.readEntries(room[:0], true) }
+
+func (u *Unit) readEntries(entries []Entry, outline bool) error {
+	if err := u.abbrevs.readAll(); err != nil {
 		return err
 	}
-	entries, depth, cost := room[:0], 0, 0
+	depth, cost := 0, 0
 	parent, sibling := int32(-1), int32(0) // of the next entry; sibling 0 is none
 	for c := u.cursorAt(u.RootEntry); c.Left() > 0; {
-		e := Entry{Parent: parent}
-		switch err := u.passEntry(&c, &e); {
-		case err != nil:
-			return err
-		case e.Abbreviation == nil:
+		e := Entry{Offset: u.offsetOf(&c), Parent: parent}
+		code := c.ULEB()
+		if code == 0 && !c.Failed() {
 			if parent >= 0 { // otherwise it is padding
 				parent, sibling = entries[parent].Parent, parent
 				depth--
 			}
 			continue
+		}
+		if e.Abbreviation = u.abbrevs.known(code); e.Abbreviation == nil || !u.passFields(&c, e.Abbreviation) {
+			return u.entryFault(e, code)
+		}
+		cost += len(e.Attrs)
+		switch {
 		case parent < 0 && len(entries) > 0:
 			return u.Fault(fault.Entry, e.Offset, "an entry follows the end of the unit's root")
+		case outline && parent >= 0 && u.passOver(&c, e.Abbreviation):
+			continue
 		}
 		index := int32(len(entries))
 		if entries = append(entries, e); sibling != 0 {
@@ -75,7 +93,6 @@ func (u *Unit) ReadEntries(room []Entry) error {
 				return u.Fault(fault.Limit, e.Offset, "entries nest deeper than the limit of %d", MaxDepth)
 			}
 		}
-		cost += len(e.Attrs)
 	}
 	if err := u.abbrevs.budget.Spend(cost); err != nil {
 		return err
@@ -84,30 +101,54 @@ func (u *Unit) ReadEntries(room []Entry) error {
 	return nil
 }
 
-// passEntry checks that the entry at c lies in the unit, and gives e its offset
-// and its abbreviation, which is nil for a null entry.
-func (u *Unit) passEntry(c *cursor.Cursor, e *Entry) error {
-	e.Offset = dwarf.Offset(u.sections.Origin + c.Pos())
-	if code := c.ULEB(); code != 0 {
-		a := u.abbrevs.known(code)
-		if a == nil {
-			return u.Fault(fault.Abbreviation, e.Offset, "abbreviation code %d is not in the unit's table", code)
+// passFields moves c past an entry's fields, and reports whether they lie in the unit.
+func (u *Unit) passFields(c *cursor.Cursor, a *Abbreviation) bool {
+	skip := uint64(a.fixedBytes)
+	for _, spec := range a.Attrs[a.fixedAttrs:] {
+		if spec.size != varies {
+			skip += uint64(spec.size)
+			continue
 		}
-		e.Abbreviation = a
-		c.Bytes(uint64(a.fixedBytes))
-		for _, spec := range a.Attrs[a.fixedAttrs:] {
-			if spec.size != varies {
-				c.Bytes(uint64(spec.size))
-				continue
-			}
-			spec = u.direct(c, spec)
-			spec.read(c)
+		c.Bytes(skip)
+		skip, spec = 0, u.direct(c, spec)
+		spec.read(c)
+	}
+	c.Bytes(skip)
+	return !c.Failed()
+}
+
+// passOver reports whether an outline leaves out the entry whose fields c has
+// passed. If so it moves c past the entry's children.
+func (u *Unit) passOver(c *cursor.Cursor, a *Abbreviation) bool {
+	switch a.Tag {
+	case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine, dwarf.TagLexDwarfBlock:
+		return false
+	case dwarf.TagStructType, dwarf.TagUnionType, dwarf.TagEnumerationType:
+		if !u.IsC { // they may have member functions
+			return !a.HasChildren
 		}
+	case dwarf.TagCallSite, dwarf.TagSubroutineType, dwarf.TagArrayType:
+	default:
+		return !a.HasChildren
 	}
-	if c.Failed() {
-		return u.Fault(fault.Entry, e.Offset, "the entry runs past the end of its unit")
+	if !a.HasChildren || len(a.Attrs) == 0 {
+		return !a.HasChildren
 	}
-	return nil
+	// gcc ends an entry with the offset of its sibling.
+	if last := a.Attrs[len(a.Attrs)-1]; last.Attr != dwarf.AttrSibling || last.Form != FormRef4 {
+		return false
+	}
+	sibling := uint64(u.Offset) + uint64(binary.LittleEndian.Uint32(u.sections.Info[c.Pos()-4:]))
+	children := sibling - uint64(u.offsetOf(c))
+	return children <= uint64(c.Left()) && len(c.Bytes(children)) > 0
+}
+
+// entryFault says why an entry with an abbreviation code cannot be passed.
+func (u *Unit) entryFault(e Entry, code uint64) error {
+	if e.Abbreviation == nil && code != 0 {
+		return u.Fault(fault.Abbreviation, e.Offset, "abbreviation code %d is not in the unit's table", code)
+	}
+	return u.Fault(fault.Entry, e.Offset, "the entry runs past the end of its unit")
 }
 
 // Field is one attribute of an entry, undecoded.
@@ -118,20 +159,27 @@ type Field struct {
 	Data   []byte // of a block or an inline string
 }
 
+// AppendFields appends an entry's fields.
+func (u *Unit) AppendFields(fields []Field, e Entry) []Field {
+	c := u.cursorAt(e)
+	c.SkipLEB()
+	start := len(fields)
+	fields = slices.Grow(fields, len(e.Attrs))[:start+len(e.Attrs)]
+	for i, spec := range e.Attrs {
+		f := &fields[start+i]
+		f.AttrSpec = u.direct(&c, spec)
+		f.Offset = c.Pos()
+		f.Number, f.Data = f.read(&c)
+		f.Size = c.Pos() - f.Offset
+	}
+	return fields
+}
+
 // Fields yields an entry's fields.
 func (u *Unit) Fields(e Entry) iter.Seq[Field] {
 	return func(yield func(Field) bool) {
-		c := u.cursorAt(e)
-		c.SkipLEB()
-		for _, spec := range e.Attrs {
-			f := Field{AttrSpec: u.direct(&c, spec)}
-			f.Offset = c.Pos()
-			f.Number, f.Data = f.read(&c)
-			f.Size = c.Pos() - f.Offset
-			if !yield(f) {
-				return
-			}
-		}
+		var room [12]Field
+		slices.Values(u.AppendFields(room[:0], e))(yield)
 	}
 }
 

@@ -142,7 +142,10 @@ func (f *Format) direct(c *cursor.Cursor, spec AttrSpec) AttrSpec {
 // read passes a field. It returns the field's number, with no base added, or its
 // bytes if it is a block or an inline string.
 func (s *AttrSpec) read(c *cursor.Cursor) (number uint64, data []byte) {
-	if s.size > 0 {
+	switch {
+	case s.size == 1:
+		return uint64(c.U8()), nil
+	case s.size > 1:
 		return c.Uint(int(s.size)), nil
 	}
 	switch s.Form {

@@ -9,6 +9,9 @@ import (
 // fileCost is the memory that a directory or a file takes besides its name.
 const fileCost = 128
 
+// maxSpareRows bounds the room that is made for the rows of tables not yet read.
+const maxSpareRows = 1 << 16
+
 // LineTable is one table of .debug_line. Only its Offset is known until Read is called.
 type LineTable struct {
 	Format         // AddressSize is 0 in an old table that sets no address
@@ -31,7 +34,8 @@ type LineTable struct {
 	operandCounts []byte // of the standard opcodes, from 1
 }
 
-// Lines is what a table holds. It may be used again for the next table.
+// Lines is what a table holds. It may be used again for the next table,
+// which leaves the Rows of this one as they are.
 type Lines struct {
 	// Directories and Files are by number. Before version 5, number 0 of each is empty.
 	Directories [][]byte
@@ -65,7 +69,11 @@ func LineTables(s *Sections, budget *fault.Budget) ([]*LineTable, error) {
 
 // Read decodes the table into lines. Call it once.
 func (t *LineTable) Read(lines *Lines) error {
-	*lines = Lines{lines.Directories[:0], lines.Files[:0], lines.Rows[:0], lines.Sequences[:0]}
+	*lines = Lines{lines.Directories[:0], lines.Files[:0], lines.Rows[len(lines.Rows):], lines.Sequences[:0]}
+	// Few rows take under 2 bytes. Room that is left over goes to the next table.
+	if rows := t.body.Left() / 2; cap(lines.Rows) < rows {
+		lines.Rows = make([]Row, 0, max(rows, min(len(t.sections.Line)/4, maxSpareRows)))
+	}
 	if err := t.readHeader(&t.body, lines); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package scan
 import (
 	"debug/dwarf"
 	"math"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
@@ -17,6 +18,9 @@ const (
 	attrGNUAddrBase   dwarf.Attr = 0x2133
 )
 
+// dialectsOfC has the DW_LANG codes of C89, C, C99 and C11.
+var dialectsOfC = []uint64{0x01, 0x02, 0x0c, 0x1d}
+
 // noBase is the base of a unit that has no part of a section. It lies past any section's end.
 const noBase = math.MaxInt64
 
@@ -28,6 +32,8 @@ type Unit struct {
 	RootEntry   Entry // the first entry
 	// SplitID is what a skeleton unit and its split unit have in common, and 0 for others.
 	SplitID uint64
+	// IsC is set if the language is C, in which no type or namespace holds a function.
+	IsC bool
 
 	// Entries lists the entries in file order, without the null ones. The first
 	// is the root. It is nil until ReadEntries is called.
@@ -75,7 +81,10 @@ func Units(s *Sections, budget *fault.Budget) ([]*Unit, error) {
 		}
 		key := tableKey{abbrevOffset, u.Format}
 		if u.abbrevs = tables[key]; u.abbrevs == nil {
-			u.abbrevs = &abbrevTable{Format: u.Format, rest: cursor.At(s.Abbrev, abbrevOffset), budget: budget, others: map[uint64]*Abbreviation{}}
+			u.abbrevs = &abbrevTable{
+				Format: u.Format, start: cursor.At(s.Abbrev, abbrevOffset), budget: budget,
+				roots: map[uint64]*Abbreviation{}, others: map[uint64]*Abbreviation{},
+			}
 			tables[key] = u.abbrevs
 		}
 		if err := u.readRoot(&body); err != nil {
@@ -140,19 +149,22 @@ func (u *Unit) readRoot(c *cursor.Cursor) error {
 	if c.Left() == 0 {
 		return u.headerFault("the unit has no entries")
 	}
-	peek := *c
-	if err := u.abbrevs.readUntil(peek.ULEB()); err != nil {
+	root := Entry{Offset: u.offsetOf(c), Parent: -1}
+	code := c.ULEB()
+	if code == 0 {
+		return u.Fault(fault.Entry, root.Offset, "the unit starts with a null entry")
+	}
+	var err error
+	if root.Abbreviation, err = u.abbrevs.root(code); err != nil {
 		return err
 	}
-	u.RootEntry = Entry{Parent: -1}
-	if err := u.passEntry(c, &u.RootEntry); err != nil {
-		return err
-	}
-	if u.RootEntry.Abbreviation == nil {
-		return u.Fault(fault.Entry, u.RootEntry.Offset, "the unit starts with a null entry")
+	if u.RootEntry = root; root.Abbreviation == nil || !u.passFields(c, root.Abbreviation) {
+		return u.entryFault(root, code)
 	}
 	for f := range u.Fields(u.RootEntry) {
 		switch f.Attr {
+		case dwarf.AttrLanguage:
+			u.IsC = slices.Contains(dialectsOfC, f.Number)
 		case dwarf.AttrStrOffsetsBase:
 			u.strOffsetsBase = f.Number
 		case dwarf.AttrAddrBase, attrGNUAddrBase:
