@@ -14,7 +14,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // patient is a sound ELF64 file to plant one fault in.
@@ -75,7 +75,7 @@ func (p *patient) field(offset dwarf.Offset, attr dwarf.Attr) []byte {
 }
 
 // respell changes an attribute in the abbreviation of the entry at an offset.
-func (p *patient) respell(offset dwarf.Offset, attr dwarf.Attr, form scan.Form, to ...byte) {
+func (p *patient) respell(offset dwarf.Offset, attr dwarf.Attr, form dw.Form, to ...byte) {
 	u, index := p.program.FindEntry(offset)
 	p.replace(p.section(".debug_abbrev")[u.Entries[index].At+3:], []byte{byte(attr), byte(form)}, to)
 }
@@ -170,9 +170,9 @@ var plantedFaults = []struct {
 		put(p.header(".debug_info")[32:40], atBlend+4)
 	}},
 	{"abbreviation", "unknown code", linked, func(p *patient) { p.section(".debug_info")[atInt] = 0x7f }},
-	{"abbreviation", "unknown form", linked, func(p *patient) { p.respell(atInt, dwarf.AttrName, scan.FormStrp, 3, 0x7f) }},
-	{"attribute-repeated", "line twice", linked, func(p *patient) { p.respell(atBlend, dwarf.AttrDeclFile, scan.FormData1, byte(dwarf.AttrDeclLine)) }},
-	{"attribute-form", "a number for a name", linked, func(p *patient) { p.respell(atInt, dwarf.AttrName, scan.FormStrp, 3, byte(scan.FormData4)) }},
+	{"abbreviation", "unknown form", linked, func(p *patient) { p.respell(atInt, dwarf.AttrName, dw.FormStrp, 3, 0x7f) }},
+	{"attribute-repeated", "line twice", linked, func(p *patient) { p.respell(atBlend, dwarf.AttrDeclFile, dw.FormData1, byte(dwarf.AttrDeclLine)) }},
+	{"attribute-form", "a number for a name", linked, func(p *patient) { p.respell(atInt, dwarf.AttrName, dw.FormStrp, 3, byte(dw.FormData4)) }},
 	{"form-version", "version 4 in 3", linked, func(p *patient) { p.section(".debug_info")[4] = 3 }},
 	{"string-offset", "past the end", linked, func(p *patient) { put(p.field(atInt, dwarf.AttrName), 1<<20) }},
 	{"reference", "into an entry", linked, func(p *patient) { put(p.field(atPointer, dwarf.AttrType), atInt+1) }},
@@ -181,8 +181,8 @@ var plantedFaults = []struct {
 	{"reference-kind", "function as type", linked, func(p *patient) { put(p.field(atParameter, dwarf.AttrType), atKernel) }},
 	{"type-loop", "const of itself", cubin, func(p *patient) { put(p.field(0x1fb, dwarf.AttrType), 0x1fb) }},
 	{"file-number", "call_file", linked, func(p *patient) { put(p.field(atInnerCall, dwarf.AttrCallFile), 9) }},
-	{"inlined-call", "no line", linked, func(p *patient) { p.respell(atInnerCall, dwarf.AttrCallLine, scan.FormData1, byte(dwarf.AttrDeclLine)) }},
-	{"unit-lines", "no table", linked, func(p *patient) { p.respell(atUnit, dwarf.AttrStmtList, scan.FormSecOffset, byte(dwarf.AttrMacroInfo)) }},
+	{"inlined-call", "no line", linked, func(p *patient) { p.respell(atInnerCall, dwarf.AttrCallLine, dw.FormData1, byte(dwarf.AttrDeclLine)) }},
+	{"unit-lines", "no table", linked, func(p *patient) { p.respell(atUnit, dwarf.AttrStmtList, dw.FormSecOffset, byte(dwarf.AttrMacroInfo)) }},
 
 	{"range-reversed", "function", cubin, func(p *patient) { put(p.section(".rela.debug_info")[16:24], 0x10) }},
 	{"range-outside-code", "function", linked, func(p *patient) { put(p.field(atKernel, dwarf.AttrHighpc), 0x5000) }},
@@ -231,7 +231,7 @@ var plantedFaults = []struct {
 	{"frame-unreadable", "CIE pointer", linked, func(p *patient) { p.section(".debug_frame")[0x14] = 3 }},
 	{"range-outside-code", "call frame", linked, func(p *patient) { put(p.section(".debug_frame")[0x20:0x28], 1<<20) }},
 
-	{"nvidia-producer", "none", cubin, func(p *patient) { p.respell(atUnit, dwarf.AttrProducer, scan.FormString, byte(dwarf.AttrDescription)) }},
+	{"nvidia-producer", "none", cubin, func(p *patient) { p.respell(atUnit, dwarf.AttrProducer, dw.FormString, byte(dwarf.AttrDescription)) }},
 	{"nvidia-instruction-length", "is 2", cubin, func(p *patient) { p.section(".debug_line")[10] = 2 }},
 	{"intel-zebin-section", ".comment", zebin, func(p *patient) {
 		p.replace(p.section(".strtab"), []byte(".misc.buildOptions"), []byte(".comment\x00"))
@@ -239,7 +239,7 @@ var plantedFaults = []struct {
 	}},
 	{"amd-stale-attribute", "0x3e08", linked, func(p *patient) { p.replace(p.section(".debug_abbrev"), []byte{0x97, 0x42}, []byte{0x88, 0x7c}) }},
 	{"variable-type", "none", linked, func(p *patient) {
-		p.respell(atParameter, dwarf.AttrType, scan.FormRef4, byte(dwarf.AttrContainingType))
+		p.respell(atParameter, dwarf.AttrType, dw.FormRef4, byte(dwarf.AttrContainingType))
 	}},
 	{"line-table-unused", "no unit", linked, func(p *patient) { put(p.field(atUnit, dwarf.AttrStmtList), 2) }},
 	{"line-opcode-base", "10 in version 3", cubin, func(p *patient) { p.section(".debug_line")[4] = 3 }},

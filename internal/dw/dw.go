@@ -17,6 +17,10 @@ const (
 	AttrMIPSLinkageName dwarf.Attr = 0x2007
 	AttrGNUVector       dwarf.Attr = 0x2107
 	AttrGNUTemplateName dwarf.Attr = 0x2110
+	AttrGNUDwoName      dwarf.Attr = 0x2130
+	AttrGNUDwoID        dwarf.Attr = 0x2131
+	AttrGNURangesBase   dwarf.Attr = 0x2132
+	AttrGNUAddrBase     dwarf.Attr = 0x2133
 	AttrLLVMVectorSize  dwarf.Attr = 0x3e13
 	AttrHiUser          dwarf.Attr = 0x3fff
 )

@@ -78,7 +78,7 @@ func (c *checker) checkAbbreviation(u *model.Unit, e scan.Entry) {
 			c.report(newerForm, place, "form %#x of %s is from DWARF %d, in a unit of version %d",
 				uint16(spec.Form), attrName(spec.Attr), spec.Form.Version(), u.Version)
 		}
-		if allowed, known := attrClasses[spec.Attr]; known && spec.Form != scan.FormIndirect && allowed&classOf(spec.Form, u.Version) == 0 {
+		if allowed, known := attrClasses[spec.Attr]; known && spec.Form != dw.FormIndirect && allowed&classOf(spec.Form, u.Version) == 0 {
 			c.report(wrongForm, place, "%s cannot have form %#x", attrName(spec.Attr), uint16(spec.Form))
 		}
 	}
@@ -95,7 +95,7 @@ func (c *checker) checkField(u *model.Unit, index int, f scan.Field) {
 	switch f.Attr {
 	case dwarf.AttrDeclFile, dwarf.AttrCallFile:
 		none := f.Number == 0 && u.Version < 5
-		if f.Form != scan.FormImplicitConst && !none && u.Table.File(f.Number) == nil {
+		if f.Form != dw.FormImplicitConst && !none && u.Table.File(f.Number) == nil {
 			c.report(badFileNumber, inInfo(e.Offset), "%s is %d, and the unit's line table has no such file", attrName(f.Attr), f.Number)
 		}
 	case dwarf.AttrAddrClass:
@@ -110,7 +110,7 @@ func (c *checker) checkField(u *model.Unit, index int, f scan.Field) {
 func (c *checker) checkFieldRelocation(u *model.Unit, e scan.Entry, f scan.Field) {
 	const info = ".debug_info"
 	switch class := classOf(f.Form, u.Version); {
-	case f.Form == scan.FormAddr:
+	case f.Form == dw.FormAddr:
 		// A unit's low_pc of 0 with no high_pc is only what its lists count from.
 		if f.Number != 0 || e.Parent >= 0 || e.Has(dwarf.AttrHighpc) {
 			c.needAddress(info, f.Span)
@@ -121,16 +121,16 @@ func (c *checker) checkFieldRelocation(u *model.Unit, e scan.Entry, f scan.Field
 		} else {
 			c.report(badReference, inInfo(e.Offset), "address index %d lies outside .debug_addr", f.Number)
 		}
-	case f.Form == scan.FormStrp:
+	case f.Form == dw.FormStrp:
 		c.needOffset(info, f.Span, ".debug_str")
-	case f.Form == scan.FormLineStrp:
+	case f.Form == dw.FormLineStrp:
 		c.needOffset(info, f.Span, ".debug_line_str")
-	case f.Form == scan.FormStrx || f.Form >= scan.FormStrx1 && f.Form <= scan.FormStrx4:
+	case f.Form == dw.FormStrx || f.Form >= dw.FormStrx1 && f.Form <= dw.FormStrx4:
 		c.needOffset(".debug_str_offsets", u.StringField(f.Number), ".debug_str")
-	case f.Form == scan.FormRefAddr:
+	case f.Form == dw.FormRefAddr:
 		c.needOffset(info, f.Span, info)
-	case f.Form == scan.FormSecOffset || class&classOffset != 0 && attrClasses[f.Attr]&(classOffset|classConstant) == classOffset:
-		if f.Form != scan.FormLoclistx && f.Form != scan.FormRnglistx {
+	case f.Form == dw.FormSecOffset || class&classOffset != 0 && attrClasses[f.Attr]&(classOffset|classConstant) == classOffset:
+		if f.Form != dw.FormLoclistx && f.Form != dw.FormRnglistx {
 			c.needOffset(info, f.Span, sectionOfAttr(f.Attr, u))
 			c.checkListRelocations(u, f)
 		}
@@ -179,10 +179,10 @@ func sectionOfAttr(attr dwarf.Attr, u *model.Unit) string {
 
 // referent returns the offset in .debug_info that a field refers to.
 func referent(u *model.Unit, f scan.Field) (offset uint64, ok bool) {
-	if f.Form == scan.FormRefAddr {
+	if f.Form == dw.FormRefAddr {
 		return f.Number, true
 	}
-	return uint64(u.Offset) + f.Number, f.Form >= scan.FormRef1 && f.Form <= scan.FormRefUdata
+	return uint64(u.Offset) + f.Number, f.Form >= dw.FormRef1 && f.Form <= dw.FormRefUdata
 }
 
 func (c *checker) checkReference(u *model.Unit, index int, f scan.Field, to uint64) {
@@ -199,7 +199,7 @@ func (c *checker) checkReference(u *model.Unit, index int, f scan.Field, to uint
 		if !c.reportedAt(badReference, place) {
 			c.report(badReference, place, "%s is %#x, where no entry starts", attrName(f.Attr), to)
 		}
-	case home != u && f.Form != scan.FormRefAddr:
+	case home != u && f.Form != dw.FormRefAddr:
 		c.report(badReference, place, "%s leaves the unit in a form that may not", attrName(f.Attr))
 	case !mayRefer(e.Tag, f.Attr, home.Entries[i].Tag):
 		c.report(wrongReferent, place, "%s of %s leads to %s at %#x", attrName(f.Attr), tagName(e.Tag), tagName(home.Entries[i].Tag), to)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -22,23 +21,23 @@ const (
 	classOffset
 )
 
-func classOf(form scan.Form, version int) class {
+func classOf(form dw.Form, version int) class {
 	switch form {
-	case scan.FormAddr, scan.FormAddrx, scan.FormAddrx1, scan.FormAddrx2, scan.FormAddrx3, scan.FormAddrx4:
+	case dw.FormAddr, dw.FormAddrx, dw.FormAddrx1, dw.FormAddrx2, dw.FormAddrx3, dw.FormAddrx4:
 		return classAddress
-	case scan.FormBlock, scan.FormBlock1, scan.FormBlock2, scan.FormBlock4, scan.FormExprloc:
+	case dw.FormBlock, dw.FormBlock1, dw.FormBlock2, dw.FormBlock4, dw.FormExprloc:
 		return classBlock
-	case scan.FormFlag, scan.FormFlagPresent:
+	case dw.FormFlag, dw.FormFlagPresent:
 		return classFlag
-	case scan.FormRefAddr, scan.FormRef1, scan.FormRef2, scan.FormRef4, scan.FormRef8, scan.FormRefUdata,
-		scan.FormRefSig8, scan.FormRefSup4, scan.FormRefSup8:
+	case dw.FormRefAddr, dw.FormRef1, dw.FormRef2, dw.FormRef4, dw.FormRef8, dw.FormRefUdata,
+		dw.FormRefSig8, dw.FormRefSup4, dw.FormRefSup8:
 		return classReference
-	case scan.FormString, scan.FormStrp, scan.FormLineStrp, scan.FormStrpSup,
-		scan.FormStrx, scan.FormStrx1, scan.FormStrx2, scan.FormStrx3, scan.FormStrx4:
+	case dw.FormString, dw.FormStrp, dw.FormLineStrp, dw.FormStrpSup,
+		dw.FormStrx, dw.FormStrx1, dw.FormStrx2, dw.FormStrx3, dw.FormStrx4:
 		return classString
-	case scan.FormSecOffset, scan.FormLoclistx, scan.FormRnglistx:
+	case dw.FormSecOffset, dw.FormLoclistx, dw.FormRnglistx:
 		return classOffset
-	case scan.FormData4, scan.FormData8:
+	case dw.FormData4, dw.FormData8:
 		if version < 4 {
 			return classConstant | classOffset
 		}

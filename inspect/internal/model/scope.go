@@ -116,7 +116,7 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope
 	}
 	if p.declare(s, own); kind == Function {
 		for _, f := range own.fields {
-			if f.Form == scan.FormAddr {
+			if f.Form == dw.FormAddr {
 				p.checkApart(".debug_info", f.Span)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 const (
@@ -37,8 +38,8 @@ func (a *Abbreviation) Has(attr dwarf.Attr) bool {
 // AttrSpec is one attribute of an abbreviation.
 type AttrSpec struct {
 	Attr dwarf.Attr
-	Form Form
-	// GNU marks a form that is written as the GNU extension which DWARF 5 made Form of.
+	Form dw.Form
+	// GNU marks a form that is written as the GNU extension which DWARF 5 made dw.Form of.
 	GNU bool
 
 	size     int8 // of the field, or varies
@@ -85,7 +86,7 @@ func (t *abbrevTable) root(code uint64) (*Abbreviation, error) {
 		c.SkipLEB() // the tag
 		c.U8()      // whether it has children
 		for attr := uint64(1); attr != 0; {
-			if attr = c.ULEB(); c.ULEB() == uint64(FormImplicitConst) {
+			if attr = c.ULEB(); c.ULEB() == uint64(dw.FormImplicitConst) {
 				c.SkipLEB()
 			}
 		}
@@ -146,7 +147,7 @@ func (a *Abbreviation) read(c *cursor.Cursor, format *Format) error {
 			return abbrevFault(a.At, "attribute %#x has the unknown form %#x", attr, form)
 		case len(attrs) == maxAttributes:
 			return fault.At(fault.Limit, ".debug_abbrev", a.At, "over the limit of %d attributes in an entry", maxAttributes)
-		case spec.Form == FormImplicitConst:
+		case spec.Form == dw.FormImplicitConst:
 			spec.implicit = c.SLEB()
 		}
 		if spec.size != varies && int(a.fixedAttrs) == len(attrs) {

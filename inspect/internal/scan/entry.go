@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // MaxDepth is how deeply entries may nest.
@@ -135,7 +136,7 @@ func (u *Unit) passOver(c *cursor.Cursor, a *Abbreviation) bool {
 		return !a.HasChildren
 	}
 	// gcc ends an entry with the offset of its sibling.
-	if last := a.Attrs[len(a.Attrs)-1]; last.Attr != dwarf.AttrSibling || last.Form != FormRef4 {
+	if last := a.Attrs[len(a.Attrs)-1]; last.Attr != dwarf.AttrSibling || last.Form != dw.FormRef4 {
 		return false
 	}
 	sibling := uint64(u.Offset) + uint64(binary.LittleEndian.Uint32(u.sections.Info[c.Pos()-4:]))

@@ -232,18 +232,18 @@ func (t *LineTable) readContents(h *cursor.Cursor) ([]content, error) {
 }
 
 // contentForms are the forms that a file table can have without a unit to give them meaning.
-var contentForms = map[Form]bool{
-	FormString: true, FormStrp: true, FormLineStrp: true, FormUdata: true, FormBlock: true,
-	FormData1: true, FormData2: true, FormData4: true, FormData8: true, FormData16: true,
+var contentForms = map[dw.Form]bool{
+	dw.FormString: true, dw.FormStrp: true, dw.FormLineStrp: true, dw.FormUdata: true, dw.FormBlock: true,
+	dw.FormData1: true, dw.FormData2: true, dw.FormData4: true, dw.FormData8: true, dw.FormData16: true,
 }
 
 func (t *LineTable) readDescribed(h *cursor.Cursor, contents []content) (file LineFile, err error) {
 	for _, c := range contents {
 		at := Span{h.Pos(), t.OffsetSize}
 		number, data := c.read(h)
-		if !h.Failed() && (c.Form == FormStrp || c.Form == FormLineStrp) {
+		if !h.Failed() && (c.Form == dw.FormStrp || c.Form == dw.FormLineStrp) {
 			section, ok := t.sections.Str, false
-			if c.Form == FormLineStrp {
+			if c.Form == dw.FormLineStrp {
 				section = t.sections.LineStr
 			}
 			if data, ok = StringAt(section, number); !ok {

@@ -62,9 +62,9 @@ func CheckListHeaders(name string, section []byte) error {
 // ListOffset returns where in its section the list that a field names starts.
 func (u *Unit) ListOffset(kind ListKind, f *Field) (offset uint64, ok bool) {
 	_, section := u.ListSection(kind)
-	base, indexForm := u.rngListsBase, FormRnglistx
+	base, indexForm := u.rngListsBase, dw.FormRnglistx
 	if kind == LocationList {
-		base, indexForm = u.locListsBase, FormLoclistx
+		base, indexForm = u.locListsBase, dw.FormLoclistx
 	}
 	if f.Form == indexForm {
 		offset, ok = slot(section, base, f.Number, u.OffsetSize)

@@ -5,13 +5,14 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // SplitName returns the name of the file that holds a skeleton unit's entries,
 // and "" for any other unit.
 func (u *Unit) SplitName() string {
 	for f := range u.Fields(u.RootEntry) {
-		if f.Attr == dwarf.AttrDwoName || f.Attr == attrGNUDwoName {
+		if f.Attr == dwarf.AttrDwoName || f.Attr == dw.AttrGNUDwoName {
 			name, _ := u.Text(u.RootEntry, &f)
 			return string(name)
 		}

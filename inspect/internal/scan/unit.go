@@ -10,14 +10,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
-// GNU's attributes for split units, from before DWARF 5 had its own.
-const (
-	attrGNUDwoName    dwarf.Attr = 0x2130
-	attrGNUDwoID      dwarf.Attr = 0x2131
-	attrGNURangesBase dwarf.Attr = 0x2132
-	attrGNUAddrBase   dwarf.Attr = 0x2133
-)
-
 // dialectsOfC has the DW_LANG codes of C89, C, C99 and C11.
 var dialectsOfC = []uint64{0x01, 0x02, 0x0c, 0x1d}
 
@@ -167,15 +159,15 @@ func (u *Unit) readRoot(c *cursor.Cursor) error {
 			u.IsC = slices.Contains(dialectsOfC, f.Number)
 		case dwarf.AttrStrOffsetsBase:
 			u.strOffsetsBase = f.Number
-		case dwarf.AttrAddrBase, attrGNUAddrBase:
+		case dwarf.AttrAddrBase, dw.AttrGNUAddrBase:
 			u.addrBase = f.Number
 		case dwarf.AttrRnglistsBase:
 			u.rngListsBase = f.Number
 		case dwarf.AttrLoclistsBase:
 			u.locListsBase = f.Number
-		case attrGNURangesBase:
+		case dw.AttrGNURangesBase:
 			u.splitRangesBase = f.Number
-		case attrGNUDwoID:
+		case dw.AttrGNUDwoID:
 			u.SplitID = f.Number
 		}
 	}

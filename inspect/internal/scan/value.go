@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // class is what a form's fields hold, with DWARF's names.
@@ -20,18 +21,18 @@ const (
 	classString
 )
 
-var classes = [FormAddrx4 + 1]class{
-	FormAddr: classAddress, FormAddrx: classAddress,
-	FormAddrx1: classAddress, FormAddrx2: classAddress, FormAddrx3: classAddress, FormAddrx4: classAddress,
-	FormBlock: classBlock, FormBlock1: classBlock, FormBlock2: classBlock, FormBlock4: classBlock,
-	FormExprloc: classBlock, FormData16: classBlock,
-	FormData1: classConstant, FormData2: classConstant, FormData4: classConstant, FormData8: classConstant,
-	FormSdata: classConstant, FormUdata: classConstant, FormImplicitConst: classConstant,
-	FormFlag: classFlag, FormFlagPresent: classFlag,
-	FormRef1: classReference, FormRef2: classReference, FormRef4: classReference, FormRef8: classReference,
-	FormRefUdata: classReference, FormRefAddr: classReference, FormRefSup4: classReference, FormRefSup8: classReference,
-	FormString: classString, FormStrp: classString, FormLineStrp: classString, FormStrpSup: classString, FormStrx: classString,
-	FormStrx1: classString, FormStrx2: classString, FormStrx3: classString, FormStrx4: classString,
+var classes = [dw.FormAddrx4 + 1]class{
+	dw.FormAddr: classAddress, dw.FormAddrx: classAddress,
+	dw.FormAddrx1: classAddress, dw.FormAddrx2: classAddress, dw.FormAddrx3: classAddress, dw.FormAddrx4: classAddress,
+	dw.FormBlock: classBlock, dw.FormBlock1: classBlock, dw.FormBlock2: classBlock, dw.FormBlock4: classBlock,
+	dw.FormExprloc: classBlock, dw.FormData16: classBlock,
+	dw.FormData1: classConstant, dw.FormData2: classConstant, dw.FormData4: classConstant, dw.FormData8: classConstant,
+	dw.FormSdata: classConstant, dw.FormUdata: classConstant, dw.FormImplicitConst: classConstant,
+	dw.FormFlag: classFlag, dw.FormFlagPresent: classFlag,
+	dw.FormRef1: classReference, dw.FormRef2: classReference, dw.FormRef4: classReference, dw.FormRef8: classReference,
+	dw.FormRefUdata: classReference, dw.FormRefAddr: classReference, dw.FormRefSup4: classReference, dw.FormRefSup8: classReference,
+	dw.FormString: classString, dw.FormStrp: classString, dw.FormLineStrp: classString, dw.FormStrpSup: classString, dw.FormStrx: classString,
+	dw.FormStrx1: classString, dw.FormStrx2: classString, dw.FormStrx3: classString, dw.FormStrx4: classString,
 }
 
 // Constant returns a field's constant. ok is false if it holds none.
@@ -44,7 +45,7 @@ func (f *Field) IsBlock() bool { return classes[f.Form] == classBlock }
 
 // SectionOffset returns the offset into another section that a field holds, if it can hold one.
 func (f *Field) SectionOffset() (offset uint64, ok bool) {
-	return f.Number, f.Form == FormSecOffset || f.Form == FormData4 || f.Form == FormData8
+	return f.Number, f.Form == dw.FormSecOffset || f.Form == dw.FormData4 || f.Form == dw.FormData8
 }
 
 // Reference returns the entry that a field refers to. ok is false if it refers
@@ -52,9 +53,9 @@ func (f *Field) SectionOffset() (offset uint64, ok bool) {
 func (u *Unit) Reference(f *Field) (to dwarf.Offset, ok bool) {
 	from := u.Offset
 	switch f.Form {
-	case FormRefAddr:
+	case dw.FormRefAddr:
 		from = u.sections.Origin
-	case FormRefSup4, FormRefSup8:
+	case dw.FormRefSup4, dw.FormRefSup8:
 		if u.sections.Supplement == nil {
 			return 0, false
 		}
@@ -65,8 +66,8 @@ func (u *Unit) Reference(f *Field) (to dwarf.Offset, ok bool) {
 
 // AddressOf returns the address that a field of an entry holds. ok is false if it holds none.
 func (u *Unit) AddressOf(e Entry, f *Field) (address uint64, ok bool, err error) {
-	if f.Form == FormAddr || classes[f.Form] != classAddress {
-		return f.Number, f.Form == FormAddr, nil
+	if f.Form == dw.FormAddr || classes[f.Form] != classAddress {
+		return f.Number, f.Form == dw.FormAddr, nil
 	}
 	if address, _, ok = u.Address(f.Number); !ok {
 		err = u.Fault(fault.Entry, e.Offset, "address index %d lies outside .debug_addr", f.Number)
@@ -85,17 +86,17 @@ func (u *Unit) Address(index uint64) (address uint64, at Span, ok bool) {
 func (u *Unit) Text(e Entry, f *Field) (text []byte, err error) {
 	s, ok := u.sections, true
 	switch f.Form {
-	case FormString:
+	case dw.FormString:
 		text = f.Data
-	case FormStrp:
+	case dw.FormStrp:
 		text, ok = StringAt(s.Str, f.Number)
-	case FormLineStrp:
+	case dw.FormLineStrp:
 		text, ok = StringAt(s.LineStr, f.Number)
-	case FormStrpSup:
+	case dw.FormStrpSup:
 		if s.Supplement != nil {
 			text, ok = StringAt(s.Supplement.Str, f.Number)
 		}
-	case FormStrx, FormStrx1, FormStrx2, FormStrx3, FormStrx4:
+	case dw.FormStrx, dw.FormStrx1, dw.FormStrx2, dw.FormStrx3, dw.FormStrx4:
 		var offset uint64
 		if offset, ok = slot(s.StrOffsets, u.strOffsetsBase, f.Number, u.OffsetSize); ok {
 			text, ok = StringAt(s.Str, offset)
