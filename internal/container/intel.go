@@ -1,7 +1,6 @@
 package container
 
 import (
-	"cmp"
 	"debug/elf"
 	"fmt"
 	"regexp"
@@ -96,7 +95,7 @@ func intelKernel(p part, offset, nameSize, size uint64, format Format) (part, er
 // A member of ocloc's fat binary is named for its pointer size and the version
 // of its GPU, such as 64.12.10.0. Others are there to align those.
 var (
-	oclocMember  = regexp.MustCompile(`^(?:32|64)\.((\d+\.\d+)\.\d+)$`)
+	oclocMember  = regexp.MustCompile(`^(?:32|64)\.(\d+\.\d+)\.\d+$`)
 	oclocPadding = regexp.MustCompile(`^pad_\d+/$`)
 )
 
@@ -108,11 +107,12 @@ var oclocProcessors = map[string]string{
 	"12.55": "dg2", "12.56": "dg2", "12.57": "dg2", "12.60": "pvc",
 }
 
-// oclocArch returns the architecture that a member's name gives, or "".
+// oclocArch returns the architecture that a member's name gives, or "". Later
+// GPUs have only ZeBins, which say it themselves.
 func oclocArch(member string) string {
 	match := oclocMember.FindStringSubmatch(member)
 	if match == nil {
 		return ""
 	}
-	return cmp.Or(oclocProcessors[match[2]], match[1])
+	return oclocProcessors[match[1]]
 }
