@@ -22,6 +22,8 @@ const (
 
 // Attach adds a copy of d to the file, in place of any debug sections that it
 // has. Only a ".debug_frame" stays, unless d brings one that is no fallback.
+// [File.Warnings] then names the functions that have lost their lines, which
+// [File.Keep] prevents.
 //
 // Symbols are found by name. In a linked file their addresses are filled in.
 // An object or a cubin gets relocations, with each addend also in place. A
@@ -42,10 +44,10 @@ func (f *File) Attach(d Debug) error {
 				return err
 			}
 		}
-		if err := f.attach(t, d.Sections, referents); err != nil {
+		if err := f.attach(t, &parcel{d.Sections, referents}); err != nil {
 			return err
 		}
-		if f.source == nil && shareASection(referents) {
+		if f.source == nil && !f.keep && shareASection(referents) {
 			f.addSection(apartName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, apartMark(d.Sections))
 		}
 		return nil
@@ -82,22 +84,34 @@ func (f *File) resolve(t *symbolTable, name string) (referent, error) {
 	return referent{name: name}, nil
 }
 
-func (f *File) attach(t *symbolTable, sections []Section, referents []referent) error {
+func (f *File) attach(t *symbolTable, parcels ...*parcel) error {
 	if _, err := f.Target(); err != nil {
 		return err
 	}
 	if f.enc.Order != binary.LittleEndian {
 		return errors.New("cannot attach little-endian debug sections to a big-endian file")
 	}
-	if err := checkDebug(sections, len(referents)); err != nil {
+	for _, p := range parcels {
+		if err := checkDebug(p.sections, len(p.referents)); err != nil {
+			return err
+		}
+	}
+	if err := f.checkSectionTable("debug sections"); err != nil {
 		return err
 	}
-	if len(f.sections) == 0 {
-		return errors.New("cannot attach debug sections to a file that has no section table")
+	p, err := f.join(t, parcels)
+	if err != nil {
+		return err
 	}
-	if f.names == 0 {
-		f.addNameTable()
+	if err := f.store(t, p.sections, p.referents); err != nil {
+		return err
 	}
+	// An id that stayed the same would vouch for the old debug file.
+	return f.setBuildID(Options{BuildID: f.hasOwnBuildID()})
+}
+
+// store puts sections in place of the file's debug sections.
+func (f *File) store(t *symbolTable, sections []Section, referents []referent) error {
 	movable := f.isMovable()
 	sections = f.yieldFrames(sections)
 	slots := f.replaceDebug(sections)
@@ -155,10 +169,24 @@ func checkDebug(sections []Section, symbolCount int) error {
 
 func isFallback(s Section) bool { return s.Fallback && s.Name == frameName }
 
+func (f *File) hasFrames() bool {
+	return slices.ContainsFunc(f.sections, func(s *section) bool { return s.PlainName() == frameName && s.FileSize() > 0 })
+}
+
+// hasDebugInformation reports whether the file has more DWARF than call frames.
+func (f *File) hasDebugInformation() bool {
+	return slices.ContainsFunc(f.sections, func(s *section) bool { return s.isDebug() && s.FileSize() > 0 && s.PlainName() != frameName })
+}
+
+// replacesFrames reports whether p has call frames that the file's own must yield to.
+func (p *parcel) replacesFrames() bool {
+	return slices.ContainsFunc(p.sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 && !s.Fallback })
+}
+
 // yieldFrames returns sections with a fallback emptied, if the file has frames of its own.
 func (f *File) yieldFrames(sections []Section) []Section {
 	i := slices.IndexFunc(sections, isFallback)
-	if i < 0 || !slices.ContainsFunc(f.sections, func(s *section) bool { return s.PlainName() == frameName && s.FileSize() > 0 }) {
+	if i < 0 || !f.hasFrames() {
 		return sections
 	}
 	sections = slices.Clone(sections)
@@ -166,28 +194,39 @@ func (f *File) yieldFrames(sections []Section) []Section {
 	return sections
 }
 
-// replaceDebug empties the old debug sections and their relocations, stores
-// the new ones, and returns the index of each.
-func (f *File) replaceDebug(sections []Section) []int {
-	keepFrame := !slices.ContainsFunc(sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 })
+// emptyDebug empties the debug sections, what is derived from them and their
+// relocations, and returns them all.
+func (f *File) emptyDebug(keepFrame bool) map[*section]bool {
 	isStale := func(s *section) bool {
-		if !s.isAnnex() || keepFrame && s.PlainName() == frameName {
+		if s == nil || !s.isAnnex() || keepFrame && s.PlainName() == frameName {
 			return false
 		}
 		return s.isDebug() || s.Name == recordName || s.Name == apartName || s.Name == ".gdb_index"
 	}
-	free := map[string]int{}
-	for i, s := range f.sections {
-		if s.isRelocations() && uint64(s.Info) < uint64(len(f.sections)) && isStale(f.sections[s.Info]) {
-			s.setData(nil)
-		}
-		if s.isDebug() && !s.Has(elf.SHF_GROUP) && free[s.PlainName()] == 0 {
-			free[s.PlainName()] = i
-		}
-	}
+	emptied := map[*section]bool{}
 	for _, s := range f.sections {
-		if isStale(s) {
+		switch {
+		case isStale(s):
 			f.setPlain(s, nil, 1)
+		case isStale(f.relocated(s)):
+			s.setData(nil)
+		default:
+			continue
+		}
+		emptied[s] = true
+	}
+	return emptied
+}
+
+// replaceDebug empties the old debug sections, stores the new ones, and returns
+// the index of each.
+func (f *File) replaceDebug(sections []Section) []int {
+	keepFrame := !slices.ContainsFunc(sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 })
+	f.emptyDebug(keepFrame)
+	free := map[string]int{}
+	for i, s := range slices.Backward(f.sections) {
+		if s.isDebug() && !s.Has(elf.SHF_GROUP) {
+			free[s.PlainName()] = i
 		}
 	}
 	slots := make([]int, len(sections))
@@ -248,12 +287,20 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 	return entries, nil
 }
 
+// relocated returns the section that s holds relocations for, or nil.
+func (f *File) relocated(s *section) *section {
+	if !s.isRelocations() || uint64(s.Info) >= uint64(len(f.sections)) {
+		return nil
+	}
+	return f.sections[s.Info]
+}
+
 // relocationLists returns the relocation sections by the index of the section
 // that they apply to.
 func (f *File) relocationLists() map[int][]*section {
 	lists := map[int][]*section{}
 	for _, s := range f.sections {
-		if s.isRelocations() && uint64(s.Info) < uint64(len(f.sections)) {
+		if f.relocated(s) != nil {
 			lists[int(s.Info)] = append(lists[int(s.Info)], s)
 		}
 	}

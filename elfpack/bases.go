@@ -44,7 +44,8 @@ func (f *File) symbolicBases(t *symbolTable, sections []Section, slots []int, re
 	if len(t.symbols) == 0 {
 		return errors.New("the file has no symbol table for relocations to refer to")
 	}
-	relocateOffsets := !f.container().OffsetsInPlace
+	// A linker may yet join a compiler's object with others.
+	relocateOffsets := !f.container().OffsetsInPlace || f.source != nil && f.isObject()
 	wanted := map[int]bool{}
 	for _, s := range sections {
 		for _, r := range s.Relocations {

@@ -2,6 +2,8 @@ package elfpack
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
@@ -30,12 +32,23 @@ type MissingKernelError struct {
 }
 
 func (e *MissingKernelError) Error() string {
-	const shown = 40
-	switch n := len(e.Present); {
-	case n == 0:
+	if len(e.Present) == 0 {
 		return fmt.Sprintf("no kernel %q: the file has no kernels", e.Name)
-	case n > shown:
-		return fmt.Sprintf("no kernel %q: the file has %s and %d more", e.Name, strings.Join(e.Present[:shown], ", "), n-shown)
 	}
-	return fmt.Sprintf("no kernel %q: the file has %s", e.Name, strings.Join(e.Present, ", "))
+	return fmt.Sprintf("no kernel %q: the file has %s", e.Name, listNames(e.Present))
+}
+
+// listNames spells names for a message. One is quoted if it would not print as it is.
+func listNames(names []string) string {
+	const most = 40
+	shown := slices.Clone(names[:min(len(names), most)])
+	for i, name := range shown {
+		if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
+			shown[i] = quoted
+		}
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
+	}
+	return strings.Join(shown, ", ")
 }

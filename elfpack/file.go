@@ -34,6 +34,8 @@ type File struct {
 	// the layout is free and programHeader says which to make.
 	segments      []elf.ProgHeader
 	programHeader ProgramHeader
+	// hollowSegments are those of the binary that a separate debug file is for.
+	hollowSegments []elf.ProgHeader
 
 	source *elffile.File // nil for a file from New
 	// hasTrailer is set when a linked file ends in bytes that no header accounts for.
@@ -42,6 +44,8 @@ type File struct {
 	symbolTables map[elf.SectionType]*symbolTable // those parsed so far
 	sectionIndex map[string]int                   // built by sectionNamed
 	inflated     uint64                           // bytes decompressed so far
+	keep         bool                             // see Keep
+	warnings     []error
 	err          error
 }
 
@@ -84,6 +88,30 @@ func (f *File) addSection(name string, h elffile.Section, data []byte) int {
 	s.setData(data)
 	f.sections = append(f.sections, s)
 	return len(f.sections) - 1
+}
+
+// setSection replaces the section called name, or adds one.
+func (f *File) setSection(name string, h elffile.Section, data []byte) {
+	i := f.sectionNamed(name)
+	if i == 0 {
+		f.addSection(name, h, data)
+		return
+	}
+	s := f.sections[i]
+	h.Name, h.NameOffset = name, s.NameOffset
+	s.Section = h
+	s.setData(data)
+}
+
+// checkSectionTable readies the file for more sections, which hold what.
+func (f *File) checkSectionTable(what string) error {
+	if len(f.sections) == 0 {
+		return fmt.Errorf("cannot add %s to a file that has no section table", what)
+	}
+	if f.names == 0 {
+		f.addNameTable()
+	}
+	return nil
 }
 
 // sectionNamed returns the index of the first section called name, or 0.
@@ -130,6 +158,9 @@ func (f *File) Class() elf.Class { return f.enc.Class }
 // wraps [target.ErrUnknown].
 func (f *File) Target() (target.Target, error) {
 	t, ok := targetOf(f.header.Machine)
+	if f.isBare() {
+		return t, ErrBare
+	}
 	if !ok {
 		return t, fmt.Errorf("%w target: the file's machine is %v%s", target.ErrUnknown, f.header.Machine, f.wrapperHint())
 	}

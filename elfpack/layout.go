@@ -219,8 +219,12 @@ func (l *layout) addSectionTable() {
 	h.SectionsAt = l.add(piece{size: uint64(len(table)), data: table}, l.enc.WordSize())
 }
 
-// sectionSegments returns a PT_LOAD for each loaded section that is not empty.
+// sectionSegments returns a PT_LOAD for each loaded section that is not empty,
+// unless the file has hollow segments.
 func (f *File) sectionSegments(headers []elffile.Section) []elf.ProgHeader {
+	if f.hollowSegments != nil {
+		return f.hollowSegments
+	}
 	var segments []elf.ProgHeader
 	for _, i := range f.loadOrder() {
 		s, h := f.sections[i], headers[i]
@@ -258,7 +262,7 @@ func wholeFileSegment(size uint64) elf.ProgHeader {
 // segments and program headers stays where it is; the sections that changed or
 // lay beyond follow, and the section table comes last.
 func (l *layout) placeAfterSegments() error {
-	changed := false
+	changed := l.source.Bare && !l.isBare() // its header has been completed
 	for i, s := range l.sections {
 		if _, c := l.data(i); c {
 			if s.Has(elf.SHF_ALLOC) {
@@ -290,7 +294,7 @@ func (l *layout) placeAfterSegments() error {
 // loadedEnd returns the offset after the last byte of the source that a loader
 // may find through the program headers.
 func (f *File) loadedEnd() uint64 {
-	end := f.header.SegmentsAt + uint64(len(f.segments))*f.enc.SegmentHeaderSize()
+	end := max(f.enc.HeaderSize(), f.header.SegmentsAt+uint64(len(f.segments))*f.enc.SegmentHeaderSize())
 	for _, p := range f.segments {
 		if p.Filesz != 0 {
 			end = max(end, p.Off+p.Filesz)

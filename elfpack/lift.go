@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
@@ -21,24 +20,71 @@ import (
 // Any other executable no longer says which of its bytes are addresses, and is
 // accepted only if its kernels lie at the same addresses as in f. Kernels that
 // share a section in a debug file that is not from New must lie equally far apart in f.
-func (f *File) AttachFrom(debug *File) error {
+func (f *File) AttachFrom(debug *File) error { return f.AttachFromAll([]*File{debug}) }
+
+// AttachFromAll is [File.AttachFrom] for several debug files, which it merges.
+// No two may describe the same kernel.
+func (f *File) AttachFromAll(files []*File) error {
 	return f.change(func() error {
-		if debug.err != nil {
-			return debug.err
+		if len(files) == 0 {
+			return errors.New("there is no debug file to attach")
 		}
-		if err := f.checkSameTarget(debug); err != nil {
-			return err
+		if f.isBare() {
+			if err := f.declareFrom(files); err != nil {
+				return err
+			}
 		}
-		m, err := newMatcher(debug, f)
+		t, err := f.symbols()
 		if err != nil {
 			return err
 		}
-		l := lifter{matcher: m, slots: map[*section]uint32{}}
-		if err := l.lift(); err != nil {
-			return err
+		parcels, marks := make([]*parcel, len(files)), f.landmarks(t)
+		for i, debug := range files {
+			if parcels[i], err = f.liftFrom(debug, t, marks); err != nil && len(files) > 1 {
+				return fmt.Errorf("debug file %d: %w", i+1, err)
+			} else if err != nil {
+				return err
+			}
 		}
-		return f.attach(m.toSymbols, l.sections, m.referents)
+		return f.attach(t, parcels...)
 	})
+}
+
+// liftFrom returns the debug sections of another file. T and marks are f's.
+func (f *File) liftFrom(debug *File, t *symbolTable, marks map[int][]landmark) (*parcel, error) {
+	if debug.err != nil {
+		return nil, debug.err
+	}
+	if err := f.checkSameTarget(debug); err != nil {
+		return nil, err
+	}
+	if !debug.hasDebugInformation() {
+		return nil, errors.New("the debug file: it has no debug information")
+	}
+	m, err := newMatcher(debug, f, t, marks)
+	if err != nil {
+		return nil, err
+	}
+	l := lifter{matcher: m}
+	if err := l.copySections(func(string) bool { return true }); err != nil {
+		return nil, fmt.Errorf("the debug file: %w", err)
+	}
+	err = l.lift()
+	return &parcel{l.sections, l.referents}, err
+}
+
+// liftOwn returns those of the file's own debug sections whose names are wanted.
+func (e *editor) liftOwn(wanted func(name string) bool) (*parcel, error) {
+	m, err := newMatcher(e.File, e.File, e.table, e.marks)
+	if err != nil {
+		return nil, err
+	}
+	m.inPlace = true
+	l := lifter{matcher: m}
+	if err = l.copySections(wanted); err == nil && e.isMovable() {
+		_, err = l.liftRelocations()
+	}
+	return &parcel{l.sections, l.referents}, err
 }
 
 func (f *File) checkSameTarget(debug *File) error {
@@ -76,9 +122,6 @@ type lifter struct {
 }
 
 func (l *lifter) lift() error {
-	if err := l.copySections(); err != nil {
-		return fmt.Errorf("the debug file: %w", err)
-	}
 	if i := l.from.sectionNamed(apartName); i != 0 {
 		mark, err := l.from.contents(l.from.sections[i])
 		if err != nil {
@@ -87,7 +130,11 @@ func (l *lifter) lift() error {
 		l.apart = bytes.Equal(mark, apartMark(l.sections))
 	}
 	if l.from.isMovable() {
-		return l.liftRelocations()
+		found, err := l.liftRelocations()
+		if err == nil && !found {
+			return errors.New("the debug file is relocatable but has no relocations for its debug sections: its addresses cannot be moved")
+		}
+		return err
 	}
 	if i := l.from.sectionNamed(recordName); i != 0 {
 		record, err := l.from.contents(l.from.sections[i])
@@ -101,13 +148,14 @@ func (l *lifter) lift() error {
 	return l.checkSameAddresses()
 }
 
-func (l *lifter) copySections() error {
+func (l *lifter) copySections(wanted func(name string) bool) error {
+	l.slots = map[*section]uint32{}
 	var inflated uint64
 	fallback := len(l.fromSymbols.named(fallbackSymbol)) > 0
 	for _, original := range l.from.sections {
 		s := *original
 		l.copies = append(l.copies, &s)
-		if !s.isDebug() || s.FileSize() == 0 {
+		if !s.isDebug() || s.FileSize() == 0 || !wanted(s.PlainName()) {
 			continue
 		}
 		data, _, err := l.from.plainContents(original, &inflated)
@@ -121,14 +169,11 @@ func (l *lifter) copySections() error {
 		l.slots[&s] = uint32(len(l.sections))
 		l.sections = append(l.sections, Section{Name: s.PlainName(), Data: s.data, Fallback: fallback})
 	}
-	if !slices.ContainsFunc(l.sections, func(s Section) bool { return s.Name != frameName }) {
-		return errors.New("it has no debug information")
-	}
 	return nil
 }
 
-func (l *lifter) liftRelocations() error {
-	lists, found := l.from.relocationLists(), false
+func (l *lifter) liftRelocations() (found bool, err error) {
+	lists := l.from.relocationLists()
 	for i, s := range l.copies {
 		if _, lifted := l.slots[s]; !lifted {
 			continue
@@ -136,14 +181,11 @@ func (l *lifter) liftRelocations() error {
 		for _, list := range lists[i] {
 			found = found || list.Size > 0
 			if err := l.from.eachFixup(list, s.data, func(x fixup) error { return l.liftFixup(s, x) }); err != nil {
-				return err
+				return false, err
 			}
 		}
 	}
-	if !found {
-		return errors.New("the debug file is relocatable but has no relocations for its debug sections: its addresses cannot be moved")
-	}
-	return nil
+	return found, nil
 }
 
 func (l *lifter) liftFixup(s *section, x fixup) error {

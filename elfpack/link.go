@@ -44,6 +44,9 @@ func (f *File) link(o Options) error {
 		f.addRecord(fields)
 	}
 	f.header.Type, f.segments = elf.ET_EXEC, nil
+	if f.source != nil && f.container().LoaderRelocates && f.names != 0 {
+		return f.addAranges(t)
+	}
 	return nil
 }
 

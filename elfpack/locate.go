@@ -32,6 +32,33 @@ func (f *File) Locate(kernel string) (Placement, error) {
 	return p, err
 }
 
+// CheckSize adds to [File.Warnings] if debug information that was made for size
+// bytes of code is not likely to be for the file's kernel, padding aside.
+func (f *File) CheckSize(kernel string, size uint64) {
+	t, err := f.symbols()
+	if err != nil {
+		return // attaching reports it
+	}
+	p, found, err := f.findCode(t, kernel)
+	if err != nil || !found || size == p.Size {
+		return
+	}
+	c := f.container()
+	sized, _ := f.findSymbol(t, kernel, isSizedFunction)
+	// Code in a section of its own is padded to the alignment, and for prefetching.
+	shorter, longer := min(size, p.Size), max(size, p.Size)
+	isPadding := c.SectionPerKernel && longer%c.CodeAlign == 0 && shorter%c.CodeAlign != 0 && longer-shorter < maxCodePadding
+	if isPadding || sized == 0 && size < p.Size {
+		return
+	}
+	f.warnf("kernel %q has a size of %#x bytes, and its debug information is for %#x: it may not be the same code", kernel, p.Size, size)
+}
+
+// maxCodePadding bounds what ptxas and IGC add after a kernel's last instruction, in bytes.
+const maxCodePadding = 256
+
+func isSizedFunction(s *symbol) bool { return isFunction(s) && s.Size != 0 }
+
 func (f *File) locate(t *symbolTable, kernel string) (Placement, error) {
 	p, found, err := f.findCode(t, kernel)
 	if err == nil && !found {
@@ -41,7 +68,7 @@ func (f *File) locate(t *symbolTable, kernel string) (Placement, error) {
 }
 
 func (f *File) findCode(t *symbolTable, name string) (p Placement, found bool, err error) {
-	index, err := f.findSymbol(t, name, func(s *symbol) bool { return isFunction(s) && s.Size != 0 })
+	index, err := f.findSymbol(t, name, isSizedFunction)
 	if err != nil {
 		return p, false, err
 	}

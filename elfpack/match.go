@@ -26,6 +26,7 @@ type matcher struct {
 	named     map[string]uint32
 	anchors   map[block]landmark // for each that has been matched
 	apart     bool               // the kernels of a section may move one by one
+	inPlace   bool               // from is to, so each place is its own match
 }
 
 // A block is code of the debug file that moves as a whole: a section, or one
@@ -35,18 +36,14 @@ type block struct {
 	kernel  landmark // zero for the whole section
 }
 
-func newMatcher(from, to *File) (*matcher, error) {
+func newMatcher(from, to *File, toSymbols *symbolTable, toMarks map[int][]landmark) (*matcher, error) {
 	fromSymbols, err := from.symbols()
 	if err != nil {
 		return nil, fmt.Errorf("the debug file: %w", err)
 	}
-	toSymbols, err := to.symbols()
-	if err != nil {
-		return nil, err
-	}
 	return &matcher{
 		from: from, to: to, fromSymbols: fromSymbols, toSymbols: toSymbols,
-		fromMarks: from.landmarks(fromSymbols), toMarks: to.landmarks(toSymbols),
+		fromMarks: from.landmarks(fromSymbols), toMarks: toMarks,
 		named: map[string]uint32{}, anchors: map[block]landmark{},
 	}, nil
 }
@@ -93,6 +90,11 @@ func (m *matcher) byName(name string) (uint32, error) {
 
 // match returns the referent and the addend for an offset in a section of from.
 func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
+	if m.inPlace {
+		home := sectionReferent(section, m.toMarks)
+		m.referents = append(m.referents, home)
+		return uint32(len(m.referents) - 1), offset - home.offset, nil
+	}
 	var mark landmark
 	if m.from.sections[section].Has(elf.SHF_EXECINSTR) {
 		mark, err = m.anchor(m.blockAt(section, offset))
@@ -179,6 +181,9 @@ func (m *matcher) anchor(b block) (landmark, error) {
 		case p.Section != home.Section || p.Offset-home.Offset != k.offset-first.offset:
 			return first, fmt.Errorf("kernels %q and %q do not lie as far apart in the binary as in the debug file: "+
 				"write the debug information for this binary instead (emit --attach)", first.name, k.name)
+		}
+		if !k.local {
+			m.to.CheckSize(k.name, k.size)
 		}
 	}
 	if first.name == "" {

@@ -48,30 +48,37 @@ func New(t target.Target, class elf.Class, kernels []Kernel) (*File, error) {
 	if err := checkKernels(kernels); err != nil {
 		return nil, err
 	}
-	processor := arch.Ref(t).Processor()
 	enc := elffile.Encoding{Class: class, Order: binary.LittleEndian}
-	f := &File{enc: enc, header: enc.NewHeader(), sections: []*section{{}}}
-	f.header.Machine, f.header.Flags = spec.Machine, arch.Ref(t).Flags()
-	f.header.Ident[elf.EI_OSABI] = byte(spec.Container.OSABI)
-	f.header.Ident[elf.EI_ABIVERSION] = spec.Container.ABIVersion
-
+	f := &File{enc: enc, header: newHeader(enc, t), sections: []*section{{}}}
 	locals, globals := f.addCode(kernels)
 	if markers := spec.Container.Markers; markers != nil {
-		for _, m := range markers(processor) {
+		for _, m := range markers(arch.Ref(t).Processor()) {
 			f.addSection(m.Name, elffile.Section{Type: m.Type, Addralign: 4}, m.Data)
 		}
 	}
 	f.addNameTable()
+	if err := f.addSymbolTable(locals, globals); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func newHeader(enc elffile.Encoding, t target.Target) elffile.Header {
+	h, spec := enc.NewHeader(), arch.Ref(t).Spec()
+	h.Machine, h.Flags = spec.Machine, arch.Ref(t).Flags()
+	h.Ident[elf.EI_OSABI] = byte(spec.Container.OSABI)
+	h.Ident[elf.EI_ABIVERSION] = spec.Container.ABIVersion
+	return h
+}
+
+func (f *File) addSymbolTable(locals, globals []symbol) error {
 	index := f.addSection(".symtab", elffile.Section{
 		Type: elf.SHT_SYMTAB, Link: uint32(f.names), Info: uint32(1 + len(locals)),
 		Addralign: f.enc.WordSize(), Entsize: f.enc.SymbolSize(),
 	}, nil)
 	table := &symbolTable{index: index, symbols: slices.Concat([]symbol{{}}, locals, globals)}
 	f.symbolTables = map[elf.SectionType]*symbolTable{elf.SHT_SYMTAB: table}
-	if err := f.storeSymbols(table); err != nil {
-		return nil, err
-	}
-	return f, nil
+	return f.storeSymbols(table)
 }
 
 func (f *File) addNameTable() {

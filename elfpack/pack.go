@@ -29,6 +29,9 @@ type Options struct {
 	Machine elf.Machine
 	// Compression is the form of the debug sections; nil leaves each as it is.
 	Compression Compression
+	// BuildID adds a GNU build id, a hash of all the rest of the file. One that
+	// a linker gave the file stays.
+	BuildID bool
 }
 
 // ProgramHeader chooses the segments of a file that is not linked. Those that
@@ -46,7 +49,7 @@ const (
 // Pack changes the file as o says. Doing so twice changes nothing more.
 func (f *File) Pack(o Options) error {
 	return f.change(func() error {
-		for _, step := range []func(Options) error{f.renameText, f.convert, f.setProgramHeader, f.setMachine, f.setCompression} {
+		for _, step := range []func(Options) error{f.renameText, f.convert, f.setProgramHeader, f.setMachine, f.setCompression, f.setBuildID} {
 			if err := step(o); err != nil {
 				return err
 			}
@@ -138,6 +141,9 @@ func (f *File) segmentsFollowSections() bool {
 func (f *File) setMachine(o Options) error {
 	if o.Machine == elf.EM_NONE || o.Machine == f.header.Machine {
 		return nil
+	}
+	if t, known := targetOf(o.Machine); known && f.isBare() {
+		return f.declare(t, nil)
 	}
 	from, to := f.container(), containerOf(o.Machine)
 	if f.isMovable() && !f.isObject() {

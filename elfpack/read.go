@@ -1,6 +1,7 @@
 package elfpack
 
 import (
+	"debug/elf"
 	"fmt"
 	"io"
 
@@ -30,6 +31,8 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 		return nil, err
 	}
 	switch segments := source.Segments; {
+	case len(segments) == 0 && source.Bare: // its loader may count on where the sections lie in the file
+		f.segments = []elf.ProgHeader{}
 	case len(segments) == 0:
 		f.programHeader = ProgramHeaderNone
 	case len(segments) == 1 && segments[0] == wholeFileSegment(segments[0].Filesz) && len(f.sections) > 0:

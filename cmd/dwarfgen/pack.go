@@ -2,12 +2,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +25,9 @@ func init() { commands = append(commands, newPackCommand) }
 
 type packCommand struct {
 	packFlags
-	output, kernel, machine, debug string
+	output, kernel, machine, split string
+	debug                          []string
+	keep                           bool
 }
 
 func newPackCommand() *cobra.Command {
@@ -30,10 +36,11 @@ func newPackCommand() *cobra.Command {
 		Use:   "pack IN -o OUT",
 		Short: "Repackage an ELF file, or attach debug information to it",
 		Long: "Pack renames an ELF file's code section, gives it program headers and load addresses,\n" +
-			"or attaches the debug information of another file. IN may be OUT.",
+			"attaches the debug information of other files, or splits its own off. IN may be OUT.",
 		Example: "  dwarfgen pack debug.o -o saxpy.elf --kernel saxpy\n" +
 			"  dwarfgen pack module.zebin -o loaded.elf --type exec --base saxpy=0x800000010000\n" +
-			"  dwarfgen pack saxpy.cubin -o saxpy.cubin --debug saxpy.elf",
+			"  dwarfgen pack saxpy.cubin -o saxpy.cubin --debug saxpy.elf\n" +
+			"  dwarfgen pack blur.hsaco -o blur.hsaco --build-id --split-debug blur.debug",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd, args[0]) },
 	}
@@ -41,7 +48,9 @@ func newPackCommand() *cobra.Command {
 	flags.StringVarP(&p.output, "output", "o", "", "write the result to `OUT`; - is standard output")
 	flags.StringVar(&p.kernel, "kernel", "", "rename .text to .text.`NAME`")
 	flags.StringVar(&p.machine, "machine", "", "set e_machine to `M`, a target's name or a number; relocation types follow")
-	flags.StringVar(&p.debug, "debug", "", "attach the debug sections of `FILE`, in place of those in IN")
+	flags.StringArrayVar(&p.debug, "debug", nil, "attach the debug sections of `FILE`, in place of those in IN; may be repeated")
+	flags.BoolVar(&p.keep, "keep", false, "with --debug, keep what IN says of the other functions")
+	flags.StringVar(&p.split, "split-debug", "", "move the debug sections to `FILE`, and link to it")
 	p.register(cmd, "that of IN")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
@@ -52,30 +61,71 @@ func (p *packCommand) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
+	if err := p.checkOutputs(path); err != nil {
+		return err
+	}
 	in, err := openPackable(path, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
 	defer in.close()
-	if p.debug != "" {
-		debug, err := openPackable(p.debug, cmd.InOrStdin())
-		if err != nil {
-			return err
-		}
-		err = in.AttachFrom(debug.File)
-		debug.close()
-		if err != nil {
-			return fmt.Errorf("attaching %s to %s: %w", debug.name, in.name, err)
-		}
+	if err := p.attach(cmd, in); err != nil {
+		return err
 	}
 	if err := in.Pack(options); err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
+	for _, warning := range in.Warnings() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s: %v\n", in.name, warning)
+	}
 	return outfile.Write(p.output, cmd.OutOrStdout(), outfile.ModeOfCopy(p.output, path), func(w io.Writer) error {
 		defer in.close() // Windows cannot replace an open file
+		if p.split != "" {
+			// The debug file is in place before the output, which may be IN, loses its DWARF.
+			err := outfile.Write(p.split, cmd.OutOrStdout(), 0, func(w io.Writer) error { return in.SplitDebug(w, filepath.Base(p.split)) })
+			if err != nil {
+				return fmt.Errorf("%s: %w", in.name, err)
+			}
+		}
 		_, err := in.WriteTo(w)
 		return err
 	})
+}
+
+// checkOutputs lets only OUT replace an input, and only IN.
+func (p *packCommand) checkOutputs(path string) error {
+	if p.split != "" && outfile.Same(p.split, p.output) {
+		return wrongCallf("--split-debug and --output name the same file")
+	}
+	return cmp.Or(outfile.Distinct(p.split, path), outfile.Distinct(p.split, p.debug...), outfile.Distinct(p.output, p.otherThan(path)...))
+}
+
+// otherThan returns the debug files that are not IN.
+func (p *packCommand) otherThan(path string) []string {
+	return slices.DeleteFunc(slices.Clone(p.debug), func(debug string) bool { return outfile.Same(debug, path) })
+}
+
+func (p *packCommand) attach(cmd *cobra.Command, in packable) error {
+	if len(p.debug) == 0 {
+		return nil
+	}
+	var files []*elfpack.File
+	var names []string
+	for _, path := range p.debug {
+		debug, err := openPackable(path, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		defer debug.close()
+		files, names = append(files, debug.File), append(names, debug.name)
+	}
+	if p.keep {
+		in.Keep()
+	}
+	if err := in.AttachFromAll(files); err != nil {
+		return fmt.Errorf("attaching %s to %s: %w", strings.Join(names, ", "), in.name, err)
+	}
+	return nil
 }
 
 func (p *packCommand) packOptions(cmd *cobra.Command, path string) (elfpack.Options, error) {
@@ -83,16 +133,24 @@ func (p *packCommand) packOptions(cmd *cobra.Command, path string) (elfpack.Opti
 	if err != nil {
 		return o, err
 	}
-	for _, name := range []string{"output", "kernel", "machine", "debug"} {
+	for _, name := range []string{"output", "kernel", "machine", "split-debug"} {
 		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
 			return o, wrongCallf("--%s is empty", name)
 		}
 	}
-	if path == "-" && p.debug == "-" {
+	inputs := append([]string{path}, p.debug...)
+	switch piped := slices.Index(inputs, "-"); {
+	case slices.Contains(p.debug, ""):
+		return o, wrongCallf("--debug is empty")
+	case piped >= 0 && slices.Contains(inputs[piped+1:], "-"):
 		return o, wrongCallf("IN and --debug cannot both be standard input")
+	case p.keep && len(p.debug) == 0:
+		return o, wrongCallf("--keep needs --debug")
+	case p.split == "-":
+		return o, wrongCallf("--split-debug needs a file, since the output links to it by name")
 	}
-	// Attaching leaves a binary as its driver expects it.
-	if p.debug != "" && p.programHeader == "" && o.Type != elf.ET_EXEC {
+	// Attaching, splitting and an id leave a binary as its driver expects it.
+	if (len(p.debug) > 0 || p.split != "" || o.BuildID) && p.programHeader == "" && o.Type != elf.ET_EXEC {
 		o.ProgramHeader = elfpack.ProgramHeaderKeep
 	}
 	o.Kernel = p.kernel

@@ -16,6 +16,7 @@ import (
 type packFlags struct {
 	typ, programHeader, compress string
 	bases                        []string
+	buildID                      bool
 }
 
 var (
@@ -26,18 +27,19 @@ var (
 	compressions = map[string]elfpack.Compression{"zlib": elfpack.Zlib, "zstd": zstd.Compression, "none": elfpack.Uncompressed}
 )
 
-// register adds --type, --base, --program-header and --compress to cmd.
+// register adds --type, --base, --program-header, --compress and --build-id to cmd.
 // defaultType says in the help what happens without --type.
 func (p *packFlags) register(cmd *cobra.Command, defaultType string) {
 	wordFlag(cmd, &p.typ, "type", fileTypes, "whether addresses are fixed or left to relocations (default: "+defaultType+")")
 	wordFlag(cmd, &p.programHeader, "program-header", programHeaders, "a segment per loaded section, one over the file, or none; a linked file keeps its own (default: code)")
 	wordFlag(cmd, &p.compress, "compress", compressions, "how the debug sections are compressed")
+	cmd.Flags().BoolVar(&p.buildID, "build-id", false, "add a GNU build id that depends only on the content")
 	cmd.Flags().StringArrayVar(&p.bases, "base", nil, "load address of the code, or of one kernel, as `[KERNEL=]ADDR`; may be repeated, and implies --type exec")
 }
 
 // given reports whether any of the flags was used.
 func (p *packFlags) given() bool {
-	return p.typ != "" || p.programHeader != "" || p.compress != "" || len(p.bases) > 0
+	return p.typ != "" || p.programHeader != "" || p.compress != "" || len(p.bases) > 0 || p.buildID
 }
 
 // options returns what the flags ask for. Type is 0 without --type or --base.
@@ -57,6 +59,7 @@ func (p *packFlags) options() (o elfpack.Options, err error) {
 		}
 		o.Type = elf.ET_EXEC
 	}
+	o.BuildID = p.buildID
 	o.Base, o.KernelBases, err = parseBases(p.bases)
 	return o, err
 }

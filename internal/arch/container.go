@@ -52,6 +52,9 @@ type Container struct {
 	// OwnSpaceSections holds prefixes of sections that lie in another address
 	// space than the code. They stay at 0 there.
 	OwnSpaceSections []string
+	// IgnoredType is the type for an added section, where the driver refuses an
+	// SHT_PROGBITS whose name it does not know. Zero is none.
+	IgnoredType elf.SectionType
 	// NoCompression says why debug sections cannot be compressed, or is empty.
 	NoCompression string
 

@@ -9,37 +9,51 @@ import (
 // measureCode sets the CodeSize of each function.
 func (f *File) measureCode(symbols []Symbol) {
 	isVendorKernel := f.amdKernelTest(symbols)
-	var functions []*Symbol
+	var sized, sizeless []*Symbol
 	for i := range symbols {
-		if s := &symbols[i]; s.Type() == elf.STT_FUNC || isVendorKernel(s) {
-			s.CodeSize = s.Size
-			if s.Section > 0 && s.Section < len(f.Sections) {
-				functions = append(functions, s)
-			}
+		s := &symbols[i]
+		if s.Type() != elf.STT_FUNC && !isVendorKernel(s) {
+			continue
 		}
-	}
-	byPlace := func(a, b *Symbol) int { return cmp.Or(a.Section-b.Section, cmp.Compare(a.Value, b.Value)) }
-	slices.SortFunc(functions, func(a, b *Symbol) int { return cmp.Or(byPlace(a, b), cmp.Compare(b.Size, a.Size)) })
-
-	farthest := new(Symbol) // of the functions so far that have a size
-	next := 0               // the first function that starts after the one at hand
-	for _, s := range functions {
-		for next < len(functions) && byPlace(functions[next], s) <= 0 {
-			next++
-		}
-		isInside := s.Section == farthest.Section && s.Value-farthest.Value < farthest.Size
-		switch {
-		case s.Size != 0:
-			if !isInside || s.Value+s.Size > farthest.Value+farthest.Size {
-				farthest = s
-			}
-		case isInside: // only a label
-		case next < len(functions) && functions[next].Section == s.Section:
-			s.CodeSize = functions[next].Value - s.Value
-		default:
+		if s.CodeSize = s.Size; s.Size != 0 {
+			sized = append(sized, s)
+		} else if s.Section > 0 && s.Section < len(f.Sections) {
 			s.CodeSize = f.bytesFrom(s)
+			sizeless = append(sizeless, s)
 		}
 	}
+	// Only the few with no size are sorted, and those at one place become one.
+	slices.SortFunc(sizeless, byPlace)
+	starts := slices.CompactFunc(slices.Clone(sizeless), func(a, b *Symbol) bool { return byPlace(a, b) == 0 })
+	coveredTo := make([]uint64, len(starts)) // the farthest end of a function that starts by each
+	for _, s := range slices.Concat(sized, starts) {
+		i, _ := slices.BinarySearchFunc(starts, s, byPlace)
+		if i > 0 && starts[i-1].Section == s.Section {
+			starts[i-1].CodeSize = min(starts[i-1].CodeSize, s.Value-starts[i-1].Value)
+		}
+		if i < len(starts) && starts[i].Section == s.Section {
+			coveredTo[i] = max(coveredTo[i], s.Value+s.Size)
+		}
+	}
+	for i, s := range starts {
+		if i > 0 && starts[i-1].Section == s.Section {
+			coveredTo[i] = max(coveredTo[i], coveredTo[i-1])
+		}
+		if s.Value < coveredTo[i] { // only a label within a function
+			s.CodeSize = 0
+		}
+	}
+	for _, s := range sizeless {
+		i, _ := slices.BinarySearchFunc(starts, s, byPlace)
+		s.CodeSize = starts[i].CodeSize
+	}
+}
+
+func byPlace(a, b *Symbol) int {
+	if a.Section != b.Section {
+		return a.Section - b.Section
+	}
+	return cmp.Compare(a.Value, b.Value)
 }
 
 // bytesFrom returns how much of a symbol's section lies at or after it.

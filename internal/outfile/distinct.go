@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // Distinct fails if the output is one of the inputs, under any name: through a
@@ -16,6 +17,25 @@ func Distinct(output string, inputs ...string) error {
 		}
 	}
 	return nil
+}
+
+// Same reports whether two paths lead to one file, which need not exist yet.
+func Same(a, b string) bool {
+	if infoA, infoB := regularFile(a, os.Stdout), regularFile(b, os.Stdout); infoA != nil && infoB != nil {
+		return os.SameFile(infoA, infoB)
+	}
+	a, errA := followLinks(a)
+	b, errB := followLinks(b)
+	dirA, nameA := filepath.Split(a)
+	dirB, nameB := filepath.Split(b)
+	return errA == nil && errB == nil && nameA == nameB && sameDirectory(dirA, dirB)
+}
+
+// sameDirectory compares two directories as filepath.Split gives them.
+func sameDirectory(a, b string) bool {
+	infoA, errA := os.Stat(a + ".")
+	infoB, errB := os.Stat(b + ".")
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // regularFile describes the file at path, or the stream for "-". It returns nil

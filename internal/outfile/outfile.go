@@ -52,12 +52,7 @@ func Write(path string, stdout io.Writer, mode fs.FileMode, fill func(io.Writer)
 func descriptorOf(path string) (descriptor uint64, ok bool) {
 	dir, number := filepath.Split(path)
 	descriptor, err := strconv.ParseUint(number, 10, 31)
-	if err != nil {
-		return 0, false
-	}
-	in, inErr := os.Stat(dir + ".")
-	own, ownErr := os.Stat("/dev/fd")
-	return descriptor, inErr == nil && ownErr == nil && os.SameFile(in, own)
+	return descriptor, err == nil && sameDirectory(dir, "/dev/fd/")
 }
 
 // writeToDescriptor goes on from where the caller left an open file. Opening

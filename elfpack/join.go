@@ -1,0 +1,177 @@
+package elfpack
+
+import (
+	"debug/elf"
+	"fmt"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
+)
+
+// Keep makes later calls that attach debug information keep what the file says
+// of other functions. Only what it says of the functions that are described
+// anew is taken out.
+func (f *File) Keep() { f.keep = true }
+
+// Warnings returns what attaching has dropped, or has found doubtful.
+func (f *File) Warnings() []error { return slices.Clone(f.warnings) }
+
+func (f *File) warnf(format string, args ...any) {
+	f.warnings = append(f.warnings, fmt.Errorf(format, args...))
+}
+
+// nameIndexes only speed up a search, and mislead once they cover a part of the units.
+var nameIndexes = []string{".debug_names", ".debug_pubnames", ".debug_pubtypes", ".debug_gnu_pubnames", ".debug_gnu_pubtypes"}
+
+// join returns the one parcel that replaces the file's debug sections. It
+// changes none of the new parcels.
+func (f *File) join(t *symbolTable, parcels []*parcel) (*parcel, error) {
+	hasOld := f.hasDebugInformation()
+	keepsOld := f.keep && (hasOld || f.hasFrames())
+	if len(parcels) == 1 && !hasOld && !keepsOld {
+		return parcels[0], nil
+	}
+	e := f.newEditor(t)
+	for i, p := range parcels {
+		parcels[i] = p.clone()
+	}
+	described, err := e.described(parcels)
+	switch {
+	case len(parcels) == 1 && !keepsOld:
+		if err == nil {
+			e.warnOfDropped(described)
+		}
+		return parcels[0], nil
+	case err != nil:
+		return nil, err
+	case keepsOld:
+		old, err := e.remainder(described, slices.ContainsFunc(parcels, (*parcel).replacesFrames))
+		if err != nil {
+			return nil, fmt.Errorf("cannot keep the binary's debug information: %w", err)
+		}
+		parcels = slices.Insert(parcels, 0, old)
+	case hasOld:
+		e.warnOfDropped(described)
+	}
+	return e.merge(parcels)
+}
+
+// described returns the code that the parcels have lines for, widened to whole functions.
+func (e *editor) described(parcels []*parcel) (dwarfedit.Code, error) {
+	var all []dwarfedit.Range
+	functions := e.functions()
+	isDescribed := make([]bool, len(functions))
+	for _, p := range parcels {
+		ranges, err := e.view(p).Sequences()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, ranges...)
+		code := dwarfedit.NewCode(ranges)
+		for i, fn := range functions {
+			if !code.Holds(fn.Low) {
+				continue
+			}
+			if isDescribed[i] {
+				return nil, fmt.Errorf("two of the debug files describe %q", fn.name)
+			}
+			all, isDescribed[i] = append(all, fn.Range), true
+		}
+	}
+	return dwarfedit.NewCode(all), nil
+}
+
+// warnOfDropped names the functions that have lines now, and will have none.
+func (e *editor) warnOfDropped(described dwarfedit.Code) {
+	old, err := e.liftOwn(func(name string) bool { return name == dwarfedit.Line })
+	var ranges []dwarfedit.Range
+	if err == nil {
+		ranges, err = e.view(old).Sequences()
+	}
+	if err != nil {
+		e.warnf("the binary's own debug information is dropped, and what it described cannot be told: %w", err)
+		return
+	}
+	var dropped []string
+	covered := dwarfedit.NewCode(ranges)
+	for _, fn := range e.functions() {
+		if _, hadLines := covered.FirstIn(fn.Range); hadLines && !described.Holds(fn.Low) {
+			dropped = append(dropped, fn.name)
+		}
+	}
+	if dropped != nil {
+		e.warnf("the binary's debug information for %s is dropped; --keep keeps it", listNames(dropped))
+	}
+}
+
+// remainder returns the file's own DWARF, less what it says of some code.
+func (e *editor) remainder(code dwarfedit.Code, withFrames bool) (*parcel, error) {
+	p, err := e.liftOwn(func(name string) bool { return name != frameName || withFrames })
+	if err != nil {
+		return nil, err
+	}
+	dropIndexes(p)
+	if err := e.relocateOffsets(p); err != nil {
+		return nil, err
+	}
+	edits, err := e.view(p).Forget(code, int(e.enc.WordSize()))
+	if err == nil {
+		e.apply(p, edits)
+	}
+	return p, err
+}
+
+// dropIndexes empties the sections that are derived from the units.
+func dropIndexes(p *parcel) {
+	for i, s := range p.sections {
+		if s.Name == dwarfedit.Aranges || slices.Contains(nameIndexes, s.Name) {
+			p.sections[i] = Section{Name: s.Name}
+		}
+	}
+}
+
+// merge joins parcels as a linker would, and makes .debug_aranges anew if any had it.
+func (e *editor) merge(parcels []*parcel) (*parcel, error) {
+	joined := new(parcel)
+	for _, p := range parcels {
+		dropIndexes(p)
+		if err := e.relocateOffsets(p); err != nil {
+			return nil, fmt.Errorf("cannot merge debug information: %w", err)
+		}
+		if err := joined.add(p); err != nil {
+			return nil, err
+		}
+	}
+	view := e.view(joined)
+	if _, had := view[dwarfedit.Aranges]; !had {
+		return joined, nil
+	}
+	aranges, err := view.NewAranges(e.allCode())
+	if err != nil {
+		return nil, err
+	}
+	relocations := e.relocationsOf(joined, aranges, 0)
+	joined.sections[joined.index(dwarfedit.Aranges)] = Section{Name: dwarfedit.Aranges, Data: aranges.Data, Relocations: relocations}
+	return joined, nil
+}
+
+// addAranges lets tools find the units of a cubin that has just been placed.
+// DWARF that cannot be read gets no such help, and stays as it is.
+func (f *File) addAranges(t *symbolTable) error {
+	view := dwarfedit.Sections{}
+	for _, name := range []string{dwarfedit.Info, dwarfedit.Abbrev, dwarfedit.Line, dwarfedit.Aranges} {
+		data, err := f.contents(f.sections[f.sectionNamed(name)])
+		if err != nil {
+			return err
+		}
+		view[name] = data
+	}
+	if needed, _ := view.HasUnitWithoutRanges(); !needed || len(view[dwarfedit.Aranges]) > 0 {
+		return nil
+	}
+	if aranges, err := view.NewAranges(f.newEditor(t).allCode()); err == nil {
+		f.setSection(dwarfedit.Aranges, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, aranges.Data)
+	}
+	return nil
+}
