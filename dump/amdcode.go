@@ -180,7 +180,7 @@ func (d *Dump) openCodeObject(o amdCodeObject, memory *coreMemory) (*inspect.Fil
 	if memory != nil && differs(source, memory, o.bias) {
 		d.note("The code in %q is not that in the core file. If it was built again since, what is shown is wrong.", o.uri)
 	}
-	return inspect.Read(source)
+	return inspect.ReadWith(source, inspect.OpenOptions{SymbolsSuffice: true})
 }
 
 // openRegular opens a path that came from a dump. Opening a device or a pipe

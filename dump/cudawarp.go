@@ -108,6 +108,8 @@ func (s *warp) survey(w *Wave) bool {
 			s.inDriver &^= bit
 		}
 	}
+	// Lanes that were waiting elsewhere may carry the exception too.
+	w.faulted = cmp.Or(w.faulted&uint64(s.active), w.faulted)
 	return s.valid != 0
 }
 

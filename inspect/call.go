@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"regexp"
+
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/page"
 )
@@ -16,13 +18,16 @@ type Call struct {
 	source model.Frame
 }
 
+// abiTag matches what numba uses to put a hash of a hundred letters in each name.
+var abiTag = regexp.MustCompile(`\[abi:[^\]]*\]`)
+
 // Qualified returns the function's name after those of its namespaces and
 // types, such as "ns::f".
 func (c Call) Qualified() string {
 	if c.Binary == nil {
 		return ""
 	}
-	return c.Binary.program.Qualified(c.source)
+	return abiTag.ReplaceAllString(c.Binary.program.Qualified(c.source), "")
 }
 
 // Demangled is [Call.Qualified] with the types of the parameters, where a

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 )
 
 // NVIDIA's instructions from sm_70 on, as nvdisasm decodes them.
@@ -15,7 +17,40 @@ const (
 	sassOpcodeMask   = 0xfff
 	sassCallAbsolute = 0x943 // a relocation gives its target
 	sassCallRelative = 0x944
+	sassStoreLocal   = 0x387 // STL [base+offset], data: bits 24-31, 40-63 and 32-39
 )
+
+// kernelOffsetColumn is ptxas's return column for a function that lies within its
+// kernel. Its rule adds a register to the kernel's address, and means the value
+// that the register had on entry.
+const kernelOffsetColumn = classRegister<<classShift | 0x100
+
+// misplaced reports whether a cubin's code saves a register elsewhere than its
+// rule says. In optimised code, ptxas 13.0 leaves the size of a function's
+// variables out of those offsets, and writes expressions that are wrong too.
+func (e *evaluator) misplaced(number uint64, rules *eval.Frame) bool {
+	const stackPointer, mostSearched = 1, 1 << 14 // R1; bytes of code
+	rule, function := rules.Registers[number], rules.FDE
+	if e.program.Image.Machine != elf.EM_CUDA || number>>classShift != classRegister {
+		return false
+	}
+	if rule.Kind != callframe.Offset || rules.Row.CFA.Register != classRegister<<classShift|stackPointer {
+		return rule.Kind == callframe.Expression
+	}
+	stored := false
+	c := cursor.New(e.program.Code(function.Low))
+	for c.Left() >= sassBytes && uint64(c.Pos()) < min(function.High-function.Low, mostSearched) {
+		word, _ := c.U64(), c.U64()
+		if word&sassOpcodeMask == sassStoreLocal && byte(word>>24) == stackPointer && word>>32&0xff == number&numberMask {
+			if int64(word)>>40 == rules.Row.CFA.Offset+rule.Offset {
+				return false
+			}
+			stored = true
+		}
+	}
+	e.charge(c.Pos() / sassBytes)
+	return stored
+}
 
 // soleCall finds the return address of the one call of the function at the
 // evaluator's place, in the code that a cubin has loaded. It is false if there

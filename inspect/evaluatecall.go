@@ -109,6 +109,8 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 		l = eval.Number(value)
 	case kind == callframe.NoRule || kind == callframe.Undefined:
 		err = fmt.Errorf("a callee may have overwritten register %s", name)
+	case h.misplaced(number, rules):
+		err = fmt.Errorf("a callee saves register %s elsewhere than its .debug_frame says", name)
 	default:
 		l, err = h.AtEntry(number)
 	}
@@ -118,6 +120,12 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 	data, err := h.machine.Read(l.Plus(int64(offset)), 8*len(into))
 	copy(into, data)
 	return err
+}
+
+// hasMoved reports whether the caller's value of a register has been put elsewhere.
+func (e *evaluator) hasMoved(number uint64) bool {
+	rules, err := e.rules()
+	return err == nil && (rules.Registers[number].Kind == callframe.Offset || rules.Registers[number].Kind == callframe.Register)
 }
 
 func (h *host) callersStackPointer() (eval.Location, error) {
@@ -156,6 +164,7 @@ func (e *evaluator) returnAddress(lane int) (uint64, error) {
 		return 0, errors.New(".debug_frame does not say where the return address is")
 	}
 	h := e.ruleHost(lane)
+	h.onEntry = column == kernelOffsetColumn
 	read := func(column uint64, bits int) (uint64, error) {
 		l, err := h.AtEntry(column)
 		if err != nil {

@@ -23,6 +23,7 @@ type host struct {
 	lane     int
 	bias     uint64 // added to the expression's addresses
 
+	onEntry     bool // a register that has been saved or moved is read from there
 	laneMatters bool // another lane may get another value
 	nesting     int  // of frame bases and call frame rules
 	parts       int  // values made so far
@@ -116,6 +117,8 @@ func (h *host) readReal(number, offset uint64, into []byte) error {
 		return err
 	case offset > uint64(size) || len(into) > size-int(offset):
 		return fmt.Errorf("the location runs past the end of register %s", shape.name)
+	case h.onEntry && h.hasMoved(number):
+		return h.ruleHost(h.lane).readAtEntry(number, shape.name, offset, into)
 	case h.isCaller && h.callee == nil:
 		return fmt.Errorf("a callee may have overwritten register %s", shape.name)
 	case h.isCaller:

@@ -152,14 +152,23 @@ func (x *explainCommand) explainWave(w *dump.Wave, first bool) (*inspect.Explana
 	if errors.Is(err, inspect.ErrNotFound) && !first {
 		explanation, err = stopped.Explain()
 	}
+	if active := stopped.Active(); errors.Is(err, inspect.ErrLimit) && len(lanes) == 0 && len(active) > 1 {
+		if explanation, err = stopped.Explain(active[0]); err == nil {
+			explanation.Notes = append(explanation.Notes, "The variables are too large to show in every lane; --lane chooses others.")
+		}
+	}
 	if reason := err; err != nil && !errors.Is(err, inspect.ErrNotFound) {
 		stopped.Code = func(uint64) (*inspect.File, uint64, error) { return nil, 0, reason }
 		explanation, err = stopped.Explain(lanes...)
 	}
-	if err == nil {
-		explanation.Notes = slices.Concat(w.Notes, explanation.Notes)
+	if err != nil {
+		return nil, err
 	}
-	return explanation, err
+	explanation.Notes = slices.Concat(w.Notes, explanation.Notes)
+	if frames := explanation.Frames; len(frames) > 0 && !slices.ContainsFunc(frames, func(f inspect.EvaluatedFrame) bool { return f.File != "" }) {
+		explanation.Notes = append(explanation.Notes, "The code has no line table. Build it with debug information, such as nvcc's -lineinfo or clang's -g.")
+	}
+	return explanation, nil
 }
 
 // summarize gives a line to the groups that stopped on one source line for one reason.
