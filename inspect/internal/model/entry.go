@@ -14,6 +14,9 @@ import (
 // compilers keep to two.
 const maxOrigins = 16
 
+// maxCopiedBytes is the longest name that is cheaper to copy than to look up.
+const maxCopiedBytes = 48
+
 // entry is an entry with its unit and its fields.
 type entry struct {
 	scan.Entry
@@ -48,7 +51,7 @@ type reader struct {
 	err     error
 	faults  []error // damage that spoils only one attribute or table
 
-	names      map[string]string       // one copy of each
+	names      map[string]string       // one copy of each long one
 	files      map[string]*File        // by path
 	firstCalls map[dwarf.Offset]*Scope // by origin
 
@@ -159,6 +162,10 @@ func (r *reader) text(l lineage, attr dwarf.Attr) string {
 	}
 	text, err := owner.unit.Text(owner.Entry, f)
 	r.fail(err)
+	if len(text) <= maxCopiedBytes {
+		r.spend(len(text))
+		return string(text)
+	}
 	name, known := r.names[string(text)]
 	if known {
 		r.spend(len(text) / 16) // it takes time, but no memory

@@ -218,22 +218,38 @@ func (p *Program) checkApart(section string, address scan.Span) {
 	}
 }
 
-func (p *Program) addFiles(t *Table, lines *scan.Lines) error {
-	var directory string
+// directories returns a table's directories by number, each joined to the first.
+func (p *Program) directories(t *Table, lines *scan.Lines) ([]string, error) {
+	var first string
 	if t.Unit != nil {
-		directory = t.Unit.directory
+		first = t.Unit.directory
+	}
+	directories := make([]string, len(lines.Directories))
+	for number, name := range lines.Directories {
+		if number == 0 {
+			first = cmp.Or(string(name), first)
+			directories[0] = first
+		} else {
+			directories[number] = join(first, string(name))
+		}
+		if err := p.reader.budget.Spend(len(directories[number])); err != nil {
+			return nil, err
+		}
+	}
+	return directories, nil
+}
+
+func (p *Program) addFiles(t *Table, lines *scan.Lines) error {
+	directories, err := p.directories(t, lines)
+	if err != nil {
+		return err
 	}
 	t.Files, t.spellings = make([]*File, len(lines.Files)), make([]string, len(lines.Files))
 	for number, from := range lines.Files {
 		if number == 0 && t.Version < 5 {
 			continue
 		}
-		name := join(string(lines.Directories[from.Directory]), string(from.Name))
-		if t.Version < 5 {
-			name = join(directory, name)
-		} else if from.Directory != 0 {
-			name = join(cmp.Or(string(lines.Directories[0]), directory), name)
-		}
+		name := join(directories[from.Directory], string(from.Name))
 		if err := p.reader.budget.Spend(len(name)); err != nil {
 			return err
 		}
