@@ -127,7 +127,7 @@ func randomAddresses(path string, count int) (queries []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if frames := f.Frames(at); at.Kernel != "" && frames[0].File != "" {
+		if frames := f.Frames(at); at.Kernel != "" && len(frames) > 0 && frames[0].File != "" {
 			queries = fmt.Appendf(queries, "%#x\n", at.Address)
 			count--
 		}

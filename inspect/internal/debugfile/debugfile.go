@@ -48,7 +48,7 @@ func (f *Finder) search(paths []string, use func(path string, img *image.Image) 
 	failure := errMissing
 	binary, err := os.Stat(f.Path)
 	if err != nil {
-		return "", failure
+		return "", fmt.Errorf("%w, since the binary came from no path", failure)
 	}
 	for _, path := range paths {
 		info, err := os.Stat(path)

@@ -63,7 +63,7 @@ func (p *Program) SymbolAt(pc uint64) *image.Symbol { return p.symbolAt.At(pc) }
 // that is its name in the source.
 func (p *Program) LinkageName(f Frame) string {
 	name := f.Name
-	if f.LinkageName != "" {
+	if f.LinkageName != "" && f.LinkageName != f.Name {
 		return f.LinkageName
 	}
 	// gcc gives a static function of C++ no linkage name.

@@ -111,7 +111,9 @@ func (u *Unit) passFields(c *cursor.Cursor, a *Abbreviation) bool {
 			continue
 		}
 		c.Bytes(skip)
-		skip, spec = 0, u.direct(c, spec)
+		if skip = 0; spec.Form == dw.FormIndirect {
+			u.resolve(c, &spec)
+		}
 		spec.read(c)
 	}
 	c.Bytes(skip)
@@ -168,7 +170,9 @@ func (u *Unit) AppendFields(fields []Field, e Entry) []Field {
 	fields = slices.Grow(fields, len(e.Attrs))[:start+len(e.Attrs)]
 	for i, spec := range e.Attrs {
 		f := &fields[start+i]
-		f.AttrSpec = u.direct(&c, spec)
+		if f.AttrSpec = spec; spec.Form == dw.FormIndirect {
+			u.resolve(&c, &f.AttrSpec)
+		}
 		f.Offset = c.Pos()
 		f.Number, f.Data = f.read(&c)
 		f.Size = c.Pos() - f.Offset

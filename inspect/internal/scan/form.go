@@ -63,14 +63,11 @@ func (f *Format) sizeOf(form dw.Form) int {
 	return varies
 }
 
-// direct returns what a field really is, which one of DW_FORM_indirect says first.
-func (f *Format) direct(c *cursor.Cursor, spec AttrSpec) AttrSpec {
-	if spec.Form != dw.FormIndirect {
-		return spec
-	}
-	direct, _ := f.specOf(c.ULEB())
-	direct.Attr = spec.Attr
-	return direct
+// resolve gives a field of DW_FORM_indirect the form that it starts with.
+func (f *Format) resolve(c *cursor.Cursor, spec *AttrSpec) {
+	attr := spec.Attr
+	*spec, _ = f.specOf(c.ULEB())
+	spec.Attr = attr
 }
 
 // read passes a field. It returns the field's number, with no base added, or its
