@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -36,23 +37,6 @@ func TestFunctionsThatTheLinkerDiscardedAreIgnored(t *testing.T) {
 	}
 }
 
-// build runs command lines that need no quoting, in the test's directory.
-func build(t *testing.T, lines ...string) {
-	t.Helper()
-	for _, line := range lines {
-		words := strings.Fields(line)
-		testtool.Run(t, words[0], words[1:]...)
-	}
-}
-
-func writeSources(t *testing.T, sources map[string]string) {
-	t.Helper()
-	t.Chdir(t.TempDir())
-	for name, text := range sources {
-		require.NoError(t, os.WriteFile(name, []byte(text), 0o644))
-	}
-}
-
 // errorsIn returns the findings of a file that are errors.
 func errorsIn(t *testing.T, path string) (found []inspect.Finding) {
 	t.Helper()
@@ -66,7 +50,7 @@ func errorsIn(t *testing.T, path string) (found []inspect.Finding) {
 const sharedTemplate = "template <class T> __attribute__((noinline)) T sum(T n) { T s = 0; for (T i = 0; i < n; i++) s += i * n; return s; }\n"
 
 func TestHostLinkersLeaveNoErrors(t *testing.T) {
-	writeSources(t, map[string]string{
+	testtool.InScratch(t, map[string]string{
 		"a.cpp": sharedTemplate + `int b(int);
 thread_local int count;
 int unused(int x) { int y = b(x); return y * sum(x); }
@@ -81,18 +65,18 @@ __attribute__((noinline)) int b(int n) { return n > 100 ? same2(n - 1) : sum(n);
 	lld := "ld.lld -e main --unresolved-symbols=ignore-all "
 	for _, compiler := range []string{"g++", "clang"} {
 		for _, version := range []int{4, 5} {
-			build(t, fmt.Sprintf("%s -O2 -gdwarf-%d -ffunction-sections -c a.cpp b.cpp c.cpp", compiler, version))
+			testtool.RunLines(t, fmt.Sprintf("%s -O2 -gdwarf-%d -ffunction-sections -c a.cpp b.cpp c.cpp", compiler, version))
 			assert.Empty(t, append(errorsIn(t, "a.o"), errorsIn(t, "c.o")...), compiler, version)
 			for _, linker := range []string{
 				"ld -e main c.o", "ld -e main --gc-sections c.o", "ld.gold -e main --gc-sections --icf=all", lld + "--gc-sections --icf=all c.o",
 				lld + "--gc-sections -z dead-reloc-in-nonalloc=.debug_*=0xfffffffffffffffe",
 			} {
-				build(t, linker+" a.o b.o -o out")
+				testtool.RunLines(t, linker+" a.o b.o -o out")
 				assert.Empty(t, errorsIn(t, "out"), compiler, version, linker)
 			}
 		}
 	}
-	build(t, "objcopy --only-keep-debug out out.debug", "objcopy -g --add-gnu-debuglink=out.debug out")
+	testtool.RunLines(t, "objcopy --only-keep-debug out out.debug", "objcopy -g --add-gnu-debuglink=out.debug out")
 	assert.Empty(t, errorsIn(t, "out"))
 	require.NoError(t, os.Remove("out.debug"))
 	assert.Contains(t, errorsIn(t, "out")[0].Message, "out.debug")
@@ -100,12 +84,12 @@ __attribute__((noinline)) int b(int n) { return n > 100 ? same2(n - 1) : sum(n);
 
 func TestNvlinkLeavesNoErrors(t *testing.T) {
 	const device = "template <class T> __device__ __noinline__ T twice(T x) { return 2 * x; }\n"
-	writeSources(t, map[string]string{
+	testtool.InScratch(t, map[string]string{
 		"a.cu": device + "__device__ int unused(int x) { int y = x * x; return y + 1; }\nextern \"C\" __global__ void a(int *p) { *p = twice(*p); }",
 		"b.cu": device + "\n\nextern \"C\" __global__ void b(int *p) { *p = twice(*p) + 1; }",
 	})
 	for _, mode := range []string{"-G", "-lineinfo"} {
-		build(t, "nvcc -arch=sm_90 -rdc=true -cubin a.cu b.cu "+mode, "nvlink -arch=sm_90 a.cubin b.cubin -o ab.cubin")
+		testtool.RunLines(t, "nvcc -arch=sm_90 -rdc=true -cubin a.cu b.cu "+mode, "nvlink -arch=sm_90 a.cubin b.cubin -o ab.cubin")
 		assert.Empty(t, append(errorsIn(t, "a.cubin"), errorsIn(t, "ab.cubin")...), mode)
 		file, err := inspect.Open("ab.cubin")
 		require.NoError(t, err, mode)
@@ -125,11 +109,26 @@ func TestManyInlinedCallsAreWithinTheLimits(t *testing.T) {
 		fmt.Fprintf(&source, "int t%d;\n", i)
 	}
 	source.WriteString("*p = 1; }\nkernel void k(volatile global int *p) {\n" + strings.Repeat("f(p);\n", calls) + "}")
-	writeSources(t, map[string]string{"k.cl": source.String()})
-	build(t, "clang -target amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -cl-no-stdinc -O1 -g -c k.cl")
+	testtool.InScratch(t, map[string]string{"k.cl": source.String()})
+	testtool.RunLines(t, "clang -target amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -cl-no-stdinc -O1 -g -c k.cl")
 	raw, err := os.ReadFile("k.o")
 	require.NoError(t, err)
 	report := verified(t, raw)
 	assert.Zero(t, report.Errors)
 	assert.GreaterOrEqual(t, len(report.Coverage.Variables), locals*calls)
+}
+
+func TestVariablesOfOriginsHaveALimit(t *testing.T) {
+	const count, origin = 3000, 12
+	abbreviations := []byte{
+		2, 0x2e, 1, 0, 0, // an abstract function
+		3, 0x34, 0, 0x03, 0x08, 0, 0, // a variable with a name
+		4, 0x2e, 0, 0x31, 0x11, 0x11, 0x01, 0, 0, // a function with an origin and an address
+	}
+	instance := append([]byte{4, origin}, make([]byte, 8)...)
+	entries := slices.Concat([]byte{2}, bytes.Repeat([]byte{3, 'v', 0}, count), []byte{0}, bytes.Repeat(instance, count))
+	report := verified(t, withEntries(t, abbreviations, entries))
+	i := slices.IndexFunc(report.Findings, func(f inspect.Finding) bool { return f.Check == "limit" })
+	require.GreaterOrEqual(t, i, 0, checksOf(report))
+	assert.Contains(t, report.Findings[i].Message, "inlined calls have more variables")
 }

@@ -16,22 +16,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
 
-// inScratch moves the test to a new directory that holds the given files.
-func inScratch(t *testing.T, files map[string]string) {
-	t.Helper()
-	t.Chdir(t.TempDir())
-	for name, text := range files {
-		require.NoError(t, os.WriteFile(name, []byte(text), 0o644))
-	}
-}
-
-// runLine runs a command line that needs no quoting.
-func runLine(t *testing.T, line string) string {
-	t.Helper()
-	words := strings.Fields(line)
-	return testtool.Run(t, words[0], words[1:]...)
-}
-
 func invokeLine(line string) result { return invoke("", strings.Fields(line)...) }
 
 func listImages(t *testing.T, args string) (images []listed) {
@@ -67,17 +51,17 @@ func kernelSource(name string) string {
 const twiceHeader = "static __attribute__((device, noinline)) int twice(int x) {\n  return 2 * x;\n}\n"
 
 func TestFatBinariesAgreeWithCuobjdump(t *testing.T) {
-	inScratch(t, map[string]string{"a.cu": kernelSource("ka"), "b.cu": kernelSource("kb"), "twice.h": twiceHeader})
-	runLine(t, "nvcc -G -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90a,code=[sm_90a,compute_90a] -Xcompiler -fPIC -c a.cu")
-	runLine(t, "nvcc -G -arch=sm_80 --compress-mode=speed -Xcompiler -fPIC -c b.cu")
-	runLine(t, "nvcc -G -arch=sm_80 -cubin b.cu")
-	runLine(t, "fatbinary-12 -64 --create=plain.fatbin --image3=kind=elf,sm=80,file=b.cubin")
+	testtool.InScratch(t, map[string]string{"a.cu": kernelSource("ka"), "b.cu": kernelSource("kb"), "twice.h": twiceHeader})
+	testtool.RunLines(t, "nvcc -G -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90a,code=[sm_90a,compute_90a] -Xcompiler -fPIC -c a.cu")
+	testtool.RunLines(t, "nvcc -G -arch=sm_80 --compress-mode=speed -Xcompiler -fPIC -c b.cu")
+	testtool.RunLines(t, "nvcc -G -arch=sm_80 -cubin b.cu")
+	testtool.RunLines(t, "fatbinary-12 -64 --create=plain.fatbin --image3=kind=elf,sm=80,file=b.cubin")
 	require.NoError(t, os.Remove("b.cubin"))
-	runLine(t, "gcc -shared a.o b.o -o ab.so")
-	runLine(t, "ar rc ab.a a.o b.o")
+	testtool.RunLines(t, "gcc -shared a.o b.o -o ab.so")
+	testtool.RunLines(t, "ar rc ab.a a.o b.o")
 	for _, file := range []string{"plain.fatbin", "b.o", "ab.so", "ab.a"} {
 		listImages(t, file+" --extract out")
-		runLine(t, "cuobjdump -xelf all "+file)
+		testtool.RunLines(t, "cuobjdump -xelf all "+file)
 		assert.True(t, slices.Equal(takeFiles(t, "*.cubin"), takeFiles(t, "out/*.cubin")), file)
 		assert.Zero(t, invokeLine("verify "+file).status, file)
 	}
@@ -99,7 +83,7 @@ func TestFatBinariesAgreeWithCuobjdump(t *testing.T) {
 }
 
 func TestBundlesAgreeWithTheBundler(t *testing.T) {
-	inScratch(t, map[string]string{
+	testtool.InScratch(t, map[string]string{
 		"a.hip": kernelSource("ka") + "int host(int x) { return x + 1; }\n",
 		"twice.h": twiceHeader + "struct dim3 { unsigned x, y, z; };\n" +
 			"extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);\n",
@@ -107,12 +91,12 @@ func TestBundlesAgreeWithTheBundler(t *testing.T) {
 	tools, err := filepath.EvalSymlinks(testtool.Find(t, "clang"))
 	require.NoError(t, err)
 	hip := "clang -x hip -nogpulib -nogpuinc -O1 -B" + filepath.Dir(tools) + " --offload-arch=gfx90a:xnack- --offload-arch=gfx1100 -fPIC -c a.hip "
-	runLine(t, hip+"-g --offload-device-only -o plain.bundle")
-	runLine(t, hip+"-g --offload-device-only --offload-compress -o packed.bundle")
-	runLine(t, hip+"-Xarch_host -g --offload-compress -o host.o")
+	testtool.RunLines(t, hip+"-g --offload-device-only -o plain.bundle")
+	testtool.RunLines(t, hip+"-g --offload-device-only --offload-compress -o packed.bundle")
+	testtool.RunLines(t, hip+"-Xarch_host -g --offload-compress -o host.o")
 	for _, file := range []string{"plain.bundle", "packed.bundle"} {
 		listImages(t, file+" --extract out")
-		runLine(t, "clang-offload-bundler-22 --unbundle --type=o --input="+file+" --output=1.co --output=2.co "+
+		testtool.RunLines(t, "clang-offload-bundler-22 --unbundle --type=o --input="+file+" --output=1.co --output=2.co "+
 			"--targets=hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-,hipv4-amdgcn-amd-amdhsa--gfx1100")
 		assert.True(t, slices.Equal(takeFiles(t, "*.co"), takeFiles(t, "out/*.hsaco")), file)
 		assert.Contains(t, invokeLine("lookup --arch gfx90a "+file+" twice.h:2").stdout, "twice at ")
@@ -132,11 +116,11 @@ func TestBundlesAgreeWithTheBundler(t *testing.T) {
 }
 
 func TestIntelsLegacyBinaries(t *testing.T) {
-	inScratch(t, map[string]string{"k.cl": "kernel void add(global int *p) {\n  *p += 1;\n}\nkernel void mul(global int *p) {\n  *p *= 3;\n}\n"})
+	testtool.InScratch(t, map[string]string{"k.cl": "kernel void add(global int *p) {\n  *p += 1;\n}\nkernel void mul(global int *p) {\n  *p *= 3;\n}\n"})
 	const ocloc = "ocloc compile -q -file k.cl --format patchtokens -output_no_suffix "
-	runLine(t, ocloc+"-device tgllp -options -g -output one")
-	runLine(t, ocloc+"-device tgllp,dg1 -options -g -output fat")
-	runLine(t, ocloc+"-device tgllp -output plain")
+	testtool.RunLines(t, ocloc+"-device tgllp -options -g -output one")
+	testtool.RunLines(t, ocloc+"-device tgllp,dg1 -options -g -output fat")
+	testtool.RunLines(t, ocloc+"-device tgllp -output plain")
 	for _, file := range []string{"one", "one.dbg", "one --arch tgllp", "fat --arch dg1"} {
 		assert.Regexp(t, `k.cl:5 0x\w+ in mul\+`, invokeLine("lookup "+file+" k.cl:5").stdout, file)
 		assert.Zero(t, invokeLine("verify "+file).status, file)

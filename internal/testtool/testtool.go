@@ -73,3 +73,21 @@ func WriteTemp(t testing.TB, name string, data []byte) string {
 	}
 	return path
 }
+
+// RunLines runs command lines that need no quoting and must succeed.
+func RunLines(t testing.TB, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		words := strings.Fields(line)
+		Run(t, words[0], words[1:]...)
+	}
+}
+
+// InScratch moves the test to a new directory that holds the given files.
+func InScratch(t testing.TB, files map[string]string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for name, text := range files {
+		must(t, os.WriteFile(name, []byte(text), 0o644))
+	}
+}
