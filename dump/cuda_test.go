@@ -3,6 +3,7 @@ package dump_test
 import (
 	"bytes"
 	"compress/gzip"
+	"debug/elf"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // cudaCase is a dump from a real GPU. testdata/cuda/README.md says how to add one.
@@ -236,6 +238,35 @@ func TestValuesOnDemand(t *testing.T) {
 	assert.Equal(t, uint64(4), tile.Len())
 	assert.Equal(t, "{100, 101, <2 more>}", tile.Read(2, 0)[0].String())
 	assert.ErrorIs(t, tile.Part(4).Read(0, 0)[0].Err, inspect.ErrUnavailable)
+}
+
+func TestAParameterIsUnavailableUntilItsSlotIsFilled(t *testing.T) {
+	thread := threadsOf(readDump(t, cudaFixture(t, "types"), dump.Options{}))[0]
+	now, s := thread.stack(t).Frames[0], thread.wave.Stopped()
+	s.Trace, s.PC = nil, now.PC-now.Place.Offset+0x100
+	stacks, err := s.Stacks(0)
+	require.NoError(t, err)
+	origin, err := stacks[0].Frames[0].Find("origin")
+	require.NoError(t, err)
+	assert.ErrorContains(t, origin.Read(0, 0)[0].Err, "has not set up its frame yet")
+}
+
+// A warp that has exited leaves its exception in its SM's entry alone.
+func TestFaultOfAWarpThatHasExited(t *testing.T) {
+	const laneTable = elf.SHT_LOUSER + 15
+	data := cudaFixture(t, "crash")
+	file, err := elffile.Parse(data)
+	require.NoError(t, err)
+	for i, s := range file.Sections {
+		if s.Type == laneTable && s.Info == 1 {
+			file.Sections[i] = elffile.Section{}
+		}
+	}
+	copy(data[file.SectionsAt:], file.EncodeSections(file.Sections))
+	x := explainFault(t, readDump(t, data, dump.Options{}))
+	assert.Equal(t, illegalAddress, x.Exception)
+	assert.Equal(t, "put:4 store:8", spellFrames(x.Evaluation))
+	assert.Error(t, x.Frames[1].Variables[0].Values[0].Err)
 }
 
 func TestRegistersOfCallers(t *testing.T) {

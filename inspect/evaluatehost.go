@@ -132,7 +132,10 @@ func (h *host) readReal(number, offset uint64, into []byte) error {
 	return nil
 }
 
-var errEpilogue = errors.New("the function is giving up its frame")
+var (
+	errPrologue = errors.New("the function has not set up its frame yet")
+	errEpilogue = errors.New("the function is giving up its frame")
+)
 
 func (h *host) Memory(number, address uint64, into []byte) error {
 	space, ok := h.spec.MemoryOfNumber(number)
@@ -229,7 +232,7 @@ func (h *host) FrameBase() (eval.Location, error) {
 		}
 		// A frame pointer still holds the caller's until the prologue has run.
 		if len(base) == 1 && base[0].Kind == expr.Reg && s.Function.FrameBase[0].Everywhere && h.inPrologue() {
-			return l, errors.New("the function has not set up its frame yet")
+			return l, errPrologue
 		}
 		if l, err = h.machine.Evaluate(base); err != nil {
 			return l, err

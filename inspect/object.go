@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
 )
 
@@ -68,12 +70,39 @@ func (f *StackFrame) objects(variables []*model.Variable) []Object {
 			break
 		}
 		o := e.object(v)
-		if f.ranOn && v.Scope != nil && (e.left || !v.Scope.Code.Covers(model.Range{Low: e.at.pc, High: e.at.pc + 1})) {
+		switch {
+		case v.Scope == nil:
+		case f.ranOn && (e.left || !v.Scope.Code.Covers(model.Range{Low: e.at.pc, High: e.at.pc + 1})):
 			o.gone = errRanOn
+		case e.awaitsArgument(v):
+			o.gone = errPrologue
 		}
 		objects = append(objects, o)
 	}
 	return objects
+}
+
+// awaitsArgument reports whether v is a parameter whose slot the prologue may not
+// have filled yet. With no marked end, as from nvcc, a prologue is the code of
+// the function's first line.
+func (e *evaluator) awaitsArgument(v *model.Variable) bool {
+	inSlot := len(v.Locations) == 1 && v.Locations[0].Everywhere && bytes.HasPrefix(v.Locations[0].Expr, []byte{dw.OpFbreg})
+	if !v.Parameter || !inSlot || e.isCaller || v.Scope != v.Scope.Function {
+		return false
+	}
+	line, body := int32(-1), uint64(0)
+	for sequence, i := range e.program.RowsIn(v.Scope.Code.Bounds()) {
+		switch row := sequence.Rows[i]; {
+		case row.PrologueEnd:
+			return e.at.pc < row.PC
+		case line < 0:
+			line = row.Line
+		case body == 0 && row.Line != line:
+			body = row.PC
+		}
+		e.charge(1)
+	}
+	return e.at.pc < body
 }
 
 // ReadRegister reads a register as [State] does, but as it was in this frame.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -110,8 +111,9 @@ func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 // text that is no snapshot is still searched for a dump.
 func (x *explainCommand) read(cmd *cobra.Command, in io.Reader, file *inspect.File) (*dump.Dump, *inspect.Snapshot, error) {
 	if file == nil {
+		start, in := peek(in)
 		d, err := readDump(cmd, in, nil)
-		if errors.Is(err, dump.ErrNotDump) {
+		if errors.Is(err, dump.ErrNotDump) && (elffile.HasMagic(start) || bytes.HasPrefix(bytes.TrimSpace(start), []byte("{"))) {
 			err = wrongCallf("%w; to explain a snapshot, give FILE and then the snapshot", err)
 		}
 		return d, nil, err

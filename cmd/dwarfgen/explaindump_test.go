@@ -97,6 +97,7 @@ func TestExplainRefusesWhatADumpLacks(t *testing.T) {
 	got := invoke("", "explain", faultedWave)
 	assert.Equal(t, exitWrongCall, got.status)
 	assert.Contains(t, got.stderr, "give FILE and then the snapshot")
+	assert.Equal(t, exitFailed, invoke("an ordinary log\n", "explain", "-").status)
 }
 
 func TestExplainALogThatStartsAsJSON(t *testing.T) {
