@@ -90,6 +90,23 @@ func TestSplitUnitsReadAsWholeOnes(t *testing.T) {
 	}
 }
 
+func TestALargeProgramLooksOnlyForTheSplitUnitsThatItNeeds(t *testing.T) {
+	t.Parallel()
+	program := buildProgram(t, "gcc", "-gsplit-dwarf")
+	filler := testtool.WriteTemp(t, "filler.s", []byte(strings.Repeat("nop\n", 300_000))) // a row for each
+	testtool.Run(t, "gcc", "-g", "-Wl,-z,noexecstack", beside(program, "first.o"), beside(program, "second.o"), filler, "-o", program)
+	require.NoError(t, os.Remove(beside(program, "first.dwo")))
+	f, err := inspect.Open(program)
+	require.NoError(t, err)
+	assert.Equal(t, "grow", framesIn(t, f, "_ZN6shapes4growEii", 0)[0].Function)
+	assert.Empty(t, f.Warnings())
+
+	places, err := f.FunctionBreakpoints("shapes::put")
+	require.NoError(t, err)
+	assert.Len(t, places, 2)
+	assert.Len(t, f.Warnings(), 1)
+}
+
 func TestSupplementaryFilesAreFollowed(t *testing.T) {
 	for _, flags := range [][]string{{}, {"--dwarf-5"}, {"--relative"}} {
 		t.Run(fmt.Sprint(flags), func(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
@@ -37,6 +38,7 @@ type Finder struct {
 
 	separate string // the path of the separate debug file, once it is found
 	splits   splitFiles
+	images   map[string]func() (*image.Image, error) // by path
 }
 
 // errMissing is the error of a search that met no file at all.
@@ -70,12 +72,21 @@ func (f *Finder) search(paths []string, use func(path string, img *image.Image) 
 	return "", failure
 }
 
+// readImage reads a file once, since one may hold the split units of many skeletons.
 func (f *Finder) readImage(path string) (*image.Image, error) {
-	raw, err := f.ReadFile(path)
-	if err != nil {
-		return nil, err
+	if f.images == nil {
+		f.images = map[string]func() (*image.Image, error){}
 	}
-	return Read(raw)
+	if f.images[path] == nil {
+		f.images[path] = sync.OnceValues(func() (*image.Image, error) {
+			raw, err := f.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			return Read(raw)
+		})
+	}
+	return f.images[path]()
 }
 
 // Read is [image.Read], but refuses a binary whose relocations leave its entries or lines wrong.
@@ -158,7 +169,7 @@ func (f *Finder) Separate(img *image.Image) (*image.Image, error) {
 		whole = combine(img, debug)
 		return nil
 	})
-	if !errors.Is(err, errMissing) && err != nil {
+	if err != nil && !errors.Is(err, errMissing) {
 		return nil, fmt.Errorf("its debug file %w", err)
 	}
 	if err != nil && link.Name != "" {
