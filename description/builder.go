@@ -73,6 +73,10 @@ func (b *builder) newModule() {
 	root := &b.root
 	t := root.Target.Target
 	if t == (target.Target{}) && b.options.Attach != nil {
+		if why := b.options.Attach.noTarget; why != nil {
+			b.failf(root.Place, "", `missing key "target": %w`, why)
+			return
+		}
 		t = b.options.Attach.target
 	}
 	if t == (target.Target{}) {
@@ -109,6 +113,15 @@ func (b *builder) moduleOptions() []dwarfgen.Option {
 	}
 	if b.options.DWARF != 0 {
 		options = append(options, dwarfgen.Version(b.options.DWARF))
+	}
+	for _, p := range root.PrefixMap {
+		options = append(options, dwarfgen.PrefixMap(sourcePath(p.Old), sourcePath(p.New)))
+	}
+	for _, p := range b.options.Prefixes {
+		options = append(options, dwarfgen.PrefixMap(sourcePath(p.Old), sourcePath(p.New)))
+	}
+	if b.options.Keep {
+		options = append(options, dwarfgen.Keep())
 	}
 	if b.options.LinesOnly {
 		options = append(options, dwarfgen.LinesOnly())

@@ -5,6 +5,7 @@ package description
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 
@@ -60,6 +61,8 @@ func Read(r io.Reader) (*Description, error) {
 type Binary struct {
 	data   []byte
 	target target.Target
+	// noTarget, unless nil, says why a description must name the target.
+	noTarget error
 }
 
 // NewBinary checks that data is a binary for a known target. It keeps data,
@@ -70,11 +73,15 @@ func NewBinary(data []byte) (*Binary, error) {
 		return nil, err
 	}
 	t, err := file.Target()
-	if err != nil {
+	if err != nil && !errors.Is(err, elfpack.ErrBare) {
 		return nil, err
 	}
-	return &Binary{data, t}, nil
+	// A host file has stubs with its kernels' names, which are seldom what is meant.
+	return &Binary{data, t, cmp.Or(err, file.CheckNotHost())}, nil
 }
+
+// Prefix is a directory in source paths, and how the output spells it.
+type Prefix struct{ Old, New string }
 
 // Options is what the caller adds to a description.
 type Options struct {
@@ -91,6 +98,10 @@ type Options struct {
 	DWARF int
 	// LinesOnly leaves out types, variables, blocks and call frames.
 	LinesOnly bool
+	// Keep keeps what Attach's own DWARF says of the functions that are not described.
+	Keep bool
+	// Prefixes are as for [dwarfgen.PrefixMap], and win over the description's.
+	Prefixes []Prefix
 	// Warn, unless nil, is told of each thing that the output leaves out.
 	Warn func(error)
 }
@@ -109,6 +120,15 @@ func (d *Description) Emit(w io.Writer, o Options) error {
 	var layout []elfpack.Options
 	if o.Layout != nil {
 		layout = append(layout, *o.Layout)
+	}
+	if d.root.BuildID {
+		if layout == nil {
+			layout = []elfpack.Options{{}}
+			if o.Attach != nil {
+				layout[0].ProgramHeader = elfpack.ProgramHeaderKeep
+			}
+		}
+		layout[0].BuildID = true
 	}
 	if o.Attach != nil {
 		err = m.Attach(w, bytes.NewReader(o.Attach.data), layout...)

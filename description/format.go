@@ -10,6 +10,13 @@ import (
 // The structs in the format*.go files are the format. The published schema is
 // made from them, and takes its descriptions from their comments.
 
+// prefix replaces a directory at the start of source paths.
+type prefix struct {
+	jsonin.Place
+	Old string `json:"old,required"`
+	New string `json:"new"`
+}
+
 // module is the debug information of one or more GPU kernels.
 type module struct {
 	jsonin.Place
@@ -20,6 +27,8 @@ type module struct {
 	Producer        string                    `json:"producer"`         // The compiler's name.
 	Language        language                  `json:"language"`         // A name or a DW_LANG code; c by default.
 	Directory       string                    `json:"directory"`        // What source file names are relative to.
+	PrefixMap       []prefix                  `json:"prefix_map"`       // Directories to spell another way; the last match wins.
+	BuildID         bool                      `json:"build_id"`         // Add a GNU build id.
 	Statements      policy                    `json:"statements"`       // Which rows a debugger stops at.
 	DWARF           jsonin.Opt[uint8]         `json:"dwarf"`            // 4 or 5; --dwarf wins.
 	AddressSize     jsonin.Opt[uint8]         `json:"address_size"`     // 8, or 4 for ELF32.

@@ -63,6 +63,7 @@ func New(t target.Target, options ...Option) *Module {
 			o.apply(config)
 		}
 	}
+	config.Directory, _ = mapPrefix(config.Prefixes, config.Directory)
 	m.Reset()
 	return m
 }

@@ -39,6 +39,10 @@ func Statements(p linetable.Policy) Option { return Option{func(c *record.Config
 // Types, variables, blocks and call frames may be recorded but are left out.
 func LinesOnly() Option { return Option{func(c *record.Config) { c.LinesOnly = true }} }
 
+// Keep makes [Module.Attach] keep what a binary's DWARF says of the functions
+// that the module does not describe.
+func Keep() Option { return Option{func(c *record.Config) { c.Keep = true }} }
+
 // Language is a DW_LANG code. Codes with no constant here work too.
 type Language uint16
 
@@ -68,5 +72,9 @@ func (m *Module) checkConfig() {
 	default:
 		m.checkText(site{}, "producer", c.Producer)
 		m.checkText(site{}, "directory", c.Directory)
+		for _, p := range c.Prefixes {
+			m.checkName(site{}, "prefix", p.Old)
+			m.checkText(site{}, "prefix", p.New)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package dwarfgen
 import (
 	"cmp"
 	"debug/elf"
+	"errors"
 	"io"
 	"math"
 
@@ -81,6 +82,10 @@ type Binary interface {
 // and the module does not. Attach takes at most one [elfpack.Options], to repack
 // the result. Nothing is written to w if the module has an error.
 //
+// [Module.Warnings] names the functions that lose their lines, which [Keep]
+// prevents, and a kernel whose size is not the binary's. A binary with a bare
+// header has no names, so its kernels are found by [Kernel.SetAddress].
+//
 // Errors are those of [Module.WriteELF], and package elfpack's for a fault in the
 // binary. That wraps a [*elfpack.MissingKernelError] if a kernel is not there,
 // [elfpack.ErrMalformed] if the file is damaged, and target.ErrUnknown if its
@@ -98,6 +103,9 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 		return err
 	}
 	found, err := file.Target()
+	if errors.Is(err, elfpack.ErrBare) {
+		found, err = m.target, m.declareIn(file)
+	}
 	if err != nil {
 		return err
 	}
@@ -107,6 +115,8 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	}
 	processor := arch.Ref(found).Processor()
 	switch chosen := arch.Ref(m.target).Processor(); {
+	case found.Machine() != m.target.Machine() && file.CheckNotHost() != nil:
+		return file.CheckNotHost()
 	case found.Machine() != m.target.Machine():
 		return m.errorf(site{}, ErrConflict, "the module is for %v, but the binary is for %v", m.target, found)
 	case m.recorded.AddressSize != 0 && m.recorded.AddressSize != addressSize:
@@ -126,10 +136,27 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	if err != nil {
 		return err
 	}
-	if len(options) == 0 {
-		return finish(w, file, debug, nil)
+	if m.recorded.Keep {
+		file.Keep()
 	}
-	return finish(w, file, debug, &o)
+	if len(options) == 0 {
+		err = finish(w, file, debug, nil)
+	} else {
+		err = finish(w, file, debug, &o)
+	}
+	for _, warning := range file.Warnings() {
+		m.warnings = append(m.warnings, m.errorf(site{}, ErrConflict, "%w", warning))
+	}
+	return err
+}
+
+// declareIn tells a binary with a bare header its target, and where its kernels lie.
+func (m *Module) declareIn(file *elfpack.File) error {
+	var kernels []elfpack.Kernel
+	for _, k := range m.recorded.Kernels.All() {
+		kernels = append(kernels, elfpack.Kernel{Name: k.Name, Code: k.Code, Size: uint64(k.Size), Address: k.Address, HasAddress: k.HasAddress})
+	}
+	return file.Declare(m.target, kernels)
 }
 
 // checkOutput returns the one set of options, if any is given.
@@ -188,6 +215,9 @@ func (m *Module) placeIn(file *elfpack.File, out *resolve.Output) error {
 		}
 		if p.Size > math.MaxUint32 {
 			return m.errorf(m.recorded.KernelFunction(id).Site(), ErrLimit, "%d bytes of code are past the limit of 4 GiB", p.Size)
+		}
+		if size := cmp.Or(uint64(k.Size), uint64(len(k.Code))); size != 0 {
+			file.CheckSize(k.Name, size)
 		}
 		found[id] = p
 		if first := lowest[p.Section]; first == 0 || p.Offset < found[first].Offset {

@@ -12,9 +12,9 @@ const compileFirst = "compile it to a binary first"
 
 // otherFormats lists what is mistaken for an ELF file.
 var otherFormats = slices.Concat(vendorWrappers(), []arch.Wrapper{
-	{Magic: "!<arch>\n", What: "an archive (a static library, or a fat binary from ocloc)", Fix: "take out a member with ar x"},
+	{Magic: "!<arch>\n", What: "an archive (a static library, or a fat binary from ocloc)", Fix: arch.Extract},
 	{Magic: "!<thin>\n", What: "a thin archive", Fix: "name one of its members"},
-	{Magic: "\x10\xff\x10\xad", Section: ".llvm.offloading", What: "a fat binary (an LLVM offload binary)", Fix: "take out the device image"},
+	{Magic: "\x10\xff\x10\xad", Sections: []string{".llvm.offloading"}, What: "a fat binary (an LLVM offload binary)", Fix: arch.Extract},
 	{Magic: "\x03\x02\x23\x07", What: "a SPIR-V module", Fix: compileFirst},
 	{Magic: "\x07\x23\x02\x03", What: "a SPIR-V module", Fix: compileFirst},
 	{Magic: "BC\xc0\xde", What: "LLVM bitcode", Fix: compileFirst},
@@ -57,13 +57,24 @@ func describeOther(start string) string {
 	return fmt.Sprintf("it begins with %q, not with ELF's magic number", start[:min(len(start), shown)])
 }
 
+// CheckNotHost fails for a host file that carries GPU code in a fat binary.
+// Debug information cannot be attached in there, so the error says how to take it out.
+func (f *File) CheckNotHost() error {
+	for _, w := range otherFormats {
+		for _, s := range f.sections {
+			if hasAnyPrefix(s.Name, w.Sections) {
+				return fmt.Errorf("section %q holds %s", s.Name, describe(w))
+			}
+		}
+	}
+	return nil
+}
+
 // wrapperHint ends an error message when the file carries its kernels in
 // another format.
 func (f *File) wrapperHint() string {
-	for _, w := range otherFormats {
-		if w.Section != "" && f.sectionNamed(w.Section) != 0 {
-			return fmt.Sprintf(" (section %q holds %s)", w.Section, describe(w))
-		}
+	if err := f.CheckNotHost(); err != nil {
+		return fmt.Sprintf(" (%v)", err)
 	}
 	return ""
 }

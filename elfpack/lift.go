@@ -104,7 +104,7 @@ func (f *File) checkSameTarget(debug *File) error {
 	case err != nil:
 		return fmt.Errorf("the debug file: %w", err)
 	case got.Machine() != want.Machine():
-		return fmt.Errorf("the debug file is for %v, and the binary for %v", got, want)
+		return fmt.Errorf("the debug file is for %v, and the binary for %v%s", got, want, f.wrapperHint())
 	case got.Processor() != "" && want.Processor() != "" && got != want:
 		return fmt.Errorf("the debug file is for %s, and the binary for %s", got.Processor(), want.Processor())
 	}

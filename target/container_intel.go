@@ -20,7 +20,7 @@ var intelContainer = arch.Container{
 	KernelName:       intelKernelName,
 	Markers:          intelMarkers,
 	Wrappers: []arch.Wrapper{{
-		Magic: "CTNI", Section: "Intel(R) OpenCL Device Binary",
+		Magic: "CTNI", Sections: []string{"Intel(R) OpenCL Device Binary"},
 		What: "an Intel patch-token binary", Fix: "build a ZeBin with ocloc --format zebin",
 	}},
 	Relocations: []arch.RelocationType{

@@ -21,7 +21,8 @@ func init() { commands = append(commands, newEmitCommand) }
 type emitFlags struct {
 	packFlags
 	output, attach, dwarf string
-	linesOnly             bool
+	linesOnly, keep       bool
+	prefixes              prefixFlag
 }
 
 var dwarfVersions = map[string]int{"4": 4, "5": 5}
@@ -43,6 +44,8 @@ code object or a cubin. Files that the description names are relative to it.`,
 	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
 	cmd.Flags().StringVar(&flags.attach, "attach", "", "add the DWARF to a copy of `BINARY`, whose kernels are found by name")
 	cmd.Flags().BoolVar(&flags.linesOnly, "lines-only", false, "leave out types, variables, blocks and call frames")
+	cmd.Flags().BoolVar(&flags.keep, "keep", false, "with --attach, keep what the binary says of the other functions")
+	flags.prefixes.register(cmd)
 	wordFlag(cmd, &flags.dwarf, "dwarf", dwarfVersions, "the DWARF version (default: 4 for Intel and NVIDIA, else 5)")
 	flags.register(cmd, "exec, or with --attach the binary's own")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
@@ -79,12 +82,14 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 // parse checks the flags. The layout is nil unless a flag asks for one, so
 // that a binary keeps its own.
 func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, err error) {
-	o = description.Options{ReadFile: f.filesIn(filepath.Dir(path)), LinesOnly: f.linesOnly}
+	o = description.Options{ReadFile: f.filesIn(filepath.Dir(path)), LinesOnly: f.linesOnly, Keep: f.keep, Prefixes: f.prefixes}
 	switch {
 	case f.output == "":
 		return o, wrongCallf("--output is empty")
 	case f.attach == "" && cmd.Flags().Changed("attach"):
 		return o, wrongCallf("--attach is empty")
+	case f.keep && f.attach == "":
+		return o, wrongCallf("--keep needs --attach")
 	case f.attach == "-" && path == "-":
 		return o, wrongCallf("the description and the binary cannot both be standard input")
 	}

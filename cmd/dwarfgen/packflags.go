@@ -2,12 +2,14 @@ package main
 
 import (
 	"debug/elf"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/description"
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/elfpack/zstd"
 )
@@ -81,6 +83,20 @@ func parseBases(values []string) (base uint64, byKernel map[string]uint64, err e
 	base = byKernel[""]
 	delete(byKernel, "")
 	return base, byKernel, nil
+}
+
+// prefixFlag collects the values of --prefix-map.
+type prefixFlag []description.Prefix
+
+func (p *prefixFlag) register(cmd *cobra.Command) {
+	cmd.Flags().Func("prefix-map", "respell a directory in source paths, as `OLD=NEW`; may be repeated, and the last match wins", func(value string) error {
+		old, replacement, found := strings.Cut(value, "=")
+		if !found || old == "" {
+			return errors.New("want OLD=NEW")
+		}
+		*p = append(*p, description.Prefix{Old: old, New: replacement})
+		return nil
+	})
 }
 
 // word is a string flag that shows its choices in the help.

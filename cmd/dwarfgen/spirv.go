@@ -21,6 +21,7 @@ const listingSymbol = "spirv_module"
 
 type spirvFlags struct {
 	packFlags
+	prefixes              prefixFlag
 	output, target, dwarf string
 }
 
@@ -40,6 +41,7 @@ instruction is its offset in bytes, as "spirv-dis --offsets" prints it.`,
 	cmd.Flags().StringVar(&flags.target, "target", target.X86_64.String(),
 		"the `NAME` of the target whose ELF machine and address spaces are used; every tool reads the default")
 	wordFlag(cmd, &flags.dwarf, "dwarf", dwarfVersions, "the DWARF version; only 5 embeds source text (default: 4 for Intel and NVIDIA, else 5)")
+	flags.prefixes.register(cmd)
 	flags.register(cmd, "exec")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
@@ -68,7 +70,7 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	m, warnings, err := listSPIRV(data, t, version)
+	m, warnings, err := f.list(data, t, version)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -94,7 +96,7 @@ func readSPIRV(path string, stdin io.Reader) ([]byte, error) {
 	return data, err
 }
 
-func listSPIRV(data []byte, t target.Target, version int) (m *dwarfgen.Module, warnings []error, err error) {
+func (f *spirvFlags) list(data []byte, t target.Target, version int) (m *dwarfgen.Module, warnings []error, err error) {
 	module, err := spirv.Parse(data)
 	if err != nil {
 		return nil, nil, err
@@ -102,6 +104,9 @@ func listSPIRV(data []byte, t target.Target, version int) (m *dwarfgen.Module, w
 	options := module.Options()
 	if version != 0 {
 		options = append(options, dwarfgen.Version(version))
+	}
+	for _, p := range f.prefixes {
+		options = append(options, dwarfgen.PrefixMap(p.Old, p.New))
 	}
 	m = dwarfgen.New(t, options...)
 	im, err := module.Import(m)

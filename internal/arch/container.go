@@ -86,9 +86,10 @@ type Marker struct {
 // Wrapper is a format that is known by its first bytes, or by a section of
 // the ELF file that carries it.
 type Wrapper struct {
-	Magic, Section string
-	What           string // such as "a CUDA fat binary"
-	Fix            string // how to get a binary out of it
+	Magic    string
+	Sections []string // prefixes of their names
+	What     string   // such as "a CUDA fat binary"
+	Fix      string   // how to get a binary out of it
 }
 
 // Extract is the Fix for the formats that package container reads.

@@ -21,7 +21,7 @@ type Edit struct {
 
 // Forget returns, by section, the edits after which nothing describes some code,
 // sorted by offset. Its rows and call frames go. Its functions stay as entries
-// with no code, because others may refer to them, and no entry moves.
+// with an empty range, because others may refer to them, and no entry moves.
 func (s Sections) Forget(code Code, addressSize int) (map[string][]Edit, error) {
 	f := forgetter{Sections: s, code: code, edits: map[string][]Edit{}, added: map[string]*Piece{}, left: map[uint64][]Range{}}
 	for _, data := range s {
@@ -84,7 +84,8 @@ func (f *forgetter) setNumber(section string, a attribute, v uint64) {
 	f.edit(section, a.offset, a.size, p)
 }
 
-func (f *forgetter) setOffset(a attribute, v uint64, into string) {
+// setField gives a field of .debug_info an offset into a section, or else an address.
+func (f *forgetter) setField(a attribute, v uint64, into string) {
 	var p Piece
 	p.addField(v, a.size, into)
 	f.edit(Info, a.offset, a.size, p)
@@ -170,9 +171,8 @@ func (f *forgetter) empty(u *unit, root, e *entry) error {
 	case extent == nil:
 	case extent.name == dwarf.AttrRanges:
 		return f.emptyList(u, root, *extent)
-	case extent.form == dw.FormAddr && low != nil && low.form == dw.FormAddr: // as nvlink marks a function that it drops
-		f.setNumber(Info, *low, 0)
-		f.setNumber(Info, *extent, 0)
+	case extent.form == dw.FormAddr && low != nil:
+		f.setField(*extent, f.address(u, root, low), "")
 	case isAddress(extent.form) || extent.size == 0:
 		return errUnknown
 	default:
@@ -268,7 +268,7 @@ func (f *forgetter) setRanges(u *unit, root *entry, ranges []Range) error {
 		}
 		extent.size = u.OffsetSize
 	}
-	f.setOffset(extent, offset, section)
+	f.setField(extent, offset, section)
 	return nil
 }
 
@@ -318,6 +318,6 @@ func (f *forgetter) turnIntoRanges(u *unit, high attribute) error {
 	table, old := u.abbreviations, f.Sections[Abbrev]
 	p, offset := f.tail(Abbrev)
 	p.addBytes(slices.Concat(old[table.start:high.start], specs, old[high.end:table.end])...)
-	f.setOffset(u.abbrevOffset, offset, Abbrev)
+	f.setField(u.abbrevOffset, offset, Abbrev)
 	return f.spend(table.end - table.start)
 }

@@ -54,7 +54,12 @@ type Config struct {
 	AddressSize int // in bytes; 0 leaves it to the output
 	Policy      linetable.Policy
 	LinesOnly   bool
+	Prefixes    []Prefix // already applied to Directory and to the files' names
+	Keep        bool     // attaching keeps a binary's DWARF for other functions
 }
+
+// Prefix is a directory, and how the output spells it.
+type Prefix struct{ Old, New string }
 
 // Reset empties the tables, and keeps their memory and the Config.
 func (m *Module) Reset() {
