@@ -26,7 +26,7 @@ func (b *smallBuffer) Write(p []byte) (int, error) {
 
 // FuzzELF takes any bytes through every operation. Whatever is written must be readable again.
 func FuzzELF(f *testing.F) {
-	for _, name := range []string{plainCubin, debugZeBin, amdObject, amdLinked, igcDebug, igcLegacy} {
+	for _, name := range []string{plainCubin, "nvidia/saxpy/full.cubin", debugZeBin, amdObject, amdLinked, igcDebug, igcLegacy} {
 		f.Add(fixture(f, name))
 	}
 	for _, form := range []elfpack.Compression{elfpack.Zlib, zstd.Compression} {
@@ -62,6 +62,13 @@ func FuzzELF(f *testing.F) {
 				return errors.Join(file.Attach(toyDebug(8, kernel)), file.Pack(toExec))
 			},
 			func(file *elfpack.File) error { return file.AttachFrom(original) },
+			func(file *elfpack.File) error {
+				file.Keep()
+				return file.Attach(toyDebug(8, kernel))
+			},
+			func(file *elfpack.File) error {
+				return errors.Join(file.SplitDebug(new(smallBuffer), "a.debug"), file.Pack(elfpack.Options{BuildID: true}))
+			},
 		} {
 			file := model(t, data)
 			if change(file) != nil {

@@ -76,7 +76,11 @@ func (f *File) SplitDebug(w io.Writer, name string) error {
 func (f *File) debugFile() *File {
 	debug := &File{enc: f.enc, header: f.header, names: f.names, source: f.source, programHeader: f.programHeader}
 	for _, p := range f.segments {
-		p.Off, p.Filesz = p.Vaddr&(max(p.Align, 1)-1), 0
+		if p.Type == elf.PT_PHDR {
+			p.Off = f.enc.HeaderSize()
+		} else {
+			p.Off, p.Filesz = p.Vaddr&(max(p.Align, 1)-1), 0
+		}
 		debug.hollowSegments = append(debug.hollowSegments, p)
 	}
 	if f.segments != nil {

@@ -37,6 +37,7 @@ var intelContainer = arch.Container{
 	FixedSymbols:    true,
 	DriverSymbols:   []string{"__INTEL_", "INTEL_PATCH_"},
 	LoadedSections:  []string{".text.", ".data.const", ".data.global"},
+	IgnoredType:     0xff000014, // SHT_ZEBIN_MISC
 	NoCompression:   "Intel's runtime relocates debug sections as plain bytes",
 }
 

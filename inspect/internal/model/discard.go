@@ -1,6 +1,9 @@
 package model
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A linker that discards a function, as unused or as a repeated COMDAT, leaves
 // its debug information behind with an address that marks it:
@@ -25,6 +28,17 @@ func (p *Program) MayBeDiscarded(r Range) bool {
 // isDiscarded reports whether a function's code is gone.
 func (p *Program) isDiscarded(f *Scope) bool {
 	return len(f.Ranges) > 0 && p.MayBeDiscarded(f.Ranges[0])
+}
+
+// isSuperseded reports whether a unit has let go of a function: it has neither
+// code nor rows for it. Attaching with --keep leaves a function so once another
+// unit describes it.
+func isSuperseded(f *Scope) bool {
+	if len(f.Ranges) != 1 || f.Ranges[0].Low != f.Ranges[0].High || f.Unit.Table == nil {
+		return false
+	}
+	pc := f.Ranges[0].Low
+	return !slices.ContainsFunc(f.Unit.Table.Sequences, func(s *Sequence) bool { return s.Low <= pc && pc < s.High })
 }
 
 func (p *Program) setDiscardedAside(t *Table) {

@@ -120,6 +120,9 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope
 				p.checkApart(".debug_info", f.Span)
 			}
 		}
+		if isSuperseded(s) {
+			return nil
+		}
 		if p.isDiscarded(s) {
 			u.Discarded = append(u.Discarded, s)
 			return nil
