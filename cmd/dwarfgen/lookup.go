@@ -19,7 +19,6 @@ func init() { commands = append(commands, lookupCommand) }
 
 func lookupCommand() *cobra.Command {
 	var l lookup
-	var asJSON, demangle bool
 	cmd := &cobra.Command{
 		Use:   "lookup FILE [WHERE...]",
 		Short: "Turn addresses into source lines, and lines into addresses",
@@ -39,12 +38,11 @@ standard input is one.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l.masked = cmd.Flags().Changed("address-mask")
-			l.format = newAnswerFormat(asJSON, demangle)
 			return l.run(cmd, args[0], args[1:], &l)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
-	cmd.Flags().BoolVar(&demangle, "demangle", false, "print qualified, demangled names")
+	cmd.Flags().BoolVar(&l.format.json, "json", false, "print one line of JSON for each query")
+	cmd.Flags().BoolVar(&l.format.demangle, "demangle", false, "print qualified, demangled names")
 	cmd.Flags().Var((*numberFlag)(&l.bias), "load-bias", "what was added to the file's addresses when it was loaded")
 	cmd.Flags().Var((*numberFlag)(&l.mask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
 	addImageFlags(cmd)

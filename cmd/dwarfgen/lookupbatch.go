@@ -103,12 +103,25 @@ func (b *batch) answerAddresses() {
 		}
 	}
 	slices.SortFunc(b.sorted, func(x, y addressQuery) int { return cmp.Compare(x.address, y.address) })
+	// The queries are gathered and the answers scattered in loops of their own,
+	// which are tight enough for the processor to overlap their cache misses.
+	var gathered strings.Builder
 	for _, q := range b.sorted {
-		if len(b.held) > maxHeldBytes {
-			return
+		gathered.WriteString(b.queries[q.index])
+		gathered.WriteByte('\n')
+	}
+	ends := make([]int, 0, len(b.sorted))
+	for rest := gathered.String(); rest != "" && len(b.held) < maxHeldBytes; {
+		var query string
+		query, rest, _ = strings.Cut(rest, "\n")
+		if held, err := b.appendAnswer(b.held, query); err == nil {
+			b.held = held
 		}
-		if held, err := b.appendAnswer(b.held, b.queries[q.index]); err == nil {
-			b.answers[q.index], b.held = span{len(b.held), len(held)}, held
-		}
+		ends = append(ends, len(b.held))
+	}
+	start := 0
+	for i, end := range ends {
+		b.answers[b.sorted[i].index] = span{start, end}
+		start = end
 	}
 }

@@ -43,31 +43,28 @@ func spaceOfID(t target.Target, id uint64) (name string, holdsCode bool) {
 // answerFormat appends answers by hand: in a batch, printing is most of the work.
 type answerFormat struct {
 	json, demangle bool
-	kernels        map[string]string // demangled
+	// lastKernel was demangled to lastDemangled. Answers are made in the order of their addresses.
+	lastKernel, lastDemangled string
 }
 
-func newAnswerFormat(asJSON, demangle bool) answerFormat {
-	return answerFormat{asJSON, demangle, map[string]string{}}
-}
-
-func (f answerFormat) function(frame inspect.FrameDetail) string {
+func (f *answerFormat) function(frame inspect.FrameDetail) string {
 	if f.demangle {
 		return frame.Demangled()
 	}
 	return frame.Function
 }
 
-func (f answerFormat) kernel(name string) string {
+func (f *answerFormat) kernel(name string) string {
 	if !f.demangle {
 		return name
 	}
-	if f.kernels[name] == "" {
-		f.kernels[name] = inspect.Demangle(name)
+	if name != f.lastKernel {
+		f.lastKernel, f.lastDemangled = name, inspect.Demangle(name)
 	}
-	return f.kernels[name]
+	return f.lastDemangled
 }
 
-func (f answerFormat) append(b []byte, a *answer) []byte {
+func (f *answerFormat) append(b []byte, a *answer) []byte {
 	if f.json {
 		return f.appendJSON(b, a)
 	}
@@ -85,7 +82,7 @@ func (f answerFormat) append(b []byte, a *answer) []byte {
 	return f.appendText(b, a.code)
 }
 
-func (f answerFormat) appendText(b []byte, at located) []byte {
+func (f *answerFormat) appendText(b []byte, at located) []byte {
 	if at.Kernel != "" {
 		b = f.appendName(append(b, " in "...), f.kernel(at.Kernel))
 		b = appendHex(append(b, '+'), at.Offset)
@@ -105,7 +102,7 @@ func (f answerFormat) appendText(b []byte, at located) []byte {
 	return append(b, '\n')
 }
 
-func (f answerFormat) appendJSON(b []byte, a *answer) []byte {
+func (f *answerFormat) appendJSON(b []byte, a *answer) []byte {
 	b = appendJSONString(append(b, `{"query": `...), a.query)
 	if a.space != "" {
 		b = appendJSONString(append(b, `, "space": `...), a.space)
@@ -130,7 +127,7 @@ func (f answerFormat) appendJSON(b []byte, a *answer) []byte {
 	return append(b, "]}\n"...)
 }
 
-func (f answerFormat) appendJSONFrames(b []byte, frames []inspect.FrameDetail) []byte {
+func (f *answerFormat) appendJSONFrames(b []byte, frames []inspect.FrameDetail) []byte {
 	b = append(b, `, "frames": [`...)
 	for i, frame := range frames {
 		b = f.appendName(append(appendComma(b, i), `{"function": `...), f.function(frame))
@@ -145,7 +142,7 @@ func (f answerFormat) appendJSONFrames(b []byte, frames []inspect.FrameDetail) [
 	return append(b, ']')
 }
 
-func (f answerFormat) appendName(b []byte, name string) []byte {
+func (f *answerFormat) appendName(b []byte, name string) []byte {
 	if f.json {
 		return appendJSONString(b, name)
 	}
