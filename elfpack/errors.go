@@ -38,14 +38,20 @@ func (e *MissingKernelError) Error() string {
 	return fmt.Sprintf("no kernel %q: the file has %s", e.Name, listNames(e.Present))
 }
 
-// listNames spells names for a message. One is quoted if it would not print as it is.
+// printable quotes a name if it would not print as it is.
+func printable(name string) string {
+	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
+		return quoted
+	}
+	return name
+}
+
+// listNames spells names for a message.
 func listNames(names []string) string {
 	const most = 40
 	shown := slices.Clone(names[:min(len(names), most)])
 	for i, name := range shown {
-		if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
-			shown[i] = quoted
-		}
+		shown[i] = printable(name)
 	}
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)

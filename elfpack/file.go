@@ -3,7 +3,8 @@
 //
 // A [File] is a model, made by [New] from machine code or by [Read] from any
 // ELF file. [File.Attach] and [File.Pack] change the model, and [File.WriteTo]
-// lays it out once. The package knows no DWARF beyond the names of its sections.
+// lays it out once. It looks into debug sections only to merge them, or to tell
+// which functions they describe.
 package elfpack
 
 import (

@@ -71,7 +71,7 @@ func (f *File) renameText(o Options) error {
 	case renamed != 0 && (text == 0 || f.sections[text].Size == 0):
 		return nil
 	case renamed != 0:
-		return fmt.Errorf("cannot rename %s: the file already has a section %s", textName, name)
+		return fmt.Errorf("cannot rename %s: the file already has a section %s", textName, printable(name))
 	case text == 0:
 		t, err := f.symbols()
 		if err != nil {

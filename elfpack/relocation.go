@@ -80,7 +80,7 @@ func (f *File) eachFixup(list *section, contents []byte, visit func(fixup) error
 			err = visit(x)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot apply relocation %s against %q at offset %#x (%s): %w", x.Name, f.label(x.symbol), r.Offset, list.Name, err)
+			return fmt.Errorf("cannot apply relocation %s against %q at offset %#x (%s): %w", x.Name, f.label(x.symbol), r.Offset, printable(list.Name), err)
 		}
 	}
 	return nil

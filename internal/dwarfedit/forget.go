@@ -233,7 +233,8 @@ var rangeOperands = [...][]dw.Form{
 // skipRange passes an entry of a range list, and reports whether more follow.
 func (u *unit) skipRange(c *cursor.Cursor) bool {
 	if u.Version < 5 {
-		return c.Uint(u.AddressSize)|c.Uint(u.AddressSize) != 0
+		low, high := c.Uint(u.AddressSize), c.Uint(u.AddressSize)
+		return low != 0 || high != 0
 	}
 	kind := c.U8()
 	if int(kind) >= len(rangeOperands) {
@@ -267,6 +268,8 @@ func (f *forgetter) setRanges(u *unit, root *entry, ranges []Range) error {
 			return err
 		}
 		extent.size = u.OffsetSize
+	case extent.size != u.OffsetSize:
+		return errUnknown
 	}
 	f.setField(extent, offset, section)
 	return nil

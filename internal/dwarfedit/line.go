@@ -129,7 +129,10 @@ func (q *sequence) runExtended(operation *cursor.Cursor, r *row) (ends bool) {
 	case dw.LNEEndSequence:
 		return true
 	case dw.LNESetAddress:
-		q.addressSize = min(operation.Left(), 8)
+		if q.addressSize = operation.Left(); q.addressSize != 4 && q.addressSize != 8 {
+			operation.Fail(errUnknown)
+			return false
+		}
 		r.address = operation.Uint(q.addressSize)
 	case dw.LNESetDiscriminator:
 		r.discriminator = operation.ULEB()

@@ -140,7 +140,7 @@ func (f *File) readHeader() error {
 	if f.Size < f.HeaderSize() {
 		return Malformedf("it ends inside its header")
 	}
-	f.Header.code(f.reader(start))
+	f.code(f.reader(start))
 	f.Bare = order == elf.ELFDATANONE && f.Machine == elf.EM_NONE
 	if order != elf.ELFDATA2LSB && order != elf.ELFDATA2MSB && !f.Bare {
 		return Malformedf("unknown byte order %d", order)

@@ -42,7 +42,7 @@ type AttrSpec struct {
 	// GNU marks a form that is written as the GNU extension which DWARF 5 made dw.Form of.
 	GNU bool
 
-	size     int8 // of the field, or varies
+	size     int8 // of the field, or dw.Varies
 	implicit int64
 }
 
@@ -150,7 +150,7 @@ func (a *Abbreviation) read(c *cursor.Cursor, format *Format) error {
 		case spec.Form == dw.FormImplicitConst:
 			spec.implicit = c.SLEB()
 		}
-		if spec.size != varies && int(a.fixedAttrs) == len(attrs) {
+		if spec.size != dw.Varies && int(a.fixedAttrs) == len(attrs) {
 			a.fixedAttrs++
 			a.fixedBytes += uint16(spec.size)
 		}

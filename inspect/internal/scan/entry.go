@@ -106,7 +106,7 @@ func (u *Unit) readEntries(entries []Entry, outline bool) error {
 func (u *Unit) passFields(c *cursor.Cursor, a *Abbreviation) bool {
 	skip := uint64(a.fixedBytes)
 	for _, spec := range a.Attrs[a.fixedAttrs:] {
-		if spec.size != varies {
+		if spec.size != dw.Varies {
 			skip += uint64(spec.size)
 			continue
 		}

@@ -6,11 +6,7 @@ import (
 )
 
 // Format is what the sizes of a unit's fields depend on.
-type Format struct {
-	Version     int
-	AddressSize int
-	OffsetSize  int // 4, or 8 in the 64-bit format
-}
+type Format dw.Format
 
 // specOf describes the fields of a form's code, if it is known.
 func (f *Format) specOf(code uint64) (spec AttrSpec, known bool) {
@@ -29,38 +25,8 @@ func (f *Format) specOf(code uint64) (spec AttrSpec, known bool) {
 		spec.Form = dw.FormRefSup8
 	}
 	spec.GNU = code != uint64(spec.Form)
-	spec.size = int8(f.sizeOf(spec.Form))
+	spec.size = int8(dw.Format(*f).SizeOf(spec.Form))
 	return spec, spec.Form != 0
-}
-
-// varies is the size of a form whose fields are not all of one size.
-const varies = -1
-
-func (f *Format) sizeOf(form dw.Form) int {
-	switch form {
-	case dw.FormFlagPresent, dw.FormImplicitConst:
-		return 0
-	case dw.FormData1, dw.FormFlag, dw.FormRef1, dw.FormStrx1, dw.FormAddrx1:
-		return 1
-	case dw.FormData2, dw.FormRef2, dw.FormStrx2, dw.FormAddrx2:
-		return 2
-	case dw.FormStrx3, dw.FormAddrx3:
-		return 3
-	case dw.FormData4, dw.FormRef4, dw.FormRefSup4, dw.FormStrx4, dw.FormAddrx4:
-		return 4
-	case dw.FormData8, dw.FormRef8, dw.FormRefSig8, dw.FormRefSup8:
-		return 8
-	case dw.FormAddr:
-		return f.AddressSize
-	case dw.FormRefAddr:
-		if f.Version == 2 {
-			return f.AddressSize
-		}
-		return f.OffsetSize
-	case dw.FormStrp, dw.FormLineStrp, dw.FormSecOffset, dw.FormStrpSup:
-		return f.OffsetSize
-	}
-	return varies
 }
 
 // resolve gives a field of DW_FORM_indirect the form that it starts with.
@@ -84,23 +50,6 @@ func (s *AttrSpec) read(c *cursor.Cursor) (number uint64, data []byte) {
 		return 1, nil
 	case dw.FormImplicitConst:
 		return uint64(s.implicit), nil
-	case dw.FormSdata:
-		return uint64(c.SLEB()), nil
-	case dw.FormUdata, dw.FormRefUdata, dw.FormStrx, dw.FormAddrx, dw.FormLoclistx, dw.FormRnglistx:
-		return c.ULEB(), nil
-	case dw.FormString:
-		return 0, c.CString()
-	case dw.FormData16:
-		return 0, c.Bytes(16)
-	case dw.FormBlock1:
-		return 0, c.Bytes(c.Uint(1))
-	case dw.FormBlock2:
-		return 0, c.Bytes(c.Uint(2))
-	case dw.FormBlock4:
-		return 0, c.Bytes(c.Uint(4))
-	case dw.FormBlock, dw.FormExprloc:
-		return 0, c.Bytes(c.ULEB())
 	}
-	c.Fail(cursor.ErrShort) // the size of the field is unknown
-	return 0, nil
+	return dw.Format{}.Read(c, s.Form) // no other form's size depends on the format
 }
