@@ -143,6 +143,11 @@ func (e *editor) merge(parcels []*parcel) (*parcel, error) {
 			return nil, err
 		}
 	}
+	units, err := e.view(joined).Adopt(int(e.enc.WordSize()))
+	if err != nil {
+		return nil, err
+	}
+	e.apply(joined, units)
 	view := e.view(joined)
 	if _, had := view[dwarfedit.Aranges]; !had {
 		return joined, nil

@@ -85,7 +85,7 @@ func TestKeepLeavesOtherFunctionsTheirDWARF(t *testing.T) {
 				assert.NotRegexp(t, `\bb\b`, dropped.stderr)
 
 				succeed(t, oneKernel("b", "", ""), "emit", "-", "--attach", binary, "-o", out, "--keep")
-				succeed(t, "", "verify", out)
+				assert.NotContains(t, succeed(t, "", "verify", out), "line-table-unused")
 				assert.Contains(t, succeed(t, "", "lookup", out, "b+0x10"), "new.toy:71")
 				for _, place := range []string{"a+0", "a+0x20", "c+0", "c+0x20"} {
 					assert.Equal(t, succeed(t, "", "lookup", binary, place), succeed(t, "", "lookup", out, place))

@@ -12,18 +12,11 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
-// Edit puts a piece in place of Size bytes at an offset. That offset, and those
-// in the piece's fields, count in the sections as they are before any edit.
-type Edit struct {
-	Offset, Size int
-	Piece
-}
-
 // Forget returns, by section, the edits after which nothing describes some code,
 // sorted by offset. Its rows and call frames go. Its functions stay as entries
 // with an empty range, because others may refer to them, and no entry moves.
 func (s Sections) Forget(code Code, addressSize int) (map[string][]Edit, error) {
-	f := forgetter{Sections: s, code: code, edits: map[string][]Edit{}, added: map[string]*Piece{}, left: map[uint64][]Range{}}
+	f := forgetter{plan: newPlan(s), code: code, left: map[uint64][]Range{}}
 	for _, data := range s {
 		f.budget += maxSharing * int64(len(data))
 	}
@@ -38,27 +31,12 @@ func (s Sections) Forget(code Code, addressSize int) (map[string][]Edit, error) 
 			f.edit(Frame, start, end-start, Piece{})
 		}
 	})
-	for section, p := range f.added {
-		f.edit(section, len(s[section]), 0, *p)
-	}
-	for section, edits := range f.edits {
-		slices.SortStableFunc(edits, func(a, b Edit) int { return cmp.Compare(a.Offset, b.Offset) })
-		// Entries may share a range list, or the tail of one.
-		end := 0
-		f.edits[section] = slices.DeleteFunc(edits, func(e Edit) bool {
-			isRepeated := e.Offset < end
-			end = max(end, e.Offset+e.Size)
-			return isRepeated
-		})
-	}
-	return f.edits, err
+	return f.finish(), err
 }
 
 type forgetter struct {
-	Sections
+	*plan
 	code   Code
-	edits  map[string][]Edit
-	added  map[string]*Piece  // what goes at the end of a section
 	left   map[uint64][]Range // what each line table that was cut still covers, by its offset
 	budget int64              // bytes that edits may still have
 }
@@ -72,31 +50,6 @@ func (f *forgetter) spend(bytes int) error {
 		return limit.Errorf("shared lists and abbreviations expand past the limit of %d times the sections' size", maxSharing)
 	}
 	return nil
-}
-
-func (f *forgetter) edit(section string, offset, size int, p Piece) {
-	f.edits[section] = append(f.edits[section], Edit{offset, size, p})
-}
-
-func (f *forgetter) setNumber(section string, a attribute, v uint64) {
-	var p Piece
-	p.addNumber(v, a.size)
-	f.edit(section, a.offset, a.size, p)
-}
-
-// setField gives a field of .debug_info an offset into a section, or else an address.
-func (f *forgetter) setField(a attribute, v uint64, into string) {
-	var p Piece
-	p.addField(v, a.size, into)
-	f.edit(Info, a.offset, a.size, p)
-}
-
-// tail returns the piece that follows a section, and the offset of its next byte.
-func (f *forgetter) tail(section string) (p *Piece, next uint64) {
-	if f.added[section] == nil {
-		f.added[section] = new(Piece)
-	}
-	return f.added[section], uint64(len(f.Sections[section]) + len(f.added[section].Data))
 }
 
 func (f *forgetter) cutRows(t *lineTable) error {
@@ -257,7 +210,7 @@ func (f *forgetter) setRanges(u *unit, root *entry, ranges []Range) error {
 	if err := f.spend(len(ranges)); err != nil {
 		return err
 	}
-	section, offset := f.addList(u, ranges)
+	section, offset := f.addList(u.Format, ranges)
 	switch {
 	case extent.form == dw.FormRnglistx:
 		slot, base, err := f.listSlot(u, root, extent)
@@ -273,34 +226,6 @@ func (f *forgetter) setRanges(u *unit, root *entry, ranges []Range) error {
 	}
 	f.setField(extent, offset, section)
 	return nil
-}
-
-func (f *forgetter) addList(u *unit, ranges []Range) (section string, offset uint64) {
-	size := u.AddressSize
-	if u.Version < 5 {
-		p, offset := f.tail(Ranges)
-		for _, r := range ranges {
-			p.addNumber(^uint64(0), size) // a base address follows
-			p.addField(r.Low, size, "")
-			p.addNumber(0, size)
-			p.addNumber(max(r.High-r.Low, 1), size)
-		}
-		p.addBytes(make([]byte, 2*size)...)
-		return Ranges, offset
-	}
-	p, _ := f.tail(Rnglists)
-	defer p.beginRecord()()
-	p.addNumber(uint64(u.Version), 2)
-	p.addBytes(byte(size), 0)
-	p.addNumber(0, 4) // no table of offsets
-	_, offset = f.tail(Rnglists)
-	for _, r := range ranges {
-		p.addBytes(dw.RLEStartLength)
-		p.addField(r.Low, size, "")
-		p.addULEB(r.High - r.Low)
-	}
-	p.addBytes(dw.RLEEndOfList)
-	return Rnglists, offset
 }
 
 // turnIntoRanges gives a unit a copy of its abbreviations in which the root's

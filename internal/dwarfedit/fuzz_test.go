@@ -46,6 +46,7 @@ func FuzzForget(f *testing.F) {
 		if aranges, err := s.NewAranges(code); err == nil {
 			checkFields(t, aranges.Data, aranges.Fields)
 		}
+		_, _ = s.Adopt(8) // either result is fine
 		edits, _ := s.Forget(code, 8)
 		for name, list := range edits {
 			end := 0
