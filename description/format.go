@@ -101,7 +101,7 @@ type routine struct {
 	Unwind       []unwindRule    `json:"unwind"`       // Call-frame rules.
 }
 
-// kernel is a function that a driver launches.
+// kernel is a function with a symbol of its own: one that a driver launches, or a device function.
 type kernel struct {
 	routine
 	jsonin.Given
@@ -110,6 +110,8 @@ type kernel struct {
 	Address   jsonin.Opt[uint64] `json:"address"`    // Where the kernel is loaded.
 	VISADebug string             `json:"visa_debug"` // Intel's .dbg stream, in place of index_map.
 	Functions []routine          `json:"functions"`  // Subroutines and stack-call functions within the code.
+
+	DeviceFunction bool `json:"device_function"` // Other GPU code calls it, so a backtrace goes on through it.
 
 	SPIRV         string    `json:"spirv"`          // The module that supplies files, types, scopes and variables.
 	SPIRVFunction uint32    `json:"spirv_function"` // The id of its OpFunction; by default found by name.

@@ -14,7 +14,11 @@ func (b *builder) addKernel(k *kernel) {
 		b.addSPIRVKernel(k, s)
 		return
 	}
-	out := b.m.Kernel(k.Name, b.pos(&k.position, noFile), b.code(k))
+	newKernel := b.m.Kernel
+	if k.DeviceFunction {
+		newKernel = b.m.DeviceFunction
+	}
+	out := newKernel(k.Name, b.pos(&k.position, noFile), b.code(k))
 	b.blame(k.Place, "name")
 	b.setUpKernel(k, out)
 	file := b.file(&k.position, noFile)

@@ -10,7 +10,8 @@ import (
 // stack-call function whose code lies within a kernel's.
 type Routine struct{ Function }
 
-// Kernel is a function that a driver launches, with its symbol and its code.
+// Kernel is a function with a symbol and code of its own: one that a driver
+// launches, or one from [Module.DeviceFunction].
 type Kernel struct{ Routine }
 
 // Kernel returns a new kernel, declared at pos, whose symbol is name. The
@@ -34,6 +35,17 @@ func (m *Module) Kernel(name string, pos Pos, code []byte) Kernel {
 	m.recorded.FunctionOf(k.id()).IsKernel = true
 	m.checkPos(k.site(), pos)
 	k.SetCode(code)
+	return k
+}
+
+// DeviceFunction is [Module.Kernel] for a function that other GPU code calls
+// through its own symbol, such as a PTX .func or a function of a cubin built
+// with -rdc. A backtrace goes on through it, by the rules from [Routine.Unwind].
+func (m *Module) DeviceFunction(name string, pos Pos, code []byte) Kernel {
+	k := m.Kernel(name, pos, code)
+	if kernel := k.recorded(); kernel != nil {
+		kernel.IsDeviceFunction = true
+	}
 	return k
 }
 

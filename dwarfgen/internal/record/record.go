@@ -100,6 +100,8 @@ type Kernel struct {
 	Routines   List[FunctionID] // the kernel's own function, then its subroutines
 	Rows       List[RunID]
 	Stream     *visamap.Stream
+	// IsDeviceFunction says that other GPU code calls it, and no driver launches it.
+	IsDeviceFunction bool
 }
 
 // Function is a routine, which has code, or a source function, which is only inlined.
@@ -108,7 +110,7 @@ type Function struct {
 	Symbol   string // the name that it was made with
 	Scope    ScopeID
 	Kernel   KernelID // whose code holds it; 0 for a source function
-	IsKernel bool
+	IsKernel bool     // it is the function of that kernel or device function, and no subroutine
 	Inlined  bool
 
 	LinkageName string

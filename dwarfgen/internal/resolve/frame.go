@@ -21,11 +21,12 @@ func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
 			r.Failf(f.Site().At(rule.From), record.OutOfRange, "the call-frame rule is outside the function's code, [%#x, %#x)", from, to)
 		}
 	}
+	launched := f.IsKernel && !r.m.Kernels.At(f.Kernel).IsDeviceFunction
 	k.HasRules = k.HasRules || len(f.Rules) > 0
-	k.LacksRules = k.LacksRules || len(f.Rules) == 0 && !f.IsKernel
+	k.LacksRules = k.LacksRules || len(f.Rules) == 0 && !launched
 
 	r.rules = r.rules[:0]
-	if f.IsKernel && r.m.Spec.Dialect.Frames.KernelsAreOutermost && !slices.Contains(f.Rules, outermost) {
+	if launched && r.m.Spec.Dialect.Frames.KernelsAreOutermost && !slices.Contains(f.Rules, outermost) {
 		r.rules = append(r.rules, outermost)
 	}
 	r.rules = append(r.rules, f.Rules...)
