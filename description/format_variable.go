@@ -86,7 +86,7 @@ var locationForms = forms{
 		"register":   {nil, keys("byte per_lane stride")},
 		"address":    {nil, keys("space per_lane stride")},
 		"pointer":    {nil, keys("space offset byte per_lane stride")},
-		"symbol":     {nil, keys("offset")},
+		"symbol":     {nil, keys("space offset")},
 		"frame":      {nil, keys("stride")},
 		"spill":      {nil, keys("per_lane stride")},
 		"visa":       {nil, keys("per_lane stride")},

@@ -85,7 +85,7 @@ func (b *builder) wholeLocation(l *location, context locationContext) dwarfgen.L
 		if l.Offset < 0 {
 			b.failf(l.Place, "offset", "an offset from a symbol cannot be negative")
 		}
-		return dwarfgen.Symbol(l.Symbol, uint64(l.Offset))
+		return dwarfgen.SymbolIn(b.space(l.Space, l.Place), l.Symbol, uint64(l.Offset))
 	case "frame":
 		return dwarfgen.Frame(l.Frame)
 	case "spill":

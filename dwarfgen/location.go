@@ -69,8 +69,15 @@ func Indirect(space target.Space, pointer Location, offset int64) Location {
 }
 
 // Symbol is global memory at offset bytes from a symbol of the binary.
-func Symbol(name string, offset uint64) Location {
-	return Location{at: record.Location{Kind: record.AtSymbol, Value: offset}, more: &locationOperands{text: name}}
+func Symbol(name string, offset uint64) Location { return SymbolIn(target.Global, name, offset) }
+
+// SymbolIn is [Symbol] for a symbol whose value is an address in the given
+// space, such as an array in shared memory.
+func SymbolIn(space target.Space, name string, offset uint64) Location {
+	if space == target.DefaultSpace {
+		space = target.Global
+	}
+	return Location{at: record.Location{Kind: record.AtSymbol, Space: space, Value: offset}, more: &locationOperands{text: name}}
 }
 
 // Frame is memory at offset bytes from the routine's frame base: see [Routine.SetFrameBase].

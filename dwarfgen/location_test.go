@@ -4,6 +4,7 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"fmt"
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -173,6 +174,27 @@ func TestGlobalsAreRelocatedAgainstTheirSymbols(t *testing.T) {
 		assert.Equal(t, "$1 = 22\n", gdb(t, linked, "print second"))
 		assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--name=third", linked), "DW_OP_addr 0x500008")
 	}
+}
+
+func TestASymbolLiesInItsSpace(t *testing.T) {
+	for space, want := range map[target.Space]string{
+		target.Shared:   "(DW_OP_const8u 0x104, DW_OP_lit3, DW_OP_LLVM_user DW_OP_LLVM_form_aspace_address)",
+		target.Constant: "(DW_OP_addr 0x104)",
+	} {
+		f := newFixture(processor(target.AMDGPU, "gfx942"))
+		f.k.Var("tile", f.i32).Always(SymbolIn(space, "tile", 4))
+		object := saveVerified(t, f.m, elfpack.Options{Type: elf.ET_REL})
+		testtool.Run(t, "ld.lld", "-shared", "-Bsymbolic", "--defsym=tile=0x100", "-o", object+".linked", object)
+		assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--name=tile", object+".linked"), want)
+	}
+
+	f := newFixture(target.NVIDIA)
+	f.k.Var("tile", f.i32).Always(SymbolIn(target.Shared, "k", 0))
+	assert.EqualValues(t, 8, readTree(t, openDWARF(t, writeELF(t, f.m))).all(dwarf.TagVariable)[0].Val(dwarf.AttrAddrClass))
+
+	f = newFixture(target.Intel)
+	f.k.Var("tile", f.i32).Always(SymbolIn(target.Shared, "k", 0))
+	assert.ErrorContains(t, f.m.WriteELF(io.Discard, elfpack.Options{}), "intel has no symbols in a shared space")
 }
 
 func TestEachInlinedCallPlacesTheSameVariables(t *testing.T) {

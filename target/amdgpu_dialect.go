@@ -17,6 +17,7 @@ var amdDialect = arch.Dialect{
 	Lanes:        0x3e11, // DW_AT_LLVM_lanes
 	PointerSpace: 0x3e10, // DW_AT_LLVM_address_space
 	Locate:       locateAMD,
+	AppendSymbol: appendAMDSymbol,
 	Frames: arch.Frames{
 		Version: 4, CodeAlignment: 4, DataAlignment: 4, ReturnColumn: 16,
 		KernelsAreOutermost: true, Always: true, Append: appendAMDRule,
@@ -85,6 +86,19 @@ func amdInSpace(b []byte, space uint64) []byte {
 		return b
 	}
 	return append(op.AppendConstant(b, space), llvmUser, llvmFormAddress)
+}
+
+// appendAMDSymbol keeps DW_OP_addr for the spaces that the code object is loaded
+// into, since a debugger adds the load bias to its operand.
+func appendAMDSymbol(b []byte, space *arch.SpaceInfo, k *arch.Kernel) []byte {
+	if space.PointerBytes == 0 {
+		return op.AppendAddress(b, 0, k.AddressSize)
+	}
+	operator := byte(dw.OpConst8u)
+	if k.AddressSize == 4 {
+		operator = dw.OpConst4u
+	}
+	return amdInSpace(append(append(b, operator), make([]byte, k.AddressSize)...), space.Number)
 }
 
 func amdIndirect(e *arch.Expression, p *arch.Place, space arch.SpaceInfo, k *arch.Kernel) error {

@@ -25,6 +25,9 @@ type Dialect struct {
 
 	// Locate appends the expression for p to e.Bytes.
 	Locate func(e *Expression, p *Place, k *Kernel) error
+	// AppendSymbol, if not nil, stands in for DW_OP_addr. Like that, it starts with
+	// a one-byte operator and room for an address.
+	AppendSymbol func(b []byte, space *SpaceInfo, k *Kernel) []byte
 	// GeneralRegister, where the vendor's finalizer writes a debug stream,
 	// returns the register that the stream means by a number.
 	GeneralRegister func(number int) Register

@@ -23,6 +23,7 @@ type SpaceInfo struct {
 	Names        []string // the vendor's spelling, then other accepted ones
 	Number       uint64   // in DWARF; 0 is the default space, which is left unsaid
 	PointerBytes int      // 0 means the module's address size
+	NoSymbols    bool     // the vendor's binaries have no symbols for what lies here
 }
 
 // SpaceOf returns the vendor's view of sp, or nil if it has no such space.

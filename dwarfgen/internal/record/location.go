@@ -25,7 +25,7 @@ const (
 
 	BytesConstant // Text holds the bytes
 	Expression    // Text holds a DWARF expression
-	AtSymbol      // Offset bytes from the symbol Text
+	AtSymbol      // Offset bytes from the symbol Text, in Space
 	InVISA        // the vISA variable Text
 	InHalves      // the lower lanes are at Inner and the upper ones at High
 	InPiece       // only Piece of the value is at Inner
@@ -83,7 +83,7 @@ func (m *Module) OperandsOf(l Location) *Operands { return m.Operands.At(Operand
 
 // SameLocation compares what two locations mean, not where their operands are stored.
 func (m *Module) SameLocation(a, b Location) bool {
-	return a == b || a.Kind == b.Kind && a.Kind.HasOperands() && *m.OperandsOf(a) == *m.OperandsOf(b)
+	return a == b || a.Kind == b.Kind && a.Space == b.Space && a.Kind.HasOperands() && *m.OperandsOf(a) == *m.OperandsOf(b)
 }
 
 // PackExpression returns a DWARF expression of 1 to 7 bytes as a location that

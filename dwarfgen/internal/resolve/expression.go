@@ -110,7 +110,7 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		x.Bytes = op.AppendBlock(append(x.Bytes, dw.OpImplicitValue), value)
 		return err
 	case record.AtSymbol:
-		l.appendSymbol(l.m.OperandsOf(location))
+		return l.appendSymbol(l.m.OperandsOf(location), location.Space)
 	case record.InFrame:
 		return l.appendInFrame(location, layout)
 	default:
@@ -140,7 +140,11 @@ func setPlace(p *arch.Place, location record.Location, layout record.Layout) {
 	p.Size, p.Used, p.Element = layout.Size, layout.Used, layout.Element
 }
 
-func (l *locator) appendSymbol(symbol *record.Operands) {
+func (l *locator) appendSymbol(symbol *record.Operands, space target.Space) error {
+	info := l.m.Spec.SpaceOf(arch.Space(space))
+	if info == nil || info.NoSymbols {
+		return fmt.Errorf("%w address space: %s has no symbols in a %v space", target.ErrUnknown, l.m.Spec.Name, space)
+	}
 	if l.dataSymbols[symbol.Text] == 0 {
 		if l.dataSymbols == nil {
 			l.dataSymbols = map[string]uint32{}
@@ -150,8 +154,13 @@ func (l *locator) appendSymbol(symbol *record.Operands) {
 	x, memory := &l.expression, l.memory
 	at := len(x.Bytes) - len(memory.bytes) + 1 // after the operator
 	memory.addresses = append(memory.addresses, AddressOperand{at, Address{l.dataSymbols[symbol.Text], symbol.Offset}})
-	x.Bytes = op.AppendAddress(x.Bytes, 0, l.target.AddressSize)
-	l.noteMemory(target.Global)
+	if own := l.m.Spec.Dialect.AppendSymbol; own != nil {
+		x.Bytes = own(x.Bytes, info, &l.target)
+	} else {
+		x.Bytes = op.AppendAddress(x.Bytes, 0, l.target.AddressSize)
+	}
+	l.noteMemory(space)
+	return nil
 }
 
 func (l *locator) noteMemory(space target.Space) {
