@@ -35,13 +35,18 @@ func nearest(name string, known []string) (best string, ok bool) {
 			continue
 		}
 		// At most one letter in three may be wrong, or "zig" would pass for "hip".
+		// Names that differ only in a number, such as "c2" and "c1", are always close.
 		edits := editDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if edits <= most && 3*edits <= max(len(name), len(candidate)) {
+		renumbered := edits == 1 && stem(name) != "" && stem(name) == stem(candidate)
+		if edits <= most && (renumbered || 3*edits <= max(len(name), len(candidate))) {
 			best, ok, most = candidate, true, edits-1
 		}
 	}
 	return best, ok
 }
+
+// stem returns a name without the digits at its end.
+func stem(name string) string { return strings.TrimRight(name, "0123456789") }
 
 // editDistance counts insertions, deletions, changes and swaps of neighbours.
 func editDistance(a, b string) int {
