@@ -1,0 +1,23 @@
+module github.com/dwarfgen/dwarfgen/examples/mgpusim
+
+go 1.26.0
+
+require (
+	github.com/sarchlab/akita/v4 v4.9.0
+	github.com/sarchlab/mgpusim/v4 v4.2.0
+	github.com/dwarfgen/dwarfgen v0.0.0
+	github.com/stretchr/testify v1.12.1
+)
+
+require (
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/ianlancetaylor/demangle v0.0.0-20260724033716-83e58baca724 // indirect
+	github.com/klauspost/compress v1.20.5 // indirect
+	github.com/pierrec/lz4/v4 v4.2.0 // indirect
+	github.com/rs/xid v1.6.0 // indirect
+	github.com/tebeka/atexit v0.3.0 // indirect
+	go.yaml.in/yaml/v3 v3.0.5 // indirect
+	golang.org/x/text v0.44.0 // indirect
+)
+
+replace github.com/dwarfgen/dwarfgen => ../../

@@ -1,0 +1,21 @@
+// Lanes recurse to different depths, so the wave diverges inside real calls.
+__attribute__((noinline)) int leaf(int x, int y) {
+  int product = x * y;
+  return product + 1;
+}
+
+__attribute__((noinline)) int walk(int depth, int x) {
+  if (depth == 0)
+    return leaf(x, 3) - x;
+  int below = walk(depth - 1, x + depth);
+  return below * 2 + x;
+}
+
+kernel void start(global int *out, int mask) {
+  int i = __builtin_amdgcn_workitem_id_x();
+  out[i] = i;
+  __builtin_amdgcn_s_barrier();
+  int other = out[127 - i];
+  __builtin_amdgcn_s_barrier();
+  out[i] = walk(i & mask, other);
+}
