@@ -1,7 +1,6 @@
 package main
 
 import (
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -9,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/description"
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
-	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 )
@@ -19,16 +18,12 @@ import (
 func init() { commands = append(commands, newEmitCommand) }
 
 type emitFlags struct {
-	packFlags
-	output, attach, dwarf string
-	linesOnly, keep       bool
-	prefixes              prefixFlag
+	flags.Emit
+	output, attach string
 }
 
-var dwarfVersions = map[string]int{"4": 4, "5": 5}
-
 func newEmitCommand() *cobra.Command {
-	var flags emitFlags
+	var f emitFlags
 	cmd := &cobra.Command{
 		Use:   "emit DESC.json -o OUT",
 		Short: "Turn a JSON description into DWARF",
@@ -39,15 +34,11 @@ code object or a cubin. Files that the description names are relative to it.`,
   dwarfgen emit saxpy.json --attach plain.cubin -o debug.cubin
   mycc k.cl | dwarfgen emit - --dwarf 5 --base 0x7f0000000000 -o k.elf`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
-	cmd.Flags().StringVar(&flags.attach, "attach", "", "add the DWARF to a copy of `BINARY`, whose kernels are found by name")
-	cmd.Flags().BoolVar(&flags.linesOnly, "lines-only", false, "leave out types, variables, blocks and call frames")
-	cmd.Flags().BoolVar(&flags.keep, "keep", false, "with --attach, keep what the binary says of the other functions")
-	flags.prefixes.register(cmd)
-	wordFlag(cmd, &flags.dwarf, "dwarf", dwarfVersions, "the DWARF version (default: 4 for Intel and NVIDIA, else 5)")
-	flags.register(cmd, "exec, or with --attach the binary's own")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
+	cmd.Flags().StringVar(&f.attach, "attach", "", "add the DWARF to a copy of `BINARY`, whose kernels are found by name")
+	f.Register(cmd.Flags())
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
@@ -79,28 +70,18 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	return err
 }
 
-// parse checks the flags. The layout is nil unless a flag asks for one, so
-// that a binary keeps its own.
+// parse checks the flags.
 func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, err error) {
-	o = description.Options{ReadFile: f.filesIn(filepath.Dir(path)), LinesOnly: f.linesOnly, Keep: f.keep, Prefixes: f.prefixes}
 	switch {
 	case f.output == "":
 		return o, wrongCallf("--output is empty")
 	case f.attach == "" && cmd.Flags().Changed("attach"):
 		return o, wrongCallf("--attach is empty")
-	case f.keep && f.attach == "":
-		return o, wrongCallf("--keep needs --attach")
 	case f.attach == "-" && path == "-":
 		return o, wrongCallf("the description and the binary cannot both be standard input")
 	}
-	if o.DWARF, err = parseWord("dwarf", f.dwarf, dwarfVersions); err != nil || !f.given() {
-		return o, err
-	}
-	packing, err := f.options()
-	if f.attach != "" && f.programHeader == "" && packing.Type != elf.ET_EXEC {
-		packing.ProgramHeader = elfpack.ProgramHeaderKeep
-	}
-	o.Layout = &packing
+	o, err = f.Options(f.attach != "")
+	o.ReadFile = f.filesIn(filepath.Dir(path))
 	return o, err
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
@@ -54,22 +55,22 @@ func newExplainCommand() *cobra.Command {
 		Args: cobra.RangeArgs(1, 2),
 		RunE: x.run,
 	}
-	flags := cmd.Flags()
-	flags.BoolVar(&x.printer.json, "json", false, "print JSON: an object on a line for each group of waves")
-	flags.BoolVar(&x.printer.demangle, "demangle", false, "print functions' full names, demangled")
-	flags.StringArrayVar(&x.printer.sourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
-	flags.BoolVar(&x.choice.all, "all", false, "explain every group of waves in full, and not only the first")
-	flags.IntVar(&x.choice.wave, "wave", 0, "show only the dump's wave `N`, counting from 0")
-	flags.Var(&x.choice.block, "block", "show only the waves of this block or workgroup")
-	flags.Var(&x.choice.thread, "thread", "show only this thread of its block")
-	flags.IntSliceVar(&x.options.Lanes, "lane", nil, "show only lane `N`; may be repeated (default: the active lanes)")
-	flags.StringVar(&x.processor, "processor", "", "the wave ran on `NAME`, such as gfx90a (default: that of FILE)")
-	flags.StringVar(&x.kernel, "kernel", "", "the PC is in kernel `NAME`, where kernels share addresses (default: the snapshot's)")
-	flags.Var((*numberFlag)(&x.bias), "load-bias", "what was added to the file's addresses when it was loaded (default: the snapshot's)")
-	flags.Var((*numberFlag)(&x.options.AddressMask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
-	flags.StringToIntVar(&x.record, "record", nil, "DUMP is a context-save record with these `KEY=N,...`: "+recordKeys)
-	flags.Lookup("record").DefValue = ""
-	wordFlag(cmd, &x.convention, "traps", trapConventions, "which AMD trap handler gave the trap ids their meaning (default: current)")
+	set := cmd.Flags()
+	set.BoolVar(&x.printer.json, "json", false, "print JSON: an object on a line for each group of waves")
+	set.BoolVar(&x.printer.demangle, "demangle", false, "print functions' full names, demangled")
+	set.StringArrayVar(&x.printer.sourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
+	set.BoolVar(&x.choice.all, "all", false, "explain every group of waves in full, and not only the first")
+	set.IntVar(&x.choice.wave, "wave", 0, "show only the dump's wave `N`, counting from 0")
+	set.Var(&x.choice.block, "block", "show only the waves of this block or workgroup")
+	set.Var(&x.choice.thread, "thread", "show only this thread of its block")
+	set.IntSliceVar(&x.options.Lanes, "lane", nil, "show only lane `N`; may be repeated (default: the active lanes)")
+	set.StringVar(&x.processor, "processor", "", "the wave ran on `NAME`, such as gfx90a (default: that of FILE)")
+	set.StringVar(&x.kernel, "kernel", "", "the PC is in kernel `NAME`, where kernels share addresses (default: the snapshot's)")
+	set.Var((*numberFlag)(&x.bias), "load-bias", "what was added to the file's addresses when it was loaded (default: the snapshot's)")
+	set.Var((*numberFlag)(&x.options.AddressMask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
+	set.StringToIntVar(&x.record, "record", nil, "DUMP is a context-save record with these `KEY=N,...`: "+recordKeys)
+	set.Lookup("record").DefValue = ""
+	flags.AddWord(set, &x.convention, "traps", trapConventions, "which AMD trap handler gave the trap ids their meaning (default: current)")
 	addImageFlags(cmd)
 	return cmd
 }
@@ -79,7 +80,7 @@ func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 	if len(args) == 2 && args[0] == "-" && path == "-" {
 		return wrongCallf("FILE and DUMP cannot both be standard input")
 	}
-	if x.options.Convention, err = parseWord("traps", x.convention, trapConventions); err != nil {
+	if x.options.Convention, err = flags.ParseWord("traps", x.convention, trapConventions); err != nil {
 		return err
 	}
 	var file *inspect.File

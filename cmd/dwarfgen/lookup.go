@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -56,17 +57,9 @@ func (n *numberFlag) String() string { return strconv.FormatUint(uint64(*n), 10)
 func (n *numberFlag) Type() string   { return "number" }
 
 func (n *numberFlag) Set(text string) error {
-	value, err := parseNumber(text)
+	value, err := flags.ParseNumber(text)
 	*n = numberFlag(value)
 	return err
-}
-
-// parseNumber does not take a leading 0 for octal: addresses are often padded.
-func parseNumber(text string) (uint64, error) {
-	if len(text) > 2 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X') {
-		return strconv.ParseUint(text[2:], 16, 64)
-	}
-	return strconv.ParseUint(text, 10, 64)
 }
 
 type lookup struct {
@@ -110,7 +103,7 @@ func (l *lookup) run(cmd *cobra.Command, path string, queries []string, d dialec
 }
 
 func (l *lookup) addressOf(query string) (address uint64, ok bool) {
-	address, err := parseNumber(query)
+	address, err := flags.ParseNumber(query)
 	return address, err == nil
 }
 
@@ -131,7 +124,7 @@ func (l *lookup) ask(query string) *answer {
 }
 
 func (l *lookup) resolve(a *answer) error {
-	if address, err := parseNumber(a.query); err == nil {
+	if address, err := flags.ParseNumber(a.query); err == nil {
 		return l.resolveAddress(a, address)
 	} else if errors.Is(err, strconv.ErrRange) {
 		return errors.New("the address does not fit in 64 bits")
@@ -164,7 +157,7 @@ func cutNumber(query string, separator byte) (before string, n uint64, ok bool) 
 	if i <= 0 {
 		return "", 0, false
 	}
-	n, err := parseNumber(query[i+1:])
+	n, err := flags.ParseNumber(query[i+1:])
 	return query[:i], n, err == nil
 }
 

@@ -9,6 +9,9 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 )
 
 // Exit statuses.
@@ -20,10 +23,8 @@ const (
 // commands builds the subcommands. Each command's file adds its own.
 var commands []func() *cobra.Command
 
-// wrongCall is an error in the command line itself, found while running.
-type wrongCall struct{ error }
-
-func wrongCallf(format string, args ...any) error { return wrongCall{fmt.Errorf(format, args...)} }
+// wrongCallf reports an error in the command line itself, found while running.
+func wrongCallf(format string, args ...any) error { return flags.WrongCallf(format, args...) }
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("already reported")
@@ -49,6 +50,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 			started = true
 			return body(cmd, args)
 		}
+		completeWords(cmd)
 		root.AddCommand(cmd)
 	}
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
@@ -71,12 +73,21 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 0
 	case errors.Is(err, errReported):
 		return exitFailed
-	case !started || errors.As(err, new(wrongCall)):
+	case !started || errors.As(err, new(flags.WrongCall)):
 		fmt.Fprintf(stderr, "dwarfgen: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitWrongCall
 	}
 	fmt.Fprintf(stderr, "dwarfgen: %v\n", err)
 	return exitFailed
+}
+
+// completeWords lets a shell offer the choices of each flag that has some.
+func completeWords(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if word, ok := flag.Value.(flags.Word); ok {
+			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(word.Choices, cobra.ShellCompDirectiveNoFileComp)))
+		}
+	})
 }
 
 func version() string {

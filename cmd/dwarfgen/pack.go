@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
@@ -24,7 +25,7 @@ import (
 func init() { commands = append(commands, newPackCommand) }
 
 type packCommand struct {
-	packFlags
+	flags.Layout
 	output, kernel, machine, split string
 	debug                          []string
 	keep                           bool
@@ -44,14 +45,14 @@ func newPackCommand() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd, args[0]) },
 	}
-	flags := cmd.Flags()
-	flags.StringVarP(&p.output, "output", "o", "", "write the result to `OUT`; - is standard output")
-	flags.StringVar(&p.kernel, "kernel", "", "rename .text to .text.`NAME`")
-	flags.StringVar(&p.machine, "machine", "", "set e_machine to `M`, a target's name or a number; relocation types follow")
-	flags.StringArrayVar(&p.debug, "debug", nil, "attach the debug sections of `FILE`, in place of those in IN; may be repeated")
-	flags.BoolVar(&p.keep, "keep", false, "with --debug, keep what IN says of the other functions")
-	flags.StringVar(&p.split, "split-debug", "", "move the debug sections to `FILE`, and link to it")
-	p.register(cmd, "that of IN")
+	set := cmd.Flags()
+	set.StringVarP(&p.output, "output", "o", "", "write the result to `OUT`; - is standard output")
+	set.StringVar(&p.kernel, "kernel", "", "rename .text to .text.`NAME`")
+	set.StringVar(&p.machine, "machine", "", "set e_machine to `M`, a target's name or a number; relocation types follow")
+	set.StringArrayVar(&p.debug, "debug", nil, "attach the debug sections of `FILE`, in place of those in IN; may be repeated")
+	set.BoolVar(&p.keep, "keep", false, "with --debug, keep what IN says of the other functions")
+	set.StringVar(&p.split, "split-debug", "", "move the debug sections to `FILE`, and link to it")
+	p.Register(set, "that of IN")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
@@ -129,7 +130,7 @@ func (p *packCommand) attach(cmd *cobra.Command, in packable) error {
 }
 
 func (p *packCommand) packOptions(cmd *cobra.Command, path string) (elfpack.Options, error) {
-	o, err := p.options()
+	o, err := p.Options()
 	if err != nil {
 		return o, err
 	}
@@ -150,8 +151,8 @@ func (p *packCommand) packOptions(cmd *cobra.Command, path string) (elfpack.Opti
 		return o, wrongCallf("--split-debug needs a file, since the output links to it by name")
 	}
 	// Attaching, splitting and an id leave a binary as its driver expects it.
-	if (len(p.debug) > 0 || p.split != "" || o.BuildID) && p.programHeader == "" && o.Type != elf.ET_EXEC {
-		o.ProgramHeader = elfpack.ProgramHeaderKeep
+	if len(p.debug) > 0 || p.split != "" || o.BuildID {
+		p.KeepProgramHeader(&o)
 	}
 	o.Kernel = p.kernel
 	if p.machine != "" {

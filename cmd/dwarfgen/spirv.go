@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
@@ -20,13 +21,13 @@ func init() { commands = append(commands, newSPIRVCommand) }
 const listingSymbol = "spirv_module"
 
 type spirvFlags struct {
-	packFlags
-	prefixes              prefixFlag
+	flags.Layout
+	prefixes              flags.Prefixes
 	output, target, dwarf string
 }
 
 func newSPIRVCommand() *cobra.Command {
-	var flags spirvFlags
+	var f spirvFlags
 	cmd := &cobra.Command{
 		Use:   "spirv MODULE -o OUT",
 		Short: "Turn a SPIR-V module's debug information into DWARF",
@@ -35,14 +36,14 @@ instruction is its offset in bytes, as "spirv-dis --offsets" prints it.`,
 		Example: `  dwarfgen spirv shader.spv -o shader.elf
   dwarfgen lookup shader.elf 0x1a40`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
-	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
-	cmd.Flags().StringVar(&flags.target, "target", target.X86_64.String(),
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
+	cmd.Flags().StringVar(&f.target, "target", target.X86_64.String(),
 		"the `NAME` of the target whose ELF machine and address spaces are used; every tool reads the default")
-	wordFlag(cmd, &flags.dwarf, "dwarf", dwarfVersions, "the DWARF version; only 5 embeds source text (default: 4 for Intel and NVIDIA, else 5)")
-	flags.prefixes.register(cmd)
-	flags.register(cmd, "exec")
+	flags.AddWord(cmd.Flags(), &f.dwarf, "dwarf", flags.DWARFVersions, "the DWARF version; only 5 embeds source text (default: 4 for Intel and NVIDIA, else 5)")
+	f.prefixes.Register(cmd.Flags())
+	f.Register(cmd.Flags(), "exec")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
@@ -52,11 +53,11 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return wrongCallf("--target: %w", err)
 	}
-	version, err := parseWord("dwarf", f.dwarf, dwarfVersions)
+	version, err := flags.ParseWord("dwarf", f.dwarf, flags.DWARFVersions)
 	if err != nil {
 		return err
 	}
-	layout, err := f.options()
+	layout, err := f.Options()
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,63 @@
+package flags
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dwarfgen/dwarfgen/description"
+)
+
+// DWARFVersions are the words of --dwarf.
+var DWARFVersions = map[string]int{"4": 4, "5": 5}
+
+// Emit holds those flags of emit that name no file.
+type Emit struct {
+	layout          Layout
+	dwarf           string
+	linesOnly, keep bool
+	prefixes        Prefixes
+}
+
+// Register adds the flags to set.
+func (e *Emit) Register(set *pflag.FlagSet) {
+	set.BoolVar(&e.linesOnly, "lines-only", false, "leave out types, variables, blocks and call frames")
+	set.BoolVar(&e.keep, "keep", false, "with --attach, keep what the binary says of the other functions")
+	AddWord(set, &e.dwarf, "dwarf", DWARFVersions, "the DWARF version (default: 4 for Intel and NVIDIA, else 5)")
+	e.prefixes.Register(set)
+	e.layout.Register(set, "exec, or with --attach the binary's own")
+}
+
+// Options checks the flags. The layout is nil unless a flag asks for one, so
+// that a binary keeps its own.
+func (e *Emit) Options(attaching bool) (o description.Options, err error) {
+	o = description.Options{LinesOnly: e.linesOnly, Keep: e.keep, Prefixes: e.prefixes}
+	if e.keep && !attaching {
+		return o, WrongCallf("--keep needs --attach")
+	}
+	if o.DWARF, err = ParseWord("dwarf", e.dwarf, DWARFVersions); err != nil || !e.layout.given() {
+		return o, err
+	}
+	layout, err := e.layout.Options()
+	if attaching {
+		e.layout.KeepProgramHeader(&layout)
+	}
+	o.Layout = &layout
+	return o, err
+}
+
+// Prefixes collects the values of --prefix-map.
+type Prefixes []description.Prefix
+
+// Register adds the flag to set.
+func (p *Prefixes) Register(set *pflag.FlagSet) {
+	set.Func("prefix-map", "respell a directory in source paths, as `OLD=NEW`; may be repeated, and the last match wins", func(value string) error {
+		old, replacement, found := strings.Cut(value, "=")
+		if !found || old == "" {
+			return errors.New("want OLD=NEW")
+		}
+		*p = append(*p, description.Prefix{Old: old, New: replacement})
+		return nil
+	})
+}
