@@ -42,7 +42,7 @@ type builder struct {
 	depth    int // of the entities being built
 	sources  map[string]declaredFunction
 	callees  map[callee]dwarfgen.Function
-	modules  map[string]*spirvModule // by path
+	modules  map[string]*spirvModule // by the key of their contents
 	err      error
 }
 

@@ -1,6 +1,7 @@
 package description
 
 import (
+	"cmp"
 	"crypto/md5"
 	"fmt"
 	"os"
@@ -30,6 +31,40 @@ func FilesIn(dir string) func(name string) ([]byte, error) {
 		}
 		return os.ReadFile(name)
 	}
+}
+
+// contents is a file's path, or the bytes themselves as an [inline].
+type contents struct {
+	path string
+	data hexBytes // not nil if inline
+	// key is equal for one file, or for equal inline bytes, and "" if none is given.
+	key string
+}
+
+func (c *contents) DecodeJSON(d *jsonin.Decoder) error {
+	if d.Peek() != jsonin.Object {
+		err := d.Decode(&c.path)
+		c.key = slashed(c.path)
+		return err
+	}
+	var in inline
+	err := d.Decode(&in)
+	c.data = in.Hex
+	c.key = "\x00" + string(c.data) // no path holds a NUL
+	return err
+}
+
+func (c contents) given() bool { return c.key != "" }
+
+// name is what messages call the contents.
+func (c contents) name() string { return cmp.Or(c.path, "the inline data") }
+
+// load returns the bytes that the value of key holds or names.
+func (b *builder) load(c contents, at jsonin.Place, key string) []byte {
+	if c.data != nil {
+		return c.data
+	}
+	return b.read(c.path, at, key)
 }
 
 // read returns the file that the value of key names. Kernels that name one file

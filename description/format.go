@@ -38,7 +38,7 @@ type module struct {
 	Globals         []global                  `json:"globals"`          // Variables outside any function.
 	Imports         []moduleImport            `json:"imports"`          // Using-declarations outside any function.
 	Attributes      []attribute               `json:"attributes"`       // Raw attributes of each unit.
-	SPIRV           string                    `json:"spirv"`            // The SPIR-V module of every kernel that names none.
+	SPIRV           contents                  `json:"spirv"`            // The SPIR-V module of every kernel that names none.
 	Specialization  []specialization          `json:"specialization"`   // Values for SPIR-V's specialization constants.
 	Bindings        []globalBinding           `json:"bindings"`         // Where the SPIR-V module's globals are, in all kernels.
 	Kernels         []kernel                  `json:"kernels,required"`
@@ -50,6 +50,11 @@ type sourceFile struct {
 	Text string   `json:"text"` // The source itself, to embed.
 	Path string   `json:"path"` // A file to embed in place of text, relative to the description.
 	MD5  hexBytes `json:"md5"`  // Worked out from the text by default.
+}
+
+// inline holds bytes in the description itself.
+type inline struct {
+	Hex hexBytes `json:"hex,required"` // The bytes, as pairs of hexadecimal digits.
 }
 
 // position is a place in the source.
@@ -105,15 +110,15 @@ type routine struct {
 type kernel struct {
 	routine
 	jsonin.Given
-	Code      string             `json:"code"`       // The file of machine code, relative to the description.
+	Code      contents           `json:"code"`       // The machine code.
 	Size      jsonin.Opt[uint32] `json:"size"`       // Where instructions end and padding begins.
 	Address   jsonin.Opt[uint64] `json:"address"`    // Where the kernel is loaded.
-	VISADebug string             `json:"visa_debug"` // Intel's .dbg stream, in place of index_map.
+	VISADebug contents           `json:"visa_debug"` // Intel's .dbg stream, in place of index_map.
 	Functions []routine          `json:"functions"`  // Subroutines and stack-call functions within the code.
 
 	DeviceFunction bool `json:"device_function"` // Other GPU code calls it, so a backtrace goes on through it.
 
-	SPIRV         string    `json:"spirv"`          // The module that supplies files, types, scopes and variables.
+	SPIRV         contents  `json:"spirv"`          // The module that supplies files, types, scopes and variables.
 	SPIRVFunction uint32    `json:"spirv_function"` // The id of its OpFunction; by default found by name.
 	Bindings      []binding `json:"bindings"`       // Where its result ids are.
 }

@@ -33,15 +33,15 @@ func (b *builder) addKernel(k *kernel) {
 }
 
 func (b *builder) code(k *kernel) []byte {
-	if k.Code == "" {
+	if !k.Code.given() {
 		if b.options.Attach == nil {
 			b.failf(k.Place, "", `missing key "code": only --attach can do without it`)
 		}
 		return nil
 	}
-	code := b.read(k.Code, k.Place, "code")
+	code := b.load(k.Code, k.Place, "code")
 	if len(code) == 0 {
-		b.failf(k.Place, "code", "%s is empty", k.Code)
+		b.failf(k.Place, "code", "%s is empty", k.Code.name())
 	}
 	return code
 }
@@ -58,15 +58,15 @@ func (b *builder) setUpKernel(k *kernel, out dwarfgen.Kernel) {
 	if k.Address.Set {
 		out.SetAddress(k.Address.Value)
 	}
-	if k.VISADebug == "" {
+	if !k.VISADebug.given() {
 		return
 	}
 	if k.IndexMap != nil {
 		b.failf(k.Place, "index_map", `a kernel has "index_map" or "visa_debug", not both`)
 	}
-	stream, err := visamap.Decode(b.read(k.VISADebug, k.Place, "visa_debug"))
+	stream, err := visamap.Decode(b.load(k.VISADebug, k.Place, "visa_debug"))
 	if err != nil {
-		b.fail(k.Place, "visa_debug", fmt.Errorf("%s: %w", k.VISADebug, err))
+		b.fail(k.Place, "visa_debug", fmt.Errorf("%s: %w", k.VISADebug.name(), err))
 		return
 	}
 	out.SetDebugStream(stream)

@@ -112,6 +112,8 @@ func (w *schemaWriter) of(t reflect.Type) object {
 		return object{"$ref": "#/$defs/" + name}
 	}
 	switch {
+	case t == reflect.TypeFor[contents]():
+		return anyOf(w.of(reflect.TypeFor[string]()), w.of(reflect.TypeFor[inline]()))
 	case t.Kind() == reflect.Bool:
 		return object{"type": "boolean"}
 	case t.Kind() == reflect.Pointer:

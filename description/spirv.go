@@ -17,7 +17,7 @@ import (
 type spirvModule struct {
 	*spirv.Importer
 	parsed  *spirv.Module
-	path    string
+	name    string
 	at      jsonin.Place // of the first object that names it
 	kernels []*kernel
 }
@@ -26,20 +26,20 @@ func (s *spirvModule) named(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", s.path, err)
+	return fmt.Errorf("%s: %w", s.name, err)
 }
 
 // parseSPIRV reads every module that the description names.
 func (b *builder) parseSPIRV() {
-	parse := func(path string, at jsonin.Place) {
-		if path == "" || b.modules[slashed(path)] != nil {
+	parse := func(c contents, at jsonin.Place) {
+		if !c.given() || b.modules[c.key] != nil {
 			return
 		}
-		s := &spirvModule{path: slashed(path), at: at}
+		s := &spirvModule{name: slashed(c.name()), at: at}
 		var err error
-		s.parsed, err = spirv.Parse(b.read(path, at, "spirv"))
+		s.parsed, err = spirv.Parse(b.load(c, at, "spirv"))
 		b.fail(at, "spirv", s.named(err))
-		b.modules[s.path] = s
+		b.modules[c.key] = s
 	}
 	parse(b.root.SPIRV, b.root.Place)
 	for i := range b.root.Kernels {
@@ -68,18 +68,19 @@ func (b *builder) importSPIRV() {
 	switch {
 	case len(root.Specialization) > 0 && len(b.modules) == 0:
 		b.failf(root.Place, "specialization", `there is no "spirv" module to specialize`)
-	case len(root.Bindings) > 0 && root.SPIRV == "":
+	case len(root.Bindings) > 0 && !root.SPIRV.given():
 		b.failf(root.Place, "bindings", `bindings here need "spirv" here`)
 	}
-	for _, path := range sortedKeys(b.modules) {
-		if s := b.modules[path]; b.err == nil {
+	for _, key := range sortedKeys(b.modules) {
+		if s := b.modules[key]; b.err == nil {
 			var err error
 			s.Importer, err = s.parsed.Import(b.m, options)
 			b.fail(s.at, "spirv", s.named(err))
 		}
 	}
+	top := b.modules[root.SPIRV.key]
 	for i := 0; i < len(root.Bindings) && b.err == nil; i++ {
-		b.bindGlobal(b.modules[slashed(root.SPIRV)], &root.Bindings[i])
+		b.bindGlobal(top, &root.Bindings[i])
 	}
 }
 
@@ -94,8 +95,8 @@ func (b *builder) bindGlobal(s *spirvModule, bound *globalBinding) {
 }
 
 func (b *builder) finishSPIRV() {
-	for _, path := range sortedKeys(b.modules) {
-		if s := b.modules[path]; b.err == nil {
+	for _, key := range sortedKeys(b.modules) {
+		if s := b.modules[key]; b.err == nil {
 			b.finishImport(s, s.at, "spirv")
 		}
 	}
@@ -143,7 +144,7 @@ func (b *builder) addSPIRVKernel(k *kernel, s *spirvModule) {
 		}
 	}
 	if k.Line.Set {
-		b.options.Warn(fmt.Errorf("kernel %q: its line is left out, since %s declares it", k.Name, s.path))
+		b.options.Warn(fmt.Errorf("kernel %q: its line is left out, since %s declares it", k.Name, s.name))
 	}
 	machineCode := b.code(k)
 	code := inlinedCode{Code: s.Kernel(k.Name, spirv.ID(k.SPIRVFunction), machineCode)}
@@ -215,7 +216,7 @@ func (c *inlinedCode) within(calls []uint32) *spirv.Code {
 
 // moduleOf returns the module that supplies a kernel's source, or nil.
 func (b *builder) moduleOf(k *kernel) *spirvModule {
-	s := b.modules[slashed(cmp.Or(k.SPIRV, b.root.SPIRV))]
+	s := b.modules[cmp.Or(k.SPIRV.key, b.root.SPIRV.key)]
 	for _, key := range [...]string{"spirv_function", "bindings"} {
 		if s == nil && k.Has(key) {
 			b.failf(k.Place, key, `%q needs a "spirv" module`, key)
