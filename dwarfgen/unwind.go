@@ -6,6 +6,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
 // Rule says how to find something of the caller's. Offsets count bytes from
@@ -37,27 +38,47 @@ func Clobbered(r target.Register) Rule { return newRule(arch.RuleClobbered, r, 0
 // ReturnAddressAt says that the return address is in memory at offset from the CFA.
 func ReturnAddressAt(offset int64) Rule { return newRule(arch.RuleReturnAt, 0, 0, offset) }
 
-// ReturnAddressIn says that the return address is in r; on AMD, in the pair from r.
+// ReturnAddressIn says that the return address is in r. On AMD and NVIDIA it is
+// in the pair from r, but an NVIDIA subroutine's is an offset from its kernel in r alone.
 func ReturnAddressIn(r target.Register) Rule { return newRule(arch.RuleReturnIn, 0, r, 0) }
 
 // Outermost says that there is no caller, which ends a backtrace. A GPU kernel
-// gets this rule without asking whenever call frames are written.
+// gets this rule without asking whenever call frames are written, unless it has a
+// return address: it is then taken for a [Module.DeviceFunction].
 func Outermost() Rule { return newRule(arch.RuleOutermost, 0, 0, 0) }
 
 // Unwind records rules that hold from offset until they are replaced. That is a
-// machine offset: the one after the instruction that changed the frame. An
-// x86-64 routine starts with the rules that a call instruction leaves; a GPU
-// subroutine starts with none.
+// machine offset: the one after the instruction that changed the frame.
+//
+// An x86-64 routine starts with the rules that a call instruction leaves. A GPU
+// function that is called must say where its return address is. Until it gives a
+// [CFA], that is the stack pointer: R1 on NVIDIA and s32 on AMD. On Intel it is 0.
 func (r Routine) Unwind(offset Offset, rules ...Rule) {
+	r.addRules(record.Rule{From: uint32(offset)}, rules)
+}
+
+// UnwindIndex is [Routine.Unwind] by virtual index, where next follows the virtual
+// instruction that changed the frame. The rules hold from the end of that
+// instruction's machine code, wherever the finalizer has put it.
+func (r Routine) UnwindIndex(next visamap.Index, rules ...Rule) {
+	r.addRules(record.Rule{From: uint32(next), ByIndex: true}, rules)
+}
+
+func (r Routine) addRules(recorded record.Rule, rules []Rule) {
 	if !r.hasCode() {
 		return
 	}
 	if slices.Contains(rules, Rule{}) {
-		r.m.failf(r.site().At(offset), ErrInvalid, "a call-frame rule is missing")
+		at := r.site()
+		if !recorded.ByIndex {
+			at = at.At(Offset(recorded.From))
+		}
+		r.m.failf(at, ErrInvalid, "a call-frame rule is missing")
 	}
 	f := r.m.recorded.FunctionOf(r.id())
 	for _, rule := range rules {
-		f.Rules = append(f.Rules, record.Rule{From: offset, Rule: rule.rule})
+		recorded.Rule = rule.rule
+		f.Rules = append(f.Rules, recorded)
 	}
 }
 

@@ -55,7 +55,7 @@ func TestIntelFrameAddressEqualsIGC2024(t *testing.T) {
 	for name, processorName := range map[string]string{"v17537_noopt_calls": "dg2", "v17537_inline_header": "tgllp"} {
 		m := withCallee(processor(target.Intel, processorName), 8, dwarfgen.CFA(target.GRF(127).Byte(12), 0), dwarfgen.ReturnAddressIn(target.GRF(127)))
 		programs := framePrograms(t, m)
-		assert.True(t, strings.HasPrefix(programs[0], "07 00"), "a kernel has no return address")
+		assert.True(t, strings.HasPrefix(programs[0], "0f 01 30 07 00"), "a kernel has a CFA and no return address")
 		// IGC 2024 keeps the return address in column 144; current IGC, like us, in 0.
 		cfa, _, found := strings.Cut(programs[1], " 09 00 8f 01")
 		require.True(t, found, programs[1])
@@ -97,5 +97,5 @@ func TestKernelsEndABacktraceUnlessThatDisplacesTheVendorsFrames(t *testing.T) {
 	}
 	assert.Equal(t, sectionData(t, zebin, ".debug_frame"), attach())
 	k.Unwind(0, dwarfgen.Outermost())
-	assert.Equal(t, []byte{0x07, 0x00}, attach()[40:42])
+	assert.Contains(t, spaced(attach()), "0f 01 30 07 00")
 }

@@ -261,6 +261,13 @@ func spill(perLane bool) placement {
 		} else {
 			b.inPrivate(*p, offset)
 		}
+		if b.vendor == target.NVIDIA { // slots count from R1
+			const stackPointer = 0x40
+			for lane := range b.lanes {
+				b.storeInLane("r", 1, lane, 0, littleEndian(stackPointer, 4))
+			}
+			offset -= stackPointer
+		}
 		if perLane {
 			return dwarfgen.PerLaneSpill(int64(offset))
 		}

@@ -40,7 +40,7 @@ var calledWaves = []calledWave{
 	{
 		"sm_90", target.NVIDIA, 32, target.R(16), target.R(17), target.R(4),
 		[]dwarfgen.Rule{dwarfgen.CFA(target.R(1), 16), dwarfgen.SavedAt(target.R(16), -16), dwarfgen.Preserved(target.R(17)), dwarfgen.ReturnAddressIn(target.R(20))},
-		`"r1": 4096, "r16": 1, "r17": 22, "r4": 3, "r20": "0x70000020", "r21": 0}, "memory": [{"space": "local", "address": 4096, "hex": "0b000000"}]`,
+		`"r1": 4096, "r16": 1, "r17": 22, "r4": 3, "r20": "0x20"}, "memory": [{"space": "local", "address": 4096, "hex": "0b000000"}]`,
 	},
 	{
 		"gfx90a", target.AMDGPU, 64, target.SGPR(34), target.SGPR(35), target.SGPR(4),
@@ -115,22 +115,21 @@ func TestSnapshotsUnwindOnEveryTarget(t *testing.T) {
 func TestStacksThatCannotBeFollowed(t *testing.T) {
 	nvidia := calledWaves[1]
 	for want, edit := range map[string][]string{
-		"register r21 is not known":     {`, "r21": 0`, ""},
-		"0x70005020 is in no code":      {"0x70000020", "0x70005020"},
-		"may have overwritten register": {"0x70000020", "0x700000a0"}, // the callee, again
+		"register r20 is not known": {`, "r20": "0x20"`, ""},
+		"0x70005020 is in no code":  {"0x20", "0x5020"},
 	} {
 		x := nvidia.explain(t, edit...)
 		assert.ErrorContains(t, x.Incomplete, want)
 		assert.Len(t, x.Lanes, 32)
 	}
 	nvidia.rules = append(slices.Clone(nvidia.rules), dwarfgen.CFA(target.R(1), 0), dwarfgen.Preserved(target.R(20)), dwarfgen.Preserved(target.R(21)))
-	assert.ErrorContains(t, nvidia.explain(t, "0x70000020", "0x700000a0").Incomplete, "leads back to the same frame")
+	assert.ErrorContains(t, nvidia.explain(t, "0x20", "0xa0").Incomplete, "leads back to the same frame")
 	nvidia.rules = append(nvidia.rules, dwarfgen.CFA(target.R(1), 16))
-	assert.ErrorIs(t, nvidia.explain(t, "0x70000020", "0x700000a0", `"r1":`, `"exec": 1, "r1":`).Incomplete, inspect.ErrLimit)
+	assert.ErrorIs(t, nvidia.explain(t, "0x20", "0xa0", `"r1":`, `"exec": 1, "r1":`).Incomplete, inspect.ErrLimit)
 }
 
 func TestLanesOfASnapshotThatReturnElsewhere(t *testing.T) {
-	x := calledWaves[1].explain(t, `"r20": "0x70000020"`, `"exec": 7, "r20": ["0x70000020", "0x70000030"]`)
+	x := calledWaves[1].explain(t, `"r20": "0x20"`, `"exec": 7, "r20": ["0x20", "0x30"]`)
 	assert.Equal(t, []int{0, 1, 2}, x.Lanes)
 	kept := x.Frames[1].Variables[1].Values
 	assert.Equal(t, "22", kept[0].Text)

@@ -131,8 +131,15 @@ func amdIndirect(e *arch.Expression, p *arch.Place, space arch.SpaceInfo, k *arc
 
 func appendAMDRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	switch r.Kind {
-	case arch.RuleOutermost:
-		b = op.AppendBlock(append(b, dw.CFADefCFAExpression), amdInSpace([]byte{dw.OpLit0}, amdWaveScratch))
+	case arch.RuleCalleeCFA:
+		const stackPointer = 32
+		// This fails if the processor is not known, and the frame then has no address of its own.
+		if cfa, err := appendAMDCFA(b, arch.Rule{Register: arch.NewRegister(arch.ClassSGPR, stackPointer)}, k); err == nil {
+			return cfa, nil
+		}
+		fallthrough
+	case arch.RuleKernelCFA:
+		return op.AppendBlock(append(b, dw.CFADefCFAExpression), amdInSpace([]byte{dw.OpLit0}, amdWaveScratch)), nil
 	case arch.RuleCFA:
 		return appendAMDCFA(b, r, k)
 	case arch.RuleReturnIn:

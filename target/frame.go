@@ -12,8 +12,14 @@ import (
 // appendPlainRule writes a call-frame rule with standard instructions alone.
 func appendPlainRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	frames := &k.Spec.Dialect.Frames
+	if r.Kind == arch.RuleKernelCFA || r.Kind == arch.RuleCalleeCFA {
+		if frames.Initial != nil {
+			return b, nil // the CIE has the rule
+		}
+		return append(b, dw.CFADefCFAExpression, 1, dw.OpLit0), nil // as IGC does where there is no stack
+	}
 	column := frames.ReturnColumn
-	if r.Kind != arch.RuleReturnAt && r.Kind != arch.RuleReturnIn && r.Kind != arch.RuleOutermost {
+	if !r.IsReturn() && r.Kind != arch.RuleOutermost {
 		var err error
 		if column, err = wholeRegister(k, r.Register); err != nil {
 			return b, err

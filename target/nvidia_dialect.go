@@ -20,11 +20,7 @@ var nvidiaDialect = arch.Dialect{
 	HasFrameBase:    true,
 	FrameSpace:      arch.SpacePrivate,
 	Locate:          locateNVIDIA,
-	// The factors and the return column are nvcc's.
-	Frames: arch.Frames{
-		Version: 3, CodeAlignment: 4, DataAlignment: -4, ReturnColumn: math.MaxUint32,
-		KernelsAreOutermost: true, Append: appendNVIDIARule,
-	},
+	Frames:          nvidiaFrames,
 }
 
 func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
@@ -34,10 +30,10 @@ func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if p.Kind == arch.PlaceRegister {
 		return appendRegisters(e, p, k)
 	}
-	space := p.Space
 	if p.Kind == arch.PlaceSpill {
-		space = arch.SpacePrivate
+		p = &arch.Place{Kind: arch.PlaceIndirect, Space: arch.SpacePrivate, Register: nvidiaStackPointer, Offset: p.Offset}
 	}
+	space := p.Space
 	if _, err := enterSpace(e, k, space); err != nil {
 		return err
 	}
@@ -61,13 +57,4 @@ func nvidiaPointer(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	return appendPointer(e, p, k, k.AddressSize, func(s share) {
 		e.Bytes = append(op.AppendConstant(op.AppendBaseRegister(e.Bytes, s.number, 0), math.MaxUint32), dw.OpAnd)
 	})
-}
-
-func appendNVIDIARule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
-	if r.Kind != arch.RuleReturnIn {
-		return appendPlainRule(b, r, k)
-	}
-	var e arch.Expression
-	err := nvidiaPointer(&e, &arch.Place{Register: r.Other}, k)
-	return appendReturnExpression(b, dw.CFAValExpression, e.Bytes, k), err
 }

@@ -94,6 +94,10 @@ const (
 	RuleReturnAt
 	RuleReturnIn
 	RuleOutermost
+	// These two stand in for a CFA rule until the compiler gives one, since
+	// debuggers abort on a row that has none.
+	RuleKernelCFA
+	RuleCalleeCFA
 )
 
 // Rule is a call-frame rule.
@@ -101,6 +105,25 @@ type Rule struct {
 	Kind            RuleKind
 	Register, Other Register
 	Offset          int64
+	// Link is where the rule's function got its return address, if the dialect has a LinkCIE.
+	Link Link
+}
+
+// IsReturn reports whether r says where the return address is.
+func (r Rule) IsReturn() bool { return r.Kind == RuleReturnAt || r.Kind == RuleReturnIn }
+
+// Link is the register in which a call leaves the return address.
+type Link struct {
+	Register     Register // 0 if the function does not say that it returns
+	IsSubroutine bool     // the function lies within its caller's symbol
+}
+
+// CIE is what differs between common information entries.
+type CIE struct {
+	ReturnColumn uint32
+	Initial      []byte // the rules on entry to the function
+	// StartAt, unless 0, is the offset in Initial of room for the kernel's address.
+	StartAt int
 }
 
 // Frames says how .debug_frame is written.
@@ -115,6 +138,10 @@ type Frames struct {
 	// Always asks for call frames even if the compiler gave no rule, because
 	// the debugger needs to be told where a backtrace ends.
 	Always bool
+	// LinkCIE is set where the debugger wants a CIE that names the function's link
+	// register. That is LinkRegister, unless the function's first rule names another.
+	LinkCIE      func(link Link, k *Kernel) (CIE, error)
+	LinkRegister Register
 	// Append appends the instructions for a rule.
 	Append func(b []byte, r Rule, k *Kernel) ([]byte, error)
 }

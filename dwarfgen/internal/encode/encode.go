@@ -24,6 +24,7 @@ type Encoder struct {
 	abstractOffsets []uint32 // by AbstractID
 	// Whether any kernel so far has the flag of that name.
 	hasRules, lacksRules bool
+	cieOffsets           map[*resolve.CIE]int // in .debug_frame
 
 	// Of the current unit and kernel.
 	unit                      *resolve.Unit
@@ -41,6 +42,7 @@ func (e *Encoder) Begin(m *record.Module, module *resolve.Module, report *record
 	e.declOffsets = record.Zeroed(e.declOffsets, len(module.Decls))
 	e.abstractOffsets = record.Zeroed(e.abstractOffsets, len(module.Abstracts))
 	e.hasRules, e.lacksRules = false, false
+	clear(e.cieOffsets)
 	e.reserve()
 }
 

@@ -14,17 +14,15 @@ func (e *Encoder) wantsFrames() bool {
 	return e.hasRules || e.m.Spec.Dialect.Frames.Always && !e.module.Attaching && !e.lacksRules
 }
 
-// writeFrames writes an FDE for each of a kernel's frames. All share the CIE at offset 0.
+// writeFrames writes an FDE for each of a kernel's frames.
 func (e *Encoder) writeFrames(k *resolve.Kernel) {
 	e.hasRules = e.hasRules || k.HasRules
 	e.lacksRules = e.lacksRules || k.LacksRules
 	s := &e.out.all[frameSection]
 	for _, frame := range k.Frames {
-		if s.size() == 0 {
-			e.writeCIE(s)
-		}
+		cie := e.cieOffset(s, frame.CIE)
 		start, at := s.beginLength(), k.Start.Plus(frame.From)
-		s.offset(frameSection, 0)
+		s.offset(frameSection, cie)
 		s.address(at)
 		s.distance(at, k.Start.Plus(frame.To))
 		for _, rule := range frame.Rules {
@@ -39,9 +37,26 @@ func (e *Encoder) writeFrames(k *resolve.Kernel) {
 	}
 }
 
-func (e *Encoder) writeCIE(s *section) {
+// cieOffset writes a CIE on its first use.
+func (e *Encoder) cieOffset(s *section, cie *resolve.CIE) int {
+	offset, written := e.cieOffsets[cie]
+	if !written {
+		if e.cieOffsets == nil {
+			e.cieOffsets = map[*resolve.CIE]int{}
+		}
+		offset = s.size()
+		e.cieOffsets[cie] = offset
+		e.writeCIE(s, cie)
+	}
+	return offset
+}
+
+func (e *Encoder) writeCIE(s *section, cie *resolve.CIE) {
 	const cieID = math.MaxUint32
 	frames := &e.m.Spec.Dialect.Frames
+	if cie == nil {
+		cie = &resolve.CIE{ReturnColumn: frames.ReturnColumn, Initial: resolve.Location{Expression: frames.Initial}}
+	}
 	start := s.beginLength()
 	s.uint32(cieID)
 	s.uint8(frames.Version)
@@ -51,8 +66,8 @@ func (e *Encoder) writeCIE(s *section) {
 	}
 	s.uleb(uint64(frames.CodeAlignment))
 	s.sleb(frames.DataAlignment)
-	s.uleb(uint64(frames.ReturnColumn))
-	s.bytes(frames.Initial...)
+	s.uleb(uint64(cie.ReturnColumn))
+	s.expression(&cie.Initial)
 	s.align(dw.CFANop)
 	s.endLength(start)
 }

@@ -127,10 +127,11 @@ type Function struct {
 	Virtual   *Virtual // nil unless it records by virtual index
 }
 
-// Rule is a call-frame rule and the offset from which it holds.
+// Rule is a call-frame rule and the place from which it holds.
 type Rule struct {
-	From Offset
-	Rule arch.Rule
+	From    uint32
+	ByIndex bool // From is a virtual index, and not an Offset
+	Rule    arch.Rule
 }
 
 // Virtual is what a routine records of its virtual instructions.

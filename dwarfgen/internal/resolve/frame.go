@@ -2,40 +2,134 @@ package resolve
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
-// outermost ends a backtrace at a kernel.
-var outermost = record.Rule{Rule: arch.Rule{Kind: arch.RuleOutermost}}
+// placedRule is a call-frame rule and the offset from which it holds.
+type placedRule struct {
+	arch.Rule
+	from record.Offset
+}
 
 // addFrames gives each range of a routine its call-frame information.
 func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
-	k := &r.kernel
-	from, to := ranges[0].From, ranges[len(ranges)-1].To
-	for _, rule := range f.Rules {
-		// A rule at the very end is what an emitter leaves after a final return.
-		if rule.From < from || rule.From > to {
-			r.Failf(f.Site().At(rule.From), record.OutOfRange, "the call-frame rule is outside the function's code, [%#x, %#x)", from, to)
-		}
-	}
-	launched := f.IsKernel && !r.m.Kernels.At(f.Kernel).IsDeviceFunction
+	k, frames := &r.kernel, &r.m.Spec.Dialect.Frames
+	code := Range{ranges[0].From, ranges[len(ranges)-1].To}
+	r.placeRules(f, code)
+	returns := slices.IndexFunc(r.rules, placedRule.IsReturn)
+	launched := f.IsKernel && !r.m.Kernels.At(f.Kernel).IsDeviceFunction && returns < 0
 	k.HasRules = k.HasRules || len(f.Rules) > 0
 	k.LacksRules = k.LacksRules || len(f.Rules) == 0 && !launched
 
-	r.rules = r.rules[:0]
-	if launched && r.m.Spec.Dialect.Frames.KernelsAreOutermost && !slices.Contains(f.Rules, outermost) {
-		r.rules = append(r.rules, outermost)
-	}
-	r.rules = append(r.rules, f.Rules...)
-	if len(r.rules) == 0 || r.m.LinesOnly {
+	// A binary's own entry says more than ours, unless its debugger needs to be told where to stop.
+	outermost := launched && frames.KernelsAreOutermost && (len(f.Rules) > 0 || frames.Always || !r.module.Attaching)
+	if len(f.Rules) == 0 && !outermost || r.m.LinesOnly || r.Failed() {
 		return
 	}
-	slices.SortStableFunc(r.rules, func(a, b record.Rule) int { return cmp.Compare(a.From, b.From) })
+	var cie *CIE
+	if returns >= 0 && frames.LinkCIE != nil {
+		cie = r.linkCIE(f, r.rules[returns], code)
+	}
+	r.addImplicitRules(f, code, outermost)
 	for _, code := range ranges {
-		k.Frames = append(k.Frames, Frame{code, r.rulesOver(f, code)})
+		k.Frames = append(k.Frames, Frame{code, r.rulesOver(f, code), cie})
+	}
+}
+
+// placeRules fills r.rules with those of a routine, by rising offset.
+func (r *Resolver) placeRules(f *record.Function, code Range) {
+	r.rules = r.rules[:0]
+	for _, rule := range f.Rules {
+		from := record.Offset(rule.From)
+		if rule.ByIndex {
+			from = r.offsetOfRule(f, visamap.Index(rule.From), code)
+		}
+		// A rule at the very end is what an emitter leaves after a final return.
+		if from < code.From || from > code.To {
+			r.Failf(f.Site().At(from), record.OutOfRange, "the call-frame rule is outside the function's code, [%#x, %#x)", code.From, code.To)
+		}
+		r.rules = append(r.rules, placedRule{rule.Rule, from})
+	}
+	slices.SortStableFunc(r.rules, func(a, b placedRule) int { return cmp.Compare(a.from, b.from) })
+}
+
+// offsetOfRule returns where the code of the virtual instruction before next ends.
+func (r *Resolver) offsetOfRule(f *record.Function, next visamap.Index, code Range) record.Offset {
+	virtual := r.sequencer.virtual[r.m.Scopes.At(f.Scope).Function]
+	if virtual == nil {
+		r.Failf(f.Site(), record.Invalid, "a call-frame rule is at a virtual index, but the function has no index map or debug stream")
+		return code.From
+	}
+	previous := max(next, 1) - 1
+	before := virtual.Ranges(visamap.Span{First: previous, End: next})
+	if len(before) == 0 { // it has no code, so the rule follows all that came earlier
+		before = virtual.Ranges(visamap.Span{End: next})
+	}
+	if len(before) == 0 {
+		return code.From
+	}
+	from := min(max(before[len(before)-1].To, code.From), code.To)
+	if from == code.To && len(virtual.Ranges(visamap.Span{First: previous, End: math.MaxUint32})) == 0 {
+		r.Warnf(f.Site(), record.OutOfRange, "the call-frame rule at index %d is past the function's code, so it is left out", next)
+	}
+	return from
+}
+
+// linkCIE returns the CIE for a routine with the given first rule for its return
+// address, and tells all its rules of the link register.
+func (r *Resolver) linkCIE(f *record.Function, first placedRule, code Range) *CIE {
+	frames := &r.m.Spec.Dialect.Frames
+	link := arch.Link{Register: frames.LinkRegister, IsSubroutine: !f.IsKernel}
+	if first.Kind == arch.RuleReturnIn && (first.from == code.From || link.IsSubroutine) {
+		link.Register = first.Other
+	}
+	for i := range r.rules {
+		r.rules[i].Link = link
+	}
+	own, err := frames.LinkCIE(link, &r.locator.target)
+	if err != nil {
+		r.Failf(f.Site().At(first.from), record.Unsupported, "call-frame rule: %w", err)
+	}
+	cie := &CIE{own.ReturnColumn, Location{Expression: own.Initial}}
+	if own.StartAt != 0 {
+		cie.Initial.Addresses = []AddressOperand{{own.StartAt, r.kernel.Start}}
+	}
+	return cie
+}
+
+// addImplicitRules puts first the rules that a routine gets without asking, and
+// warns of those that it lacks and nothing can stand in for.
+func (r *Resolver) addImplicitRules(f *record.Function, code Range, outermost bool) {
+	firstOf := func(kinds ...arch.RuleKind) record.Offset {
+		if i := slices.IndexFunc(r.rules, func(rule placedRule) bool { return slices.Contains(kinds, rule.Kind) }); i >= 0 {
+			return r.rules[i].from
+		}
+		return code.To
+	}
+	cfa, saved := firstOf(arch.RuleCFA), firstOf(arch.RuleSavedAt, arch.RuleReturnAt)
+	if saved < cfa && r.m.Spec.Evaluation.Calls.StackPointer == "" {
+		r.Warnf(f.Site().At(saved), record.Invalid, "a call-frame rule counts from the CFA, which no rule has given yet")
+	}
+	if !outermost && r.m.Spec.Dialect.Frames.KernelsAreOutermost && firstOf(arch.RuleReturnAt, arch.RuleReturnIn, arch.RuleOutermost) == code.To {
+		r.Warnf(f.Site(), record.Invalid, "no call-frame rule says where the return address is, so a backtrace ends here")
+	}
+	implicit := func(kind arch.RuleKind) {
+		r.rules = slices.Insert(r.rules, 0, placedRule{arch.Rule{Kind: kind}, code.From})
+	}
+	if outermost && firstOf(arch.RuleOutermost) != code.From {
+		implicit(arch.RuleOutermost)
+	}
+	switch {
+	case cfa == code.From:
+	case firstOf(arch.RuleOutermost) == code.From:
+		implicit(arch.RuleKernelCFA)
+	default:
+		implicit(arch.RuleCalleeCFA)
 	}
 }
 
@@ -45,16 +139,16 @@ func (r *Resolver) rulesOver(f *record.Function, code Range) []Rule {
 	frames, memory := &r.m.Spec.Dialect.Frames, &r.kernelMemory
 	first := len(memory.rules)
 	for _, rule := range r.rules {
-		if rule.From >= code.To {
+		if rule.from >= code.To {
 			break
 		}
-		from := max(rule.From, code.From)
+		from := max(rule.from, code.From)
 		if uint32(from-code.From)%frames.CodeAlignment != 0 {
-			r.Failf(f.Site().At(rule.From), record.Invalid, "a call-frame rule must be at a multiple of %d", frames.CodeAlignment)
+			r.Failf(f.Site().At(rule.from), record.Invalid, "a call-frame rule must be at a multiple of %d", frames.CodeAlignment)
 		}
 		bytes, err := frames.Append(memory.bytes, rule.Rule, &r.locator.target)
 		if err != nil {
-			r.Failf(f.Site().At(rule.From), record.Unsupported, "call-frame rule: %w", err)
+			r.Failf(f.Site().At(rule.from), record.Unsupported, "call-frame rule: %w", err)
 			return nil
 		}
 		memory.rules = append(memory.rules, Rule{from, bytes[len(memory.bytes):]})

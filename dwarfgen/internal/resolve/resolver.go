@@ -26,7 +26,7 @@ type Resolver struct {
 
 	scopes     []Scope // a stack of those whose parent is not finished
 	parameters []record.VariableID
-	rules      []record.Rule
+	rules      []placedRule
 }
 
 // memory holds the many short slices of a resolved value. They are cut from the

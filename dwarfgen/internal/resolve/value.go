@@ -160,6 +160,13 @@ type AddressOperand struct {
 type Frame struct {
 	Range
 	Rules []Rule // rising, and within the range
+	CIE   *CIE   // nil for the target's usual one
+}
+
+// CIE is what a routine needs of a common information entry of its own.
+type CIE struct {
+	ReturnColumn uint32
+	Initial      Location // its Expression is call-frame instructions
 }
 
 // Rule is call-frame instructions that take effect at an offset.
