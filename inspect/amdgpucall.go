@@ -20,8 +20,11 @@ import (
 // SGPRs of the calling convention.
 const (
 	amdReturnLow    = 30 // and the high word in the next
+	amdStackPointer = 32
 	amdFramePointer = 33
 )
+
+func isAMDReturn(sgpr uint32) bool { return sgpr == amdReturnLow || sgpr == amdReturnLow+1 }
 
 // amdOpcodes are a generation's instruction words, with no operands.
 type amdOpcodes struct{ move, call, jump, readLane, writeLane uint32 }
@@ -93,22 +96,11 @@ func (o amdOpcodes) follow(code []byte, end int, sgpr uint32) (now amdSlot, know
 			now = to
 		case word&^0xff == o.jump: // what follows a return is part of the body again
 			now = home
-		case now == own && sgpr != amdFramePointer && o.isCall(word), !now.isLane && word&^vgprField == moveToVGPR|now.number:
+		case now == own && isAMDReturn(sgpr) && o.isCall(word), !now.isLane && word&^vgprField == moveToVGPR|now.number:
 			return now, false
 		}
 	}
 	return now, true
-}
-
-// spills reports whether a function saves a slot's register in order to use it.
-func (o amdOpcodes) spills(code []byte, s amdSlot) bool {
-	for at := 0; at < len(code); at += wordBytes {
-		to, from, isCopy := o.copied(code[at:])
-		if isCopy && to.isLane && (from == s || s.isLane && to.number == s.number) {
-			return true
-		}
-	}
-	return false
 }
 
 // isBareAMD reports whether a function's rules are those that clang leaves empty.
@@ -128,32 +120,42 @@ func (e *evaluator) functionCode() (code []byte, offset int) {
 
 // amdAtEntry returns the value that an SGPR had when the function was entered.
 func (e *evaluator) amdAtEntry(sgpr uint32) (uint64, error) {
-	opcodes := amdOpcodesOf(e.target.Processor())
 	code, offset := e.functionCode()
-	slot, known := opcodes.follow(code, offset, sgpr)
+	slot, known := amdOpcodesOf(e.target.Processor()).follow(code, offset, sgpr)
 	// A function that never returns makes its calls without saving the return address.
-	overwritten := e.isCaller && sgpr != amdFramePointer && !slot.isLane
-	if !known || overwritten || code == nil {
+	overwritten := e.isCaller && isAMDReturn(sgpr) && !slot.isLane
+	if !known || overwritten || code == nil || sgpr == amdStackPointer {
 		return 0, fmt.Errorf(".debug_frame does not say where s%d is saved, and the code does not show it", sgpr)
 	}
-	// The function counts on its callees to give that register back. One that
-	// uses it meanwhile has the old value somewhere in its own frame.
-	for inner := e; inner.isCaller; inner = inner.callee {
-		if inner.callee == nil {
-			return 0, fmt.Errorf("a callee may have overwritten register %s", slot.register())
-		}
-		if slot == (amdSlot{number: amdFramePointer}) {
-			return inner.callee.amdAtEntry(amdFramePointer)
-		}
-		if code, _ := inner.callee.functionCode(); code == nil || opcodes.spills(code, slot) {
-			return 0, fmt.Errorf(".debug_frame does not say where a callee saved register %s", slot.register())
-		}
+	return e.amdRead(slot)
+}
+
+// amdRead returns what a slot holds in the evaluator's own call. A caller counts
+// on its callee to give that back.
+func (e *evaluator) amdRead(slot amdSlot) (value uint64, err error) {
+	if value, known := e.amdSlots[slot]; known {
+		return value, nil
 	}
 	var word [wordBytes]byte
-	if !e.State.ReadRegister(slot.register(), wordBytes*int(slot.lane), word[:]) {
-		return 0, fmt.Errorf("register %s is not known", slot.register())
+	switch {
+	case e.isCaller && e.callee == nil:
+		err = fmt.Errorf("a callee may have overwritten register %s", slot.register())
+	case e.isCaller && slot.isLane:
+		value, err = e.callee.amdLaneAtEntry(slot)
+	case e.isCaller:
+		value, err = e.callee.amdAtEntry(slot.number)
+	case e.State.ReadRegister(slot.register(), wordBytes*int(slot.lane), word[:]):
+		value = cursor.Uint(word[:])
+	default:
+		err = fmt.Errorf("register %s is not known", slot.register())
 	}
-	return cursor.Uint(word[:]), nil
+	if err == nil {
+		if e.amdSlots == nil {
+			e.amdSlots = map[amdSlot]uint64{}
+		}
+		e.amdSlots[slot] = value
+	}
+	return value, err
 }
 
 // amdReturnAddress accepts only an address that follows a call.
@@ -169,4 +171,11 @@ func (e *evaluator) amdReturnAddress() (uint64, error) {
 		return 0, errors.New(".debug_frame does not say where the return address is, and its usual place holds none")
 	}
 	return address, nil
+}
+
+// amdRepeats is [evaluator.repeats] for frames that have only a frame pointer to tell them apart.
+func (e *evaluator) amdRepeats(callee *evaluator) bool {
+	own, err := e.amdRead(amdSlot{number: amdFramePointer})
+	other, _ := callee.amdRead(amdSlot{number: amdFramePointer})
+	return err == nil && own == other
 }

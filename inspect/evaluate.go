@@ -102,6 +102,7 @@ type evaluator struct {
 	frameGone  func() bool
 	rules      func() (*eval.Frame, error) // of .debug_frame
 	cfas       map[int]laneCFA
+	amdSlots   map[amdSlot]uint64 // kept like cfas, and for the same reason
 
 	// A caller's registers are found through its callee, and are not known if
 	// that is nil. Only some lanes may be in the call; nil means all.

@@ -257,6 +257,9 @@ func (e *evaluator) repeats(callee *evaluator) bool {
 	if callee == nil || e.pc() != callee.pc() {
 		return false
 	}
+	if rules, err := e.rules(); err == nil && e.isBareAMD(rules) {
+		return e.amdRepeats(callee)
+	}
 	lane := 0
 	if len(e.lanes) > 0 {
 		lane = e.lanes[0]

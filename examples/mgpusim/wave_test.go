@@ -72,5 +72,5 @@ func TestAWaveStaysAtABadAccess(t *testing.T) {
 	assert.Equal(t, target.CauseMemoryViolation, waves[0].Stopped().Causes)
 	stacks, err := waves[0].Stopped().Stacks(0)
 	require.NoError(t, err)
-	assert.EqualValues(t, 16, stacks[0].Frames[0].Line)
+	assert.EqualValues(t, 22, stacks[0].Frames[0].Line)
 }

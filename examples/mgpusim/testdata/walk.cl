@@ -4,9 +4,15 @@ __attribute__((noinline)) int leaf(int x, int y) {
   return product + 1;
 }
 
+// Without interprocedural allocation, this keeps values where walk keeps its return address.
+__attribute__((noinline)) int busy(int x) {
+  int a = x + 1, b = x + 2;
+  return leaf(a, 3) + leaf(b, 5) - 2 * a - 4 * b - 4;
+}
+
 __attribute__((noinline)) int walk(int depth, int x) {
   if (depth == 0)
-    return leaf(x, 3) - x;
+    return busy(x);
   int below = walk(depth - 1, x + depth);
   return below * 2 + x;
 }
