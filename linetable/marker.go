@@ -9,15 +9,15 @@ import (
 
 // Policy decides which rows are statements: where a debugger stops on a step
 // and plants a breakpoint. Under every policy the prologue ends at the first
-// row of each function and of each inlined call, the entry row aside.
+// row of each function and of each inlined call that has a line, the entry row aside.
 type Policy uint8
 
 // The policies.
 const (
 	// FirstVisit marks the first row of each line in each function or inlined
 	// call, and a row that returns from inlined code to the line of the call.
-	// It is the rule of Intel's compiler, and like it counts line 0 as a line
-	// and does not tell files apart.
+	// It is the rule of Intel's compiler, and like it counts line 0 as a line.
+	// Unlike it, it tells the lines of two files apart.
 	FirstVisit Policy = iota
 	// FirstVisitStrict is FirstVisit without the return from inlined code, as
 	// in Intel's compiler of 2022.
@@ -85,6 +85,7 @@ type prologue struct {
 
 type visit struct {
 	instance ScopeID
+	file     FileNumber
 	line     uint32
 }
 
@@ -102,7 +103,7 @@ func (s *visitSet) reset(rows int) {
 // add reports whether v is new.
 func (s visitSet) add(v visit) bool {
 	v.instance++ // the zero visit marks a free slot
-	for i := (uint64(v.instance)<<32 | uint64(v.line)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
+	for i := (uint64(v.instance)<<32 ^ uint64(v.file)<<20 ^ uint64(v.line)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
 		switch slot := &s[i&uint64(len(s)-1)]; *slot {
 		case v:
 			return false
@@ -165,11 +166,11 @@ func (m *Marker) startRound(scopes int) {
 
 // markPrologue ends the instance's prologue at r if r is its first candidate,
 // and takes that back when the caller's own end turns up.
-func (m *Marker) markPrologue(r *Row, instance ScopeID, candidate bool) {
+func (m *Marker) markPrologue(r *Row, instance ScopeID) {
 	p := &m.prologues[instance]
 	switch {
 	case r.Role&KeepPrologueEnd == 0:
-		if r.PrologueEnd = candidate && p.round != m.round && r.Role&Entry == 0; r.PrologueEnd {
+		if r.PrologueEnd = r.Line != 0 && p.round != m.round && r.Role&Entry == 0; r.PrologueEnd {
 			*p = prologue{m.round, r}
 		}
 	case r.PrologueEnd:
@@ -193,7 +194,7 @@ func (m *Marker) markEveryLine(rows []Row, scopes []Scope) int {
 		if r.Role&KeepIsStmt == 0 {
 			r.IsStmt = r.Line != 0 && (here != last || instance != lastInstance)
 		}
-		m.markPrologue(r, instance, r.Line != 0)
+		m.markPrologue(r, instance)
 		if m.prologues[instance].round == m.round {
 			i += markRun(rows[i:])
 		}
@@ -229,12 +230,12 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
 			return i
 		}
 		r := &rows[i]
-		m.markPrologue(r, scopes[r.Scope].Instance, true)
+		m.markPrologue(r, scopes[r.Scope].Instance)
 		isStmt := true
 		if r.Role&Entry != 0 {
 			lastCallLine = 0
 		} else {
-			here := visit{scopes[r.Scope].Instance, r.Line}
+			here := visit{scopes[r.Scope].Instance, r.File, r.Line}
 			isStmt = m.visited.add(here) || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last.instance, r, scopes)
 			last, lastCallLine = here, scopes[here.instance].CallLine
 		}

@@ -26,8 +26,8 @@ func flags(t *testing.T, p Policy, rows ...Row) string {
 
 func TestPolicies(t *testing.T) {
 	for policy, want := range map[Policy]string{
-		FirstVisit:       "S SP - SP S SP S - S - - S",
-		FirstVisitStrict: "S SP - SP - SP S - S - - S",
+		FirstVisit:       "S SP - SP S SP S - S - S S",
+		FirstVisitStrict: "S SP - SP - SP S - S - S S",
 		EveryLine:        "S SP - SP S SP S S - S S S",
 	} {
 		assert.Equal(t, want, flags(t, policy,
@@ -84,4 +84,10 @@ func TestPolicyNames(t *testing.T) {
 	}
 	_, err := ParsePolicy("all")
 	assert.ErrorContains(t, err, "first-visit, first-visit-strict, every-line")
+}
+
+func TestGeneratedCodeDoesNotEndThePrologue(t *testing.T) {
+	for _, policy := range []Policy{FirstVisit, FirstVisitStrict} {
+		assert.Equal(t, "S SP S", flags(t, policy, Row{Line: 0}, Row{Line: 15}, Row{Line: 16}), policy)
+	}
 }
