@@ -166,6 +166,10 @@ func (t *Table) appendFiles5(b []byte, dirs directories) []byte {
 		allMD5 = allMD5 && f.MD5 != [16]byte{}
 		anySource = anySource || f.Source != ""
 	}
+	sourceForm := dw.FormString
+	if t.sourceOffset != nil {
+		sourceForm = dw.FormLineStrp
+	}
 	count := len(b)
 	b = append(b, 2, dw.LNCTPath, byte(dw.FormString), dw.LNCTDirectoryIndex, byte(dw.FormUdata))
 	if allMD5 {
@@ -173,7 +177,7 @@ func (t *Table) appendFiles5(b []byte, dirs directories) []byte {
 		b[count]++
 	}
 	if anySource {
-		b = append(leb.AppendUnsigned(b, dw.LNCTLLVMSource), byte(dw.FormString))
+		b = append(leb.AppendUnsigned(b, dw.LNCTLLVMSource), byte(sourceForm))
 		b[count]++
 	}
 	b = leb.AppendUnsigned(b, uint64(len(t.files)))
@@ -182,8 +186,13 @@ func (t *Table) appendFiles5(b []byte, dirs directories) []byte {
 		if allMD5 {
 			b = append(b, f.MD5[:]...)
 		}
-		if anySource {
+		switch {
+		case !anySource:
+		case sourceForm == dw.FormString:
 			b = appendString(b, f.Source)
+		default:
+			t.sourceFields = append(t.sourceFields, len(b))
+			b = binary.LittleEndian.AppendUint32(b, t.sourceOffset(f))
 		}
 	}
 	return b

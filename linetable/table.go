@@ -43,7 +43,10 @@ type Table struct {
 	// headerSize is how much of data an earlier Encode filled with a header.
 	headerSize int
 	addresses  []int
-	err        error
+	// sourceOffset is nil where sources lie in the table itself.
+	sourceOffset func(File) uint32
+	sourceFields []int
+	err          error
 }
 
 // New returns an empty table.
@@ -134,6 +137,19 @@ func (t *Table) failMisaligned(at Offset) {
 	t.failf("offset %#x: %w: no multiple of the minimum instruction length, %d", at, ErrInvalid, 1<<t.shift)
 }
 
+// ShareSources leaves the files' text out of the table, so that several tables
+// can refer to one copy. Encode calls offset to learn where a file's Source,
+// which may be empty, lies in .debug_line_str. It lasts until [Table.Reset].
+func (t *Table) ShareSources(offset func(File) uint32) {
+	if t.usable() {
+		t.sourceOffset = offset
+	}
+}
+
+// SourceFields returns the places of those 4-byte offsets in the table that
+// Encode returned last. A file that will be linked must relocate them.
+func (t *Table) SourceFields() []int { return t.sourceFields }
+
 // Encode returns the table, and for each sequence the place in it of the
 // address field, which a relocatable file must relocate. Both are valid until
 // the table is next changed.
@@ -144,6 +160,7 @@ func (t *Table) Encode() (data []byte, addressFields []int, err error) {
 	if t.err != nil {
 		return nil, nil, t.err
 	}
+	t.sourceFields = t.sourceFields[:0]
 	t.header = t.appendHeader(t.header[:0])
 	t.data = slices.Replace(t.data, 0, t.headerSize, t.header...)
 	for i := range t.addresses {

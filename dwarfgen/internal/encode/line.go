@@ -12,6 +12,7 @@ type lineWriter struct {
 	files      resolve.Files
 	addedFiles int               // how many of files.Used the table has
 	starts     []resolve.Address // of its sequences
+	sources    map[string]uint32 // by file name: where its text is in .debug_line_str
 }
 
 func (e *Encoder) beginLines() {
@@ -19,10 +20,31 @@ func (e *Encoder) beginLines() {
 	l.table.Reset(linetable.Config{
 		Version: e.m.Version, AddressSize: e.module.AddressSize, MinInstructionLength: e.unit.Alignment, Directory: e.m.Directory,
 	})
+	if e.unit.FirstKernel == 1 {
+		clear(l.sources)
+	}
+	if len(e.module.Units) > 1 && e.m.Version >= 5 {
+		l.table.ShareSources(e.sourceOffset)
+	}
 	l.table.Grow(e.unit.MostRows)
 	l.files.Reset(e.m, e.unit)
 	l.addedFiles = 0
 	l.starts = l.starts[:0]
+}
+
+// sourceOffset stores a file's text once for all the units.
+func (e *Encoder) sourceOffset(f linetable.File) uint32 {
+	l, strings := &e.lines, &e.out.all[lineStringSection]
+	offset, stored := l.sources[f.Name]
+	if !stored {
+		if l.sources == nil {
+			l.sources = map[string]uint32{}
+		}
+		offset = uint32(strings.size())
+		l.sources[f.Name] = offset
+		strings.string(f.Source)
+	}
+	return offset
 }
 
 // file returns a stand-in for id 0, since a unit must name a file even if its module has none.
@@ -66,5 +88,5 @@ func (e *Encoder) endLines() {
 		e.Failf(record.Site{}, record.KindOf(err), "%w", err)
 		return
 	}
-	e.out.all[lineSection].lineTable(data, fields, e.lines.starts, len(e.module.Units) == 1)
+	e.out.all[lineSection].lineTable(data, e.lines.table.SourceFields(), fields, e.lines.starts, len(e.module.Units) == 1)
 }

@@ -26,12 +26,13 @@ const (
 	locationSection
 	arangeSection
 	frameSection
+	lineStringSection // only in DWARF 5
 	sectionCount
 )
 
 var (
 	sectionNames4 = [sectionCount]string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_ranges", ".debug_loc", ".debug_aranges", ".debug_frame"}
-	sectionNames5 = [sectionCount]string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_rnglists", ".debug_loclists", ".debug_aranges", ".debug_frame"}
+	sectionNames5 = [sectionCount]string{".debug_info", ".debug_abbrev", ".debug_line", ".debug_str", ".debug_rnglists", ".debug_loclists", ".debug_aranges", ".debug_frame", ".debug_line_str"}
 )
 
 // MaxSectionSize is where the lengths of 32-bit DWARF start to announce other
@@ -180,8 +181,12 @@ func (s *section) expression(l *resolve.Location) {
 
 // lineTable writes an encoded line table, whose address fields hold the offsets
 // of starts. If it is the only one, it is not copied.
-func (s *section) lineTable(data []byte, fields []int, starts []resolve.Address, isOnly bool) {
-	for i, field := range fields {
+func (s *section) lineTable(data []byte, sourceFields, addressFields []int, starts []resolve.Address, isOnly bool) {
+	for _, field := range sourceFields {
+		offset := binary.LittleEndian.Uint32(data[field:])
+		s.relocate(len(s.data)+field, offsetSize, elfpack.SectionOffset, uint32(lineStringSection), uint64(offset))
+	}
+	for i, field := range addressFields {
 		s.relocateAddress(len(s.data)+field, starts[i])
 	}
 	if isOnly {
