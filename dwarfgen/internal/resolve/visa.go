@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -26,11 +27,23 @@ func (l *locator) gatherWithoutVISA(b bounded) {
 	if named.IsPerLane() && named.Stride == 0 && !l.inferStride(&named, b.piece) {
 		return
 	}
-	for _, home := range l.homesOf(named) {
+	for _, home := range l.homesOf(named, l.extentOf(named, &b)) {
 		b.Range = Range{max(whole.From, home.From), min(whole.To, home.To)}
 		*slot = home.location
 		l.gatherWithoutVISA(b)
 	}
+}
+
+// extentOf returns how many bytes of the registers hold a vISA variable of b, in all its lanes.
+func (l *locator) extentOf(named record.Location, b *bounded) uint64 {
+	layout, lanes := l.layout.OfPiece(b.piece), uint64(max(l.target.Lanes, 1))
+	if !named.IsPerLane() || layout.Element == 0 {
+		return layout.Used
+	}
+	if b.high.Kind != record.Nowhere {
+		lanes /= 2
+	}
+	return layout.Used / layout.Element * max(layout.Element, uint64(named.Stride)) * lanes
 }
 
 // inferStride packs a vISA variable's elements, as the finalizer does, and
@@ -48,7 +61,8 @@ func (l *locator) inferStride(named *record.Location, piece record.Piece) bool {
 }
 
 // homesOf returns where the debug stream puts a vISA variable within the current routine.
-func (l *locator) homesOf(named record.Location) []bounded {
+// Its value takes size bytes of the registers.
+func (l *locator) homesOf(named record.Location, size uint64) []bounded {
 	code, name, at := l.virtualCode(), l.m.OperandsOf(named).Text, l.variable.Site()
 	if code == nil {
 		return nil
@@ -74,10 +88,42 @@ func (l *locator) homesOf(named record.Location) []bounded {
 		switch {
 		case home.From >= home.To:
 		case l.translate(&home, interval.Place, &code.space.object.Frame):
-			homes = append(homes, home)
+			homes = l.appendOutsideCalls(homes, home, interval.Place, size, code.space.object.Frame.CallerSaves)
 		default:
 			l.Warnf(at.At(home.From), record.Unsupported, "%s is in neither a general register nor a known spill slot, so it reads as optimised out", name)
 		}
+	}
+	return homes
+}
+
+// appendOutsideCalls appends home, less the code over which the caller has saved one of
+// its registers for a callee to overwrite. The save slots are of no use: IGC of 2022
+// records wrong ones, and a stream does not tell its version.
+func (l *locator) appendOutsideCalls(homes []bounded, home bounded, at visamap.Place, size uint64, saves []visamap.Save) []bounded {
+	if at.Storage != visamap.GeneralRegister {
+		return append(homes, home)
+	}
+	start := uint64(at.Register)*uint64(l.target.Processor.RegisterBytes) + uint64(at.SubRegister)
+	end := start + size
+	isOurs := func(r visamap.SavedRegister) bool {
+		return uint64(r.Start) < end && start < uint64(r.Start)+uint64(r.Size)
+	}
+	for i, save := range saves {
+		saved := Range{save.Offset, everywhere.To}
+		if i+1 < len(saves) {
+			saved.To = saves[i+1].Offset
+		}
+		if saved.From >= home.To || saved.To <= home.From || !slices.ContainsFunc(save.Registers, isOurs) {
+			continue
+		}
+		if before := home; before.From < saved.From {
+			before.To = saved.From
+			homes = append(homes, before)
+		}
+		home.From = saved.To
+	}
+	if home.From < home.To {
+		homes = append(homes, home)
 	}
 	return homes
 }
@@ -111,11 +157,13 @@ func (l *locator) translate(home *bounded, from visamap.Place, frame *visamap.Fr
 	case visamap.Memory:
 		location.Kind |= record.InSpill
 		location.Value = uint64(int64(from.Offset))
-		if from.Absolute {
-			return true
+		// A leaf function's slots are marked absolute too, but count from its frame pointer.
+		pointers := frame.FramePointer
+		if len(pointers) == 0 {
+			return from.Absolute
 		}
 		// The slot can be found only while the frame pointer is in its register.
-		if pointers := frame.FramePointer; len(pointers) > 0 && pointers[0].Place.Storage == visamap.GeneralRegister {
+		if pointers[0].Place.Storage == visamap.GeneralRegister {
 			location.Register = register(pointers[0].Place)
 			home.Range = Range{max(home.From, pointers[0].Code.From), min(home.To, pointers[0].Code.To)}
 			return true
