@@ -2,6 +2,8 @@ package dwarfgen
 
 import (
 	"debug/dwarf"
+	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
@@ -38,7 +40,8 @@ func (m *Module) addFunction(name string, pos Pos, kernel record.KernelID) Funct
 type FunctionInfo struct {
 	// SourceName is the name that a debugger shows, where that is not the one
 	// the function was made with: a kernel is made with its symbol's name.
-	SourceName  string
+	SourceName string
+	// LinkageName is the mangled name. gdb shows it, demangled if it can, in place of the name.
 	LinkageName string
 	Result      Type   // zero means none
 	Owner       Entity // a namespace or class; nil means the top level
@@ -68,7 +71,7 @@ func (f Function) Describe(info FunctionInfo) {
 		function.Name = info.SourceName
 	}
 	function.Described = true
-	function.LinkageName = info.LinkageName
+	function.LinkageName = m.linkageName(function, info.LinkageName)
 	function.Result = m.typeOrVoid(at, info.Result)
 	function.Local, function.Artificial, function.Prototyped = info.Local, info.Artificial, info.Prototyped
 	switch {
@@ -79,7 +82,7 @@ func (f Function) Describe(info FunctionInfo) {
 	case info.Owner != nil:
 		pos := m.posOf(m.recorded.Scopes.At(f.id()).Pos)
 		function.Declaration = record.DeclID(m.Declare(Prototype{
-			Name: function.Name, LinkageName: info.LinkageName, Pos: pos, Owner: info.Owner, Result: info.Result, Local: info.Local,
+			Name: function.Name, LinkageName: function.LinkageName, Pos: pos, Owner: info.Owner, Result: info.Result, Local: info.Local,
 		}).h.id)
 	}
 	if len(info.Templates) > 0 {
@@ -87,6 +90,24 @@ func (f Function) Describe(info FunctionInfo) {
 		b.templates(info.Templates)
 		b.appendTo(&m.extraOf(&m.recorded.Scopes.At(f.id()).Extra).Children)
 	}
+}
+
+// linkageName returns a function's DW_AT_linkage_name. The symbol of a routine that has
+// a source name is one only if gdb demangles it, since gdb would show it as it is.
+func (m *Module) linkageName(f *record.Function, given string) string {
+	if f.Kernel == 0 || f.Name == f.Symbol || given != "" && given != f.Symbol {
+		return given
+	}
+	isMangled := strings.HasPrefix(f.Symbol, "_Z") || strings.HasPrefix(f.Symbol, "_R")
+	if isMangled && (given != "" || Language(m.recorded.Language).isMangled()) {
+		return f.Symbol
+	}
+	return ""
+}
+
+// isMangled reports whether l is Rust, or a version of C++, Objective-C++ or HIP.
+func (l Language) isMangled() bool {
+	return slices.Contains([]Language{Rust, 0x04, 0x11, 0x19, 0x1a, CPlusPlus, 0x2a, 0x2b, 0x30, 0x3a}, l)
 }
 
 // Prototype declares a function without defining it.

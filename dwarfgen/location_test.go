@@ -57,7 +57,7 @@ func TestAMDExpressionsHaveTheDocumentedBytesAndDecode(t *testing.T) {
 		"DW_OP_regx SGPR4)":        {amd, 0, 4, 0, Uniform(target.SGPR(4)), "90 24"},
 		"DW_OP_regx SGPR5":         {amd, 0, 8, 0, Uniform(target.SGPR(4)), "90 24 93 04 90 25 93 04"},
 		"DW_OP_regx SGPR64":        {amd, 0, 8, 0, Uniform(target.SGPR(63)), "90 5f 93 04 90 c0 08 93 04"},
-		"DW_OP_regx AGPR1":         {amd, 64, 2, 0, PerLane(target.AGPR(1).Byte(2)), "90 81 18 e9 03 34 1e e9 04 e9 05 02"},
+		"DW_OP_regx AGPR1":         {processor(amd, "gfx90a"), 64, 2, 0, PerLane(target.AGPR(1).Byte(2)), "90 81 18 e9 03 34 1e e9 04 e9 05 02"},
 		"DW_OP_constu 0x100":       {amd, 0, 4, 0, Memory(target.Shared, 0x100), "10 80 02 33 e9 02"},
 		"form_aspace_address":      {amd, 0, 4, 0, Memory(target.Private, 0x10), "10 10 35 e9 02"},
 		"DW_OP_lit5":               {amd, 0, 4, 0, PerLaneSpill(0x10), "10 10 35 e9 02"},

@@ -11,6 +11,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // Sections returns the debug sections and their relocations, for a compiler
@@ -48,6 +49,7 @@ func (m *Module) WriteELF(w io.Writer, options ...elfpack.Options) error {
 	// Each kernel counts from its own symbol, so the DWARF does not depend on the file's layout.
 	out := m.newOutput()
 	out.OwnFile = true
+	out.ZeroFields = m.recorded.Spec.Container.DebuggerAddsFields && o.Type == elf.ET_REL
 	for id, k := range m.recorded.Kernels.All() {
 		if len(k.Code) == 0 {
 			return m.errorf(m.recorded.KernelFunction(id).Site(), ErrInvalid, "it has no code to put in the file")
@@ -121,6 +123,10 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 		return m.errorf(site{}, ErrConflict, "the module is for %v, but the binary is for %v", m.target, found)
 	case m.recorded.AddressSize != 0 && m.recorded.AddressSize != addressSize:
 		return m.errorf(site{}, ErrConflict, "the module has %d-byte addresses, but the binary is %v", m.recorded.AddressSize, file.Class())
+	case processor.Name == "" && chosen.Name == "":
+		if err := m.checkProcessorKnown(binary); err != nil {
+			return err
+		}
 	case processor.Name == "":
 		processor = chosen
 	case chosen.Name != "" && (chosen.RegisterBytes != processor.RegisterBytes || chosen.ScaledStack != processor.ScaledStack):
@@ -129,6 +135,7 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	out := m.newOutput()
 	out.Processor, out.AddressSize = processor, addressSize
 	out.Attaching = true
+	out.ZeroFields = m.recorded.Spec.Container.DebuggerAddsFields && o.Type != elf.ET_EXEC
 	if err := m.placeIn(file, out); err != nil {
 		return err
 	}
@@ -148,6 +155,22 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 		m.warnings = append(m.warnings, m.errorf(site{}, ErrConflict, "%w", warning))
 	}
 	return err
+}
+
+// checkProcessorKnown refuses a binary whose processor is too new for its registers to be known.
+func (m *Module) checkProcessorKnown(binary Binary) error {
+	check := m.recorded.Spec.Container.CheckKnown
+	if check == nil {
+		return nil
+	}
+	file, err := elffile.Read(binary, binary.Size())
+	if err != nil {
+		return err
+	}
+	if err := check(file); err != nil {
+		return m.errorf(site{}, ErrUnsupported, "%w", err)
+	}
+	return nil
 }
 
 // declareIn tells a binary with a bare header its target, and where its kernels lie.

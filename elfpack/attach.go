@@ -26,8 +26,9 @@ const (
 // [File.Keep] prevents.
 //
 // Symbols are found by name. In a linked file their addresses are filled in.
-// An object or a cubin gets relocations, with each addend also in place. A
-// file from [New] gains an undefined symbol for a name that it lacks.
+// An object or a cubin gets relocations, with each addend also in place,
+// except on Intel, whose gdb would add the two. A file from [New] gains an
+// undefined symbol for a name that it lacks.
 //
 // Loaded bytes, segments and section indexes do not change: an old debug
 // section that d has no use for stays, empty. Symbol indexes change only in
@@ -267,9 +268,13 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 		if value > math.MaxUint32 && (r.Size == 4 || !f.enc.Is64()) {
 			return nil, fmt.Errorf("the field at offset %#x cannot hold %#x in 32 bits", r.Offset, value)
 		}
-		f.enc.PutField(s.data[r.Offset:][:r.Size], value)
+		field := s.data[r.Offset:][:r.Size]
+		f.enc.PutField(field, value)
 		if !b.relocated {
 			continue
+		}
+		if c.DebuggerAddsFields {
+			clear(field)
 		}
 		wanted := arch.RelocationType{Size: r.Size}
 		if r.Kind == genericAddress {

@@ -45,7 +45,8 @@ func (f *File) symbolicBases(t *symbolTable, sections []Section, slots []int, re
 		return errors.New("the file has no symbol table for relocations to refer to")
 	}
 	// A linker may yet join a compiler's object with others.
-	relocateOffsets := !f.container().OffsetsInPlace || f.source != nil && f.isObject()
+	c := f.container()
+	relocateOffsets := !c.OffsetsInPlace || f.source != nil && f.isObject() && !c.DebuggerAddsFields
 	wanted := map[int]bool{}
 	for _, s := range sections {
 		for _, r := range s.Relocations {

@@ -45,14 +45,17 @@ func TestNewFilesCarryTheirRows(t *testing.T) {
 
 func TestNewObjectsUseTheTargetsRelocations(t *testing.T) {
 	for on, want := range map[target.Target][]uint32{
-		target.Intel: {2, 2, 1}, target.AMDGPU: {6, 6, 3}, target.NVIDIA: {2}, target.X86_64: {10, 10, 1},
+		target.Intel: {1}, target.AMDGPU: {6, 6, 3}, target.NVIDIA: {2}, target.X86_64: {10, 10, 1},
 	} {
 		f := parse(t, toyFile(t, on, elfpack.Options{}, "a", "b"))
 		info := contents(t, f.Section(".debug_info"))
 		var types []uint32
 		for _, r := range relocations(t, f, ".rela.debug_info") {
 			types = append(types, elf.R_TYPE64(r.Info))
-			assert.EqualValues(t, r.Addend, f.ByteOrder.Uint32(info[r.Off:]), "%v: the addend is not in place", on)
+			if on == target.Intel { // its gdb adds the field to the addend
+				r.Addend = 0
+			}
+			assert.EqualValues(t, r.Addend, f.ByteOrder.Uint32(info[r.Off:]), "%v: what is in place", on)
 		}
 		assert.Equal(t, slices.Concat(want, want), types, on)
 	}

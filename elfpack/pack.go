@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -136,40 +135,4 @@ func (f *File) segmentsFollowSections() bool {
 		headers[i] = s.Section
 	}
 	return f.header.Entry == 0 && slices.Equal(f.segments, f.sectionSegments(headers))
-}
-
-func (f *File) setMachine(o Options) error {
-	if o.Machine == elf.EM_NONE || o.Machine == f.header.Machine {
-		return nil
-	}
-	if t, known := targetOf(o.Machine); known && f.isBare() {
-		return f.declare(t, nil)
-	}
-	from, to := f.container(), containerOf(o.Machine)
-	if f.isMovable() && !f.isObject() {
-		return fmt.Errorf("cannot change the machine of a file that only a loader for %v relocates: give it a base address too", f.header.Machine)
-	}
-	for _, s := range f.sections {
-		if !s.isRelocations() || s.Size == 0 || from == to {
-			continue
-		}
-		err := f.editRelocations(s, func(r *relocation) error {
-			old, known := from.Relocation(r.Type)
-			like, ok := to.Like(old)
-			losesAddend := s.Type == elf.SHT_REL && to.RELOverwrites
-			if !known || !ok || losesAddend || !f.enc.Is64() && like.Type > math.MaxUint8 {
-				return fmt.Errorf("relocation %s in %q has no equal for machine %v", old.Name, s.Name, o.Machine)
-			}
-			r.Type = like.Type
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if f.isObject() {
-		f.header.Type = elf.ET_REL // a vendor's own type means nothing to another machine
-	}
-	f.header.Machine = o.Machine
-	return nil
 }

@@ -286,6 +286,14 @@ func TestMachineChangeTranslatesRelocations(t *testing.T) {
 	assertIntact(t, before, pack(t, intel, elfpack.Options{Machine: elf.EM_X86_64}), nil)
 }
 
+func TestAnIntelObjectHasRelocatedOffsetsOnlyForALinker(t *testing.T) {
+	count := func(file []byte) int { return len(relocations(t, parse(t, file), ".rela.debug_info")) }
+	intel := toyFile(t, target.Intel, elfpack.Options{}, "a", "b")
+	linkable := pack(t, intel, elfpack.Options{Machine: elf.EM_X86_64})
+	assert.Greater(t, count(linkable), count(intel))
+	assert.Equal(t, count(intel), count(pack(t, linkable, elfpack.Options{Machine: target.Intel.Machine()})))
+}
+
 func TestExtendedSectionNumbering(t *testing.T) {
 	const count = 0x10010
 	var source strings.Builder

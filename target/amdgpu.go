@@ -2,6 +2,8 @@ package target
 
 import (
 	"debug/elf"
+	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
@@ -14,6 +16,22 @@ func VGPR(n int) Register { return newRegister(arch.ClassVGPR, n) }
 
 // AGPR returns AMD's accumulation register an.
 func AGPR(n int) Register { return newRegister(arch.ClassAGPR, n) }
+
+// amdLacks follows what llvm-mc 22 assembles for each processor.
+func amdLacks(p *arch.Processor, r arch.Register) bool {
+	isAny := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(p.Name, prefix) })
+	}
+	switch n := r.Number(); r.Class() {
+	case arch.ClassVGPR:
+		return n >= 256 && !isAny("gfx125")
+	case arch.ClassSGPR:
+		return n >= 102 && isAny("gfx8", "gfx9") || n >= 104 && isAny("gfx6", "gfx7")
+	case arch.ClassAGPR:
+		return !isAny("gfx908", "gfx90a", "gfx94", "gfx95", "gfx9-4")
+	}
+	return false
+}
 
 var amdSpec = arch.Spec{
 	Name:    "amdgpu",
@@ -97,6 +115,7 @@ var amdSpec = arch.Spec{
 		{Class: arch.ClassAMDSpecial, Names: []string{"vcc"}, First: 2, Count: 1, DWARF: 512, Bytes: 4, Lanes: 32},
 		{Class: arch.ClassAMDSpecial, Names: []string{"status"}, First: 3, Count: 1, DWARF: 128, Bytes: 4},
 	},
+	Lacks: amdLacks,
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}},
 		{Space: arch.SpaceConstant, Names: []string{"constant"}},

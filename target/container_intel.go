@@ -3,6 +3,7 @@ package target
 import (
 	"debug/elf"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ var intelContainer = arch.Container{
 	OtherMachines:    []elf.Machine{182}, // the debug files of patch-token binaries
 	BorrowedMachine:  elf.EM_X86_64,
 	Identify:         intelProcessor,
+	CheckKnown:       checkIntelProduct,
 	KernelName:       intelKernelName,
 	Markers:          intelMarkers,
 	Wrappers: []arch.Wrapper{{
@@ -32,13 +34,15 @@ var intelContainer = arch.Container{
 	RelocationName: relocationNames(map[uint32]string{
 		4: "R_PER_THREAD_PAYLOAD_OFFSET_32", 5: "R_GLOBAL_IMM_32", 6: "R_SEND", 7: "R_ZE_SYM_ADDR_16",
 	}),
-	RelocatableType: 0xff12,
-	RELOverwrites:   true,
-	FixedSymbols:    true,
-	DriverSymbols:   []string{"__INTEL_", "INTEL_PATCH_"},
-	LoadedSections:  []string{".text.", ".data.const", ".data.global"},
-	IgnoredType:     0xff000014, // SHT_ZEBIN_MISC
-	NoCompression:   "Intel's runtime relocates debug sections as plain bytes",
+	RelocatableType:    0xff12,
+	OffsetsInPlace:     true,
+	DebuggerAddsFields: true,
+	RELOverwrites:      true,
+	FixedSymbols:       true,
+	DriverSymbols:      []string{"__INTEL_", "INTEL_PATCH_"},
+	LoadedSections:     []string{".text.", ".data.const", ".data.global"},
+	IgnoredType:        0xff000014, // SHT_ZEBIN_MISC
+	NoCompression:      "Intel's runtime relocates debug sections as plain bytes",
 }
 
 const (
@@ -62,6 +66,8 @@ var intelProducts = map[string][]uint32{
 	"bmg":   {1274},
 	"lnl":   {1275},
 	"ptl":   {1300, 1340},
+	"nvl":   {1360},
+	"cri":   {1380},
 }
 
 // intelKernelName goes by the section, since older ZeBins have only a symbol for that.
@@ -74,7 +80,10 @@ func intelKernelName(s arch.Symbol) string {
 }
 
 func intelProcessor(id arch.Identity) string {
-	product := id.Note(intelNoteOwner, intelNoteProduct)
+	return processorOfProduct(id.Note(intelNoteOwner, intelNoteProduct))
+}
+
+func processorOfProduct(product []byte) string {
 	if len(product) != 4 {
 		return ""
 	}
@@ -84,6 +93,15 @@ func intelProcessor(id arch.Identity) string {
 		}
 	}
 	return ""
+}
+
+func checkIntelProduct(f *elffile.File) error {
+	product, err := f.Note(intelNoteOwner, intelNoteProduct)
+	if len(product) == 4 && processorOfProduct(product) == "" {
+		return fmt.Errorf("the binary is for the %w Intel product %d, whose registers may be of any size: choose a processor that has the same",
+			ErrUnknown, binary.LittleEndian.Uint32(product))
+	}
+	return err
 }
 
 // intelMarkers records the processor as a ZeBin does, since e_flags cannot.

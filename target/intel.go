@@ -11,6 +11,20 @@ func GRF(n int) Register { return newRegister(arch.ClassGRF, n) }
 
 const machineIntelGT elf.Machine = 205
 
+// intelLacks follows IGC's finalizer. Xe-HP brought more than 128 general registers, and
+// is also the first processor whose stack pointer is not scaled.
+func intelLacks(p *arch.Processor, r arch.Register) bool {
+	switch n := r.Number(); r.Class() {
+	case arch.ClassGRF:
+		return n >= 128 && p.ScaledStack
+	case arch.ClassIntelAddress:
+		return n >= 1
+	case arch.ClassIntelFlag:
+		return n >= 4 || n >= 2 && p.RegisterBytes == 32
+	}
+	return false
+}
+
 var intelSpec = arch.Spec{
 	Name:    "intel",
 	Machine: machineIntelGT,
@@ -28,7 +42,9 @@ var intelSpec = arch.Spec{
 		{Name: "pvc", RegisterBytes: 64, Aliases: "xe-hpc xe-hpc-vg pvc-sdv pvc-vg"},
 		{Name: "bmg", RegisterBytes: 64, Aliases: "xe2-hpg bmg-g21 bmg-g31"},
 		{Name: "lnl", RegisterBytes: 64, Aliases: "xe2-lpg lnl-m"},
-		{Name: "ptl", RegisterBytes: 64, Aliases: "xe3-lpg ptl-h ptl-u wcl"},
+		{Name: "ptl", RegisterBytes: 64, Aliases: "xe3-lpg ptl-h ptl-u wcl nvl-s nvl-u nvl-h nvl-hx nvl-ul"},
+		{Name: "nvl", RegisterBytes: 64, WideFrame: true},
+		{Name: "cri", RegisterBytes: 64, WideFrame: true},
 	},
 	Registers: []arch.RegisterFile{
 		{Class: arch.ClassGRF, Prefix: "r", Count: 256, DWARF: 16},
@@ -42,6 +58,7 @@ var intelSpec = arch.Spec{
 			Names: []string{"btbase", "scrbase", "genstbase", "sustbase", "blsustbase", "blsastbase", "scrbase2"},
 		},
 	},
+	Lacks: intelLacks,
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}},
 		{Space: arch.SpaceGeneric, Names: []string{"generic"}},

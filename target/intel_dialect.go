@@ -39,9 +39,10 @@ const (
 	intelMaxComponents = 1024
 
 	// IGC's ABI keeps the frame pointer in r127, and a frame starts with the caller's.
-	intelFramePointer     = 127
-	intelFramePointerByte = 16
-	intelFrameHeader      = 16
+	intelFramePointer         = 127
+	intelFramePointerByte     = 16
+	intelWideFramePointerByte = 32 // in version 3
+	intelFrameHeader          = 16
 )
 
 var errIntelPieces = errors.New("a value per lane must be made of equal components of 1, 2, 4 or 8 bytes: place it in pieces")
@@ -174,6 +175,9 @@ func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, l
 	if f = k.Spec.FileOf(first, k.Lanes); f == nil || k.Spec.FileOf(last, k.Lanes) != f {
 		return fmt.Errorf("the lanes from %v run to %v, past the end of its register file", Register(p.Register), Register(last))
 	}
+	if _, err := fileOf(k, last); err != nil {
+		return err
+	}
 	perRegister, lanesBefore := width/stride, start%width/stride
 	b := append(intelLane(e.Bytes, lanes.first, lanesBefore), dw.OpLit0+log2(perRegister), dw.OpShr)
 	b = op.AppendUnsigned(b, dw.OpPlusUconst, uint64(f.Number(first)))
@@ -236,6 +240,9 @@ func intelMemory(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	base, header := p.Register, int64(0)
 	if p.Kind == arch.PlaceMemory {
 		base, header = arch.NewRegister(arch.ClassGRF, intelFramePointer).AtByte(intelFramePointerByte), intelFrameHeader
+		if k.Processor.WideFrame {
+			base = base.AtByte(intelWideFramePointerByte)
+		}
 	}
 	s, err := intelScalar(base, pointerBytes, k)
 	if err != nil {

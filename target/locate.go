@@ -21,7 +21,7 @@ var (
 // fileOf returns the file that holds r in this kernel.
 func fileOf(k *arch.Kernel, r arch.Register) (*arch.RegisterFile, error) {
 	if f := k.Spec.FileOf(r, k.Lanes); f != nil {
-		if f.LackedBy != nil && f.LackedBy(k.Processor) {
+		if k.Spec.Lacks != nil && k.Processor.Name != "" && k.Spec.Lacks(k.Processor, r) {
 			return nil, fmt.Errorf("%w register %v: %s lacks it", ErrUnknown, Register(r), k.Processor.Name)
 		}
 		return f, nil

@@ -33,8 +33,10 @@ func cudaProcessors() (all []arch.Processor) {
 	return all
 }
 
-func isBeforeBlackwell(p *arch.Processor) bool {
-	return p.Name != "" && uint8(p.Flags>>8) < firstBlackwell
+func nvidiaLacks(p *arch.Processor, r arch.Register) bool {
+	const firstTuring = 75
+	sm := uint8(p.Flags >> 8)
+	return r.Class() == arch.ClassUR && (sm < firstTuring || sm < firstBlackwell && r.Number() >= 63)
 }
 
 var nvidiaSpec = arch.Spec{
@@ -45,9 +47,9 @@ var nvidiaSpec = arch.Spec{
 	Registers: []arch.RegisterFile{
 		// The last register of a kind reads as zero and holds nothing: R255, and UR63 or UR255.
 		{Class: arch.ClassR, Prefix: "R", Count: 255, DWARF: 0x05000000, Bytes: 4, Vector: true},
-		{Class: arch.ClassUR, Prefix: "UR", Count: 63, DWARF: 0x0b000000, Bytes: 4},
-		{Class: arch.ClassUR, Prefix: "UR", First: 63, Count: 192, DWARF: 0x0b000000 + 63, Bytes: 4, LackedBy: isBeforeBlackwell},
+		{Class: arch.ClassUR, Prefix: "UR", Count: 255, DWARF: 0x0b000000, Bytes: 4},
 	},
+	Lacks: nvidiaLacks,
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}, Number: 5},
 		{Space: arch.SpaceConstant, Names: []string{"constant", "const"}, Number: 4, PointerBytes: 4},

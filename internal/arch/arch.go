@@ -58,6 +58,8 @@ type Spec struct {
 	Features   map[string]Feature // by their spelling after a processor's name and a colon
 	Registers  []RegisterFile
 	Spaces     []SpaceInfo
+	// Lacks reports whether a processor, which is not the generic one, lacks one of Registers. It may be nil.
+	Lacks func(*Processor, Register) bool
 
 	Container  Container  // how binaries are laid out and relocated
 	Dialect    Dialect    // how DWARF is written
@@ -73,4 +75,5 @@ type Processor struct {
 	RegisterBytes int    // size of a general register; 0 where its file gives the size
 	Lanes         int    // the only lane count it runs; 0 when a kernel chooses
 	ScaledStack   bool   // stack pointers count bytes per wave, not per lane
+	WideFrame     bool   // calls follow version 3 of IGC's ABI, which has 64-bit code addresses
 }

@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"fmt"
 	"math"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 // Container says how a vendor's binaries are laid out and relocated.
@@ -20,6 +22,8 @@ type Container struct {
 	BorrowedMachine elf.Machine
 	// Identify names a file's processor, or returns "". It may be nil.
 	Identify func(Identity) string
+	// CheckKnown refuses a file that names a processor whose registers are not known. It may be nil.
+	CheckKnown func(*elffile.File) error
 	// KernelName returns the kernel that a defined symbol marks, or "". It may be nil.
 	KernelName func(Symbol) string
 	// Markers returns the sections that every new file holds. It may be nil.
@@ -39,6 +43,9 @@ type Container struct {
 	LoaderRelocates bool
 	// OffsetsInPlace is set when offsets between debug sections must have no relocation.
 	OffsetsInPlace bool
+	// DebuggerAddsFields is set when the debugger adds what a field holds to its RELA
+	// addend, so that a relocated field must hold 0. No linker takes such a machine's objects.
+	DebuggerAddsFields bool
 	// RELOverwrites is set when a REL entry ignores what its field holds.
 	RELOverwrites bool
 	// FixedSymbols is set when a driver reads the file with no linker in

@@ -18,6 +18,8 @@ type Dialect struct {
 	LanesOnUnit   bool       // the unit has that attribute too
 	PointerSpace  dwarf.Attr // gives the space that a pointer points into
 	VariableSpace dwarf.Attr // gives the space of a variable; 0 where its expression does
+	// SpacesProducer is what DW_AT_producer must contain for the debugger to heed address spaces.
+	SpacesProducer string
 	// FrameSpace is where the canonical frame address points, if the debugger can
 	// find a lane's variables from a frame base at all.
 	FrameSpace   Space
@@ -79,6 +81,10 @@ type Expression struct {
 	// InMemory and Space say where Locate found the value.
 	InMemory bool
 	Space    uint64
+	// NeedsList is set where the debugger takes the expression only from a location list.
+	NeedsList bool
+	// Caveat says what the vendor's debugger cannot read of a right expression. It becomes a warning.
+	Caveat error
 }
 
 // RuleKind is a kind of Rule.

@@ -83,8 +83,6 @@ type RegisterFile struct {
 	Bytes  int    // size, per lane in a Vector file; 0 means Processor.RegisterBytes
 	Vector bool   // every lane has a copy of its own
 	Lanes  int    // the lane count this numbering is for; 0 means any
-	// LackedBy tells the processors that do not have these registers. It may be nil.
-	LackedBy func(*Processor) bool
 }
 
 // Name spells the register with the given number.

@@ -145,3 +145,7 @@ const (
 	CFAOffset                    = 0x80
 	CFARestore                   = 0xc0
 )
+
+// SymbolPrefix starts a DW_AT_description that gives a function's symbol. It is our own
+// convention: gdb shows a DW_AT_linkage_name that it cannot demangle in place of the name.
+const SymbolPrefix = "symbol "

@@ -20,6 +20,8 @@ type Output struct {
 	Attaching bool
 	// OwnFile says that the output is a debug ELF of our own, which may be attached later.
 	OwnFile bool
+	// ZeroFields says that relocated addresses will hold 0 in place of their addends.
+	ZeroFields bool
 }
 
 // AddSymbol adds a symbol and returns its address.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
@@ -151,6 +152,9 @@ func (p *Program) declare(s *Scope, own *entry) {
 	s.Origin, s.declaration = l.origin(), l[len(l)-1].Offset
 	s.Name = r.text(l, dwarf.AttrName)
 	s.LinkageName = cmp.Or(r.text(l, dwarf.AttrLinkageName), r.text(l, dw.AttrMIPSLinkageName))
+	if symbol, isSymbol := strings.CutPrefix(r.text(l, dwarf.AttrDescription), dw.SymbolPrefix); isSymbol && s.LinkageName == "" {
+		s.LinkageName = symbol
+	}
 	s.Decl = r.position(l, dwarf.AttrDeclFile, dwarf.AttrDeclLine, dwarf.AttrDeclColumn)
 	s.Lanes = cmp.Or(l.number(p.Spec().Dialect.Lanes), s.Unit.Lanes)
 	if isCall && s.Origin != 0 {
