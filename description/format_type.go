@@ -10,6 +10,7 @@ type typeEntry struct {
 	Kind         typeKind           `json:"kind,required"`
 	Name         jsonin.Opt[string] `json:"name"`          // By default the key; empty for an anonymous one.
 	Size         amount             `json:"size"`          // In bytes.
+	Bits         amount             `json:"bits"`          // In place of size, for an integer that does not fill its bytes.
 	Of           string             `json:"of"`            // The element, pointed-to or underlying type.
 	Space        string             `json:"space"`         // The address space pointed into.
 	Class        string             `json:"class"`         // The class of a pointer to a member.
@@ -17,6 +18,7 @@ type typeEntry struct {
 	Columns      amount             `json:"columns"`       // Of a matrix.
 	Rows         amount             `json:"rows"`          // Of a matrix.
 	Stride       amount             `json:"stride"`        // Bytes from one element, column or row to the next.
+	BitStride    amount             `json:"bit_stride"`    // In place of stride: bits from one element to the next.
 	LowerBound   jsonin.Opt[int]    `json:"lower_bound"`   // The first index.
 	RowMajor     bool               `json:"row_major"`     // The matrix is stored row by row.
 	Owner        string             `json:"owner"`         // The namespace or class that holds it.
@@ -35,22 +37,32 @@ type typeEntry struct {
 	Local        bool               `json:"local"`         // Not visible outside its file.
 	Artificial   bool               `json:"artificial"`    // Made by the compiler.
 	Prototyped   bool               `json:"prototyped"`    // Declared with its parameter types, in C.
+	Tag          *member            `json:"tag"`           // Says which variant a value is.
+	Variants     []variant          `json:"variants"`      // The alternatives of a tagged union.
+	Data         *property          `json:"data"`          // The address of a dynamic array's first element.
+	DataOffset   *property          `json:"data_offset"`   // Bytes added to data.
+	Allocated    *property          `json:"allocated"`     // 0 while the array is not allocated.
+	Associated   *property          `json:"associated"`    // 0 while the array is not associated.
+	Dimensions   []dimension        `json:"dimensions"`    // In the order of the source's indexes.
+	Attributes   []attribute        `json:"attributes"`    // Raw attributes.
 }
 
 const declarationKeys = "name file line column owner "
 
 var (
 	baseForm      = form{keys("size"), keys("name")}
+	integerForm   = form{nil, keys("name size bits")}
 	pointerForm   = form{nil, keys("of space")}
 	qualifierForm = form{nil, keys("of")}
 	compositeForm = form{nil, keys(declarationKeys + "size members bases templates linkage_name declared_only")}
 )
 
 var typeForms = forms{
-	common: keys("kind"),
+	common: keys("kind attributes"),
 	each: map[string]form{
-		"signed":           baseForm,
-		"unsigned":         baseForm,
+		"signed":           integerForm,
+		"unsigned":         integerForm,
+		"utf":              baseForm,
 		"signed-char":      baseForm,
 		"unsigned-char":    baseForm,
 		"bool":             baseForm,
@@ -67,12 +79,14 @@ var typeForms = forms{
 		"restrict":         qualifierForm,
 		"atomic":           qualifierForm,
 		"typedef":          {nil, keys(declarationKeys + "of")},
-		"array":            {keys("of"), keys("count stride size lower_bound")},
-		"vector":           {keys("of count"), keys("stride size lower_bound")},
+		"array":            {keys("of"), keys("count stride bit_stride size lower_bound")},
+		"vector":           {keys("of count"), keys("stride bit_stride size lower_bound")},
 		"matrix":           {keys("of columns rows"), keys("stride size lower_bound row_major")},
 		"struct":           compositeForm,
 		"class":            compositeForm,
 		"union":            compositeForm,
+		"variant":          {keys("size variants"), keys(declarationKeys + "tag templates")},
+		"dynamic-array":    {keys("of size data dimensions"), keys("data_offset allocated associated")},
 		"enum":             {nil, keys(declarationKeys + "of size values scoped declared_only")},
 		"function":         {nil, keys("result parameters variadic")},
 		"namespace":        {nil, keys("name owner")},
@@ -85,7 +99,7 @@ var typeForms = forms{
 func (t *typeEntry) Check() error { return typeForms.check(t.Given, "kind", string(t.Kind)) }
 
 func (t *typeEntry) isComposite() bool {
-	return t.Kind == "struct" || t.Kind == "class" || t.Kind == "union"
+	return t.Kind == "struct" || t.Kind == "class" || t.Kind == "union" || t.Kind == "variant"
 }
 
 func (t *typeEntry) isType() bool { return t.Kind != "namespace" && t.Kind != "declaration" }
@@ -110,7 +124,40 @@ type member struct {
 	Access     access             `json:"access"`
 	Static     bool               `json:"static"`     // Stored outside the object.
 	Artificial bool               `json:"artificial"` // Made by the compiler.
+	Attributes []attribute        `json:"attributes"` // Raw attributes.
 }
+
+// variant is one of the alternatives of a tagged union.
+type variant struct {
+	position
+	Name    string              `json:"name,required"`
+	Value   jsonin.Opt[integer] `json:"value"`   // Of the tag; with none, this is the default variant.
+	Members []member            `json:"members"` // Their offsets count from the start of the whole value.
+}
+
+// dimension is one index of a dynamic array.
+type dimension struct {
+	Count      *property `json:"count"`
+	LowerBound *property `json:"lower_bound"` // The first index.
+	UpperBound *property `json:"upper_bound"` // In place of count: the last index.
+	Stride     *property `json:"stride"`      // In bytes; by default the elements are packed.
+}
+
+// property is a number that describes a dynamic array.
+type property struct {
+	jsonin.Place
+	jsonin.Given
+	Type       string            `json:"type"`       // Of the descriptor's field that holds it.
+	Offset     amount            `json:"offset"`     // Of that field, in bytes.
+	Scale      jsonin.Opt[int64] `json:"scale"`      // What the field is multiplied by.
+	Constant   int64             `json:"constant"`   // The number itself.
+	Expression hexBytes          `json:"expression"` // A raw DWARF expression.
+}
+
+var propertyForms = forms{each: map[string]form{"type": {keys("offset"), keys("scale")}, "constant": {}, "expression": {}}}
+
+// Check implements [jsonin.Checker].
+func (p *property) Check() error { return propertyForms.checkByKey(p.Given, "a property") }
 
 // base is a class that another inherits from.
 type base struct {

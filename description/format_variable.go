@@ -73,6 +73,7 @@ type location struct {
 	Byte       uint16           `json:"byte"`       // Where in the register the value starts.
 	PerLane    jsonin.Opt[bool] `json:"per_lane"`   // Each lane has its own element.
 	Stride     jsonin.Opt[int]  `json:"stride"`     // Bytes from one lane's element to the next, on Intel.
+	Formula    *formula         `json:"formula"`    // Gives the value from what the register holds.
 	Piece      *piece           `json:"piece"`      // The part of the variable that is placed.
 	From       uint32           `json:"from"`       // The first machine offset at which this holds.
 	To         uint32           `json:"to"`         // The first at which it no longer does.
@@ -83,7 +84,7 @@ type location struct {
 var locationForms = forms{
 	common: keys("piece from to first count"),
 	each: map[string]form{
-		"register":   {nil, keys("byte per_lane stride")},
+		"register":   {nil, keys("byte per_lane formula stride")},
 		"address":    {nil, keys("space per_lane stride")},
 		"pointer":    {nil, keys("space offset byte per_lane stride")},
 		"symbol":     {nil, keys("space offset")},
@@ -112,6 +113,23 @@ func (l *location) Check() error {
 }
 
 func (l *location) hasRange() bool { return l.Has("from") || l.Has("first") }
+
+// formula is (scale*r + offset) / divisor, where r is what a register holds.
+type formula struct {
+	Scale   jsonin.Opt[int64] `json:"scale"` // 1 by default.
+	Offset  int64             `json:"offset"`
+	Divisor jsonin.Opt[int64] `json:"divisor"` // 1 by default.
+	Size    amount            `json:"size"`    // Of r, in bytes; by default r has the variable's size and sign.
+	Signed  bool              `json:"signed"`  // With size: r has a sign.
+}
+
+// Check implements [jsonin.Checker].
+func (f *formula) Check() error {
+	if f.Scale.Or(1) == 0 || f.Divisor.Or(1) == 0 {
+		return errors.New("a formula's scale and divisor cannot be 0")
+	}
+	return nil
+}
 
 // piece is part of a variable, in bytes or in bits.
 type piece struct {

@@ -172,6 +172,8 @@ func crossKeyRules(t reflect.Type) []object {
 		return []object{attributeForms.schemaByKey()}
 	case template:
 		return []object{templateForms.schemaByKey()}
+	case property:
+		return []object{propertyForms.schemaByKey()}
 	case piece:
 		return []object{pieceForms.schemaByKey()}
 	case location:

@@ -1,6 +1,8 @@
 package description
 
 import (
+	"slices"
+
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
@@ -49,15 +51,19 @@ func (b *builder) checkFinite(name string, finite map[string]bool, depth int) {
 		return
 	}
 	finite[name] = false
-	if t.isAlias() || t.Kind == "array" || t.Kind == "vector" || t.Kind == "matrix" || t.Kind == "enum" {
+	if t.isAlias() || t.Kind == "array" || t.Kind == "vector" || t.Kind == "matrix" || t.Kind == "enum" || t.Kind == "dynamic-array" {
 		b.checkFinite(t.Of, finite, depth+1)
 	}
 	for _, base := range t.Bases {
 		b.checkFinite(base.Type, finite, depth+1)
 	}
-	for i := range t.Members {
-		if !t.Members[i].Static {
-			b.checkFinite(t.Members[i].Type, finite, depth+1)
+	members := slices.Clip(t.Members)
+	for i := range t.Variants {
+		members = append(members, t.Variants[i].Members...)
+	}
+	for i := range members {
+		if !members[i].Static {
+			b.checkFinite(members[i].Type, finite, depth+1)
 		}
 	}
 	finite[name] = true
@@ -93,7 +99,7 @@ func (b *builder) entity(name string, at jsonin.Place, key string) dwarfgen.Enti
 	default:
 		e.started = true
 		b.depth++
-		e.built = b.newEntity(t.Name.Or(name), t)
+		e.built = b.withAttributes(b.newEntity(t.Name.Or(name), t), t)
 		b.depth--
 		if built, isType := e.built.(dwarfgen.Type); isType && e.forward != (dwarfgen.Type{}) {
 			b.m.Define(e.forward, built)
@@ -101,6 +107,21 @@ func (b *builder) entity(name string, at jsonin.Place, key string) dwarfgen.Enti
 		b.blame(t.Place, "")
 	}
 	return e.built
+}
+
+func (b *builder) withAttributes(built dwarfgen.Entity, t *typeEntry) dwarfgen.Entity {
+	if len(t.Attributes) == 0 {
+		return built
+	}
+	plain, isType := built.(dwarfgen.Type)
+	if !isType {
+		b.failf(t.Place, "attributes", "a %s takes no attributes", t.Kind)
+		return built
+	}
+	var attributes []dwarfgen.Attribute
+	b.blame(t.Place, "")
+	b.addAttributes(t.Attributes, func(a dwarfgen.Attribute) { attributes = append(attributes, a) })
+	return b.m.WithAttributes(plain, attributes...)
 }
 
 // typeOf is entity for a type. No name, or "void" if no type has it, is void.
@@ -196,7 +217,7 @@ var (
 		"signed": (*dwarfgen.Module).Signed, "signed-char": (*dwarfgen.Module).SignedChar,
 		"unsigned": (*dwarfgen.Module).Unsigned, "unsigned-char": (*dwarfgen.Module).UnsignedChar,
 		"bool": (*dwarfgen.Module).Bool, "address": (*dwarfgen.Module).Address,
-		"float": (*dwarfgen.Module).Float, "complex": (*dwarfgen.Module).Complex,
+		"float": (*dwarfgen.Module).Float, "complex": (*dwarfgen.Module).Complex, "utf": (*dwarfgen.Module).UTF,
 	}
 	pointerTypes = map[typeKind]func(*dwarfgen.Module, dwarfgen.Type, target.Space) dwarfgen.Type{
 		"pointer": (*dwarfgen.Module).Pointer, "reference": (*dwarfgen.Module).Reference,
@@ -215,6 +236,13 @@ func (b *builder) newEntity(name string, t *typeEntry) dwarfgen.Entity {
 	m := b.m
 	of, owner, pos := b.typeOf(t.Of, t.Place, "of"), b.owner(t.Owner, t.Place), b.pos(&t.position, noFile)
 	switch kind := t.Kind; {
+	case baseTypes[kind] != nil && t.Has("bits") == t.Has("size"):
+		b.failf(t.Place, "", `kind %q needs the key "size" or the key "bits", not both`, kind)
+		return dwarfgen.Type{}
+	case kind == "signed" && t.Has("bits"):
+		return m.SignedBits(name, t.Bits.int())
+	case kind == "unsigned" && t.Has("bits"):
+		return m.UnsignedBits(name, t.Bits.int())
 	case baseTypes[kind] != nil:
 		return baseTypes[kind](m, name, t.Size.int())
 	case pointerTypes[kind] != nil:
@@ -223,6 +251,10 @@ func (b *builder) newEntity(name string, t *typeEntry) dwarfgen.Entity {
 		return qualifiedTypes[kind](m, of)
 	case compositeTypes[kind] != nil:
 		return compositeTypes[kind](m, b.composite(t, dwarfgen.Composite{Name: name, Pos: pos, Owner: owner}))
+	case kind == "variant":
+		return b.taggedUnion(t, dwarfgen.TaggedUnion{Name: name, Pos: pos, Owner: owner})
+	case kind == "dynamic-array":
+		return b.dynamicArray(t, of)
 	case kind == "unspecified":
 		return m.Unspecified(name)
 	case kind == "member-pointer":
@@ -254,7 +286,7 @@ func (b *builder) newEntity(name string, t *typeEntry) dwarfgen.Entity {
 
 func (b *builder) array(t *typeEntry, of dwarfgen.Type) dwarfgen.Type {
 	layout := dwarfgen.Layout{
-		Stride: t.Stride.int(), Size: t.Size.int(), RowMajor: t.RowMajor,
+		Stride: t.Stride.int(), BitStride: t.BitStride.int(), Size: t.Size.int(), RowMajor: t.RowMajor,
 		LowerBound: t.LowerBound.Value, HasLowerBound: t.LowerBound.Set,
 	}
 	switch {
@@ -276,19 +308,30 @@ func (b *builder) composite(t *typeEntry, c dwarfgen.Composite) dwarfgen.Composi
 	for _, base := range t.Bases {
 		c.Bases = append(c.Bases, dwarfgen.Base{Type: b.typeOf(base.Type, base.Place, "type"), Offset: base.Offset.int(), Access: base.Access.Access})
 	}
-	file := b.file(&t.position, noFile)
-	for i := range t.Members {
-		f := &t.Members[i]
-		if !f.Offset.Set && !f.BitOffset.Set && !f.Static && t.Kind != "union" {
+	c.Members = b.members(t.Members, b.file(&t.position, noFile), t.Kind != "union")
+	return c
+}
+
+func (b *builder) members(list []member, file dwarfgen.File, needOffsets bool) []dwarfgen.Member {
+	members := make([]dwarfgen.Member, len(list))
+	for i := range list {
+		f := &list[i]
+		if needOffsets && !f.Offset.Set && !f.BitOffset.Set && !f.Static {
 			b.failf(f.Place, "", `missing key "offset"`)
 		}
-		c.Members = append(c.Members, dwarfgen.Member{
-			Name: f.Name, Type: b.typeOf(f.Type, f.Place, "type"), Pos: b.pos(&f.position, file),
-			Offset: f.Offset.Value.int(), Bits: f.Bits.int(), BitOffset: f.BitOffset.Value.int(),
-			Access: f.Access.Access, Static: f.Static, Artificial: f.Artificial,
-		})
+		members[i] = b.member(f, file)
 	}
-	return c
+	return members
+}
+
+func (b *builder) member(f *member, file dwarfgen.File) dwarfgen.Member {
+	out := dwarfgen.Member{
+		Name: f.Name, Type: b.typeOf(f.Type, f.Place, "type"), Pos: b.pos(&f.position, file),
+		Offset: f.Offset.Value.int(), Bits: f.Bits.int(), BitOffset: f.BitOffset.Value.int(),
+		Access: f.Access.Access, Static: f.Static, Artificial: f.Artificial,
+	}
+	b.addAttributes(f.Attributes, func(a dwarfgen.Attribute) { out = out.WithAttributes(a) })
+	return out
 }
 
 func (t *typeEntry) enumerators() []dwarfgen.Enumerator {

@@ -52,6 +52,11 @@ type locationContext struct {
 // location converts all of l but its range.
 func (b *builder) location(l *location, context locationContext) dwarfgen.Location {
 	out := b.wholeLocation(l, context)
+	if f := l.Formula; f != nil {
+		out = dwarfgen.Computed(out, dwarfgen.Formula{
+			Scale: f.Scale.Value, Offset: f.Offset, Divisor: f.Divisor.Value, Size: f.Size.int(), Signed: f.Signed,
+		})
+	}
 	if l.Stride.Set {
 		out = out.Stride(l.Stride.Value)
 	}

@@ -17,6 +17,8 @@ type Layout struct {
 	// Stride is the bytes from one element to the next; in a matrix, from one
 	// column to the next, or one row if RowMajor. 0 means packed.
 	Stride int
+	// BitStride is Stride in bits, for an array or vector of elements that share bytes.
+	BitStride int
 	// Size is the size with padding, such as 16 for OpenCL's float3. 0 means none.
 	Size int
 	// LowerBound is the first index, if HasLowerBound; otherwise the language decides.
@@ -57,6 +59,9 @@ func (m *Module) Matrix(of Type, columns, rows int, layout ...Layout) Type {
 	if columns < 1 || rows < 1 {
 		m.failf(site{}, ErrInvalid, "a matrix of %d columns and %d rows", columns, rows)
 	}
+	if l.BitStride != 0 {
+		m.failf(site{}, ErrInvalid, "a matrix cannot have a stride in bits")
+	}
 	if l.RowMajor {
 		columns, rows, l.RowMajor = rows, columns, false
 	}
@@ -71,11 +76,20 @@ func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
 	if l.RowMajor {
 		m.failf(site{}, ErrInvalid, "only a matrix can be row-major")
 	}
+	if l.BitStride != 0 && l.Stride != 0 {
+		m.failf(site{}, ErrInvalid, "an array has a stride both in bytes and in bits")
+	}
 	if !m.usable() {
 		return Type{}
 	}
+	if l.BitStride == 0 && l.Stride == 0 {
+		l.Stride = m.descriptorStride(element)
+	}
 	shape := record.Shape{Kind: record.ArrayShape, Element: element, Size: uint64(l.Size), Stride: uint64(l.Stride), Count: int64(count)}
-	shape.PlainArray = !vector && l.Stride == 0 && l.Size == 0 && !Language(m.recorded.Language).isColumnMajor()
+	if l.BitStride > 0 && l.Size == 0 && count > 0 && int64(count) <= record.MaxSize/int64(l.BitStride) {
+		shape.Size = (uint64(count)*uint64(l.BitStride) + 7) / 8
+	}
+	shape.PlainArray = !vector && l.Stride == 0 && l.BitStride == 0 && l.Size == 0 && !Language(m.recorded.Language).isColumnMajor()
 
 	// Plain arrays of plain arrays become one entry with a subrange for each.
 	var innerDimensions []record.Item
@@ -87,12 +101,16 @@ func (m *Module) arrayType(of Type, count int, l Layout, vector bool) Type {
 	}
 	b := m.buildDecl(dwarf.TagArrayType, "", Pos{})
 	b.reference(dwarf.AttrType, element)
-	b.flag(dw.AttrGNUVector, vector)
+	// gdb would print the bytes of packed integers as a string, unless they are a vector.
+	b.flag(dw.AttrGNUVector, vector || l.BitStride != 0)
 	if l.Size != 0 {
 		b.size(dwarf.AttrByteSize, "array size", l.Size)
 	}
 	if l.Stride != 0 {
 		b.size(dwarf.AttrStride, "array stride", l.Stride)
+	}
+	if l.BitStride != 0 {
+		b.size(dwarf.AttrStrideSize, "array stride", l.BitStride)
 	}
 	b.open(dwarf.TagSubrangeType, "", Pos{})
 	if l.HasLowerBound {

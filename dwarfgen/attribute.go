@@ -2,6 +2,7 @@ package dwarfgen
 
 import (
 	"debug/dwarf"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
@@ -64,16 +65,76 @@ func (v Variable) AddAttribute(a Attribute) Variable {
 	return v
 }
 
+// WithAttributes returns a type that is t with more attributes on its entry.
+// t itself is then written only if something else refers to it.
+func (m *Module) WithAttributes(t Type, attributes ...Attribute) Type {
+	if !m.owns(site{}, t.h, "type") || len(attributes) == 0 {
+		return t
+	}
+	decls, id := &m.recorded.Decls, record.DeclID(t.h.id)
+	plain, items := *decls.At(id), decls.ItemsOf(id)
+	if plain.Shape.Kind == record.ForwardShape {
+		m.failf(site{}, ErrInvalid, "a type from Forward cannot take attributes: give them to its definition")
+		return Type{}
+	}
+	decls.At(id).Copied = true
+	end := 1 // of the entry's own attributes
+	for items[end].Kind > record.CloseItem {
+		end++
+	}
+	b := m.buildItems(site{})
+	b.name = decls.NameOf(id)
+	decls.Items = append(decls.Items, items[:end]...)
+	b.raw(b.firstItem, attributes)
+	decls.Items = append(decls.Items, items[end:len(items)-1]...)
+	var owner Entity
+	if plain.Owner != 0 {
+		owner = Type{handle{m.stamp, uint32(plain.Owner)}}
+	}
+	plain.Shape.PlainArray = false
+	return b.intern(owner, plain.Shape)
+}
+
+// WithAttributes returns the member with these attributes on its entry.
+func (f Member) WithAttributes(attributes ...Attribute) Member {
+	if f.attributes != nil {
+		attributes = slices.Concat(*f.attributes, attributes)
+	}
+	if len(attributes) > 0 {
+		f.attributes = &attributes
+	}
+	return f
+}
+
+// raw adds attributes to the entry that the item at index entry opens.
+func (b *builder) raw(entry int, attributes []Attribute) {
+	decls := &b.m.recorded.Decls
+	for _, a := range attributes {
+		item := b.m.itemOf(b.at, a)
+		if slices.ContainsFunc(decls.Items[entry+1:], func(other record.Item) bool { return other.Name == item.Name }) {
+			b.failf(ErrConflict, "the entry has attribute %#x (%v) already", uint32(a.name), a.name)
+		}
+		decls.Items = append(decls.Items, item)
+	}
+}
+
 func (m *Module) addAttribute(at site, to *record.ExtraID, a Attribute) {
+	if item := m.itemOf(at, a); m.usable() {
+		e := m.extraOf(to)
+		e.Attributes = append(e.Attributes, item)
+	}
+}
+
+// itemOf checks an attribute and stores its text.
+func (m *Module) itemOf(at site, a Attribute) record.Item {
 	if a.name == 0 || a.name > dw.AttrHiUser {
 		m.failf(at, ErrInvalid, "attribute %#x: want 1 to %#x", uint32(a.name), uint32(dw.AttrHiUser))
 	}
-	if !m.usable() || a.kind == record.StringItem && !m.checkText(at, "attribute", a.text) {
-		return
+	if a.kind == record.StringItem {
+		m.checkText(at, "attribute", a.text)
 	}
-	if a.kind == record.StringItem || a.kind == record.ExpressionItem {
+	if a.kind.IsText() {
 		a.number = m.recorded.Decls.AddString(a.text)
 	}
-	e := m.extraOf(to)
-	e.Attributes = append(e.Attributes, record.Item{Kind: a.kind, Name: uint16(a.name), Value: a.number})
+	return record.Item{Kind: a.kind, Name: uint16(a.name), Value: a.number}
 }

@@ -15,6 +15,7 @@ type builder struct {
 	// Where its items and their strings start in the module's.
 	firstItem, firstString int
 	name                   string // of the decl, for errors
+	entries                uint64 // opened so far, which is the number of the next
 }
 
 func (m *Module) buildItems(at site) *builder {
@@ -42,6 +43,7 @@ func (b *builder) add(kind record.ItemKind, name dwarf.Attr, value uint64) {
 
 func (b *builder) open(tag dwarf.Tag, name string, pos Pos) {
 	b.add(record.OpenItem, dwarf.Attr(tag), 0)
+	b.entries++
 	b.text(dwarf.AttrName, name)
 	if p := pos.position(); p.File != 0 && b.m.checkPos(b.at, pos) {
 		b.add(record.FileItem, dwarf.AttrDeclFile, uint64(p.File))
@@ -57,6 +59,10 @@ func (b *builder) text(name dwarf.Attr, s string) {
 	if s != "" && b.m.checkText(b.at, "name", s) {
 		b.add(record.StringItem, name, b.m.recorded.Decls.AddString(s))
 	}
+}
+
+func (b *builder) expression(name dwarf.Attr, code []byte) {
+	b.add(record.ExpressionItem, name, b.m.recorded.Decls.AddString(string(code)))
 }
 
 func (b *builder) flag(name dwarf.Attr, present bool) {
@@ -77,6 +83,11 @@ func (b *builder) reference(name dwarf.Attr, id record.DeclID) {
 	if id != 0 {
 		b.add(record.ReferenceItem, name, uint64(id))
 	}
+}
+
+// entry refers to an entry of the same decl, by its number.
+func (b *builder) entry(name dwarf.Attr, number uint64) {
+	b.add(record.EntryItem, name, number-(b.entries-1))
 }
 
 func (b *builder) typeOrVoid(name dwarf.Attr, t Type) record.DeclID {
@@ -119,5 +130,5 @@ func (b *builder) ownerOf(owner Entity) record.DeclID {
 	if owner == nil || owner.handle() == (handle{}) || !b.m.owns(b.at, owner.handle(), "owner") {
 		return 0
 	}
-	return record.DeclID(owner.handle().id)
+	return b.m.recorded.Decls.Use(owner.handle().id)
 }

@@ -43,6 +43,8 @@ type Member struct {
 	Access          Access
 	Static          bool // stored outside the object, so it has no offset
 	Artificial      bool
+
+	attributes *[]Attribute // a pointer, so that members can be compared
 }
 
 // Base is a class that another inherits from, and where it lies in that one.
@@ -100,6 +102,7 @@ func (m *Module) compositeType(tag dwarf.Tag, c *Composite) Type {
 }
 
 func (b *builder) member(f *Member, ownerSize int) {
+	first := len(b.m.recorded.Decls.Items)
 	b.open(dwarf.TagMember, f.Name, f.Pos)
 	typ := b.typeOrVoid(dwarf.AttrType, f.Type)
 	if typ == 0 {
@@ -126,6 +129,9 @@ func (b *builder) member(f *Member, ownerSize int) {
 	}
 	b.access(f.Access)
 	b.flag(dwarf.AttrArtificial, f.Artificial)
+	if f.attributes != nil {
+		b.raw(first, *f.attributes)
+	}
 	b.close()
 }
 

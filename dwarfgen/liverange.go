@@ -84,6 +84,10 @@ func (m *Module) store(at site, l Location) record.Location {
 			m.failf(at, ErrInvalid, "the name %q in a location is empty or holds NUL", more.text)
 		}
 		stored.Value = m.addOperands(record.Operands{Text: more.text, Offset: stored.Value})
+	case record.Computed:
+		register := more.low.at
+		register.Stride = cmp.Or(stored.Stride, register.Stride)
+		stored.Value = m.addOperands(record.Operands{Inner: register, Formula: more.formula})
 	case record.InHalves:
 		low, high := more.low, more.high
 		if stride := int(stored.Stride); stride != 0 {

@@ -19,7 +19,8 @@ type locationOperands struct {
 	text      string // a name, or bytes
 	low, high Location
 	piece     record.Piece
-	fault     string // what was wrong with the arguments, to report when it is used
+	formula   record.Formula // of the register in low
+	fault     string         // what was wrong with the arguments, to report when it is used
 }
 
 func wrongLocation(why string) Location { return Location{more: &locationOperands{fault: why}} }

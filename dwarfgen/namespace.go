@@ -45,6 +45,6 @@ func (b *builder) openImport(what Entity, pos Pos) {
 		h = what.handle()
 	}
 	if b.m.owns(b.at, h, "imported entity") {
-		b.reference(dwarf.AttrImport, record.DeclID(h.id))
+		b.reference(dwarf.AttrImport, b.m.recorded.Decls.Use(h.id))
 	}
 }

@@ -26,16 +26,29 @@ func (m *Module) typeOrVoid(at site, t Type) record.DeclID {
 	if t == (Type{}) || !m.owns(at, t.h, "type") {
 		return 0
 	}
-	return record.DeclID(t.h.id)
+	return m.recorded.Decls.Use(t.h.id)
 }
 
 func (m *Module) baseType(name string, size int, encoding uint64, kind record.ShapeKind) Type {
+	return m.buildBase(name, size, encoding).intern(nil, record.Shape{Kind: kind, Size: uint64(size)})
+}
+
+func (m *Module) buildBase(name string, size int, encoding uint64) *builder {
 	b := m.buildDecl(dwarf.TagBaseType, name, Pos{})
 	if name == "" || size < 1 {
 		b.failf(ErrInvalid, "a base type needs a name and a size above 0")
 	}
 	b.add(record.NumberItem, dwarf.AttrEncoding, encoding)
 	b.size(dwarf.AttrByteSize, "size", size)
+	return b
+}
+
+func (m *Module) narrowType(name string, bits int, encoding uint64, kind record.ShapeKind) Type {
+	size := (bits + 7) / 8
+	b := m.buildBase(name, size, encoding)
+	if bits%8 != 0 {
+		b.size(dwarf.AttrBitSize, "bits", bits)
+	}
 	return b.intern(nil, record.Shape{Kind: kind, Size: uint64(size)})
 }
 
@@ -47,6 +60,25 @@ func (m *Module) Signed(name string, size int) Type {
 // Unsigned returns an unsigned integer type.
 func (m *Module) Unsigned(name string, size int) Type {
 	return m.baseType(name, size, dw.ATEUnsigned, record.UnsignedShape)
+}
+
+// SignedBits returns a signed integer type that need not fill its bytes, such as
+// int4. It lies in their lowest bits; [Member.Bits] and [Layout.BitStride] pack it.
+func (m *Module) SignedBits(name string, bits int) Type {
+	return m.narrowType(name, bits, dw.ATESigned, record.SignedShape)
+}
+
+// UnsignedBits is [Module.SignedBits] for an unsigned type.
+func (m *Module) UnsignedBits(name string, bits int) Type {
+	return m.narrowType(name, bits, dw.ATEUnsigned, record.UnsignedShape)
+}
+
+// UTF returns a Unicode character type of 1, 2 or 4 bytes, such as char16_t or Rust's char.
+func (m *Module) UTF(name string, size int) Type {
+	if size != 1 && size != 2 && size != 4 {
+		m.failf(site{}, ErrInvalid, "%q: a UTF character has 1, 2 or 4 bytes, not %d", name, size)
+	}
+	return m.baseType(name, size, dw.ATEUTF, record.UnsignedShape)
 }
 
 // SignedChar returns a signed integer type that prints as a character.
@@ -108,7 +140,7 @@ func (m *Module) pointerType(tag dwarf.Tag, to Type, space target.Space) Type {
 	}
 	b := m.buildDecl(tag, "", Pos{})
 	b.typeOrVoid(dwarf.AttrType, to)
-	shape := record.Shape{Kind: record.PointerShape}
+	shape := record.Shape{Kind: record.PointerShape, Space: arch.Space(space)}
 	if space != target.DefaultSpace {
 		info := m.recorded.Spec.SpaceOf(arch.Space(space))
 		if info == nil {
@@ -211,6 +243,6 @@ func (m *Module) Define(forward, t Type) {
 	case shape.Element != 0:
 		m.failf(site{}, ErrConflict, "a forward type is defined twice")
 	default:
-		shape.Element = record.DeclID(t.h.id)
+		shape.Element = m.recorded.Decls.Use(t.h.id)
 	}
 }

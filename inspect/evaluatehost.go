@@ -40,13 +40,14 @@ func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
 	return h
 }
 
-func (h *host) value(location expr.Expression, path []move, t *valueType) Value {
+func (h *host) value(location expr.Expression, path []uint64) Value {
 	l, err := h.machine.Evaluate(location)
 	if class := h.variable.AddressClass; class != 0 {
 		l = l.Within(class)
 	}
-	if err == nil {
-		l, err = h.follow(l, path)
+	t := h.types.at(h.variable.Type)
+	for ; err == nil && len(path) > 0; path = path[1:] {
+		l, t, err = h.part(l, t, path[0])
 	}
 	if err != nil {
 		return missing(err)

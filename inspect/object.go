@@ -24,16 +24,9 @@ type Object struct {
 
 	in       *evaluator
 	variable *model.Variable
-	path     []move // from the variable to the object
+	path     []uint64 // the number of each part, from the variable to the object
 	t        *valueType
 	gone     error // why the object has no value, whatever its location says
-}
-
-// move goes from one object to another: through a pointer if there is one, and
-// then on by some bits.
-type move struct {
-	pointer *valueType
-	bits    int64
 }
 
 var errRanOn = errors.New("the lanes have since left its scope")
@@ -188,6 +181,7 @@ func (o Object) element(index string) (Object, error) {
 	switch {
 	case err != nil:
 		return o, fmt.Errorf("the index %q is no whole number", index)
+	case o.Kind() == KindArray && o.t.countVaries: // each lane checks its own count
 	case o.Kind() != KindArray && o.Kind() != KindPointer || o.Len() == 0:
 		return o, fmt.Errorf("%s has no elements", o.Type)
 	case o.Kind() == KindArray && uint64(i) >= o.Len():
@@ -205,10 +199,15 @@ func (o Object) Kind() Kind {
 }
 
 // Len counts an array's elements or a struct's members. A pointer has one part,
-// which is what it points to, if that has a type that can be read.
+// which is what it points to, if that has a type that can be read. A tagged
+// union has the members of all its variants, and an array that a descriptor
+// describes has as many elements as in the frame's lane that has most.
 func (o Object) Len() uint64 {
 	switch o.Kind() {
 	case KindArray:
+		if o.t.countVaries {
+			return o.longest()
+		}
 		return o.t.count
 	case KindStruct:
 		return uint64(len(o.t.members))
@@ -220,24 +219,37 @@ func (o Object) Len() uint64 {
 	return 0
 }
 
+// longest reads the count of an array in each lane, and none of its elements.
+func (o Object) longest() (count uint64) {
+	o.in.budget.Renew()
+	lanes := o.in.lanes
+	if lanes == nil {
+		for lane := range o.in.Lanes {
+			lanes = append(lanes, lane)
+		}
+	}
+	for _, v := range o.values(lanes, 1) {
+		count = max(count, v.Omitted)
+	}
+	return count
+}
+
 // Part returns an element or a member, counting from 0. A pointer may be
 // indexed past its one part. Any other part that does not exist is unavailable.
 func (o Object) Part(i uint64) Object {
-	part, by := o, move{}
+	part := o
 	part.Name, part.Parameter = fmt.Sprintf("[%d]", int64(i)), false
 	switch kind := o.Kind(); {
 	case kind == KindPointer:
 		part.t = o.in.types.at(o.t.pointee)
-		by = move{o.t, int64(i * part.t.bits)}
-	case i >= o.Len():
-		return Object{Name: part.Name, gone: errors.New("there is no such part")}
-	case kind == KindArray:
-		part.t, by.bits = o.t.element, int64(i)*o.t.stride
+	case kind == KindArray && (o.t.countVaries || i < o.t.count):
+		part.t = o.t.element
+	case kind == KindStruct && i < o.Len():
+		part.Name, part.t = o.t.members[i].name, o.t.members[i].valueType
 	default:
-		m := o.t.members[i]
-		part.Name, part.t, by.bits = m.name, m.valueType, m.offset
+		return Object{Name: part.Name, gone: errors.New("there is no such part")}
 	}
-	part.Type, part.path = part.t.name, append(slices.Clip(o.path), by)
+	part.Type, part.path = part.t.name, append(slices.Clip(o.path), i)
 	return part
 }
 
@@ -278,7 +290,7 @@ func (o Object) values(lanes []int, parts int) []Value {
 		case shared >= 0:
 			values[i] = values[shared]
 		default:
-			if values[i] = h.value(location, o.path, o.t); h.laneMatters && len(lanes) == 0 {
+			if values[i] = h.value(location, o.path); h.laneMatters && len(lanes) == 0 {
 				values[i] = missing(errors.New("it depends on the lane, and there is none to show"))
 			} else if !h.laneMatters && len(lanes) > 1 {
 				shared = i
@@ -289,16 +301,28 @@ func (o Object) values(lanes []int, parts int) []Value {
 	return values
 }
 
-func (h *host) follow(l eval.Location, path []move) (eval.Location, error) {
-	for _, by := range path {
-		if by.pointer != nil {
-			address, err := h.machine.Read(l, int(by.pointer.bits))
-			if err != nil {
-				return l, err
-			}
-			l = eval.InSpace(by.pointer.space, cursor.Uint(address))
+// part is [Object.Part] for the value at l, in the host's lane.
+func (h *host) part(l eval.Location, t *valueType, i uint64) (eval.Location, *valueType, error) {
+	switch l, t = h.arrayAt(l, t); {
+	case t.err != nil:
+		return l, t, t.err
+	case t.kind == KindPointer:
+		to := h.types.at(t.pointee)
+		if to.countVaries && i != 0 {
+			return l, t, errors.New("the size of a descriptor is not known")
 		}
-		l = l.PlusBits(by.bits)
+		address, err := h.machine.Read(l, int(t.bits))
+		return eval.InSpace(t.space, cursor.Uint(address)).PlusBits(int64(i) * to.storedBits()), to, err
+	case t.kind == KindArray && i >= t.count:
+		return l, t, fmt.Errorf("the array has %d elements", t.count)
+	case t.kind == KindArray:
+		return l.PlusBits(int64(i) * t.stride), t.element, nil
 	}
-	return l, nil
+	m := t.members[i]
+	if m.variant != nil {
+		if held, err := h.variantAt(l, t); held != m.variant {
+			return l, t, cmp.Or(err, errors.New("the value is another variant"))
+		}
+	}
+	return l.PlusBits(m.offset), m.valueType, nil
 }

@@ -42,7 +42,7 @@ const (
 	KindPointer // or a reference
 	KindOpaque  // bytes whose format is not known
 	KindArray   // or a vector
-	KindStruct  // or a class, a union or a complex number
+	KindStruct  // or a class, a union, a tagged union or a complex number
 )
 
 // Value is a variable's value in one lane, or a part of one.
@@ -106,6 +106,7 @@ func missing(reason error) Value {
 
 func (h *host) read(l eval.Location, t *valueType) Value {
 	h.parts++
+	l, t = h.arrayAt(l, t)
 	switch err := h.budget.Spend(valueSteps); {
 	case err != nil:
 		return missing(err)
@@ -120,13 +121,7 @@ func (h *host) read(l eval.Location, t *valueType) Value {
 			return h.read(l.PlusBits(int64(i)*t.stride), t.element)
 		})
 	case t.kind == KindStruct:
-		return h.readParts(KindStruct, uint64(len(t.members)), maxValueParts, func(i int) Value {
-			m := t.members[i]
-			h.charge(len(m.name))
-			v := h.read(l.PlusBits(m.offset), m.valueType)
-			v.Name = m.name
-			return v
-		})
+		return h.readMembers(l, t)
 	}
 	data, err := h.machine.Read(l, int(t.bits))
 	if err != nil {
@@ -135,6 +130,25 @@ func (h *host) read(l eval.Location, t *valueType) Value {
 	v := Value{Kind: t.kind, Bytes: data, Text: h.spell(data, t)}
 	h.charge(len(v.Text))
 	return v
+}
+
+// readMembers leaves out the variants that the value is not.
+func (h *host) readMembers(l eval.Location, t *valueType) Value {
+	members := t.members
+	if t.hasVariants {
+		held, err := h.variantAt(l, t)
+		if err != nil {
+			return missing(err)
+		}
+		members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.variant != nil && m.variant != held })
+	}
+	return h.readParts(KindStruct, uint64(len(members)), maxValueParts, func(i int) Value {
+		m := members[i]
+		h.charge(len(m.name))
+		v := h.read(l.PlusBits(m.offset), m.valueType)
+		v.Name = m.name
+		return v
+	})
 }
 
 func (h *host) readParts(kind Kind, count uint64, most int, part func(i int) Value) Value {

@@ -3,7 +3,6 @@ package inspect
 import (
 	"cmp"
 	"debug/dwarf"
-	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -22,7 +21,8 @@ var (
 type dimension struct {
 	count  uint64
 	known  bool
-	stride int64 // in bits; 0 means packed
+	stride int64 // in bits
+	packed bool  // it has no stride of its own
 }
 
 func (r *typeReader) language(e *dwarf.Entry) int64 {
@@ -30,7 +30,7 @@ func (r *typeReader) language(e *dwarf.Entry) int64 {
 	return constantOf(u.Root, dwarf.AttrLanguage)
 }
 
-func (r *typeReader) dimensions(array *dwarf.Entry) ([]dimension, error) {
+func (r *typeReader) subranges(array *dwarf.Entry) ([]*dwarf.Entry, error) {
 	const most = 32
 	ranges, err := r.children(array, func(tag dwarf.Tag) bool {
 		return tag == dwarf.TagSubrangeType || tag == dwarf.TagEnumerationType || tag == dwarf.TagGenericSubrange
@@ -38,6 +38,10 @@ func (r *typeReader) dimensions(array *dwarf.Entry) ([]dimension, error) {
 	if len(ranges) > most {
 		return nil, fmt.Errorf("its type has more than the limit of %d dimensions", most)
 	}
+	return ranges, err
+}
+
+func (r *typeReader) dimensions(array *dwarf.Entry, ranges []*dwarf.Entry) []dimension {
 	dimensions := make([]dimension, max(len(ranges), 1))
 	for i, e := range ranges {
 		lower, hasLower := e.Val(dwarf.AttrLowerBound).(int64)
@@ -49,20 +53,21 @@ func (r *typeReader) dimensions(array *dwarf.Entry) ([]dimension, error) {
 			count, known = upper-lower+1, !isComputed(e, dwarf.AttrLowerBound)
 		}
 		known = known && count >= 0 && !isComputed(e, dwarf.AttrStride, dwarf.AttrStrideSize)
-		dimensions[i] = dimension{uint64(count), known, bitsOf(e, dwarf.AttrStrideSize, dwarf.AttrStride)}
+		packed := e.AttrField(dwarf.AttrStride) == nil && e.AttrField(dwarf.AttrStrideSize) == nil
+		dimensions[i] = dimension{uint64(count), known, bitsOf(e, dwarf.AttrStrideSize, dwarf.AttrStride), packed}
 	}
-	return dimensions, err
+	return dimensions
 }
 
 func (r *typeReader) arrayName(e *dwarf.Entry, depth int) string {
-	dimensions, _ := r.dimensions(e)
+	ranges, _ := r.subranges(e)
 	element := r.nameAt(typeOf(e), depth+1)
 	// An element's own indexes come after the array's.
 	base, inner := element, ""
 	if at := strings.IndexByte(element, '['); at > 0 && strings.HasSuffix(element, "]") {
 		base, inner = element[:at], element[at:]
 	}
-	for _, d := range dimensions {
+	for _, d := range r.dimensions(e, ranges) {
 		if d.known {
 			base += fmt.Sprintf("[%d]", d.count)
 		} else {
@@ -72,25 +77,40 @@ func (r *typeReader) arrayName(e *dwarf.Entry, depth int) string {
 	return base + inner
 }
 
-// array nests its dimensions in the order in which they are indexed, whatever
-// their order in memory.
 func (r *typeReader) array(e *dwarf.Entry) *valueType {
-	const columnMajor = 1
-	t := r.at(typeOf(e))
-	dimensions, err := r.dimensions(e)
-	if err = cmp.Or(err, t.err); err != nil {
+	element := r.at(typeOf(e))
+	ranges, err := r.subranges(e)
+	if err = cmp.Or(err, element.err); err != nil {
 		return &valueType{err: err}
 	}
+	varies := func(e *dwarf.Entry) bool { return slices.ContainsFunc(e.Field, isDynamic) }
+	if varies(e) || slices.ContainsFunc(ranges, varies) {
+		return dynamicArray(element, e, ranges)
+	}
+	return r.layOut(e, ranges)
+}
+
+// layOut nests an array's dimensions in the order in which they are indexed,
+// whatever their order in memory.
+func (r *typeReader) layOut(e *dwarf.Entry, ranges []*dwarf.Entry) *valueType {
+	const columnMajor = 1
+	t, dimensions := r.at(typeOf(e)), r.dimensions(e, ranges)
 	if isComputed(e, dwarf.AttrStride, dwarf.AttrStrideSize) || slices.ContainsFunc(dimensions, func(d dimension) bool { return !d.known }) {
 		return unreadable("the array's length is not a constant")
+	}
+	if t.countVaries && bitsOf(e, dwarf.AttrStrideSize, dwarf.AttrStride) == 0 || isComputed(e, dwarf.AttrAllocated, dwarf.AttrAssociated) {
+		return unreadable("its type's layout is computed at run time")
 	}
 	fastestFirst := slices.Backward(dimensions)
 	if order, given := e.Val(dwarf.AttrOrdering).(int64); order == columnMajor || !given && slices.Contains(fortrans, r.language(e)) {
 		fastestFirst = slices.All(dimensions)
 	}
-	packed, span := cmp.Or(bitsOf(e, dwarf.AttrStrideSize, dwarf.AttrStride), int64(t.bits)), t.bits
+	packed, span := cmp.Or(bitsOf(e, dwarf.AttrStrideSize, dwarf.AttrStride), t.storedBits()), t.bits
 	for i, d := range fastestFirst {
-		stride := cmp.Or(d.stride, packed)
+		stride := d.stride
+		if d.packed {
+			stride = packed
+		}
 		whole := arrayOf(t, d.count, stride)
 		if whole.err != nil {
 			return whole
@@ -128,7 +148,7 @@ func (r *typeReader) composite(e *dwarf.Entry) *valueType {
 	for _, c := range children {
 		switch {
 		case c.Tag == dwarf.TagVariantPart:
-			t.err = errors.New("its type has variants")
+			t.err = cmp.Or(t.err, r.addVariants(t, c))
 		case c.Val(dwarf.AttrDeclaration) == true || c.Val(dwarf.AttrExternal) == true: // static
 		default:
 			t.members = append(t.members, r.member(c))

@@ -22,10 +22,11 @@ const (
 
 // valueType says how to read a value. Typedefs and qualifiers leave only their name.
 type valueType struct {
-	name string
-	kind Kind
-	bits uint64
-	err  error // why values of the type cannot be read
+	name    string
+	kind    Kind
+	bits    uint64
+	padding uint64 // bits that an integer leaves free in its last byte
+	err     error  // why values of the type cannot be read
 
 	signed      bool
 	float       floatFormat
@@ -37,13 +38,23 @@ type valueType struct {
 	count   uint64
 	stride  int64 // in bits
 	members []member
+
+	countVaries bool           // count and stride are only known from a descriptor
+	entries     []*dwarf.Entry // of a descriptor's array type, and then its subranges
+	hasVariants bool
+	tag         member // has no type if there is only a default variant
+	variants    []*variant
 }
 
 type member struct {
 	*valueType
-	name   string
-	offset int64 // in bits
+	name    string
+	offset  int64    // in bits
+	variant *variant // that it belongs to, if not to all
 }
+
+// storedBits is the room that a value takes in an array.
+func (t *valueType) storedBits() int64 { return int64(t.bits + t.padding) }
 
 func unreadable(format string, args ...any) *valueType {
 	return &valueType{err: fmt.Errorf(format, args...)}
@@ -171,7 +182,7 @@ func (r *typeReader) decode(e *dwarf.Entry) *valueType {
 	switch {
 	case e.Val(dwarf.AttrDeclaration) == true:
 		return unreadable("its type is only declared")
-	case isComputed(e, dwarf.AttrByteSize, dwarf.AttrBitSize, dwarf.AttrDataLocation):
+	case isComputed(e, dwarf.AttrByteSize, dwarf.AttrBitSize) || e.Tag != dwarf.TagArrayType && isComputed(e, dwarf.AttrDataLocation):
 		return unreadable("its type's layout is computed at run time")
 	case constantOf(e, dwarf.AttrEndianity) == bigEndian:
 		return unreadable("its type is big-endian")
@@ -208,6 +219,9 @@ func baseType(e *dwarf.Entry) *valueType {
 	if constantOf(e, dwarf.AttrDataBitOffset) != 0 || constantOf(e, dwarf.AttrBitOffset) != 0 {
 		return unreadable("its type starts inside a byte")
 	}
+	if stored := 8 * uint64(constantOf(e, dwarf.AttrByteSize)); stored > t.bits && stored <= maxScalarBits {
+		t.padding = stored - t.bits
+	}
 	if count := constantOf(e, dw.AttrLLVMVectorSize); count > 0 {
 		return arrayOf(t, uint64(count), int64(t.bits))
 	}
@@ -231,7 +245,9 @@ func encodedType(name string, encoding int64, bits uint64) *valueType {
 		}
 	case dw.ATEComplexFloat:
 		half := encodedType(name, dw.ATEFloat, bits/2)
-		return &valueType{kind: KindStruct, bits: bits, members: []member{{half, "re", 0}, {half, "im", int64(half.bits)}}}
+		return &valueType{kind: KindStruct, bits: bits, members: []member{
+			{valueType: half, name: "re"}, {valueType: half, name: "im", offset: int64(half.bits)},
+		}}
 	}
 	return scalar(t)
 }

@@ -74,6 +74,7 @@ type Machine struct {
 	Host        Host
 	AddressSize int // in bytes; 0 means 8
 	Budget      *Budget
+	Object      *Location // the value whose type the expression describes, if any
 }
 
 type role uint8
@@ -127,6 +128,21 @@ func (m *Machine) Evaluate(e expr.Expression, initial ...Location) (Location, er
 	}
 	result := r.result()
 	return result, r.err
+}
+
+// Integer runs an expression that gives a signed number, such as an array's bound.
+func (m *Machine) Integer(e expr.Expression) (int64, error) {
+	l, err := m.Evaluate(e)
+	if err != nil {
+		return 0, err
+	}
+	n, isNumber := l.Address()
+	if !isNumber {
+		var data []byte
+		data, err = m.Read(l, m.generic().bits())
+		n = cursor.Uint(data)
+	}
+	return value{m.generic(), n}.signed(), err
 }
 
 // Base turns the location of a frame base or a base register into the memory

@@ -14,7 +14,14 @@ func (r *run) step(o *expr.Op) (branch bool) {
 		r.constant(o)
 	case expr.Dup, expr.Drop, expr.Over, expr.Pick, expr.Swap, expr.Rot:
 		r.shuffle(o)
-	case expr.Abs, expr.Neg, expr.Not, expr.PlusConst, expr.Convert, expr.Reinterpret:
+	case expr.PlusConst:
+		// A descriptor's fields are found so, in whatever space or registers it lies.
+		if r.Object != nil && r.peek(0).role == isLocation {
+			r.pushLocation(r.popLocation().Plus(int64(o.Args[0])))
+		} else {
+			r.unary(o)
+		}
+	case expr.Abs, expr.Neg, expr.Not, expr.Convert, expr.Reinterpret:
 		r.unary(o)
 	case expr.And, expr.Div, expr.Minus, expr.Mod, expr.Mul, expr.Or, expr.Plus, expr.Shl, expr.Shr, expr.Shra, expr.Xor, expr.Eq, expr.Ge, expr.Gt, expr.Le, expr.Lt, expr.Ne:
 		r.binary(o)
@@ -150,6 +157,12 @@ func (r *run) locate(o *expr.Op) {
 	case expr.FrameOffset:
 		base, err := r.Host.FrameBase()
 		r.pushFound(base.Plus(int64(o.Args[0])), err)
+	case expr.ObjectAddress:
+		if r.Object == nil {
+			r.failf("%s has no object here", o.Name)
+			return
+		}
+		r.pushLocation(*r.Object)
 	case expr.CallFrameCFA:
 		r.pushFound(r.Host.CFA())
 	case expr.EntryReg:

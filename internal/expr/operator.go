@@ -66,6 +66,7 @@ const (
 	Convert     // type entry, or 0 for the generic type
 	Reinterpret // type entry, or 0 for the generic type
 	Uninitialized
+	ObjectAddress
 	External // needs what only a running process or another entry can give
 
 	// The rest come from vendors.
@@ -200,7 +201,7 @@ func addDWARF2(add adder) {
 }
 
 func addLater(add adder) {
-	add(dw.OpPushObjectAddress, "push_object_address", External)
+	add(dw.OpPushObjectAddress, "push_object_address", ObjectAddress)
 	add(dw.OpCall2, "call2", External, U16)
 	add(dw.OpCall4, "call4", External, U32)
 	add(dw.OpCallRef, "call_ref", External, reference)

@@ -28,6 +28,29 @@ func AppendConstant(b []byte, v uint64) []byte {
 	return binary.LittleEndian.AppendUint64(append(b, dw.OpConst8u), v)
 }
 
+// AppendSignedConstant pushes v, which may be negative.
+func AppendSignedConstant(b []byte, v int64) []byte {
+	if v >= 0 {
+		return AppendConstant(b, uint64(v))
+	}
+	return leb.AppendSigned(append(b, dw.OpConsts), v)
+}
+
+// AppendFactor multiplies the top of the stack.
+func AppendFactor(b []byte, factor int64) []byte {
+	if factor == 1 {
+		return b
+	}
+	return append(AppendSignedConstant(b, factor), dw.OpMul)
+}
+
+// AppendSignExtension widens the signed number of so many bits that is on top of
+// the stack, whose other bits are zero. It works for a stack of any width.
+func AppendSignExtension(b []byte, bits int) []byte {
+	sign := uint64(1) << (bits - 1)
+	return append(AppendConstant(append(AppendConstant(b, sign), dw.OpXor), sign), dw.OpMinus)
+}
+
 // AppendUnsigned appends an operator with a ULEB128 operand.
 func AppendUnsigned(b []byte, operator byte, v uint64) []byte {
 	return leb.AppendUnsigned(append(b, operator), v)

@@ -15,7 +15,7 @@ func (e *Encoder) writeDecls() {
 	e.writeMembersOf(0, 0)
 	for _, decl := range e.module.Decls[1:] {
 		// No chain of owners leads from the top level to this one.
-		if e.declOffsets[decl.Canonical] == 0 {
+		if decl.Canonical != 0 && e.declOffsets[decl.Canonical] == 0 {
 			e.Failf(record.Site{}, record.Invalid, "%q is nested within itself", e.m.Decls.NameOf(decl.Canonical))
 		}
 	}
@@ -44,7 +44,8 @@ func (e *Encoder) writeMembersOf(owner record.DeclID, depth int) {
 
 // openEntry writes the tag and attributes that items start with, and returns the rest.
 func (e *Encoder) openEntry(items []record.Item) []record.Item {
-	e.entries.begin(dwarf.Tag(items[0].Name))
+	// After those of the decls come the offsets of all their entries, for each EntryItem.
+	e.declOffsets = append(e.declOffsets, e.entries.begin(dwarf.Tag(items[0].Name)))
 	for items = items[1:]; items[0].Kind > record.CloseItem; items = items[1:] {
 		e.writeAttribute(items[0])
 	}
@@ -85,6 +86,8 @@ func (e *Encoder) writeAttribute(item record.Item) {
 		w.expression(name, &resolve.Location{Expression: []byte(e.m.Decls.Strings[item.Value])})
 	case record.ReferenceItem:
 		e.writeDeclReference(name, record.DeclID(item.Value))
+	case record.EntryItem:
+		w.forwardReference(name, record.DeclID(len(e.declOffsets)-1+int(item.Value)))
 	case record.FileItem:
 		e.writeFile(name, record.FileID(item.Value))
 	}

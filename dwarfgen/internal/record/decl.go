@@ -25,8 +25,12 @@ const (
 	StringItem     // Value indexes Decls.Strings
 	ExpressionItem // Value indexes Decls.Strings
 	ReferenceItem  // Value is a DeclID
+	EntryItem      // Value counts entries from this one to another of the same decl; negative goes back
 	FileItem       // Value is a FileID
 )
+
+// IsText reports whether an item's Value indexes Decls.Strings.
+func (k ItemKind) IsText() bool { return k == StringItem || k == ExpressionItem }
 
 // Item is one step through a tree of entries. A flat list of items makes equal
 // trees easy to find. "typedef int n" is:
@@ -44,6 +48,8 @@ type Decl struct {
 	Shape      Shape
 	start, end uint32 // in Decls.Items; equal for a forward
 	hash       uint32
+	// A type that was only made to be Copied with more attributes is not written.
+	Copied, Used bool
 }
 
 // Decls holds each distinct [Decl] once.
@@ -61,6 +67,12 @@ func (d *Decls) reset() {
 	d.Strings = d.Strings[:0]
 	d.HasForward = false
 	clear(d.slots)
+}
+
+// Use returns the decl of a handle that something is about to refer to.
+func (d *Decls) Use(handle uint32) DeclID {
+	d.At(DeclID(handle)).Used = true
+	return DeclID(handle)
 }
 
 // ItemsOf returns the entries of a decl.
@@ -95,7 +107,7 @@ func (d *Decls) Intern(firstItem, firstString int, owner DeclID, shape Shape) De
 		return *slot
 	}
 	id, decl := d.Add(nil)
-	*decl = Decl{owner, shape, uint32(firstItem), uint32(len(d.Items)), hash}
+	*decl = Decl{Owner: owner, Shape: shape, start: uint32(firstItem), end: uint32(len(d.Items)), hash: hash}
 	*slot = id
 	return id
 }
@@ -106,7 +118,7 @@ var hashSeed = maphash.MakeSeed()
 func (d *Decls) hash(owner DeclID, items []Item) uint32 {
 	hash := uint64(owner)
 	for _, item := range items {
-		if item.Kind == StringItem {
+		if item.Kind.IsText() {
 			item.Value = maphash.String(hashSeed, d.Strings[item.Value])
 		}
 		hash = Mix(hash, item.Value<<20^uint64(item.Name)<<4^uint64(item.Kind))
@@ -121,7 +133,7 @@ func Mix(hash, v uint64) uint64 {
 }
 
 func (d *Decls) sameItem(a, b Item) bool {
-	return a == b || a.Kind == StringItem && b.Kind == StringItem && a.Name == b.Name && d.Strings[a.Value] == d.Strings[b.Value]
+	return a == b || a.Kind.IsText() && a.Kind == b.Kind && a.Name == b.Name && d.Strings[a.Value] == d.Strings[b.Value]
 }
 
 // slotFor returns the slot that holds the decl with these contents, or the empty one where it belongs.
@@ -159,6 +171,8 @@ func (d *Decls) EachPart(id DeclID, visit func(DeclID)) {
 	var typ DeclID
 	for _, item := range d.ItemsOf(id) {
 		switch name := dwarf.Attr(item.Name); {
+		case item.Kind == EntryItem:
+			typ = 0 // its parts are among these items
 		case item.Kind == ReferenceItem:
 			typ = DeclID(item.Value)
 		case item.Kind == NumberItem && (name == dwarf.AttrDataMemberLoc || name == dwarf.AttrDataBitOffset):

@@ -28,6 +28,7 @@ const (
 	AtSymbol      // Offset bytes from the symbol Text, in Space
 	InVISA        // the vISA variable Text
 	InHalves      // the lower lanes are at Inner and the upper ones at High
+	Computed      // Formula of the register Inner
 	InPiece       // only Piece of the value is at Inner
 
 	// PerLane is added to InRegister, Indirect, InSpill or InVISA where each lane
@@ -66,6 +67,14 @@ type Operands struct {
 	Offset      uint64
 	Inner, High Location
 	Piece       Piece
+	Formula     Formula
+}
+
+// Formula is dwarfgen.Formula, with no zero left in Scale or Divisor.
+type Formula struct {
+	Scale, Offset, Divisor int64
+	Size                   int
+	Signed                 bool
 }
 
 // Piece is part of a value, in bits. The zero Piece is all of it.

@@ -1,5 +1,7 @@
 package record
 
+import "github.com/dwarfgen/dwarfgen/internal/arch"
+
 // MaxSize bounds a type's size in bytes, so that sizes in bits cannot overflow.
 const MaxSize = 1 << 48
 
@@ -16,9 +18,15 @@ const (
 	PointerShape
 	CompositeShape
 	ArrayShape
-	AliasShape   // a typedef or a qualified type
-	ForwardShape // a stand-in for a type that is defined later
+	DescriptorShape // stands for an array that lies elsewhere
+	AliasShape      // a typedef or a qualified type
+	ForwardShape    // a stand-in for a type that is defined later
 )
+
+// IsInteger reports whether a value is a whole number, as a pointer is too.
+func (k ShapeKind) IsInteger() bool {
+	return k == SignedShape || k == UnsignedShape || k == PointerShape
+}
 
 // Shape is what is known of a decl without reading its items.
 type Shape struct {
@@ -27,9 +35,10 @@ type Shape struct {
 	Count      int64
 	Element    DeclID // of an array; what an alias or a forward stands for
 	Kind       ShapeKind
-	CanOwn     bool  // other decls may be nested in it
-	PlainArray bool  // an array around it may share its entry
-	Dimensions uint8 // of a plain array, after the first
+	Space      arch.Space // that a pointer points into
+	CanOwn     bool       // other decls may be nested in it
+	PlainArray bool       // an array around it may share its entry
+	Dimensions uint8      // of a plain array, after the first
 }
 
 // Layout is what locating a value needs to know of its type. Sizes are in bytes.
@@ -63,6 +72,18 @@ func (d *Decls) layoutOf(id DeclID, addressSize, depth int) Layout {
 	}
 	l.Used, l.Element = l.Size, l.Size
 	return l
+}
+
+// SpaceOf returns the address space that a type points into, if it is a pointer.
+func (d *Decls) SpaceOf(id DeclID) arch.Space {
+	for depth := 0; id != 0 && depth <= MaxDepth; depth++ {
+		shape := &d.At(id).Shape
+		if shape.Kind != AliasShape && shape.Kind != ForwardShape {
+			return shape.Space
+		}
+		id = shape.Element
+	}
+	return arch.SpaceDefault
 }
 
 func (s *Shape) arrayLayout(element Layout) Layout {

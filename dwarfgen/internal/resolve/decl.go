@@ -11,8 +11,10 @@ func (r *Resolver) arrangeDecls() {
 	recorded := &r.m.Decls
 	decls := record.Zeroed(r.module.Decls, int(recorded.Last())+1)
 	r.module.Decls = decls
-	for id := range recorded.All() {
-		decls[id].Canonical = r.definitionOf(id)
+	for id, decl := range recorded.All() {
+		if decl.Used || !decl.Copied {
+			decls[id].Canonical = r.definitionOf(id)
+		}
 	}
 	if r.Failed() {
 		return
@@ -96,8 +98,9 @@ func (r *Resolver) mergeRecursive() {
 			for _, item := range recorded.ItemsOf(id) {
 				key = append(key, byte(item.Kind), byte(item.Name), byte(item.Name>>8))
 				switch item.Kind {
-				case record.StringItem:
-					key = append(append(key, recorded.Strings[item.Value]...), 0)
+				case record.StringItem, record.ExpressionItem:
+					text := recorded.Strings[item.Value]
+					key = append(binary.AppendUvarint(key, uint64(len(text))), text...)
 				case record.ReferenceItem:
 					key = binary.AppendUvarint(key, uint64(classes[decls[item.Value].Canonical]))
 				default:

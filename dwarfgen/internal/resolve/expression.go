@@ -111,6 +111,8 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		return err
 	case record.AtSymbol:
 		return l.appendSymbol(l.m.OperandsOf(location), location.Space)
+	case record.Computed:
+		return l.appendComputed(l.m.OperandsOf(location), layout)
 	case record.InFrame:
 		return l.appendInFrame(location, layout)
 	default:
@@ -260,7 +262,7 @@ func (l *locator) constantBytes(buffer *[maxIntegerSize]byte, constant record.Lo
 		if size == 4 {
 			bits = uint64(math.Float32bits(float32(math.Float64frombits(bits))))
 		}
-	case size == 0 || size > maxIntegerSize || kind == record.FloatShape || kind == record.ArrayShape || kind == record.CompositeShape:
+	case size == 0 || size > maxIntegerSize || !kind.IsInteger() && kind != record.UnsizedShape:
 		return nil, errors.New("an integer constant needs an integer, boolean, enumeration or pointer type of up to 16 bytes")
 	case size < 8 && bits>>(8*size) != 0 && int64(bits)>>(8*size-1) != -1:
 		return nil, fmt.Errorf("the constant %d does not fit in %d bytes", int64(bits), size)

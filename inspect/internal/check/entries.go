@@ -100,6 +100,10 @@ func (c *checker) checkField(u *model.Unit, index int, f scan.Field) {
 		}
 	case dwarf.AttrAddrClass:
 		c.checkSpace(inInfo(e.Offset), subject{kind: "entry"}, f.Number)
+	case dwarf.AttrDataLocation:
+		if f.Data != nil {
+			c.checkExpression(inInfo(e.Offset), subject{kind: "array's location"}, expressionKey{unit: u}, f.Data)
+		}
 	case dwarf.AttrDataMemberLoc:
 		if f.Data != nil {
 			c.checkExpression(inInfo(e.Offset), subject{kind: "member's location"}, expressionKey{unit: u, operands: 1}, f.Data)
@@ -215,6 +219,8 @@ func mayRefer(from dwarf.Tag, attr dwarf.Attr, to dwarf.Tag) bool {
 	switch attr {
 	case dwarf.AttrType:
 		return isType(to)
+	case dwarf.AttrDiscr:
+		return to == dwarf.TagMember
 	case dwarf.AttrAbstractOrigin:
 		if from == dwarf.TagInlinedSubroutine {
 			return to == dwarf.TagSubprogram
@@ -233,6 +239,9 @@ func noteContained(contains map[dwarf.Offset][]dwarf.Offset, u *model.Unit, e sc
 			return
 		}
 		e = u.Entries[e.Parent]
+		for (e.Tag == dwarf.TagVariant || e.Tag == dwarf.TagVariantPart) && e.Parent >= 0 {
+			e = u.Entries[e.Parent]
+		}
 	default:
 		return
 	}

@@ -200,7 +200,7 @@ func (t *trace) stepSource(o expr.Op) bool {
 		t.push(item{base: "frame base", n: int64(o.Args[0])})
 	case expr.CallFrameCFA:
 		t.push(item{base: "CFA"})
-	case expr.ConstType, expr.EntryValue, expr.External:
+	case expr.ConstType, expr.EntryValue, expr.ObjectAddress, expr.External:
 		t.push(item{base: "?"})
 		t.guessed = true
 	default:

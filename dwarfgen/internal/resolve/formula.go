@@ -1,0 +1,47 @@
+package resolve
+
+import (
+	"fmt"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/op"
+)
+
+// appendComputed appends a value that a formula gives from a register.
+func (l *locator) appendComputed(operands *record.Operands, layout record.Layout) error {
+	f, stackBytes := operands.Formula, l.target.AddressSize
+	if f.Size == 0 {
+		f.Size, f.Signed = int(layout.Size), layout.Kind == record.SignedShape
+	}
+	// A piece has no shape of its own.
+	isWhole := layout.Kind.IsInteger() || layout.Kind == record.UnsizedShape
+	if !isWhole || layout.Size == 0 || layout.Size > uint64(stackBytes) || f.Size > stackBytes {
+		return fmt.Errorf("a formula and its register must be integers or pointers of up to %d bytes", stackBytes)
+	}
+
+	// A dialect pushes the register's value when it takes it for an address of that size.
+	x, kernel := &l.expression, l.target
+	kernel.AddressSize = f.Size
+	setPlace(&l.place, operands.Inner, layout)
+	l.place.Kind = arch.PlaceIndirect
+	if err := l.m.Spec.Dialect.Locate(x, &l.place, &kernel); err != nil {
+		return err
+	}
+	x.InMemory, x.Space = false, 0
+
+	code := x.Bytes
+	if f.Size < stackBytes {
+		code = append(op.AppendConstant(code, 1<<(8*f.Size)-1), dw.OpAnd)
+		if f.Signed {
+			code = op.AppendSignExtension(code, 8*f.Size)
+		}
+	}
+	code = op.AppendOffset(op.AppendFactor(code, f.Scale), f.Offset)
+	if f.Divisor != 1 {
+		code = append(op.AppendSignedConstant(code, f.Divisor), dw.OpDiv)
+	}
+	x.Bytes = append(code, dw.OpStackValue)
+	return nil
+}
