@@ -48,3 +48,12 @@ func (c Call) Source(dirs ...string) (text, doubt string) {
 	}
 	return page.FindSource(c.source.File, dirs)
 }
+
+// SourcePath returns the path of a file on disk that has the text of
+// [Call.Source], or "" if there is none.
+func (c Call) SourcePath(dirs ...string) string {
+	if c.source.File == nil {
+		return ""
+	}
+	return page.FindOnDisk(c.source.File, dirs)
+}

@@ -45,38 +45,46 @@ type Explanation struct {
 // evaluates the variables there and in each caller. A PC outside the file's code is no
 // error: the explanation then has a note and no frames.
 func (f *File) Explain(s *Snapshot, options ExplainOptions) (*Explanation, error) {
-	t, err := f.targetOf(s)
+	wave, err := f.Stopped(s, options)
 	if err != nil {
 		return nil, err
+	}
+	lanes := options.Lanes
+	if len(lanes) == 0 && wave.Active() == nil {
+		lanes = lanesIn(math.MaxUint64, cmp.Or(wave.Lanes, s.listedLanes(wave.Target)))
+	}
+	return wave.Explain(lanes...)
+}
+
+// Stopped returns the wave that a snapshot is of. It does not use the options' lanes.
+func (f *File) Stopped(s *Snapshot, options ExplainOptions) (Stopped, error) {
+	t, err := f.targetOf(s)
+	if err != nil {
+		return Stopped{}, err
 	}
 	spec := arch.Ref(t).Spec()
 	regions, err := untagged(spec, s.Memory, options.AddressMask)
 	if err != nil {
-		return nil, err
+		return Stopped{}, err
 	}
 	state := newSnapshotState(spec, s.Registers, regions)
 	stop, err := t.StopIn(f.codeWords(s, state, options.AddressMask), registersOf(state), options.Convention)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
+		return Stopped{}, fmt.Errorf("%w: %w", ErrSnapshot, err)
 	}
 	at, err := f.placeOf(s, stop.PC, options.AddressMask)
 	if err != nil {
-		return nil, err
+		return Stopped{}, err
 	}
 	e, err := f.newEvaluator(at, Wave{State: state, Lanes: s.Lanes}, t)
 	if err != nil {
-		return nil, err
+		return Stopped{}, err
 	}
 	bias := stop.PC - at.Address // the load bias, but for a PC's sign extension
-	wave := Stopped{
+	return Stopped{
 		Stop: stop, Target: t, State: state, Lanes: e.Lanes, AddressMask: options.AddressMask, start: at, snapshot: true,
 		Code: func(uint64) (*File, uint64, error) { return f, bias, nil },
-	}
-	lanes := options.Lanes
-	if len(lanes) == 0 && wave.Active() == nil {
-		lanes = lanesIn(math.MaxUint64, cmp.Or(e.Lanes, s.listedLanes(t)))
-	}
-	return wave.Explain(lanes...)
+	}, nil
 }
 
 // codeWords reads code from the snapshot, which has any planted breakpoints, or
@@ -96,28 +104,8 @@ func (f *File) codeWords(s *Snapshot, state State, mask target.AddressMask) targ
 // default is the lanes that faulted or are active, and all others that have a
 // PC of their own.
 func (s Stopped) Explain(lanes ...int) (*Explanation, error) {
-	u, err := s.unwinder()
+	x, stacks, err := s.Outline(lanes...)
 	if err != nil {
-		return nil, err
-	}
-	if e, _, err := u.enter(s.PC, nil, false); err == nil {
-		u.Lanes, u.Target = e.Lanes, e.target
-	}
-	x := &Explanation{Stop: s.Stop, Exception: s.Exception, Target: u.Target, Active: u.Active()}
-	faulted := x.Active
-	if s.Faulted != 0 {
-		faulted = lanesIn(s.Faulted, maxLanes)
-	}
-	if len(lanes) == 0 {
-		lanes = u.defaultLanes(faulted)
-	}
-	stacks, err := u.stacks(lanes)
-	if err != nil {
-		return nil, err
-	}
-	if s.Trace == nil {
-		stacks = asOneWave(stacks, lanes)
-	} else if stacks, err = x.faultFirst(u, stacks, faulted); err != nil {
 		return nil, err
 	}
 	for i, stack := range stacks {
@@ -134,9 +122,42 @@ func (s Stopped) Explain(lanes ...int) (*Explanation, error) {
 			x.Others = append(x.Others, *evaluation)
 		}
 	}
-	_, x.Place, _, _ = u.locate(x.PC)
-	x.addNotes(s)
+	if len(x.Frames) == 0 {
+		x.Incomplete = nil // a note has said why
+	}
 	return x, nil
+}
+
+// Outline is [Stopped.Explain] before any variable is read. In place of the
+// explanation's Evaluation and Others it returns their stacks, in that order.
+func (s Stopped) Outline(lanes ...int) (*Explanation, []*Stack, error) {
+	u, err := s.unwinder()
+	if err != nil {
+		return nil, nil, err
+	}
+	if e, _, err := u.enter(s.PC, nil, false); err == nil {
+		u.Lanes, u.Target = e.Lanes, e.target
+	}
+	x := &Explanation{Stop: s.Stop, Exception: s.Exception, Target: u.Target, Active: u.Active()}
+	faulted := x.Active
+	if s.Faulted != 0 {
+		faulted = lanesIn(s.Faulted, maxLanes)
+	}
+	if len(lanes) == 0 {
+		lanes = u.defaultLanes(faulted)
+	}
+	stacks, err := u.stacks(lanes)
+	if err != nil {
+		return nil, nil, err
+	}
+	if s.Trace == nil {
+		stacks = asOneWave(stacks, lanes)
+	} else if stacks, err = x.faultFirst(u, stacks, faulted); err != nil {
+		return nil, nil, err
+	}
+	_, x.Place, _, _ = u.locate(x.PC)
+	x.addNotes(s, stacks[0])
+	return x, stacks, nil
 }
 
 // defaultLanes puts the lanes that faulted first.
@@ -266,10 +287,9 @@ func (x *Explanation) note(format string, args ...any) {
 	x.Notes = append(x.Notes, fmt.Sprintf(format, args...))
 }
 
-func (x *Explanation) addNotes(s Stopped) {
-	if len(x.Frames) == 0 {
-		x.note("%s.", sentence(x.Incomplete))
-		x.Incomplete = nil
+func (x *Explanation) addNotes(s Stopped, main *Stack) {
+	if len(main.Frames) == 0 {
+		x.note("%s.", sentence(main.Incomplete))
 	} else if x.Approximate() {
 		x.note("Memory accesses are reported late, so the faulting instruction may lie before this line.")
 	}
@@ -279,7 +299,7 @@ func (x *Explanation) addNotes(s Stopped) {
 	if x.Unconfirmed != 0 {
 		x.note("Also flagged, but counting only if enabled or on some processors: %v.", x.Unconfirmed)
 	}
-	for _, lane := range x.Lanes {
+	for _, lane := range main.Lanes {
 		if s.Trace == nil && x.Active != nil && !slices.Contains(x.Active, lane) {
 			x.note("Lane %d is not active: it is elsewhere in the program, and its values may be stale.", lane)
 		}

@@ -38,8 +38,9 @@ type explainCommand struct {
 	printer                       explanationPrinter
 }
 
-func newExplainCommand() *cobra.Command {
-	var x explainCommand
+func newExplainCommand() *cobra.Command { return new(explainCommand).command() }
+
+func (x *explainCommand) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [FILE] DUMP",
 		Short: "Show why and where a kernel died, its calls, and each lane's variables",
@@ -75,37 +76,68 @@ func newExplainCommand() *cobra.Command {
 	return cmd
 }
 
-func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
-	path := args[len(args)-1]
-	if len(args) == 2 && args[0] == "-" && path == "-" {
-		return wrongCallf("FILE and DUMP cannot both be standard input")
-	}
-	if x.options.Convention, err = flags.ParseWord("traps", x.convention, trapConventions); err != nil {
-		return err
-	}
-	var file *inspect.File
-	if len(args) == 2 {
-		if file, err = openHolding(cmd, args[0], x.kernel); err != nil {
-			return err
-		}
-	}
-	in, done, err := openInput(path, cmd.InOrStdin())
+func (x *explainCommand) run(cmd *cobra.Command, args []string) error {
+	c, err := x.open(cmd, args)
 	if err != nil {
 		return err
 	}
-	defer done()
-	d, snapshot, err := x.read(cmd, in, file)
-	if err != nil {
-		return withProcessorHint(faultIn(path, err))
-	}
+	defer c.close()
 	x.printer.out = bufio.NewWriter(cmd.OutOrStdout())
-	if d != nil {
-		defer d.Close() //nolint:errcheck // only read
-		err = x.explainDump(cmd, d)
+	if c.dump != nil {
+		err = x.explainDump(cmd, c.dump)
 	} else {
-		err = x.explainSnapshot(cmd, file, snapshot)
+		err = x.explainSnapshot(c.file, c.snapshot)
 	}
 	return cmp.Or(withProcessorHint(err), x.printer.out.Flush())
+}
+
+// crash is what [FILE] DUMP hold: a dump with waves, or else a snapshot and its file.
+type crash struct {
+	dump       *dump.Dump
+	snapshot   *inspect.Snapshot
+	file       *inspect.File
+	closeInput func()
+}
+
+func (c *crash) close() {
+	if c.dump != nil {
+		_ = c.dump.Close() // it was only read
+	}
+	c.closeInput()
+}
+
+// open reads the arguments as the flags say. The caller closes the result.
+func (x *explainCommand) open(cmd *cobra.Command, args []string) (c *crash, err error) {
+	path := args[len(args)-1]
+	if len(args) == 2 && args[0] == "-" && path == "-" {
+		return nil, wrongCallf("FILE and DUMP cannot both be standard input")
+	}
+	if x.options.Convention, err = flags.ParseWord("traps", x.convention, trapConventions); err != nil {
+		return nil, err
+	}
+	c = new(crash)
+	if len(args) == 2 {
+		if c.file, err = openHolding(cmd, args[0], x.kernel); err != nil {
+			return nil, err
+		}
+	}
+	var in io.Reader
+	if in, c.closeInput, err = openInput(path, cmd.InOrStdin()); err != nil {
+		return nil, err
+	}
+	switch c.dump, c.snapshot, err = x.read(cmd, in, c.file); {
+	case err != nil:
+		err = withProcessorHint(faultIn(path, err))
+	case c.dump != nil:
+		err = x.prepareDump(cmd, c.dump)
+	default:
+		err = x.prepareSnapshot(cmd, c.snapshot)
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // read returns either a dump or a snapshot. A log may start as JSON does, so
@@ -169,7 +201,7 @@ func startsAsJSON(start []byte) bool {
 	return at < 0 || start[at] == '{' || start[at] == '['
 }
 
-func (x *explainCommand) explainSnapshot(cmd *cobra.Command, file *inspect.File, s *inspect.Snapshot) error {
+func (x *explainCommand) prepareSnapshot(cmd *cobra.Command, s *inspect.Snapshot) error {
 	if err := refuseFlags(cmd, "a snapshot, which is of one wave", "wave", "block", "thread"); err != nil {
 		return err
 	}
@@ -177,6 +209,10 @@ func (x *explainCommand) explainSnapshot(cmd *cobra.Command, file *inspect.File,
 		s.LoadBias = x.bias
 	}
 	s.Kernel = cmp.Or(x.kernel, s.Kernel)
+	return nil
+}
+
+func (x *explainCommand) explainSnapshot(file *inspect.File, s *inspect.Snapshot) error {
 	explanation, err := file.Explain(s, x.options)
 	if err != nil {
 		return err

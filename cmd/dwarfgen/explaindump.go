@@ -92,7 +92,7 @@ func (x *explainCommand) chooseWaves(cmd *cobra.Command, d *dump.Dump) ([]*dump.
 	return waves, nil
 }
 
-func (x *explainCommand) explainDump(cmd *cobra.Command, d *dump.Dump) error {
+func (x *explainCommand) prepareDump(cmd *cobra.Command, d *dump.Dump) error {
 	if err := refuseFlags(cmd, "a crash dump, which says that itself", "load-bias", "traps", "record"); err != nil {
 		return err
 	}
@@ -102,6 +102,19 @@ func (x *explainCommand) explainDump(cmd *cobra.Command, d *dump.Dump) error {
 	if len(d.Waves) == 0 {
 		return errors.New(printable(strings.Join(d.Notes, " ")))
 	}
+	if x.processor == "" {
+		return nil
+	}
+	for _, w := range d.Waves {
+		var err error
+		if w.Target, err = w.Target.WithProcessor(x.processor); err != nil {
+			return wrongCallf("--processor: %v", err)
+		}
+	}
+	return nil
+}
+
+func (x *explainCommand) explainDump(cmd *cobra.Command, d *dump.Dump) error {
 	waves, err := x.chooseWaves(cmd, d)
 	if err != nil {
 		return err
@@ -139,12 +152,6 @@ func (x *explainCommand) explainDump(cmd *cobra.Command, d *dump.Dump) error {
 func (x *explainCommand) explainWave(w *dump.Wave, first bool) (*inspect.Explanation, error) {
 	stopped, lanes := w.Stopped(), x.options.Lanes
 	stopped.AddressMask = x.options.AddressMask
-	if x.processor != "" {
-		var err error
-		if stopped.Target, err = w.Target.WithProcessor(x.processor); err != nil {
-			return nil, wrongCallf("--processor: %v", err)
-		}
-	}
 	if thread := x.choice.thread.Index; thread != nil {
 		lanes = []int{laneOf(w, *thread)}
 	}

@@ -52,6 +52,16 @@ func FindSource(f *model.File, dirs []string) (text, doubt string) {
 	return found.Text, found.Note
 }
 
+// FindOnDisk returns the path of a file's source on disk, or "". Where the
+// binary has the text, only a file with the same text counts.
+func FindOnDisk(f *model.File, dirs []string) string {
+	found := (&sourceFinder{Options: Options{SourceDirs: dirs}}).load(&model.File{Path: f.Path})
+	if len(f.Source) > 0 && found.Text != string(f.Source) {
+		return ""
+	}
+	return found.CopiedFrom
+}
+
 func (s *sourceFinder) find(f *model.File) source {
 	found := s.load(f)
 	found.Text = strings.TrimPrefix(found.Text, "\ufeff")

@@ -1,0 +1,182 @@
+package dap
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	protocol "github.com/google/go-dap"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const crash = "cuda/crash.nvcudmp.gz"
+
+var withSources = args{"sourceDirs": []string{"../dump/testdata/cuda"}}
+
+func spell(frames []protocol.StackFrame) string {
+	var words []string
+	for _, f := range frames {
+		if f.Id != 0 {
+			words = append(words, fmt.Sprintf("%s:%d", f.Name, f.Line))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestADumpStopsInTheFaultingWave(t *testing.T) {
+	e, stop := launch(t, openDump(t, crash), withSources)
+	assert.Equal(t, protocol.StoppedEventBody{
+		Reason: "exception", ThreadId: 2, Description: "warp illegal address", Text: "warp illegal address", AllThreadsStopped: true,
+	}, stop)
+	threads := bodyOf[protocol.ThreadsResponseBody](e, e.do("threads", nil)).Threads
+	require.Len(t, threads, 2)
+	assert.Equal(t, protocol.Thread{Id: 2, Name: "wave 1 (device 0, SM 124, warp 1), block (0,0,0): warp illegal address"}, threads[0])
+	assert.Contains(t, string(e.do("exceptionInfo", args{"threadId": 2}).Body), "The lanes ran on")
+
+	frames := e.stack(2)
+	assert.Equal(t, "put:4 store:8 saxpy:19", spell(frames))
+	source, err := filepath.Abs("../dump/testdata/cuda/crash.cu")
+	require.NoError(t, err)
+	assert.Equal(t, source, frames[0].Source.Path)
+	page := bodyOf[protocol.StackTraceResponseBody](e, e.do("stackTrace", args{"threadId": 2, "startFrame": 1, "levels": 1}))
+	assert.Equal(t, protocol.StackTraceResponseBody{StackFrames: frames[1:2], TotalFrames: 3}, page)
+}
+
+func TestVariablesOpenIntoLanesAndParts(t *testing.T) {
+	e, stop := launch(t, openDump(t, crash), nil)
+	kernel := e.stack(stop.ThreadId)[2].Id
+	locals := e.scope(kernel, "Locals")
+	assert.Equal(t, "64", locals["n"].Value)
+	assert.Regexp(t, `^\[32, 33, .*, 63\]$`, locals["i"].Value)
+
+	lanes := e.open(locals["p"].VariablesReference)
+	require.Len(t, lanes, 32)
+	assert.Equal(t, []string{"lane 5", "{lo = 2, hi = 37}"}, []string{lanes[5].Name, lanes[5].Value})
+	assert.Equal(t, protocol.Variable{Name: "hi", Value: "37", Type: "int", EvaluateName: "p.hi@5"}, e.open(lanes[5].VariablesReference)[1])
+
+	tile := locals["tile"]
+	assert.Equal(t, 64, tile.IndexedVariables)
+	page := bodyOf[protocol.VariablesResponseBody](e, e.do("variables", args{"variablesReference": tile.VariablesReference, "filter": "indexed", "start": 62, "count": 10}))
+	require.Len(t, page.Variables, 2)
+	assert.Equal(t, []string{"[63]", "126", "tile[63]"}, []string{page.Variables[1].Name, page.Variables[1].Value, page.Variables[1].EvaluateName})
+	assert.JSONEq(t, `{"variables": []}`, string(e.do("variables", args{"variablesReference": tile.VariablesReference, "filter": "named"}).Body))
+
+	assert.Equal(t, "0xffffffff", e.scope(e.stack(stop.ThreadId)[0].Id, "Registers")["exec"].Value)
+	assert.Equal(t, "thread (37,0,0), in put, crash.cu:4", e.scope(kernel, "Lanes")["lane 5"].Value)
+}
+
+func TestWatches(t *testing.T) {
+	e, stop := launch(t, openDump(t, crash), nil)
+	kernel := e.stack(stop.ThreadId)[2].Id
+	for expression, want := range map[string]string{
+		"a": "2", " p.lo ": "2", "p.hi@5": "37", "tile[3]": "6", "arr[2]": "20",
+		"tile[i]@5": "74", "tile[ p.hi ] @ 0": "64", "tile[arr[1]]": "20", "$pc": "0x7f59df7ad160", "$R1": "0x00fffc48",
+	} {
+		assert.Equal(t, want, e.watch(kernel, expression).Result, expression)
+	}
+	assert.Regexp(t, `^\[64, 66, .*, 126\]$`, e.watch(kernel, "tile[i]").Result)
+	for expression, want := range map[string]string{
+		"nothing": "not found", "p.mid": "not found", "tile[64]": "not found", "arr[i]": "not found", "tile[a]": "no integer",
+		"i@32": "no lane", "$v0": "not found", "": "name", "tile[": "neither", strings.Repeat("a", 2000): "longer",
+	} {
+		assert.Contains(t, e.refused("evaluate", args{"frameId": kernel, "expression": expression}), want, expression)
+	}
+}
+
+func TestChoosingALaneShowsItsStack(t *testing.T) {
+	e, stop := launch(t, openDump(t, "cuda/divergence.nvcudmp.gz"), nil)
+	frames := e.stack(stop.ThreadId)
+	assert.Equal(t, "fail:57 divergence:66", spell(frames))
+	twice := e.watch(frames[0].Id, "twice")
+	assert.Regexp(t, `^\[-, -, -, -, 8, -, 12, `, twice.Result)
+	lanes := e.open(twice.VariablesReference)
+	assert.Equal(t, []string{"lane 0 (inactive)", "<exited>", "lane 4", "8"}, []string{lanes[0].Name, lanes[0].Value, lanes[4].Name, lanes[4].Value})
+
+	e.do("evaluate", args{"expression": "lane 5", "context": "repl"})
+	e.stopped()
+	e.refused("scopes", args{"frameId": frames[0].Id})
+	frames = e.stack(stop.ThreadId)
+	assert.Contains(t, spell(frames), "wait:50 divergence:65")
+	assert.Equal(t, "15", e.watch(frames[len(frames)-2].Id, "triple@5").Result)
+}
+
+func TestAWaveWithoutCodeStillHasRegisters(t *testing.T) {
+	e, stop := launch(t, openDump(t, "amd/gfx90a.core"), nil)
+	frames := e.stack(stop.ThreadId)
+	require.Len(t, frames, 2)
+	assert.Equal(t, "pc 0x7f3a0000132c", frames[0].Name)
+	assert.Contains(t, frames[1].Name, "d5.hsaco")
+	assert.Contains(t, e.scope(frames[0].Id, "Registers")["v0"].Value, "0x00000003, (0x00000000)")
+}
+
+func TestBadRequestsGetAnErrorAndTheSessionGoesOn(t *testing.T) {
+	e := connect(t, openDump(t, crash))
+	e.do("initialize", args{"linesStartAt1": false})
+	assert.Contains(t, e.refused("stackTrace", args{"threadId": 2}), "launched")
+	assert.Contains(t, e.refused("launch", args{"sourceDirs": "one"}), "bad arguments")
+	e.do("configurationDone", nil) // the two may come in either order
+	e.do("launch", nil)
+	e.stopped()
+	for _, content := range []string{"", "{", "[]", `{"seq": "one"}`, `{"type": "event"}`, `{"type": "request"}`} {
+		assert.False(t, e.raw([]byte(content)).Success, content)
+	}
+	for command, arguments := range map[string]args{
+		"launch": {}, "attach": {}, "disassemble": {}, "pause": {}, "continue": {"threadId": 2}, "next": {"threadId": 2},
+		"stackTrace": {"threadId": 3}, "scopes": {"frameId": -1}, "variables": {"variablesReference": "one"},
+		"source": {"sourceReference": 1}, "exceptionInfo": {"threadId": 1}, "setBreakpoints": {},
+	} {
+		assert.NotEmpty(t, e.refused(command, arguments), command)
+	}
+	set := bodyOf[protocol.SetBreakpointsResponseBody](e, e.do("setBreakpoints", args{"source": args{"path": "crash.cu"}, "breakpoints": []args{{"line": 7}}}))
+	assert.Equal(t, []protocol.Breakpoint{{Id: 1, Line: 7, Message: errCannotRun.Error()}}, set.Breakpoints)
+	assert.Equal(t, "put:3 store:7 saxpy:18", spell(e.stack(2)), "lines count from 0 for this client")
+}
+
+func TestTheAdapterEndsWithItsClient(t *testing.T) {
+	open, client := io.Pipe()
+	defer client.Close() //nolint:errcheck // a pipe in memory
+	assert.NoError(t, Serve(io.MultiReader(script(`{"type": "request", "command": "disconnect"}`), open), io.Discard, nil))
+	assert.NoError(t, Serve(strings.NewReader(""), io.Discard, nil))
+	assert.ErrorContains(t, Serve(strings.NewReader("hello\r\n\r\n"), io.Discard, nil), "header")
+}
+
+func script(contents ...string) io.Reader {
+	var stream bytes.Buffer
+	for _, content := range contents {
+		_ = protocol.WriteBaseMessage(&stream, []byte(content)) // a buffer takes all
+	}
+	return &stream
+}
+
+// FuzzRequest sends a request and a watch, at a stop in a dump and at one in a machine. Each must get a reply.
+func FuzzRequest(f *testing.F) {
+	f.Add("variables", `{"variablesReference": 4, "start": 1, "count": 2}`, "tile[arr[1]]@3")
+	f.Add("stackTrace", `{"threadId": 2, "startFrame": 9}`, "*x")
+	f.Add("evaluate", `{"expression": "lane 3"}`, "$r1@2")
+	f.Add("setBreakpoints", `{"source": {"path": "/a/k.c"}, "breakpoints": [{"line": 11, "condition": "lane == 1"}]}`, "p.hi")
+	f.Add("setFunctionBreakpoints", `{"breakpoints": [{"name": "twice"}]}`, "big[i]")
+	f.Add("stepOut", `{"threadId": 1}`, "big")
+	dump, binary := openDump(f, crash), toyBinary(f)
+	f.Fuzz(func(t *testing.T, command, arguments, expression string) {
+		ask := func(command, arguments string) string {
+			name, _ := json.Marshal(command)
+			return fmt.Sprintf(`{"type": "request", "command": %s, "arguments": %s}`, name, arguments)
+		}
+		quoted, _ := json.Marshal(expression)
+		for debuggee, frame := range map[Debuggee]int{dump: 3, newToy(binary, toyRun): 1} {
+			requests := []string{
+				ask("launch", `{"stopOnEntry": true}`), ask("configurationDone", "{}"),
+				ask("evaluate", `{"expression": "i"}`), ask("scopes", fmt.Sprintf(`{"frameId": %d}`, frame)),
+				ask("evaluate", fmt.Sprintf(`{"frameId": %d, "expression": %s}`, frame, quoted)), ask(command, arguments),
+			}
+			var out strings.Builder
+			require.NoError(t, Serve(script(requests...), &out, func(json.RawMessage, io.Writer) (Debuggee, error) { return debuggee, nil }))
+			require.Equal(t, len(requests), strings.Count(out.String(), `"type":"response"`))
+		}
+	})
+}

@@ -1,0 +1,95 @@
+package dap
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	protocol "github.com/google/go-dap"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+)
+
+// sources finds the text of source files for the editor.
+type sources struct {
+	dirs     []string
+	found    map[sourceKey]*protocol.Source
+	embedded handles[string]
+}
+
+type sourceKey struct {
+	binary *inspect.File
+	path   string
+}
+
+func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }
+
+// sourceOf names a frame's file by its path where the editor can open that, and
+// else by a reference to the text in the binary.
+func (s *session) sourceOf(f *inspect.StackFrame) *protocol.Source {
+	key := sourceKey{f.Binary, f.File}
+	if source := s.sources.found[key]; source != nil {
+		return source
+	}
+	source := &protocol.Source{Name: path.Base(slashed(f.File)), Path: f.File}
+	text, doubt := f.Source(s.sources.dirs...)
+	switch onDisk := f.SourcePath(s.sources.dirs...); {
+	case onDisk != "":
+		source.Path, _ = filepath.Abs(onDisk) // it fails only with no working directory
+	case text != "":
+		source.SourceReference, source.Origin = s.sources.embedded.add(text), "embedded in the binary"
+	default:
+		source.PresentationHint = "deemphasize"
+		doubt += "; sourceDirs says where to look"
+	}
+	if doubt != "" {
+		s.say("source %q: %s", f.File, doubt)
+	}
+	if s.sources.found == nil {
+		s.sources.found = map[sourceKey]*protocol.Source{}
+	}
+	s.sources.found[key] = source
+	return source
+}
+
+func (s *session) source(a protocol.SourceArguments) (any, error) {
+	if a.Source != nil && a.Source.SourceReference != 0 {
+		a.SourceReference = a.Source.SourceReference
+	}
+	text, err := s.sources.embedded.get("source", a.SourceReference)
+	if err != nil {
+		return nil, errors.New("the binary does not hold this source; sourceDirs says where to look for it")
+	}
+	return protocol.SourceResponseBody{Content: text}, nil
+}
+
+// placesOfLine returns where a breakpoint belongs in a file that the editor names.
+// The source may have been compiled elsewhere, so ever shorter tails of its path are tried.
+func placesOfLine(binary *inspect.File, name string, line int) ([]inspect.Place, error) {
+	for tail := slashed(name); ; {
+		// Every file with code has some on or after its first line.
+		if first, err := binary.Breakpoints(tail, 1); err == nil {
+			if frames := binary.Frames(first[0]); len(frames) > 0 && tail != slashed(name) && areTwoFiles(frames[0].File, name) {
+				return nil, fmt.Errorf("the code was compiled from %s, and not from this file", frames[0].File)
+			}
+			return binary.Breakpoints(tail, line)
+		}
+		var more bool
+		if _, tail, more = strings.Cut(tail, "/"); !more {
+			return binary.Breakpoints(name, line) // which says why there are none
+		}
+	}
+}
+
+// areTwoFiles reports whether both paths exist and lead to different files.
+func areTwoFiles(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && !os.SameFile(first, second)
+}

@@ -1,0 +1,135 @@
+package dap
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	protocol "github.com/google/go-dap"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+)
+
+// maxExpression is in bytes. It bounds the work for an expression, which is looked up in each lane.
+const maxExpression = 1024
+
+var (
+	// laneCommand is what chooses a lane in the editor's console.
+	laneCommand = regexp.MustCompile(`^lane\s+(\d+|any)$`)
+	// variableIndex matches an innermost index that is no number, as in "tile[p.hi]".
+	variableIndex = regexp.MustCompile(`\[\s*([^\s\d\[\]-](?:[^\[\]]|\[\s*-?\d\w*\s*\])*)\]`)
+)
+
+func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
+	expression := strings.TrimSpace(a.Expression)
+	if len(expression) > maxExpression {
+		return nil, fmt.Errorf("the expression is longer than %d bytes", maxExpression)
+	}
+	if match := laneCommand.FindStringSubmatch(expression); match != nil && a.Context != "watch" && a.Context != "hover" {
+		return s.chooseLane(match[1])
+	}
+	if a.FrameId == 0 {
+		v, err := s.viewOf(threadOf(s.stop.wave))
+		if err != nil {
+			return nil, err
+		}
+		a.FrameId = v.frames[0]
+	}
+	f, err := s.frames.get("frame", a.FrameId)
+	if err != nil {
+		return nil, err
+	}
+	v, err := s.watch(f, expression)
+	return protocol.EvaluateResponseBody{Result: v.Value, Type: v.Type, VariablesReference: v.VariablesReference, IndexedVariables: v.IndexedVariables}, err
+}
+
+// watch shows a path or a "$register", in all lanes or in the one after an "@".
+func (s *session) watch(f *frame, expression string) (_ protocol.Variable, err error) {
+	path, suffix, inOne := strings.Cut(expression, "@")
+	path = strings.TrimSpace(path)
+	lane := anyLane
+	if inOne {
+		if lane, err = parseLane(suffix, f.view.lanes); err != nil {
+			return protocol.Variable{}, err
+		}
+	}
+	if name, ok := strings.CutPrefix(path, "$"); ok {
+		registers := f.view.Registers()
+		at := slices.IndexFunc(registers, func(r inspect.Register) bool { return strings.EqualFold(r.Name, name) })
+		if at < 0 {
+			return protocol.Variable{}, fmt.Errorf("register %q %w", name, inspect.ErrNotFound)
+		}
+		return s.describeRegister(f, registers[at], lane), nil
+	}
+	q := quantity{f, path, path, lane, func(lane int) (inspect.Object, error) { return f.find(path, lane) }}
+	if !variableIndex.MatchString(path) {
+		o, err := f.Find(path)
+		if err != nil {
+			return protocol.Variable{}, err
+		}
+		q.in = f.quantityOf(o).in
+	}
+	// An index may be out of bounds in some lanes. The expression is at fault only if it fails in all.
+	for lane := range f.view.lanes {
+		if _, err = q.in(lane); err == nil {
+			return s.describe(q), nil
+		}
+	}
+	_, err = q.in(f.view.firstLane())
+	return protocol.Variable{}, err
+}
+
+// find is [inspect.StackFrame.Find] for a path whose indexes may be paths too, which it reads in a lane.
+func (f *frame) find(path string, lane int) (inspect.Object, error) {
+	for {
+		at := variableIndex.FindStringSubmatchIndex(path)
+		if at == nil {
+			return f.Find(path)
+		}
+		index, err := f.Find(path[at[2]:at[3]])
+		if err != nil {
+			return inspect.Object{}, err
+		}
+		if kind := index.Kind(); kind != inspect.KindSigned && kind != inspect.KindUnsigned {
+			return inspect.Object{}, fmt.Errorf("the index %s is no integer", index.Name)
+		}
+		value := index.Read(1, lane)[0]
+		if _, err := strconv.ParseInt(value.Text, 10, 64); err != nil {
+			return inspect.Object{}, fmt.Errorf("the index %s is %v", index.Name, value)
+		}
+		path = path[:at[2]] + value.Text + path[at[3]:]
+	}
+}
+
+func parseLane(text string, lanes int) (int, error) {
+	lane, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil || lane < 0 || lane >= lanes {
+		return 0, fmt.Errorf("there is no lane %q: the wave has lanes 0 to %d", text, lanes-1)
+	}
+	return lane, nil
+}
+
+// chooseLane makes steps follow a lane, and shows its stack where lanes have their own.
+func (s *session) chooseLane(text string) (any, error) {
+	if s.stop.reason == "" {
+		return nil, errors.New("a lane is chosen at a stop")
+	}
+	v, err := s.viewOf(threadOf(s.stop.wave))
+	if err != nil {
+		return nil, err
+	}
+	lane, result := anyLane, "following whichever lanes are active"
+	if text != "any" {
+		if lane, err = parseLane(text, v.lanes); err != nil {
+			return nil, err
+		}
+		result = fmt.Sprintf("following lane %d", lane)
+	}
+	if s.lane = lane; v.Trace != nil {
+		s.halt(s.stop) // so that the editor asks for the stack again
+	}
+	return protocol.EvaluateResponseBody{Result: result}, nil
+}
