@@ -16,13 +16,17 @@ func (d *Decoder) Decode(v any) error {
 	return (*d.decoder(value.Type()))(value)
 }
 
-// decoder returns a pointer so that a type may contain itself.
+// decoder returns a pointer to a function that replaces itself at its first call.
+// So a type may contain itself, and a small document pays only for the types that it has.
 func (d *Decoder) decoder(t reflect.Type) *decodeFunc {
 	decode := d.decoders[t]
 	if decode == nil {
 		decode = new(decodeFunc)
 		d.decoders[t] = decode
-		*decode = d.newDecoder(t)
+		*decode = func(v reflect.Value) error {
+			*decode = d.newDecoder(t)
+			return (*decode)(v)
+		}
 	}
 	return decode
 }

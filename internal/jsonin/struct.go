@@ -4,7 +4,9 @@ import (
 	"iter"
 	"math/bits"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // fieldSet has a bit for each field of a struct.
@@ -44,24 +46,31 @@ type Checker interface{ Check() error }
 type field struct {
 	key    string
 	index  []int
-	decode *decodeFunc
+	typ    reflect.Type
+	decode *decodeFunc // nil until the key is met
 	// next is the field that followed this one last time. The objects of a list
 	// tend to repeat their order, so it is tried first.
 	next int
 }
 
-type structDecoder struct {
-	*Decoder
+// shape is what reflection tells of a struct.
+type shape struct {
 	fields   []field
-	first    int // the field that came first last time
 	required fieldSet
 	place    []int // of the Place field, or nil
 	given    []int // likewise
 	checks   bool
 }
 
-func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
-	s := &structDecoder{Decoder: d, checks: reflect.PointerTo(t).Implements(reflect.TypeFor[Checker]())}
+// shapes holds a *shape for each reflect.Type. Working them out costs more than
+// reading a small document does.
+var shapes sync.Map
+
+func shapeOf(t reflect.Type) *shape {
+	if known, ok := shapes.Load(t); ok {
+		return known.(*shape)
+	}
+	s := &shape{checks: reflect.PointerTo(t).Implements(reflect.TypeFor[Checker]())}
 	for _, f := range reflect.VisibleFields(t) {
 		switch f.Type {
 		case reflect.TypeFor[Place]():
@@ -76,11 +85,24 @@ func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
 		if option == "required" {
 			s.required |= 1 << len(s.fields)
 		}
-		s.fields = append(s.fields, field{key: key, index: f.Index, decode: d.decoder(f.Type)})
+		s.fields = append(s.fields, field{key: key, index: f.Index, typ: f.Type})
 	}
 	if len(s.fields) == 0 || len(s.fields) > 64 {
 		panic("jsonin: " + t.String() + " must have from 1 to 64 keys")
 	}
+	shapes.Store(t, s)
+	return s
+}
+
+type structDecoder struct {
+	*Decoder
+	shape
+	first int // the field that came first last time
+}
+
+func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
+	s := &structDecoder{Decoder: d, shape: *shapeOf(t)}
+	s.fields = slices.Clone(s.fields) // decoding changes them
 	return s
 }
 
@@ -101,6 +123,9 @@ func (s *structDecoder) decode(v reflect.Value) error {
 			return err
 		}
 		given |= bit
+		if f.decode == nil {
+			f.decode = s.decoder(f.typ)
+		}
 		return (*f.decode)(fieldOf(v, f.index))
 	})
 	if err != nil {
