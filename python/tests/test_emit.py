@@ -1,0 +1,149 @@
+"""Tests the installed package against the command, which must be on PATH."""
+
+import concurrent.futures
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import types
+import unittest
+import warnings
+from pathlib import Path
+
+import dwarfgen
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+SAXPY = EXAMPLES / "saxpy" / "saxpy.json"
+
+
+def command(*args, text=None):
+    return subprocess.run(["dwarfgen", "emit", *args, "-o", "-"], input=text, capture_output=True, check=False)
+
+
+def kernel(rows=80, **keys):
+    lines = [{"offset": i, "line": 2 + i} for i in range(rows)]
+    only = {"name": "k", "file": "k.toy", "line": 1, "code": bytes(rows), "lines": lines}
+    return {"version": 1, "target": "x86-64", "kernels": [only], **keys}
+
+
+class SameAsTheCommand(unittest.TestCase):
+    def test_every_option(self):
+        for options, flags in [
+            ({"dwarf": None, "lines_only": False}, ""),
+            ({"dwarf": 5, "lines_only": True}, "--dwarf 5 --lines-only"),
+            ({"type": "rel", "compress": "none"}, "--type rel --compress none"),
+            ({"base": 0x7F0000000000, "program_header": "file"}, "--base 0x7f0000000000 --program-header file"),
+            ({"base": {"": 0x1000, "saxpy": 0x8000}}, "--base 0x1000 --base saxpy=0x8000"),
+            ({"build_id": True, "prefix_map": {".": "/é"}}, "--build-id --prefix-map .=/é"),
+        ]:
+            with self.subTest(flags), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                got = dwarfgen.emit(SAXPY.read_bytes(), files_in=SAXPY.parent, **options)
+                self.assertEqual(got, command(SAXPY, *flags.split()).stdout)
+
+    def test_every_flag_is_an_option(self):
+        usage = command("--help").stdout.decode().partition("Flags:")[2]
+        flags = {line.split()[0] for line in usage.splitlines() if line.strip().startswith("--")}
+        options = {"--" + name.replace("_", "-") for name in dwarfgen.Options.__annotations__}
+        self.assertEqual(flags - {"--attach"}, options - {"--files-in"})
+
+    def test_attaching_to_a_binary(self):
+        path, cubin = EXAMPLES / "cuda" / "saxpy.json", EXAMPLES / "cuda" / "plain.cubin"
+        for form in (bytes, bytearray, memoryview):
+            got = dwarfgen.emit(json.loads(path.read_text()), attach=form(cubin.read_bytes()), keep=True)
+            self.assertEqual(got, command(path, "--attach", cubin, "--keep").stdout)
+
+    def test_code_in_any_form(self):
+        description = kernel()
+        want = dwarfgen.emit(description)
+        with tempfile.NamedTemporaryFile() as file:
+            os.write(file.fileno(), bytes(80))
+            for code in (bytearray(80), memoryview(bytes(80)), {"hex": "00" * 80}, Path(file.name), file.name):
+                description["kernels"][0]["code"] = code
+                self.assertEqual(dwarfgen.emit(types.MappingProxyType(description)), want)
+            self.assertEqual(command("-", text=json.dumps(description).encode()).stdout, want)
+
+    def test_a_fault_has_the_commands_message(self):
+        text = SAXPY.read_text().replace('"offset"', '"ofset"', 1)
+        with self.assertRaisesRegex(dwarfgen.Error, r'kernels\["saxpy"\]') as caught:
+            dwarfgen.emit(text)
+        said = command("-", text=text.encode()).stderr.decode()
+        self.assertEqual(said, f"dwarfgen: standard input: {caught.exception}\n")
+
+    def test_a_warning_points_at_the_caller(self):
+        with self.assertWarns(dwarfgen.Warning) as caught:
+            dwarfgen.emit(kernel(files={"k.toy": {"text": "def k():"}}), dwarf=4)
+        self.assertEqual(caught.filename, __file__)
+
+    def test_wrong_calls(self):
+        for error, message, description, options in [
+            (TypeError, "'dwraf'", kernel(), {"dwraf": 5}),
+            (TypeError, "type set", kernel(producer=set()), {}),
+            (TypeError, "bytes-like", kernel(), {"attach": 3}),
+            (dwarfgen.Error, "want one of 4, 5", kernel(), {"dwarf": 3}),
+            (dwarfgen.Error, "NUL", kernel(), {"prefix_map": {"a": "b\0c"}}),
+            (dwarfgen.Error, "attach: ", kernel(), {"attach": b"\x7fELF"}),
+            (dwarfgen.Error, "dwarf", kernel(dwarf=float("nan")), {}),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(error, message):
+                dwarfgen.emit(description, **options)
+
+
+def emit_for_generations(want, generations):
+    """Exits with 0 if this process and a line of descendants all get want."""
+    context = multiprocessing.get_context("fork")
+    with concurrent.futures.ThreadPoolExecutor(2) as threads:
+        calls = [threads.submit(dwarfgen.emit, kernel()) for _ in range(4)]
+        if generations > 1:  # forks while the threads load the library
+            child = context.Process(target=emit_for_generations, args=(want, generations - 1))
+            child.start()
+            child.join(30 * generations)
+            child.kill()
+            assert child.exitcode == 0
+        assert [call.result() for call in calls] == [want] * 4
+
+
+class ThreadsAndForks(unittest.TestCase):
+    def test_other_threads_run_during_a_call(self):
+        text = json.dumps(kernel(300_000), default=lambda code: {"hex": code.hex()}).encode()
+        dwarfgen.emit(kernel())
+        self.addCleanup(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(1000)  # the lock now changes hands only where it is released
+        done = []
+        thread = threading.Thread(target=lambda: done.append(dwarfgen.emit(text)))
+        thread.start()
+        time.sleep(0)
+        self.assertEqual(done, [])
+        thread.join()
+
+    def test_descendants_of_a_busy_process(self):
+        want, stop = dwarfgen.emit(kernel()), threading.Event()
+
+        def keep_emitting():
+            while not stop.is_set():
+                self.assertEqual(dwarfgen.emit(kernel()), want)
+
+        with concurrent.futures.ThreadPoolExecutor(2) as threads:
+            busy = [threads.submit(keep_emitting) for _ in range(2)]
+            try:
+                for _ in range(3):
+                    emit_for_generations(want, 4)
+            finally:
+                stop.set()
+            for thread in busy:
+                thread.result()
+
+    def test_a_pool_gets_results_and_errors(self):
+        want = dwarfgen.emit(kernel())
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            self.assertEqual(pool.map_async(dwarfgen.emit, [kernel()] * 20).get(60), [want] * 20)
+            with self.assertRaises(dwarfgen.Error):
+                pool.apply_async(dwarfgen.emit, [{}]).get(60)
+
+    def test_a_child_forked_before_the_first_call(self):
+        script = f"import dwarfgen, os; os.fork() and os.wait(); os.write(1, dwarfgen.emit({kernel()!r}))"
+        self.assertEqual(subprocess.check_output([sys.executable, "-c", script], timeout=60), dwarfgen.emit(kernel()) * 2)
