@@ -10,20 +10,14 @@ import (
 // returns no sections.
 type Job func() (elfpack.Debug, error)
 
-// The variants of the workloads.
-const (
-	PerLaneJob = "I-per-lane" // I for Intel, with typed locations
-	FreshJob   = "S-fresh"    // S with a new module for every kernel
-)
+// ReusingJob is S with one module for all kernels.
+const ReusingJob = "S-reusing"
 
-// Prepare generates the input of a job: one in Names, one of their variants, or
+// Prepare generates the input of a job: one in Names, [ReusingJob], or
 // one from [Growth.JobName].
 func Prepare(name string) (Job, error) {
-	switch name {
-	case PerLaneJob:
-		return Named("I").RunPerLane, nil
-	case FreshJob:
-		return Named("S").RunFresh, nil
+	if name == ReusingJob {
+		return Named("S").RunReusing, nil
 	}
 	if _, ok := shapes[name]; ok {
 		return Named(name).Run, nil

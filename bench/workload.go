@@ -16,7 +16,8 @@ const (
 	InlineSize     = 256
 	nameCount      = 5000 // distinct variable names
 	lastRowSize    = 16
-	firstRegister  = 32
+	slotCount      = 64 // distinct registers, or spill slots, of one kind
+	typeSizes      = 4  // types have 1, 2, 4 or 8 bytes
 )
 
 // Workload is what a compiler knows of its code. Every function has an equal
@@ -37,7 +38,7 @@ type Row struct {
 	Offset, Line uint32
 	Column       uint16
 	File         uint8
-	IsStmt       bool // the file or line changed; only the peers are told
+	IsStmt       bool // the function's first row on this line; only the peers are told
 }
 
 // Variable is a local variable, laid out as the peers' drivers read it.
@@ -46,8 +47,9 @@ type Variable struct {
 	Live             [4]Interval
 }
 
-// Interval places a variable in a DWARF register over [From, To).
-type Interval struct{ From, To, Register uint32 }
+// Interval places a variable over [From, To). Its number in Live gives the kind
+// of location, and Slot says which one of that kind: see [location].
+type Interval struct{ From, To, Slot uint32 }
 
 // Names lists the workloads that are compared with other writers.
 var Names = []string{"L", "I", "S"}
@@ -75,7 +77,7 @@ func Generate(name string, s Shape) *Workload {
 		TypeNames:     numbered("t%d", TypeCount),
 		InlineNames:   numbered("inl%d", s.Inlines),
 		FunctionNames: numbered("kernel_%d", s.Functions),
-		VariableNames: numbered("v%d", nameCount),
+		VariableNames: generateNames(nameCount),
 	}
 }
 
@@ -97,12 +99,25 @@ func (w *Workload) SizeOf(f int) uint32 {
 // MarshalBinary returns the workload as the peers' drivers read it.
 func (w *Workload) MarshalBinary() (b []byte, err error) {
 	counts := []uint32{uint32(w.Repeats), uint32(w.Functions), uint32(w.Inlines), uint32(len(w.Rows)), uint32(len(w.Variables))}
-	for _, part := range []any{counts, w.Rows, w.Variables} {
+	expressions, err := expressions()
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range []any{counts, padded(w.VariableNames), padded(expressions), w.Rows, w.Variables} {
 		if b, err = binary.Append(b, binary.LittleEndian, part); err != nil {
 			return nil, err
 		}
 	}
 	return b, nil
+}
+
+// padded gives each text a field of its own: a length, and then its bytes.
+func padded(texts []string) [][64]byte {
+	fields := make([][64]byte, len(texts))
+	for i, text := range texts {
+		fields[i][0] = byte(copy(fields[i][1:], text))
+	}
+	return fields
 }
 
 func share[T any](all []T, i, parts int) []T {
@@ -118,14 +133,32 @@ func numbered(format string, n int) []string {
 	return names
 }
 
+// generateNames returns names of 2 to 16 characters.
+func generateNames(n int) []string {
+	const letters = "abcdefghijklmnopqrstuvwxyz_"
+	names := make([]string, n)
+	random := splitmix(1)
+	for i := range names {
+		name := make([]byte, 2+random.draw()[0]%15)
+		for j := range name {
+			name[j] = letters[random.draw()[0]%len(letters)]
+		}
+		names[i] = string(name)
+	}
+	return names
+}
+
 // generateRows mostly keeps to nearby lines, as compiled code does, and now
 // and then jumps to another file.
 func generateRows(functions, each int) []Row {
 	rows := make([]Row, 0, functions*each)
 	random := splitmix(1)
 	for f := range functions {
-		row := Row{File: uint8(f % FileCount), Line: 100, Column: 1, IsStmt: true}
+		row := Row{File: uint8(f % FileCount), Line: 100, Column: 1}
+		visited := map[Row]bool{}
 		for range each {
+			line := Row{File: row.File, Line: row.Line}
+			row.IsStmt, visited[line] = !visited[line], true
 			rows = append(rows, row)
 			row = nextRow(row, random.draw())
 		}
@@ -149,7 +182,6 @@ func nextRow(last Row, b [8]int) Row {
 	if b[4] < 192 {
 		row.Column = uint16(1 + b[5]%80)
 	}
-	row.IsStmt = row.File != last.File || row.Line != last.Line
 	return row
 }
 
@@ -161,7 +193,7 @@ func generateVariables(n int) []Variable {
 		v := Variable{Name: uint32((b[0] + 256*b[1]) % nameCount), Type: uint32(b[2] % TypeCount), Line: uint32(1 + b[3])}
 		b = random.draw()
 		for k := range v.Live {
-			v.Live[k] = Interval{From: uint32(2048*k + 8*(b[k]%128)), To: uint32(2048 * (k + 1)), Register: uint32(firstRegister + b[4+k])}
+			v.Live[k] = Interval{From: uint32(2048*k + 8*(b[k]%128)), To: uint32(2048 * (k + 1)), Slot: uint32(b[4+k] % slotCount)}
 		}
 		variables[i] = v
 	}

@@ -34,14 +34,8 @@ func BenchmarkWorkload(b *testing.B) {
 	}
 }
 
-// BenchmarkPerLane is I with typed locations, which the target lowers.
-func BenchmarkPerLane(b *testing.B) {
-	w := Named("I")
-	perKernel(b, w, w.RunPerLane)
-}
-
-// BenchmarkFreshModules is S with a new module for every kernel.
-func BenchmarkFreshModules(b *testing.B) {
+// BenchmarkReusedModule is S with one module for all kernels.
+func BenchmarkReusedModule(b *testing.B) {
 	w := Named("S")
-	perKernel(b, w, w.RunFresh)
+	perKernel(b, w, w.RunReusing)
 }

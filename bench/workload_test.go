@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"slices"
 	"sync"
@@ -15,14 +14,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dwarfgen/dwarfgen/elfpack"
-	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
 )
 
 // Figures from different days compare only while the inputs stay the same.
 func TestWorkloadsNeverChange(t *testing.T) {
-	for name, want := range map[string]string{"L": "72dd4306176ce5ce", "I": "a248051663527636", "S": "7de668e1acf0d18b"} {
-		input, err := Named(name).MarshalBinary()
+	for name, want := range map[string]string{"L": "9f6b4cd46f669fb1", "I": "912ed097c2f41017", "S": "d693a6a590621235"} {
+		w := Named(name)
+		input, err := binary.Append(fmt.Append(nil, w.VariableNames), binary.LittleEndian, w.Rows)
+		require.NoError(t, err)
+		input, err = binary.Append(input, binary.LittleEndian, w.Variables)
 		require.NoError(t, err)
 		assert.Equal(t, want, fmt.Sprintf("%.8x", sha256.Sum256(input)), name)
 	}
@@ -35,8 +36,7 @@ func TestWorkloadsDecodeToTheirInput(t *testing.T) {
 			w.Repeats = min(w.Repeats, 3)
 			debug, err := w.Run()
 			require.NoError(t, err)
-			d, err := dwarf.New(section(debug, "abbrev"), nil, nil, section(debug, "info"),
-				section(debug, "line"), nil, section(debug, "ranges"), section(debug, "str"))
+			d, err := decode(debug)
 			require.NoError(t, err)
 			entries := d.Reader()
 			unit, err := entries.Next()
@@ -45,17 +45,17 @@ func TestWorkloadsDecodeToTheirInput(t *testing.T) {
 				requireSame(t, wantedRows(w), decodeRows(t, d, unit))
 			}
 			base, _ := unit.Val(dwarf.AttrLowpc).(uint64)
-			requireSame(t, wantedEntries(w), decodeEntries(t, d, entries, locations{section(debug, "loc"), base}))
+			requireSame(t, wantedEntries(t, w), decodeEntries(t, d, entries, locations{section(debug, "loclists"), base}))
 		})
 	}
 }
 
 func TestReuseAllocatesLittle(t *testing.T) {
-	w, m := Named("S"), NewModule(target.X86_64)
+	w, m := Named("S"), dwarfgen.New(gfx942)
 	var err error
 	each := testing.AllocsPerRun(100, func() {
 		m.Reset()
-		w.Record(m)
+		w.record(m)
 		_, err = m.Sections()
 	})
 	require.NoError(t, err)
@@ -66,14 +66,14 @@ func TestReuseAllocatesLittle(t *testing.T) {
 func TestModulesOnSeparateGoroutines(t *testing.T) {
 	w := Named("S")
 	w.Repeats = 50
-	want, err := w.Run()
+	want, err := w.RunReusing()
 	require.NoError(t, err)
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
-			got, err := w.RunFresh()
+			got, err := w.Run()
 			assert.NoError(t, err)
-			for _, name := range []string{"info", "line", "loc"} {
+			for _, name := range []string{"info", "line", "loclists"} {
 				assert.Equal(t, section(want, name), section(got, name), name)
 			}
 		})
@@ -99,15 +99,6 @@ func TestMemoryGrowsInStep(t *testing.T) {
 			})
 		}
 	}
-}
-
-func section(debug elfpack.Debug, name string) []byte {
-	for _, s := range debug.Sections {
-		if s.Name == ".debug_"+name {
-			return s.Data
-		}
-	}
-	return nil
 }
 
 // requireSame shows only the first difference, since the lists are long.
@@ -161,28 +152,22 @@ const (
 	callFormat     = "%s calls %s on line %d, over %x"
 )
 
-type location struct {
+type bounded struct {
 	from, to   uint64
 	expression string
 }
 
-// joined adds a location to a list, as one with its neighbour if they agree.
-func joined(list []location, l location) []location {
-	if n := len(list) - 1; n >= 0 && list[n].to == l.from && list[n].expression == l.expression {
-		list[n].to = l.to
-		return list
-	}
-	return append(list, l)
-}
-
-func wantedEntries(w *Workload) (entries []string) {
+func wantedEntries(t *testing.T, w *Workload) (entries []string) {
+	expressions, err := expressions()
+	require.NoError(t, err)
 	for f, name := range w.FunctionNames {
 		start := uint64(f) * FunctionStride
 		entries = append(entries, fmt.Sprintf(functionFormat, name, [][2]uint64{{start, start + uint64(w.SizeOf(f))}}))
 		for _, v := range w.VariablesOf(f) {
-			var list []location
-			for _, live := range v.Live {
-				list = joined(list, location{start + uint64(live.From), start + uint64(live.To), string(appendRegisterPiece(nil, live.Register))})
+			var list []bounded
+			for i, live := range v.Live {
+				expression := expressions[(i*slotCount+int(live.Slot))*typeSizes+int(v.Type%typeSizes)]
+				list = append(list, bounded{start + uint64(live.From), start + uint64(live.To), expression})
 			}
 			entries = append(entries, fmt.Sprintf(variableFormat, name, w.VariableNames[v.Name], w.TypeNames[v.Type], 1<<(v.Type%4), v.Line, list))
 		}
@@ -220,7 +205,7 @@ func decodeEntries(t *testing.T, d *dwarf.Data, r *dwarf.Reader, loc locations) 
 		case e.Tag == dwarf.TagVariable:
 			typ := follow(e, dwarf.AttrType)
 			entries = append(entries, fmt.Sprintf(variableFormat, function, e.Val(dwarf.AttrName), typ.Val(dwarf.AttrName),
-				typ.Val(dwarf.AttrByteSize), e.Val(dwarf.AttrDeclLine), loc.list(e.Val(dwarf.AttrLocation).(int64))))
+				typ.Val(dwarf.AttrByteSize), e.Val(dwarf.AttrDeclLine), loc.list(t, e.Val(dwarf.AttrLocation).(int64))))
 		case e.Tag == dwarf.TagInlinedSubroutine:
 			callee := follow(e, dwarf.AttrAbstractOrigin).Val(dwarf.AttrName)
 			entries = append(entries, fmt.Sprintf(callFormat, function, callee, e.Val(dwarf.AttrCallLine), ranges))
@@ -228,23 +213,31 @@ func decodeEntries(t *testing.T, d *dwarf.Data, r *dwarf.Reader, loc locations) 
 	}
 }
 
-// locations is a .debug_loc, which package dwarf does not read.
+// locations is a .debug_loclists, which package dwarf does not read.
 type locations struct {
 	data []byte
 	base uint64
 }
 
-func (l locations) list(offset int64) (list []location) {
-	le, b := binary.LittleEndian, l.data[offset:]
-	for ; le.Uint64(b)|le.Uint64(b[8:]) != 0; b = b[16:] {
-		from, to := le.Uint64(b), le.Uint64(b[8:])
-		if from == math.MaxUint64 {
-			l.base = to
-			continue
-		}
-		size := int(le.Uint16(b[16:]))
-		list = joined(list, location{l.base + from, l.base + to, string(b[18:][:size])})
-		b = b[2+size:]
+func (l locations) list(t *testing.T, offset int64) (list []bounded) {
+	const endOfList, offsetPair, baseAddress = 0, 4, 6
+	b := l.data[offset:]
+	number := func() uint64 {
+		n, size := binary.Uvarint(b)
+		b = b[size:]
+		return n
 	}
-	return list
+	for {
+		switch kind := number(); kind {
+		case endOfList:
+			return list
+		case baseAddress:
+			l.base, b = binary.LittleEndian.Uint64(b), b[8:]
+		case offsetPair:
+			from, to, size := number(), number(), number()
+			list, b = append(list, bounded{l.base + from, l.base + to, string(b[:size])}), b[size:]
+		default:
+			t.Fatalf("the list at %#x has an entry of kind %d", offset, kind)
+		}
+	}
 }

@@ -47,8 +47,8 @@ func TestListedEntriesShowContentOnly(t *testing.T) {
 	assert.NoError(t, changed("0x00000070", "0x00000080"), "the place of an entry")
 }
 
-func TestVerdicts(t *testing.T) {
+func TestRatiosAreRoundedDown(t *testing.T) {
 	var r report
-	r.versus("L", processorTime, 0.010, "peer", 0.04999, goal{3, 5})
-	assert.Contains(t, r.String(), "| L | time | 10.0 ms | peer | 50.0 ms | 4.99x | 3x: met | 5x: **missed** |\n")
+	r.versus("L", processorTime, 0.010, "peer", 0.04999)
+	assert.Contains(t, r.String(), "| L | time | 10.0 ms | peer | 50.0 ms | 4.99x |\n")
 }

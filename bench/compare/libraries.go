@@ -15,48 +15,40 @@ func compareL(s *session) error {
 	if err != nil {
 		return err
 	}
-	const work = "L"
 	ours, gimli, libdwarf, llvm := c[0], c[1], c[2], c[3]
-	s.report.versus(work, processorTime, ours.seconds, "gimli", gimli.seconds, goal{3, 5})
-	s.report.versus(work, processorTime, ours.seconds, "libdwarf", libdwarf.seconds, goal{})
-	s.report.versus(work, processorTime, ours.seconds, "LLVM MC", llvm.seconds, goal{})
-	s.report.versus(work, peakMemory, ours.peakBytes, "gimli", gimli.peakBytes, goal{must: 2})
-	s.report.alone(work, allocations, ours.allocations/float64(w.Functions), "", "")
+	s.report.versus(w.Name, processorTime, ours.seconds, "gimli", gimli.seconds)
+	s.report.versus(w.Name, processorTime, ours.seconds, "libdwarf", libdwarf.seconds)
+	s.report.versus(w.Name, processorTime, ours.seconds, "LLVM MC", llvm.seconds)
+	s.report.versus(w.Name, peakMemory, ours.peakBytes, "gimli", gimli.peakBytes)
 	return nil
 }
 
 func compareI(s *session) error {
 	w := bench.Named("I")
-	c, err := s.race(w, ourProgram(w.Name), peerProgram(gimliDriver, w), peerProgram(libdwarfDriver, w), ourProgram(bench.PerLaneJob))
+	c, err := s.race(w, ourProgram(w.Name), peerProgram(gimliDriver, w), peerProgram(libdwarfDriver, w))
 	if err != nil {
 		return err
 	}
-	const work = "I"
-	ours, gimli, libdwarf, perLane := c[0], c[1], c[2], c[3]
-	s.report.versus(work, processorTime, ours.seconds, "gimli", gimli.seconds, goal{4, 8})
-	s.report.versus(work, processorTime, ours.seconds, "libdwarf", libdwarf.seconds, goal{must: 2})
-	s.report.versus(work, peakMemory, ours.peakBytes, "gimli", gimli.peakBytes, goal{must: 2})
-	s.report.alone(work, allocations, ours.allocations/float64(w.Functions), "", "")
-	s.report.alone("I, per-lane locations", processorTime, perLane.seconds, "", "")
+	ours, gimli, libdwarf := c[0], c[1], c[2]
+	s.report.versus(w.Name, processorTime, ours.seconds, "gimli", gimli.seconds)
+	s.report.versus(w.Name, processorTime, ours.seconds, "libdwarf", libdwarf.seconds)
+	s.report.versus(w.Name, peakMemory, ours.peakBytes, "gimli", gimli.peakBytes)
 	return nil
 }
 
 func compareS(s *session) error {
 	w := bench.Named("S")
-	c, err := s.race(w, ourProgram(w.Name), peerProgram(gimliDriver, w), peerProgram(libdwarfDriver, w), ourProgram(bench.FreshJob))
+	c, err := s.race(w, ourProgram(w.Name), peerProgram(gimliDriver, w), peerProgram(libdwarfDriver, w), ourProgram(bench.ReusingJob))
 	if err != nil {
 		return err
 	}
-	const work, unshared = "S", "S, no reuse"
-	ours, gimli, libdwarf, fresh := c[0], c[1], c[2], c[3]
+	ours, gimli, libdwarf, reusing := c[0], c[1], c[2], c[3]
 	kernels := float64(w.Repeats)
-	s.report.versus(work, kernelTime, ours.seconds/kernels, "gimli", gimli.seconds/kernels, goal{3, 5})
-	s.report.versus(work, kernelTime, ours.seconds/kernels, "libdwarf", libdwarf.seconds/kernels, goal{})
-	// The first kernel's allocations are spread over all, so none shows as a small fraction.
-	each := ours.allocations / kernels
-	s.report.alone(work, allocations, each, verdict("10", each <= 10), verdict("none", each < 0.1))
-	s.report.versus(unshared, kernelTime, fresh.seconds/kernels, "gimli", gimli.seconds/kernels, goal{})
-	s.report.alone(unshared, allocations, fresh.allocations/kernels, "", "")
+	s.report.versus(w.Name, kernelTime, ours.seconds/kernels, "gimli", gimli.seconds/kernels)
+	s.report.versus(w.Name, kernelTime, ours.seconds/kernels, "libdwarf", libdwarf.seconds/kernels)
+	s.report.alone(w.Name, allocations, ours.allocations/kernels)
+	s.report.alone("S, with `Reset`", kernelTime, reusing.seconds/kernels)
+	s.report.alone("S, with `Reset`", allocations, reusing.allocations/kernels)
 	return nil
 }
 
@@ -79,8 +71,8 @@ func (s *session) race(w *bench.Workload, programs ...program) ([]cost, error) {
 	}
 	if len(w.Variables) > 0 {
 		err = s.alike(entriesDecoded, len(w.Variables)+w.Functions*(1+w.Inlines), objects...)
-	} else {
-		_, err = s.besideLLVM(w)
+	} else if objects, err = s.objects(w, ourDriver, llvmDriver); err == nil {
+		err = s.alike(offsetsDecoded, listedRowCount(w), objects...)
 	}
 	if err != nil {
 		return nil, err
@@ -90,15 +82,6 @@ func (s *session) race(w *bench.Workload, programs ...program) ([]cost, error) {
 
 // listedRowCount includes the row that ends each sequence.
 func listedRowCount(w *bench.Workload) int { return len(w.Rows) + w.Functions }
-
-// besideLLVM returns our object and LLVM's, once their rows are known to agree.
-func (s *session) besideLLVM(w *bench.Workload) ([]string, error) {
-	objects, err := s.objects(w, ourDriver, llvmDriver)
-	if err != nil {
-		return nil, err
-	}
-	return objects, s.alike(offsetsDecoded, listedRowCount(w), objects...)
-}
 
 // objects saves the workload under its name, and returns an ELF file of each
 // driver's output.

@@ -29,7 +29,7 @@ func compareLookup(s *session) error {
 	if err := s.save(searchedFile, binary); err != nil {
 		return err
 	}
-	if err := s.compareQueries(searchedFile, "L", manyQueries, goal{4, 8}); err != nil {
+	if err := s.compareQueries(searchedFile, "L", manyQueries); err != nil {
 		return err
 	}
 	if err := s.need(largeProgram); err != nil {
@@ -40,14 +40,14 @@ func compareLookup(s *session) error {
 		return err
 	}
 	return errors.Join(
-		s.compareQueries(path, largeProgram, 1, goal{1.5, 4}),
-		s.compareQueries(path, largeProgram, 5000, goal{1.5, 4}),
-		s.compareQueries(path, largeProgram, manyQueries, goal{4, 8}))
+		s.compareQueries(path, largeProgram, 1),
+		s.compareQueries(path, largeProgram, 5000),
+		s.compareQueries(path, largeProgram, manyQueries))
 }
 
 // compareQueries looks up random addresses in a binary. Both tools print
 // demangled names, which llvm-symbolizer does unless told not to.
-func (s *session) compareQueries(binary, name string, count int, g goal) error {
+func (s *session) compareQueries(binary, name string, count int) error {
 	path := binary
 	if !filepath.IsAbs(path) {
 		path = s.path(path)
@@ -75,15 +75,15 @@ func (s *session) compareQueries(binary, name string, count int, g goal) error {
 		return err
 	}
 	work := fmt.Sprintf("`lookup` of %d in %s", count, name)
-	s.report.versus(work, processorTime, c[0].seconds, "llvm-symbolizer", c[1].seconds, g)
-	s.report.versus(work, peakMemory, c[0].peakBytes, "llvm-symbolizer", c[1].peakBytes, goal{})
+	s.report.versus(work, processorTime, c[0].seconds, "llvm-symbolizer", c[1].seconds)
+	s.report.versus(work, peakMemory, c[0].peakBytes, "llvm-symbolizer", c[1].peakBytes)
 	return nil
 }
 
 // withInlinedCalls writes an executable of the workload's rows. Of every 50,
 // 25 are in an inlined call, and 10 of those in a call within it.
 func withInlinedCalls(w *bench.Workload) ([]byte, error) {
-	m := bench.NewModule(target.X86_64)
+	m := dwarfgen.New(target.X86_64)
 	var files []dwarfgen.File
 	for _, name := range w.FileNames {
 		files = append(files, m.File("/src/"+name, ""))

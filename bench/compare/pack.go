@@ -10,10 +10,7 @@ import (
 	"os"
 )
 
-const (
-	packedSize      = 256 * mebibyte
-	packMemoryLimit = 32 * mebibyte
-)
+const packedSize = 256 * mebibyte
 
 func comparePack(s *session) error {
 	if err := s.need(assembler); err != nil {
@@ -45,8 +42,8 @@ func comparePack(s *session) error {
 		return errors.New("the packed code differs")
 	}
 	const work = "`pack`"
-	s.report.versus(work, processorTime, c[0].seconds, "cp", c[1].seconds, goal{1 / 1.25, 1})
-	s.report.alone(work, peakMemory, c[0].peakBytes, verdict("32 MiB", c[0].peakBytes <= packMemoryLimit), "")
+	s.report.versus(work, processorTime, c[0].seconds, "cp", c[1].seconds)
+	s.report.alone(work, peakMemory, c[0].peakBytes)
 	return errors.Join(os.Remove(s.path(input)), os.Remove(s.path(packed)), os.Remove(s.path(copied)))
 }
 

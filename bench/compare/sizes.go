@@ -11,12 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/bench"
 	"github.com/dwarfgen/dwarfgen/target"
 )
-
-// sizeGoal is no larger, and 10% smaller.
-var sizeGoal = goal{1, 1 / 0.9}
 
 // sectionGroups are compared as wholes, because writers move bytes between the
 // sections of one. The peers write no .debug_aranges, so it is in neither.
@@ -42,21 +38,6 @@ var corpora = []corpus{
 }
 
 func compareSizes(s *session) error {
-	objects, err := s.besideLLVM(bench.Named("L"))
-	if err != nil {
-		return err
-	}
-	var sizes [2]sectionSizes
-	for i, object := range objects {
-		f, err := readELF(s.path(object))
-		if err != nil {
-			return err
-		}
-		sizes[i] = sectionSizes{}
-		sizes[i].add(f)
-	}
-	lines := sectionGroups[0]
-	s.report.versus("L", sizeOf(lines.name), sizes[0].sum(lines.sections), "LLVM MC", sizes[1].sum(lines.sections), sizeGoal)
 	for _, c := range corpora {
 		if err := s.compareCorpus(c); err != nil {
 			return err
@@ -99,7 +80,7 @@ func (s *session) compareCorpus(c corpus) error {
 	log.Printf("%s: dwarfgen %v, %s %v", c.name, ours, c.compiler, theirs)
 	for _, g := range sectionGroups {
 		work := fmt.Sprintf("%d %s files", files, c.name)
-		s.report.versus(work, sizeOf(g.name), ours.sum(g.sections), c.compiler, theirs.sum(g.sections), sizeGoal)
+		s.report.versus(work, sizeOf(g.name), ours.sum(g.sections), c.compiler, theirs.sum(g.sections))
 	}
 	return nil
 }

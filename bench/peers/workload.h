@@ -3,14 +3,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FUNCTION_STRIDE = 0x2000, FILE_COUNT = 8, LAST_ROW_SIZE = 16 };
+enum { FUNCTION_STRIDE = 0x2000, FILE_COUNT = 8, LAST_ROW_SIZE = 16, NAME_COUNT = 5000, SLOT_COUNT = 64, TYPE_SIZES = 4 };
+
+struct text { uint8_t size; char bytes[63]; }; /* padded with NUL */
 
 struct row { uint32_t offset, line; uint16_t column; uint8_t file, is_stmt; };
-struct interval { uint32_t from, to, reg; };
+struct interval { uint32_t from, to, slot; };
 struct variable { uint32_t name, type, line; struct interval live[4]; };
 
 struct workload {
     uint32_t repeats, functions, inlines, row_count, variable_count;
+    struct text names[NAME_COUNT], expressions[4][SLOT_COUNT][TYPE_SIZES];
     struct row rows[]; /* then the variables */
 };
 

@@ -10,11 +10,11 @@
 #define OK(call) do { if ((call) != DW_DLV_OK) { \
     fprintf(stderr, "%s: %s\n", #call, dwarf_errmsg(err)); exit(1); } } while (0)
 
-enum { TYPE_COUNT = 16, MAX_INLINES = 16, NAME_COUNT = 5000, MAX_LIST_SIZE = 4 * 15 + 8 };
+enum { TYPE_COUNT = 16, MAX_INLINES = 16, MAX_LIST_SIZE = 4 * (10 + sizeof(struct text)) + 8 };
 typedef char name[24];
 
 static const struct workload *w;
-static name *file_names, *type_names, *inline_names, *function_names, *variable_names;
+static name *file_names, *type_names, *inline_names, *function_names;
 static const char *section_names[32];
 static int section_count;
 static Dwarf_Error err;
@@ -71,11 +71,11 @@ static void lines(void) {
 /* Writes a location list at p and returns its end. */
 static uint8_t *locations(uint8_t *p, const struct variable *v, uint32_t pc) {
     for (int k = 0; k < 4; k++) {
-        uint32_t range[2] = {pc + v->live[k].from, pc + v->live[k].to}, reg = v->live[k].reg;
+        uint32_t range[2] = {pc + v->live[k].from, pc + v->live[k].to};
+        const struct text *expression = &w->expressions[k][v->live[k].slot][v->type % TYPE_SIZES];
         memcpy(p, range, 8), p += 8;
-        *p++ = 4 + (reg > 127), *p++ = 0, *p++ = DW_OP_regx;
-        if (reg > 127) *p++ = reg | 0x80, reg >>= 7;
-        *p++ = reg, *p++ = DW_OP_piece, *p++ = 4;
+        *p++ = expression->size, *p++ = 0;
+        memcpy(p, expression->bytes, expression->size), p += expression->size;
     }
     memset(p, 0, 8);
     return p + 8;
@@ -101,7 +101,7 @@ static size_t entries(Dwarf_P_Die root, uint8_t *loc) {
         low_pc(function, pc);
         number(function, DW_AT_high_pc, FUNCTION_STRIDE);
         for (const struct variable *end = v + w->variable_count / w->functions; v < end; v++) {
-            Dwarf_P_Die d = entry(DW_TAG_variable, function, variable_names[v->name]);
+            Dwarf_P_Die d = entry(DW_TAG_variable, function, (char *)w->names[v->name].bytes);
             reference(d, DW_AT_type, types[v->type]);
             number(d, DW_AT_decl_line, v->line);
             OK(dwarf_add_AT_dataref_a(dbg, d, DW_AT_location, p - loc, 0, &attr, &err));
@@ -162,7 +162,6 @@ int main(int argc, char **argv) {
     type_names = numbered("t%d", TYPE_COUNT);
     inline_names = numbered("inl%d", w->inlines);
     function_names = numbered("kernel_%d", w->functions);
-    variable_names = numbered("v%d", NAME_COUNT);
     clock_t start = clock();
     for (size_t i = 0; i < w->repeats; i++) build(0);
     printf("%.6f\n", (double)(clock() - start) / CLOCKS_PER_SEC);

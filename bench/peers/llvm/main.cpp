@@ -31,9 +31,8 @@ static void emitRows(const workload *w, MCContext &context, MCStreamer &streamer
   for (size_t f = 0; f < w->functions; f++) {
     streamer.switchSection(
         context.getELFSection(".text.k" + Twine(f), ELF::SHT_PROGBITS, ELF::SHF_ALLOC | ELF::SHF_EXECINSTR));
-    for (const row *first = r, *end = r + w->row_count / w->functions; r < end; r++) {
-      // dwarfgen ends every prologue, and the sizes are compared.
-      unsigned flags = (r->is_stmt ? DWARF2_FLAG_IS_STMT : 0) | (r == first + 1 ? DWARF2_FLAG_PROLOGUE_END : 0);
+    for (const row *end = r + w->row_count / w->functions; r < end; r++) {
+      unsigned flags = r->is_stmt ? DWARF2_FLAG_IS_STMT : 0;
       streamer.emitDwarfLocDirective(r->file + 1, r->line, r->column, flags, 0, 0, "");
       streamer.emitBytes(StringRef(filler, (r + 1 < end ? r[1].offset : function_size(w, r)) - r->offset));
     }

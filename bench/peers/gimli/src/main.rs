@@ -1,11 +1,14 @@
 //! Writes a workload with gimli::write. See ../README.md.
 use gimli::write::*;
-use gimli::{constants as c, Encoding, Format, LineEncoding, LittleEndian, Register};
+use gimli::{constants as c, Encoding, Format, LineEncoding, LittleEndian};
 use std::io::Read;
 
 const FUNCTION_STRIDE: u64 = 0x2000;
 const ROW_WORDS: usize = 3; // offset, line, column | file << 16 | is_stmt << 24
-const VARIABLE_WORDS: usize = 15; // name, type, line, 4 x (from, to, register)
+const VARIABLE_WORDS: usize = 15; // name, type, line, 4 x (from, to, slot)
+const SLOT_COUNT: usize = 64;
+const TYPE_SIZES: usize = 4;
+const TEXT_WORDS: usize = 16; // a length in one byte, and then the bytes
 
 extern "C" {
     fn clock() -> i64; // processor time in microseconds
@@ -20,10 +23,16 @@ struct Workload {
     inline_names: Vec<Vec<u8>>,
     function_names: Vec<Vec<u8>>,
     variable_names: Vec<Vec<u8>>,
+    expressions: Vec<Vec<u8>>,
 }
 
 fn numbered(prefix: &str, suffix: &str, n: u32) -> Vec<Vec<u8>> {
     (0..n).map(|i| format!("{prefix}{i}{suffix}").into_bytes()).collect()
+}
+
+fn texts(words: Vec<u32>) -> Vec<Vec<u8>> {
+    let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    bytes.chunks(4 * TEXT_WORDS).map(|field| field[1..][..field[0] as usize].to_vec()).collect()
 }
 
 fn load(path: &str) -> Workload {
@@ -35,19 +44,20 @@ fn load(path: &str) -> Workload {
     let [repeats, functions, inlines, rows, variables]: [u32; 5] = words(5).try_into().unwrap();
     Workload {
         repeats: repeats as usize,
+        variable_names: texts(words(5000 * TEXT_WORDS)),
+        expressions: texts(words(4 * SLOT_COUNT * TYPE_SIZES * TEXT_WORDS)),
         rows: words(rows as usize * ROW_WORDS),
         variables: words(variables as usize * VARIABLE_WORDS),
         file_names: numbered("f", ".cl", 8),
         type_names: numbered("t", "", 16),
         inline_names: numbered("inl", "", inlines),
         function_names: numbered("kernel_", "", functions),
-        variable_names: numbered("v", "", 5000),
     }
 }
 
 fn lines(w: &Workload, encoding: Encoding) -> LineProgram {
     let name = |s: &[u8]| LineString::String(s.to_vec());
-    let mut program = LineProgram::new(encoding, LineEncoding::default(), name(b"."), name(b"f0.cl"), None);
+    let mut program = LineProgram::new(encoding, LineEncoding { minimum_instruction_length: 4, ..Default::default() }, name(b"."), name(b"f0.cl"), None);
     let directory = program.default_directory();
     let files: Vec<_> = w.file_names.iter().map(|n| program.add_file(name(n), directory, None)).collect();
     for (f, rows) in w.rows.chunks(w.rows.len() / w.function_names.len()).enumerate() {
@@ -67,11 +77,10 @@ fn lines(w: &Workload, encoding: Encoding) -> LineProgram {
     program
 }
 
-fn locations(intervals: &[u32], pc: u64) -> LocationList {
-    let list = intervals.chunks_exact(3).map(|live| {
-        let mut data = Expression::new();
-        data.op_reg(Register(live[2] as u16));
-        data.op_piece(4);
+fn locations(w: &Workload, variable: &[u32], pc: u64) -> LocationList {
+    let list = variable[3..].chunks_exact(3).enumerate().map(|(k, live)| {
+        let index = (k * SLOT_COUNT + live[2] as usize) * TYPE_SIZES + variable[1] as usize % TYPE_SIZES;
+        let data = Expression::raw(w.expressions[index].clone());
         Location::OffsetPair { begin: pc + live[0] as u64, end: pc + live[1] as u64, data }
     });
     LocationList(list.collect())
@@ -105,7 +114,7 @@ fn entries(w: &Workload, unit: &mut Unit) {
         let function = entry!(root, DW_TAG_subprogram, name(&w.function_names[f]),
             low(pc), (c::DW_AT_high_pc, V::Udata(FUNCTION_STRIDE)));
         for v in variables.chunks_exact(VARIABLE_WORDS) {
-            let list = unit.locations.add(locations(&v[3..], pc));
+            let list = unit.locations.add(locations(w, v, pc));
             entry!(function, DW_TAG_variable, name(&w.variable_names[v[0] as usize]),
                 (c::DW_AT_type, V::UnitRef(types[v[1] as usize])),
                 (c::DW_AT_decl_line, V::Udata(v[2] as u64)),
@@ -120,7 +129,7 @@ fn entries(w: &Workload, unit: &mut Unit) {
 }
 
 fn build(w: &Workload) -> Sections<EndianVec<LittleEndian>> {
-    let encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
+    let encoding = Encoding { format: Format::Dwarf32, version: 5, address_size: 8 };
     let mut dwarf = DwarfUnit::new(encoding);
     if !w.rows.is_empty() {
         dwarf.unit.line_program = lines(w, encoding);
