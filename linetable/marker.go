@@ -3,7 +3,6 @@ package linetable
 import (
 	"fmt"
 	"math/bits"
-	"slices"
 	"strings"
 )
 
@@ -83,35 +82,54 @@ type prologue struct {
 	derived *Row // nil if the caller gave the end
 }
 
-type visit struct {
+// lineBlock is 64 consecutive lines of a file, within one function or inlined call.
+type lineBlock struct {
 	instance ScopeID
 	file     FileNumber
-	line     uint32
+	number   uint32 // the first line, divided by 64
 }
 
-// visitSet is an open-addressed hash set. With a map in its place, marking takes
+// visitedLines has a bit for each line of a block.
+type visitedLines struct {
+	lineBlock
+	round uint32 // the slot is free unless this is the marker's
+	lines uint64
+}
+
+// visitSet is an open-addressed hash table. Most rows stay in the block of the row
+// before, so they need no lookup. With a map of lines in its place, marking takes
 // longer than all else that is done to a row.
-type visitSet []visit
+type visitSet []visitedLines
 
-// reset makes the set empty, with twice the room that the rows can need.
-func (s *visitSet) reset(rows int) {
-	size := 2 << bits.Len(uint(rows))
-	*s = slices.Grow((*s)[:0], size)[:size]
-	clear(*s)
+// reserve makes room for more blocks than there are rows. It may drop what the set holds.
+func (s *visitSet) reserve(rows int) {
+	size := 1 << bits.Len(uint(rows+rows/4))
+	if cap(*s) < size {
+		*s = make(visitSet, size)
+	}
+	*s = (*s)[:size]
 }
 
-// add reports whether v is new.
-func (s visitSet) add(v visit) bool {
-	v.instance++ // the zero visit marks a free slot
-	for i := (uint64(v.instance)<<32 ^ uint64(v.file)<<20 ^ uint64(v.line)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
-		switch slot := &s[i&uint64(len(s)-1)]; *slot {
-		case v:
-			return false
-		case visit{}:
-			*slot = v
-			return true
+// find returns the bits of the block that holds a row's line.
+func (s visitSet) find(instance ScopeID, r *Row, round uint32) *uint64 {
+	block := lineBlock{instance, r.File, r.Line / 64}
+	for i := (uint64(instance)<<32 ^ uint64(r.File)<<20 ^ uint64(block.number)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
+		slot := &s[i&uint64(len(s)-1)]
+		if slot.round != round {
+			slot.lineBlock, slot.round, slot.lines = block, round, 0
+			return &slot.lines
+		}
+		if slot.lineBlock == block {
+			return &slot.lines
 		}
 	}
+}
+
+// visit notes a line among the bits of its block, and reports whether it is new.
+func visit(lines *uint64, line uint32) bool {
+	before := *lines
+	*lines |= 1 << (line % 64)
+	return *lines != before
 }
 
 var oneFunction = []Scope{{}}
@@ -160,6 +178,7 @@ func (m *Marker) startRound(scopes int) {
 	}
 	if m.round++; m.round == 0 {
 		clear(m.prologues)
+		m.visited = nil
 		m.round = 1
 	}
 }
@@ -222,28 +241,51 @@ func markRun(rows []Row) int {
 func fileAndLine(r *Row) uint64 { return uint64(r.File) | uint64(r.Line)<<32 }
 
 func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
-	m.visited.reset(len(rows))
-	last := visit{instance: ^ScopeID(0)}
-	var lastCallLine uint32 // of last.instance; 0 if there is no call to return from
-	for i := range rows {
+	m.visited.reserve(len(rows))
+	var last ScopeID        // the instance of the row before
+	var lastCallLine uint32 // of last; 0 if there is no call to return from
+	for i := 0; i < len(rows); i++ {
 		if !canMark(rows, i, scopes) {
 			return i
 		}
 		r := &rows[i]
-		m.markPrologue(r, scopes[r.Scope].Instance)
+		instance := scopes[r.Scope].Instance
+		m.markPrologue(r, instance)
 		isStmt := true
 		if r.Role&Entry != 0 {
 			lastCallLine = 0
 		} else {
-			here := visit{scopes[r.Scope].Instance, r.File, r.Line}
-			isStmt = m.visited.add(here) || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last.instance, r, scopes)
-			last, lastCallLine = here, scopes[here.instance].CallLine
+			isStmt = visit(m.visited.find(instance, r, m.round), r.Line) || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last, r, scopes)
+			last, lastCallLine = instance, scopes[instance].CallLine
 		}
 		if r.Role&KeepIsStmt == 0 {
 			r.IsStmt = isStmt
 		}
+		if r.Role&Entry == 0 && m.prologues[instance].round == m.round {
+			i += m.markVisitRun(rows[i:], instance, lastCallLine)
+		}
 	}
 	return len(rows)
+}
+
+// markVisitRun is markRun for first visits. It leaves out rows on the line that
+// the instance was called from, which may be returns.
+func (m *Marker) markVisitRun(rows []Row, instance ScopeID, callLine uint32) int {
+	const inBlock = 63 << 32 // the bits of fileAndLine that differ within a block
+	scope, address := rows[0].Scope, rows[0].Address
+	var block uint64
+	var lines *uint64
+	for i := 1; i < len(rows); i++ {
+		r := &rows[i]
+		if r.Scope != scope || r.Role != 0 || r.Line == callLine || r.Address < address {
+			return i - 1
+		}
+		if here := fileAndLine(r) | inBlock; here != block {
+			block, lines = here, m.visited.find(instance, r, m.round)
+		}
+		r.IsStmt, r.PrologueEnd, address = visit(lines, r.Line), false, r.Address
+	}
+	return len(rows) - 1
 }
 
 // returns reports whether a row on the line of the inlined call that it

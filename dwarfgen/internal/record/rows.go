@@ -178,9 +178,9 @@ func (r *Rows) OffsetBits(k *Kernel) Offset {
 		for at, end := int(run.start), r.end(id); at < end; {
 			words := r.words(at, end)
 			for _, word := range words {
-				if word < fileWord {
-					bits |= Offset(uint8(word))
-				} else if word >= fullRowWord {
+				isRow := word>>31 - 1 // all ones or none, since a branch would often be mispredicted
+				bits |= Offset(uint8(word & isRow))
+				if word >= fullRowWord {
 					bits |= r.full.At(fullRowID(word - fullRowWord)).offset
 				}
 			}
