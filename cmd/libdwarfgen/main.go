@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"runtime"
 
 	"github.com/spf13/pflag"
 
@@ -17,6 +18,10 @@ import (
 )
 
 func main() {} // required of a library, and never run
+
+// ballast is never touched, but counts as live heap. With next to nothing live,
+// the collector would run every few dozen small calls and take a quarter of their time.
+var ballast = make([]byte, 8<<20)
 
 // request holds a call's arguments. attach is nil if there is nothing to attach to.
 type request struct {
@@ -38,6 +43,7 @@ func guarded(serve func() result) (r result) {
 			r = result{err: fmt.Errorf("internal error: %v", cause)}
 		}
 	}()
+	defer runtime.KeepAlive(ballast)
 	return serve()
 }
 
