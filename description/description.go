@@ -57,17 +57,22 @@ func Read(r io.Reader) (*Description, error) {
 	return d, nil
 }
 
-// Binary is a ZeBin, an AMD code object or a cubin, to attach DWARF to.
+// Binary is what DWARF is attached to: a ZeBin, an AMD code object or a cubin, or
+// PTX or assembly text.
 type Binary struct {
 	data   []byte
+	isText bool
 	target target.Target
 	// noTarget, unless nil, says why a description must name the target.
 	noTarget error
 }
 
-// NewBinary checks that data is a binary for a known target. It keeps data,
-// and never changes it.
+// NewBinary checks that data is text, or a binary for a known target. It keeps
+// data, and never changes it.
 func NewBinary(data []byte) (*Binary, error) {
+	if isText(data) {
+		return newText(data), nil
+	}
 	file, err := elfpack.Read(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, err
@@ -77,7 +82,7 @@ func NewBinary(data []byte) (*Binary, error) {
 		return nil, err
 	}
 	// A host file has stubs with its kernels' names, which are seldom what is meant.
-	return &Binary{data, t, cmp.Or(err, file.CheckNotHost())}, nil
+	return &Binary{data: data, target: t, noTarget: cmp.Or(err, file.CheckNotHost())}, nil
 }
 
 // Prefix is a directory in source paths, and how the output spells it.
@@ -106,7 +111,7 @@ type Options struct {
 	Warn func(error)
 }
 
-// Emit writes the ELF file that the description and the options set out. A
+// Emit writes the ELF file or text that the description and the options set out. A
 // fault of the description is an [*Error] if it can be placed in the text, and
 // otherwise a [*dwarfgen.Error].
 func (d *Description) Emit(w io.Writer, o Options) error {
@@ -130,10 +135,15 @@ func (d *Description) Emit(w io.Writer, o Options) error {
 		}
 		layout[0].BuildID = true
 	}
-	if o.Attach != nil {
-		err = m.Attach(w, bytes.NewReader(o.Attach.data), layout...)
-	} else {
+	switch {
+	case o.Attach == nil:
 		err = m.WriteELF(w, layout...)
+	case !o.Attach.isText:
+		err = m.Attach(w, bytes.NewReader(o.Attach.data), layout...)
+	case layout != nil:
+		err = errors.New("text has no ELF layout or build id: its assembler and linker settle those")
+	default:
+		err = m.AttachText(w, o.Attach.data)
 	}
 	if err != nil {
 		return public(d.locate(err))

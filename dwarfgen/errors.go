@@ -34,6 +34,7 @@ type Error struct {
 	Variable  string
 	Offset    Offset // in the kernel's code, if HasOffset
 	HasOffset bool
+	TextLine  int   // in PTX or assembly, in place of an offset; 0 for none
 	Kind      error // one of the Err variables
 	Err       error // the cause
 }
@@ -47,6 +48,9 @@ func (e *Error) Error() string {
 	}
 	if e.HasOffset {
 		fmt.Fprintf(&b, "offset %#x: ", uint32(e.Offset))
+	}
+	if e.TextLine != 0 {
+		fmt.Fprintf(&b, "line %d of the text: ", e.TextLine)
 	}
 	fmt.Fprint(&b, e.Err)
 	return b.String()
@@ -67,7 +71,15 @@ var faultKinds = [...]error{
 }
 
 // errorOf turns what a later stage found into an error.
-func (m *Module) errorOf(f record.Fault) *Error { return m.newError(f.Site, faultKinds[f.Kind], f.Err) }
+func (m *Module) errorOf(f record.Fault) *Error {
+	e := m.newError(f.Site, faultKinds[f.Kind], f.Err)
+	if m.output.InText && e.HasOffset && e.Kernel != "" {
+		text := m.output.Placements[m.recorded.FunctionOf(f.Site.Scope).Kernel-1].Text
+		e.TextLine = int(text.LineOf(e.Offset))
+		e.Offset, e.HasOffset = 0, false
+	}
+	return e
+}
 
 func (m *Module) errorf(at site, kind error, format string, args ...any) *Error {
 	return m.newError(at, kind, fmt.Errorf(format, args...))

@@ -20,7 +20,7 @@ import (
 // the module's memory, and is valid until the module is next written.
 // Every error is an [*Error].
 func (m *Module) Sections() (elfpack.Debug, error) {
-	if err := m.Err(); err != nil {
+	if err := m.checkForBinary(); err != nil {
 		return elfpack.Debug{}, err
 	}
 	out := m.newOutput()
@@ -182,9 +182,17 @@ func (m *Module) declareIn(file *elfpack.File) error {
 	return file.Declare(m.target, kernels)
 }
 
+// checkForBinary returns the module's error, or else one if its target has no binaries.
+func (m *Module) checkForBinary() error {
+	if m.usable() && m.recorded.Spec.Virtual {
+		return m.errorf(site{}, ErrUnsupported, "target %v has no binaries: attach to its text", m.target)
+	}
+	return m.Err()
+}
+
 // checkOutput returns the one set of options, if any is given.
 func (m *Module) checkOutput(w io.Writer, options []elfpack.Options) (elfpack.Options, error) {
-	switch err := m.Err(); {
+	switch err := m.checkForBinary(); {
 	case err != nil:
 		return elfpack.Options{}, err
 	case w == nil:
@@ -273,25 +281,33 @@ func (m *Module) newOutput() *resolve.Output {
 // write resolves and encodes the module for m.output. It shows each kernel to
 // visit, unless that is nil.
 func (m *Module) write(visit func(*resolve.Kernel)) (elfpack.Debug, error) {
-	m.report = record.Report{}
-	if orphanCalls.Load() != m.orphanCalls {
-		m.report.Warnf(site{}, record.Invalid, "%w", errOrphanCall)
+	m.runStages(visit)
+	if err := m.takeReport(); err != nil {
+		return elfpack.Debug{}, err
 	}
-	debug := m.runStages(visit)
+	return m.encoder.Sections(), nil
+}
+
+// takeReport keeps the warnings of an output, and returns its failure.
+func (m *Module) takeReport() error {
 	for _, warning := range m.report.Warnings {
 		m.warnings = append(m.warnings, m.errorOf(warning))
 	}
 	if m.report.Failed() {
-		return elfpack.Debug{}, m.errorOf(*m.report.Failure)
+		return m.errorOf(*m.report.Failure)
 	}
-	return debug, nil
+	return nil
 }
 
 // runStages stops at the first failure, so that the encoder sees only complete values.
-func (m *Module) runStages(visit func(*resolve.Kernel)) elfpack.Debug {
+func (m *Module) runStages(visit func(*resolve.Kernel)) {
+	m.report = record.Report{}
+	if orphanCalls.Load() != m.orphanCalls {
+		m.report.Warnf(site{}, record.Invalid, "%w", errOrphanCall)
+	}
 	module := m.resolver.Module(&m.recorded, &m.output, &m.report)
 	if m.report.Failed() {
-		return elfpack.Debug{}
+		return
 	}
 	m.encoder.Begin(&m.recorded, module, &m.report)
 	for i := range module.Units {
@@ -300,7 +316,7 @@ func (m *Module) runStages(visit func(*resolve.Kernel)) elfpack.Debug {
 		for j := range unit.Placements {
 			kernel := m.resolver.Kernel(unit.FirstKernel+record.KernelID(j), files)
 			if m.report.Failed() {
-				return elfpack.Debug{}
+				return
 			}
 			if visit != nil {
 				visit(kernel)
@@ -309,5 +325,5 @@ func (m *Module) runStages(visit func(*resolve.Kernel)) elfpack.Debug {
 		}
 		m.encoder.EndUnit()
 	}
-	return m.encoder.Finish()
+	m.encoder.Finish()
 }

@@ -21,6 +21,9 @@ func (r Register) Byte(n int) Register { return Register(arch.Register(r).AtByte
 // String spells the register as its vendor's disassembler does, without the
 // position inside it.
 func (r Register) String() string {
+	if name, isVirtual := arch.Register(r).VirtualName(); isVirtual {
+		return name
+	}
 	class, n := arch.Register(r).Class(), arch.Register(r).Number()
 	for _, s := range specs {
 		for i := range s.Registers {
@@ -35,9 +38,13 @@ func (r Register) String() string {
 
 // ParseRegister reads a register as t's disassembler spells it, in any letter
 // case: "r12", "v5", "s4", "R5", "UR4", "rdi". In "r12.3" the value starts at
-// its own fourth element; "v[4:5]" is the run that starts at v4.
+// its own fourth element; "v[4:5]" is the run that starts at v4. For [PTX] any
+// name is that of a [Virtual] register.
 func (t Target) ParseRegister(name string) (Register, error) {
 	s := t.spec()
+	if s.Virtual {
+		return Virtual(name), nil
+	}
 	whole, element, hasElement := strings.Cut(name, ".")
 	r, ok := findRegister(s, firstOfRun(whole))
 	if ok && hasElement {

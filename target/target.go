@@ -2,14 +2,15 @@
 // and its relocations, section naming, registers, address spaces, the
 // expressions that find a lane's value, and traps.
 //
-// A compiler picks one of [Intel], [AMDGPU], [NVIDIA] and [X86_64], and names
-// registers with [GRF], [VGPR], [R] and their kin.
+// A compiler picks one of [Intel], [AMDGPU], [NVIDIA], [PTX] and [X86_64], and
+// names registers with [GRF], [VGPR], [R], [Virtual] and their kin.
 package target
 
 import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
@@ -34,7 +35,7 @@ var specs = []*arch.Spec{&intelSpec, &amdSpec, &nvidiaSpec, &x86Spec}
 // address space that does not exist.
 var ErrUnknown = errors.New("unknown")
 
-// All returns every target, with no processor chosen.
+// All returns every target that has binaries, with no processor chosen.
 func All() []Target {
 	all := make([]Target, len(specs))
 	for i, s := range specs {
@@ -43,11 +44,11 @@ func All() []Target {
 	return all
 }
 
-// Parse returns the target called name ("intel", "amdgpu", "nvidia" or
-// "x86-64"), in any letter case.
+// Parse returns the target called name ("intel", "amdgpu", "nvidia",
+// "x86-64" or "ptx"), in any letter case.
 func Parse(name string) (Target, error) {
 	var names []string
-	for _, s := range specs {
+	for _, s := range append(slices.Clip(specs), &ptxSpec) {
 		if strings.EqualFold(s.Name, name) {
 			return Target(arch.NewRef(s, nil)), nil
 		}

@@ -61,6 +61,12 @@ type Spec struct {
 	// Lacks reports whether a processor, which is not the generic one, lacks one of Registers. It may be nil.
 	Lacks func(*Processor, Register) bool
 
+	Syntax Syntax // of its assembler's text
+	// Virtual says that the code is only ever text, whose assembler allocates the
+	// registers, lays out the frames and rewrites the DWARF to match. It reads
+	// only DWARF 2's forms, and no range lists.
+	Virtual bool
+
 	Container  Container  // how binaries are laid out and relocated
 	Dialect    Dialect    // how DWARF is written
 	Consumers  Consumers  // what the vendor's tools demand of a file

@@ -20,6 +20,7 @@ type Dialect struct {
 	VariableSpace dwarf.Attr // gives the space of a variable; 0 where its expression does
 	// SpacesProducer is what DW_AT_producer must contain for the debugger to heed address spaces.
 	SpacesProducer string
+	RegisterSpace  uint64 // what VariableSpace says of a variable that is not in memory; 0 leaves it out
 	// FrameSpace is where the canonical frame address points, if the debugger can
 	// find a lane's variables from a frame base at all.
 	FrameSpace   Space
@@ -30,6 +31,8 @@ type Dialect struct {
 	// AppendSymbol, if not nil, stands in for DW_OP_addr. Like that, it starts with
 	// a one-byte operator and room for an address.
 	AppendSymbol func(b []byte, space *SpaceInfo, k *Kernel) []byte
+	// Misreads, if not nil, tells the expressions that the assembler must not find in an attribute.
+	Misreads func(name dwarf.Attr, expression []byte, addressSize int) bool
 	// GeneralRegister, where the vendor's finalizer writes a debug stream,
 	// returns the register that the stream means by a number.
 	GeneralRegister func(number int) Register

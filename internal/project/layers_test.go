@@ -16,6 +16,7 @@ const (
 	record  = "dwarfgen/internal/record"
 	resolve = "dwarfgen/internal/resolve"
 	encode  = "dwarfgen/internal/encode"
+	text    = "dwarfgen/internal/text"
 )
 
 // layers gives what each folder may import, beside its own packages and the
@@ -29,7 +30,8 @@ var layers = map[string][]string{
 	record:        {"linetable", "visamap", "target"},
 	resolve:       {record, "linetable", "visamap", "target"},
 	encode:        {record, resolve, "linetable", "elfpack"},
-	"dwarfgen":    {record, resolve, encode, "linetable", "visamap", "target", "elfpack"},
+	text:          {record, resolve, encode, "linetable", "target"},
+	"dwarfgen":    {record, resolve, encode, text, "linetable", "visamap", "target", "elfpack"},
 	"spirv":       {"dwarfgen", "target"},
 	"description": {"dwarfgen", "spirv", "linetable", "visamap", "target", "elfpack"},
 	"inspect":     {"elfpack", "target"},
@@ -90,7 +92,7 @@ func TestTheLibraryLinksNoOtherModuleAndNoReader(t *testing.T) {
 	}
 	assert.Equal(t, []string{module}, slices.Compact(linked("{{with .Module}}{{.Path}}{{end}}")))
 	packages := linked("{{.ImportPath}}")
-	for _, reader := range []string{"internal/eval", "internal/callframe", "internal/container", "internal/jsonin"} {
+	for _, reader := range []string{"internal/eval", "internal/container", "internal/jsonin"} {
 		assert.NotContains(t, packages, module+"/"+reader)
 	}
 }

@@ -37,8 +37,9 @@ type Encoder struct {
 // Begin starts an output, and overwrites the one before.
 func (e *Encoder) Begin(m *record.Module, module *resolve.Module, report *record.Report) {
 	e.m, e.module, e.Report = m, module, report
-	e.out.reset(m.Version, module.AddressSize)
+	e.out.reset(m, module.Output)
 	e.entries.reset(&e.out, report)
+	e.entries.misreads = m.Spec.Dialect.Misreads
 	e.declOffsets = record.Zeroed(e.declOffsets, len(module.Decls))
 	e.abstractOffsets = record.Zeroed(e.abstractOffsets, len(module.Abstracts))
 	e.hasRules, e.lacksRules = false, false
@@ -71,8 +72,8 @@ func (e *Encoder) Kernel(k *resolve.Kernel) {
 	e.writeFrames(k)
 }
 
-// Finish returns the sections, which are valid until the next Begin.
-func (e *Encoder) Finish() elfpack.Debug {
+// Finish ends the output.
+func (e *Encoder) Finish() {
 	e.out.all[abbrevSection].uint8(0)
 	if !e.wantsFrames() {
 		e.out.all[frameSection].clear()
@@ -82,5 +83,9 @@ func (e *Encoder) Finish() elfpack.Debug {
 			e.Failf(record.Site{}, record.PastLimit, "%s would hold %d bytes, past the limit of 32-bit DWARF", e.out.name(id), size)
 		}
 	}
+}
+
+// Sections returns the sections of a finished output, once. They are valid until the next Begin.
+func (e *Encoder) Sections() elfpack.Debug {
 	return e.out.finish(e.module.Symbols, e.module.OwnFile && !e.hasRules)
 }

@@ -16,7 +16,8 @@ type entryWriter struct {
 	out  *sections
 	info *section
 	abbreviations
-	start int // of the open entry
+	misreads func(dwarf.Attr, []byte, int) bool // the dialect's
+	start    int                                // of the open entry
 	// inFirstUnit says that references stay within the unit: all shared entries are in the first.
 	inFirstUnit   bool
 	forwards      []forwardReference
@@ -56,7 +57,12 @@ func (w *entryWriter) end(hasChildren bool) {
 func (w *entryWriter) endChildren() { w.info.uint8(0) }
 
 func (w *entryWriter) flag(name dwarf.Attr, present bool) {
-	if present {
+	switch {
+	case !present:
+	case w.out.oldForms:
+		w.attribute(name, dw.FormFlag)
+		w.info.uint8(1)
+	default:
 		w.attribute(name, dw.FormFlagPresent)
 	}
 }
@@ -90,20 +96,40 @@ func (w *entryWriter) signed(name dwarf.Attr, v int64) {
 }
 
 func (w *entryWriter) block(name dwarf.Attr, value []byte) {
-	w.attribute(name, dw.FormBlock)
-	w.info.uleb(uint64(len(value)))
+	w.blockLength(name, dw.FormBlock, len(value))
 	w.info.bytes(value...)
 }
 
 func (w *entryWriter) expression(name dwarf.Attr, l *resolve.Location) {
-	w.attribute(name, dw.FormExprloc)
-	w.info.uleb(uint64(len(l.Expression)))
+	if w.misreads != nil && w.misreads(name, l.Expression, w.info.addressSize) {
+		w.Failf(record.Site{}, record.Unsupported, "the assembler would misread the expression % x of an attribute %v", l.Expression, name)
+	}
+	w.blockLength(name, dw.FormExprloc, len(l.Expression))
 	w.info.expression(l)
+}
+
+// blockLength starts a block or an expression, whose usual form has a ULEB128 length.
+func (w *entryWriter) blockLength(name dwarf.Attr, usual dw.Form, length int) {
+	switch {
+	case !w.out.oldForms:
+		w.attribute(name, usual)
+		w.info.uleb(uint64(length))
+	case length <= math.MaxUint8:
+		w.attribute(name, dw.FormBlock1)
+		w.info.uint8(byte(length))
+	default:
+		w.attribute(name, dw.FormBlock4)
+		w.info.uint32(uint32(length))
+	}
 }
 
 // sectionOffset points at what is written next in another section.
 func (w *entryWriter) sectionOffset(name dwarf.Attr, into sectionID) {
-	w.attribute(name, dw.FormSecOffset)
+	form := dw.FormSecOffset
+	if w.out.oldForms {
+		form = dw.FormData4
+	}
+	w.attribute(name, form)
 	w.info.offset(into, w.out.all[into].size())
 }
 
@@ -130,7 +156,7 @@ func (w *entryWriter) name(name dwarf.Attr, s string) {
 }
 
 func (w *entryWriter) string(name dwarf.Attr, s string) {
-	if len(s) <= maxInlineString {
+	if len(s) <= maxInlineString || w.out.oldForms {
 		w.attribute(name, dw.FormString)
 		w.info.string(s)
 		return

@@ -66,7 +66,7 @@ func (e *Encoder) addNewFiles() {
 
 // addSequence writes a kernel's rows, in a sequence that starts at the first.
 func (e *Encoder) addSequence(k *resolve.Kernel) {
-	if len(k.Rows) == 0 {
+	if len(k.Rows) == 0 || e.module.InText {
 		return
 	}
 	skipped := k.Rows[0].Address
@@ -82,6 +82,9 @@ func (e *Encoder) addSequence(k *resolve.Kernel) {
 }
 
 func (e *Encoder) endLines() {
+	if e.module.InText { // the assembler makes the table
+		return
+	}
 	e.addNewFiles()
 	data, fields, err := e.lines.table.Encode()
 	if err != nil {

@@ -15,15 +15,15 @@ type listWriter struct {
 	id       sectionID
 	unit     *resolve.Unit
 	version5 bool
-	// baseEntry is DW_RLE_base_address or DW_LLE_base_address. The other entries
-	// that are used here have one code in both kinds of list.
-	baseEntry byte
-	start     int             // of the unit's part of the section in version 5; 0 until it has one
-	base      resolve.Address // what the open list counts from
+	// The codes of DW_RLE_base_address and DW_RLE_start_end, or of their DW_LLE twins.
+	// The other entries that are used here have one code in both kinds of list.
+	baseEntry, startEndEntry byte
+	start                    int             // of the unit's part of the section in version 5; 0 until it has one
+	base                     resolve.Address // what the open list counts from
 }
 
-func (e *Encoder) newListWriter(id sectionID, baseEntry byte) listWriter {
-	return listWriter{section: &e.out.all[id], id: id, unit: e.unit, version5: e.m.Version >= 5, baseEntry: baseEntry}
+func (e *Encoder) newListWriter(id sectionID, baseEntry, startEndEntry byte) listWriter {
+	return listWriter{section: &e.out.all[id], id: id, unit: e.unit, version5: e.out.version >= 5, baseEntry: baseEntry, startEndEntry: startEndEntry}
 }
 
 // begin starts a list, and gives the open entry an attribute that points at it.
@@ -40,7 +40,7 @@ func (l *listWriter) begin(w *entryWriter, name dwarf.Attr) {
 // enter makes sure that the list has a base for the ranges of a kernel.
 func (l *listWriter) enter(kernel resolve.Address) {
 	switch {
-	case l.unit.HasBase:
+	case l.unit.HasBase || l.inText:
 		l.base = l.unit.Base
 		return
 	case l.version5:
@@ -55,14 +55,21 @@ func (l *listWriter) enter(kernel resolve.Address) {
 // add takes a range that is not empty: in version 4 an empty one could end the list.
 func (l *listWriter) add(kernel resolve.Address, code resolve.Range) {
 	from, to := kernel.Plus(code.From), kernel.Plus(code.To)
-	if l.version5 {
+	switch {
+	case l.inText: // the unit's base is 0
+		if l.version5 {
+			l.uint8(l.startEndEntry)
+		}
+		l.address(from)
+		l.address(to)
+	case l.version5:
 		l.uint8(dw.RLEOffsetPair)
 		l.distanceULEB(l.base, from)
 		l.distanceULEB(l.base, to)
-		return
+	default:
+		l.distance(l.base, from)
+		l.distance(l.base, to)
 	}
-	l.distance(l.base, from)
-	l.distance(l.base, to)
 }
 
 func (l *listWriter) end() {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
@@ -13,7 +14,8 @@ import (
 
 // This file is the section writer. Every address, distance in the code, length
 // and offset into a section goes through it, and no other file touches a
-// section's bytes. So only this one knows that the output is bytes with relocations.
+// section's bytes. So only this one knows that the output is bytes with relocations,
+// or text with labels. In text no distance is known, so addresses stand in where they can.
 
 type sectionID uint8
 
@@ -46,19 +48,26 @@ const offsetSize = 4
 type sections struct {
 	all     [sectionCount]section
 	version int
-	result  []elfpack.Section
+	// oldForms allows only the forms of DWARF 2, without those that need another section.
+	oldForms bool
+	result   []elfpack.Section
 }
 
-func (s *sections) reset(version, addressSize int) {
-	s.version = version
+func (s *sections) reset(m *record.Module, out *resolve.Output) {
+	s.version, s.oldForms = m.Version, m.Spec.Virtual
+	if s.oldForms {
+		s.version = 3 // the last in which a constant's form can point into a section
+	}
 	for id := range s.all {
-		s.all[id].addressSize = addressSize
+		s.all[id].addressSize, s.all[id].inText = out.AddressSize, out.InText
 		s.all[id].clear()
 	}
 }
 
 // allows reports whether the output can hold a form. An entry with any other is refused.
-func (s *sections) allows(form dw.Form) bool { return form.Version() <= s.version }
+func (s *sections) allows(form dw.Form) bool {
+	return form.Version() <= s.version && (!s.oldForms || form != dw.FormStrp && form != dw.FormRefAddr)
+}
 
 func (s *sections) name(id sectionID) string {
 	if s.version >= 5 {
@@ -94,7 +103,9 @@ type section struct {
 	data []byte
 	// Until the sections are finished, the Index of a SectionOffset is a sectionID.
 	relocations []elfpack.Relocation
+	distances   []Field // only in text
 	addressSize int
+	inText      bool
 	borrowed    bool // data belongs to a line table
 }
 
@@ -103,6 +114,7 @@ func (s *section) clear() {
 		s.data, s.borrowed = nil, false
 	}
 	s.data, s.relocations = s.data[:0], s.relocations[:0]
+	s.distances = s.distances[:0]
 }
 
 // reserve sizes an empty section beforehand. Growing a large one by appending
@@ -213,12 +225,22 @@ func (s *section) relocate(at, size int, kind elfpack.RelocationKind, index uint
 // Distances in the code. Both ends count from the same symbol.
 
 // distance is as wide as an address.
-func (s *section) distance(from, to resolve.Address) { s.word(to.Offset - from.Offset) }
+func (s *section) distance(from, to resolve.Address) {
+	if s.inText {
+		s.distances = append(s.distances, Field{At: len(s.data), Size: s.addressSize, From: from, To: to})
+	}
+	s.word(to.Offset - from.Offset)
+}
 
+// distanceULEB has no fixed size, so it is not for text.
 func (s *section) distanceULEB(from, to resolve.Address) { s.uleb(to.Offset - from.Offset) }
 
 // highPC writes the value of DW_AT_high_pc for code that starts at low, and returns its form.
 func (s *section) highPC(low, high resolve.Address) dw.Form {
+	if s.inText {
+		s.address(high)
+		return dw.FormAddr
+	}
 	distance := high.Offset - low.Offset
 	if distance <= math.MaxUint16 {
 		s.uint16(uint16(distance))
@@ -231,6 +253,9 @@ func (s *section) highPC(low, high resolve.Address) dw.Form {
 // advanceLoc writes the call-frame instruction that moves from one address to another.
 func (s *section) advanceLoc(from, to resolve.Address, codeAlignment uint32) {
 	switch delta := uint32(to.Offset-from.Offset) / codeAlignment; {
+	case s.inText:
+		s.uint8(dw.CFASetLoc)
+		s.address(to)
 	case delta < dw.CFAAdvanceLoc:
 		s.uint8(dw.CFAAdvanceLoc + byte(delta))
 	case delta <= math.MaxUint8:

@@ -14,8 +14,8 @@ import (
 func (e *Encoder) BeginUnit(u *resolve.Unit) *resolve.Files {
 	e.unit = u
 	e.entries.inFirstUnit = u.FirstKernel == 1
-	e.rangeLists = e.newListWriter(rangeSection, dw.RLEBaseAddress)
-	e.locationLists = e.newListWriter(locationSection, dw.LLEBaseAddress)
+	e.rangeLists = e.newListWriter(rangeSection, dw.RLEBaseAddress, dw.RLEStartEnd)
+	e.locationLists = e.newListWriter(locationSection, dw.LLEBaseAddress, dw.LLEStartEnd)
 	e.beginLines()
 	e.writeUnitHeader()
 	e.writeUnitEntry()
@@ -40,8 +40,8 @@ func (e *Encoder) EndUnit() {
 func (e *Encoder) writeUnitHeader() {
 	info := e.entries.info
 	e.unitStart = info.beginLength()
-	info.uint16(uint16(e.m.Version))
-	if e.m.Version >= 5 {
+	info.uint16(uint16(e.out.version))
+	if e.out.version >= 5 {
 		info.bytes(dw.UTCompile, byte(info.addressSize))
 		info.offset(abbrevSection, 0)
 		return
@@ -59,12 +59,16 @@ func (e *Encoder) writeUnitEntry() {
 	w.sectionOffset(dwarf.AttrStmtList, lineSection)
 	w.name(dwarf.AttrCompDir, m.Directory)
 
-	if placements := e.unit.Placements; len(placements) == 1 {
+	switch placements := e.unit.Placements; {
+	case len(placements) == 0:
+	case m.Spec.Virtual: // it takes no range list
+		w.lowPC(e.unit.Base)
+	case len(placements) == 1 && e.unit.HasBase:
 		w.contiguous(placements[0].Start, placements[0].End())
 		if m.Spec.Dialect.LanesOnUnit {
 			e.writeLanes(placements[0].Lanes)
 		}
-	} else if len(placements) > 1 {
+	default:
 		w.lowPC(e.unit.Base)
 		list := &e.rangeLists
 		list.begin(w, dwarf.AttrRanges)
@@ -80,7 +84,7 @@ func (e *Encoder) writeUnitEntry() {
 
 // writeAddressRanges writes the unit's part of .debug_aranges.
 func (e *Encoder) writeAddressRanges() {
-	if len(e.unit.Placements) == 0 {
+	if len(e.unit.Placements) == 0 || e.m.Spec.Virtual {
 		return
 	}
 	const version = 2

@@ -41,6 +41,13 @@ func (l *locator) fail(code Range, err error) {
 	if code != everywhere {
 		at = at.At(code.From)
 	}
+	if errors.Is(err, arch.ErrUnreadable) {
+		if !l.warned {
+			l.Warnf(at, record.Unsupported, "%w", err)
+		}
+		l.warned = true
+		return
+	}
 	if errors.Is(err, target.ErrUnknown) {
 		kind = record.Unsupported
 	}
@@ -110,7 +117,12 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		x.Bytes = op.AppendBlock(append(x.Bytes, dw.OpImplicitValue), value)
 		return err
 	case record.AtSymbol:
-		return l.appendSymbol(l.m.OperandsOf(location), location.Space)
+		symbol := l.m.OperandsOf(location)
+		space, err := l.declaredSpace(symbol, location.Space, layout)
+		if err != nil {
+			return err
+		}
+		return l.appendSymbol(symbol, space)
 	case record.Computed:
 		return l.appendComputed(l.m.OperandsOf(location), layout)
 	case record.InFrame:
@@ -120,6 +132,9 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		if b.high.Kind != record.Nowhere {
 			setPlace(&l.high, b.high, layout)
 			l.place.High = &l.high
+		}
+		if err := l.checkDeclared(&l.place); err != nil {
+			return err
 		}
 		return l.m.Spec.Dialect.Locate(x, &l.place, &l.target)
 	}
@@ -155,12 +170,17 @@ func (l *locator) appendSymbol(symbol *record.Operands, space target.Space) erro
 	}
 	x, memory := &l.expression, l.memory
 	at := len(x.Bytes) - len(memory.bytes) + 1 // after the operator
-	memory.addresses = append(memory.addresses, AddressOperand{at, Address{l.dataSymbols[symbol.Text], symbol.Offset}})
+	address := Address{l.dataSymbols[symbol.Text], symbol.Offset}
 	if own := l.m.Spec.Dialect.AppendSymbol; own != nil {
 		x.Bytes = own(x.Bytes, info, &l.target)
 	} else {
 		x.Bytes = op.AppendAddress(x.Bytes, 0, l.target.AddressSize)
 	}
+	if l.m.Spec.Virtual { // ptxas drops what is added to a symbol in local memory
+		x.Bytes = op.AppendOffset(x.Bytes, int64(address.Offset))
+		address.Offset = 0
+	}
+	memory.addresses = append(memory.addresses, AddressOperand{at, address})
 	l.noteMemory(space)
 	return nil
 }
@@ -204,6 +224,8 @@ func (l *locator) enterRoutine(f *record.Function) []byte {
 	dialect, x := &l.m.Spec.Dialect, &l.expression
 	*x = arch.Expression{Bytes: l.memory.bytes}
 	switch {
+	case l.m.Spec.Virtual: // the assembler rewrites local symbols to count from it
+		x.Bytes = append(x.Bytes, dw.OpCallFrameCFA)
 	case !dialect.HasFrameBase:
 	case f.FrameBase.Kind != record.Nowhere:
 		setPlace(&l.place, f.FrameBase, record.Layout{})

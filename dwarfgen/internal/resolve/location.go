@@ -23,6 +23,8 @@ type locator struct {
 	// Of the current kernel, routine and scope. Outside kernels they are zero.
 	target      arch.Kernel
 	size        record.Offset
+	text        *Text
+	names       Names
 	virtual     map[record.FunctionID]*virtualCode
 	routine     *record.Function
 	scopeBounds Range
@@ -32,6 +34,7 @@ type locator struct {
 	layout   record.Layout
 	space    uint64 // of its locations in memory, if inMemory
 	inMemory bool
+	warned   bool // of a location that is left out
 
 	// Scratch, which would otherwise be allocated for each variable or location.
 	all, active []bounded
@@ -57,10 +60,14 @@ func (l *locator) reset(m *record.Module, out *Output, report *record.Report) {
 	l.cache.reset(m)
 	l.target = arch.Kernel{Spec: m.Spec, Processor: out.Processor, AddressSize: out.AddressSize}
 	l.size, l.virtual, l.routine = 0, nil, nil
+	l.text, l.names = nil, out.Names
 }
 
 func (l *locator) enterKernel(p Placement, virtual map[record.FunctionID]*virtualCode, memory *memory) {
 	l.target.Lanes, l.size = p.Lanes, p.Size
+	if l.text = p.Text; l.text != nil {
+		l.names = l.text.Names
+	}
 	l.virtual = virtual
 	l.memory = memory
 }
@@ -70,7 +77,7 @@ func (l *locator) enterVariable(v *record.Variable) {
 		l.layouts[v.Type] = l.m.Decls.LayoutOf(v.Type, l.target.AddressSize)
 	}
 	l.variable, l.layout = v, l.layouts[v.Type]
-	l.space, l.inMemory = 0, false
+	l.space, l.inMemory, l.warned = 0, false, false
 }
 
 // locate fills in where the value of the variable v.ID is.
@@ -90,7 +97,14 @@ func (l *locator) locate(v *Variable) {
 		l.locateAny(v)
 	}
 	v.Locations = l.memory.locations[start:]
-	if l.m.Spec.Dialect.VariableSpace != 0 {
+	l.avoidMisreading(v)
+	switch dialect := &l.m.Spec.Dialect; {
+	case v.Class != SingleLocation && v.Class != LocationList:
+	case len(v.Locations) == 0: // all were left out
+		v.Class = OptimizedOut
+	case !l.inMemory:
+		v.AddressSpace = dialect.RegisterSpace
+	case dialect.VariableSpace != 0:
 		v.AddressSpace = l.space
 	}
 }
@@ -162,6 +176,9 @@ func (l *locator) gather() []bounded {
 		virtual := l.virtualCode()
 		if virtual == nil {
 			break
+		}
+		if err := l.text.check(live.From, live.To); err != nil {
+			l.Failf(v.Site(), record.OutOfRange, "%w", err)
 		}
 		for _, code := range virtual.Ranges(visamap.Span{First: visamap.Index(live.From), End: visamap.Index(live.To)}) {
 			l.gatherOver(Range(code), live.Location)
@@ -253,7 +270,7 @@ func (l *locator) activate(active []bounded, b *bounded) []bounded {
 		if at, end := l.variable.Site(), min(active[j].To, b.To); end == everywhere.To {
 			l.Failf(at, record.Conflict, "it is given two different locations that both hold always")
 		} else {
-			l.Failf(at.At(b.From), record.Conflict, "it is given two different locations over [%#x, %#x)", b.From, end)
+			l.Failf(at.At(b.From), record.Conflict, "it is given two different locations over %s", l.text.describe(Range{b.From, end}))
 		}
 		return active
 	}

@@ -90,7 +90,7 @@ func (r *Resolver) Kernel(id record.KernelID, files *Files) *Kernel {
 	k, recorded := &r.kernel, r.m.Kernels.At(id)
 	*k = Kernel{ID: id, Placement: r.module.Placements[id-1], Frames: k.Frames[:0]}
 	r.kernelMemory.reset()
-	k.Rows = r.sequencer.rowsOf(recorded, k.Size, files)
+	k.Rows = r.sequencer.rowsOf(recorded, k.Placement, files)
 	if r.Failed() {
 		return k
 	}
@@ -111,6 +111,9 @@ func (r *Resolver) Kernel(id record.KernelID, files *Files) *Kernel {
 		}
 	}
 	k.Routines = r.scopes
+	if r.m.Spec.Virtual {
+		k.Routines = splitIntoPieces(k.Routines)
+	}
 	return k
 }
 

@@ -19,6 +19,7 @@ type sequencer struct {
 	// The rest is of the current kernel.
 	kernel  *record.Kernel
 	size    record.Offset
+	text    *Text
 	files   *Files
 	rows    []linetable.Row
 	virtual map[record.FunctionID]*virtualCode
@@ -47,17 +48,18 @@ func (s *sequencer) reset(m *record.Module, report *record.Report) {
 }
 
 // rowsOf returns a kernel's rows, which are valid until the next call.
-func (s *sequencer) rowsOf(k *record.Kernel, size record.Offset, files *Files) []linetable.Row {
-	s.kernel, s.size, s.files = k, size, files
+func (s *sequencer) rowsOf(k *record.Kernel, p Placement, files *Files) []linetable.Row {
+	s.kernel, s.files = k, files
+	s.size, s.text = p.Size, p.Text
 	s.virtual, s.points = nil, nil
 	buffer := slices.Grow(s.rows[:0], s.m.Rows.AtMost(k)+1) // with room for the entry row
 	rows, sorted := s.m.Rows.Unpack(buffer, k, files.Number)
 	if !sorted {
 		slices.SortStableFunc(rows, byAddress)
 	}
-	if n := len(rows); n > 0 && record.Offset(rows[n-1].Address) >= size {
+	if n := len(rows); n > 0 && record.Offset(rows[n-1].Address) >= s.size {
 		at := record.Site{Scope: record.ScopeID(rows[n-1].Scope)}.At(record.Offset(rows[n-1].Address))
-		s.Failf(at, record.OutOfRange, "the row is past the code, which ends at %#x", size)
+		s.Failf(at, record.OutOfRange, "the row is past the code, which ends at %#x", s.size)
 		return nil
 	}
 	s.findEntryRows(rows)

@@ -59,7 +59,7 @@ func (r *Resolver) checkOverlaps() {
 // They all lie at address 0 until loaded, which readers accept only across units.
 func (r *Resolver) divideIntoUnits() {
 	units, placements := r.module.Units[:0], r.module.Placements
-	if !r.m.Spec.Container.SectionPerKernel || len(placements) == 0 {
+	if !r.m.Spec.Container.SectionPerKernel || r.module.InText || len(placements) == 0 {
 		r.module.Units = append(units, r.unit(1, placements))
 		return
 	}
@@ -74,7 +74,10 @@ func (r *Resolver) unit(first record.KernelID, placements []Placement) Unit {
 	u := Unit{FirstKernel: first, Placements: placements, MainFile: min(1, m.Files.Last())}
 	if len(placements) > 0 {
 		u.MainFile = cmp.Or(m.Scopes.At(m.KernelFunction(first).Scope).Pos.File, u.MainFile)
-		u.Base, u.HasBase = placements[0].Start, true
+		u.Base, u.HasBase = placements[0].Start, !r.module.InText
+	}
+	if m.Version < 5 || r.module.InText {
+		u.FirstFile = 1
 	}
 	bits := record.Offset(m.Spec.Dialect.InstructionUnit)
 	for i, p := range placements {
@@ -112,10 +115,7 @@ func (f *Files) Reset(m *record.Module, u *Unit) {
 	}
 	f.Used = append(f.Used[:0], u.MainFile)
 	f.indexes[0], f.indexes[u.MainFile] = 1, 1
-	f.first = 1
-	if m.Version >= 5 {
-		f.first = 0
-	}
+	f.first = u.FirstFile
 	if u.FirstKernel == 1 {
 		for id := range m.Files.All() {
 			f.Number(id)

@@ -20,6 +20,9 @@ type Output struct {
 	Attaching bool
 	// OwnFile says that the output is a debug ELF of our own, which may be attached later.
 	OwnFile bool
+	// InText says that the output is PTX or assembly, and each placement has its Text.
+	InText bool
+	Names  Names // what the text declares outside functions; nil if not known
 	// ZeroFields says that relocated addresses will hold 0 in place of their addends.
 	ZeroFields bool
 }
@@ -35,6 +38,7 @@ type Placement struct {
 	Start Address
 	Size  record.Offset // 0 if not known
 	Lanes int           // 0 if not known
+	Text  *Text         // nil in a binary
 }
 
 // End returns the address after the kernel's last instruction.
@@ -70,6 +74,7 @@ type Unit struct {
 	FirstKernel record.KernelID
 	Placements  []Placement // of its kernels, whose ids are consecutive
 	MainFile    record.FileID
+	FirstFile   linetable.FileNumber // the number of MainFile
 	// Base is at or below every kernel and moves with them, if HasBase. Range
 	// lists and location lists can then count from it.
 	Base    Address

@@ -63,9 +63,12 @@ func mapOffsetBits(m *record.Module, k *record.Kernel) record.Offset {
 // addVirtualRows merges the rows of a kernel's IR instructions into its sorted rows.
 func (s *sequencer) addVirtualRows(rows []linetable.Row) []linetable.Row {
 	var spaces []*indexSpace
-	if s.kernel.Stream != nil {
+	switch {
+	case s.text != nil:
+		spaces = s.spacesOfText(s.text)
+	case s.kernel.Stream != nil:
 		spaces = s.spacesOfStream()
-	} else {
+	default:
 		spaces = s.spacesOfMaps()
 	}
 	if len(spaces) == 0 || s.Failed() {
