@@ -27,9 +27,18 @@ var nameIndexes = []string{".debug_names", ".debug_pubnames", ".debug_pubtypes",
 // join returns the one parcel that replaces the file's debug sections. It
 // changes none of the new parcels.
 func (f *File) join(t *symbolTable, parcels []*parcel) (*parcel, error) {
+	p, err := f.joinUnits(t, parcels)
+	if err != nil || !f.hasFrames() {
+		return p, err
+	}
+	return f.newEditor(t).withOwnFrames(p), nil
+}
+
+// joinUnits is join for all but the file's own call frames.
+func (f *File) joinUnits(t *symbolTable, parcels []*parcel) (*parcel, error) {
 	hasOld := f.hasDebugInformation()
-	keepsOld := f.keep && (hasOld || f.hasFrames())
-	if len(parcels) == 1 && !hasOld && !keepsOld {
+	keepsOld := f.keep && hasOld
+	if len(parcels) == 1 && !hasOld {
 		return parcels[0], nil
 	}
 	e := f.newEditor(t)
@@ -46,7 +55,7 @@ func (f *File) join(t *symbolTable, parcels []*parcel) (*parcel, error) {
 	case err != nil:
 		return nil, err
 	case keepsOld:
-		old, err := e.remainder(described, slices.ContainsFunc(parcels, (*parcel).replacesFrames))
+		old, err := e.remainder(described)
 		if err != nil {
 			return nil, fmt.Errorf("cannot keep the binary's debug information: %w", err)
 		}
@@ -105,9 +114,9 @@ func (e *editor) warnOfDropped(described dwarfedit.Code) {
 	}
 }
 
-// remainder returns the file's own DWARF, less what it says of some code.
-func (e *editor) remainder(code dwarfedit.Code, withFrames bool) (*parcel, error) {
-	p, err := e.liftOwn(func(name string) bool { return name != frameName || withFrames })
+// remainder returns the file's own DWARF, less its call frames and what it says of some code.
+func (e *editor) remainder(code dwarfedit.Code) (*parcel, error) {
+	p, err := e.liftOwn(func(name string) bool { return name != frameName })
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +124,7 @@ func (e *editor) remainder(code dwarfedit.Code, withFrames bool) (*parcel, error
 	if err := e.relocateOffsets(p); err != nil {
 		return nil, err
 	}
-	edits, err := e.view(p).Forget(code, int(e.enc.WordSize()))
+	edits, err := e.view(p).Forget(code)
 	if err == nil {
 		e.apply(p, edits)
 	}

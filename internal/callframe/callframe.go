@@ -27,10 +27,10 @@ func (e *Error) Unwrap() error { return e.Err }
 // CIE is a common information entry: what several FDEs share.
 type CIE struct {
 	Offset       int    // in the section
+	Size         int    // in bytes, with its length
 	AddressSize  int    // in bytes
 	ReturnColumn uint64 // the register whose rule gives the return address
 
-	end          int // offset past the entry
 	codeFactor   uint64
 	dataFactor   int64
 	opaque       bool // an unknown augmentation hides the layout of the instructions
@@ -40,6 +40,7 @@ type CIE struct {
 // FDE is a frame description entry: the rules for the code in [Low, High).
 type FDE struct {
 	Offset    int // in the section
+	Size      int // in bytes, with its length
 	CIE       *CIE
 	Pointer   uint64 // the CIE's offset as written, which may lie past CIE.Offset
 	Low, High uint64
@@ -73,10 +74,10 @@ func Read(section []byte, addressSize int) *Table {
 			continue // padding
 		}
 		if id := body.Uint(offsetSize); id != math.MaxUint64>>(64-8*offsetSize) {
-			fdes = append(fdes, &FDE{Offset: offset, Pointer: id, instructions: body})
+			fdes = append(fdes, &FDE{Offset: offset, Size: c.Pos() - offset, Pointer: id, instructions: body})
 			continue
 		}
-		cie := &CIE{Offset: offset, AddressSize: addressSize, end: c.Pos(), instructions: body}
+		cie := &CIE{Offset: offset, AddressSize: addressSize, Size: c.Pos() - offset, instructions: body}
 		if err := cie.readHeader(); err != nil {
 			t.fail(offset, err)
 			continue
@@ -128,7 +129,7 @@ func (cie *CIE) readHeader() error {
 // cieAround returns the CIE that holds an offset, or nil. The pointers in
 // relocatable cubins lie a few bytes past its start.
 func (t *Table) cieAround(offset uint64) *CIE {
-	i := sort.Search(len(t.CIEs), func(i int) bool { return uint64(t.CIEs[i].end) > offset })
+	i := sort.Search(len(t.CIEs), func(i int) bool { return uint64(t.CIEs[i].Offset+t.CIEs[i].Size) > offset })
 	if i == len(t.CIEs) || uint64(t.CIEs[i].Offset) > offset {
 		return nil
 	}

@@ -66,6 +66,18 @@ func (t *Table) RowAt(pc uint64) (*Row, error) {
 	if f == nil {
 		return nil, cmp.Or(t.Err, ErrNotCovered)
 	}
+	return f.RowAt(pc)
+}
+
+// LacksCFA reports whether the entry starts with no rule for the canonical frame
+// address, on which debuggers abort. One that cannot be read does not count.
+func (f *FDE) LacksCFA() bool {
+	first, err := f.RowAt(f.Low)
+	return err == nil && !first.CFA.Defined
+}
+
+// RowAt returns the rules at pc, which is in the entry's code.
+func (f *FDE) RowAt(pc uint64) (*Row, error) {
 	if f.CIE.opaque {
 		return nil, &Error{f.CIE.Offset, errors.New("the CIE has an unknown augmentation")}
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 // Forget returns, by section, the edits after which nothing describes some code,
-// sorted by offset. Its rows and call frames go. Its functions stay as entries
+// sorted by offset. Its rows go. Its functions stay as entries
 // with an empty range, because others may refer to them, and no entry moves.
-func (s Sections) Forget(code Code, addressSize int) (map[string][]Edit, error) {
+func (s Sections) Forget(code Code) (map[string][]Edit, error) {
 	f := forgetter{plan: newPlan(s), code: code, left: map[uint64][]Range{}}
 	for _, data := range s {
 		f.budget += maxSharing * int64(len(data))
@@ -26,12 +26,7 @@ func (s Sections) Forget(code Code, addressSize int) (map[string][]Edit, error) 
 	if err := s.eachUnit(Info, f.cutUnit); err != nil {
 		return nil, err
 	}
-	err := s.eachFDE(func(start, end int, _ attribute, rest []byte) {
-		if len(rest) >= addressSize && code.Holds(cursor.Uint(rest[:addressSize])) {
-			f.edit(Frame, start, end-start, Piece{})
-		}
-	})
-	return f.finish(), err
+	return f.finish(), nil
 }
 
 type forgetter struct {

@@ -47,7 +47,7 @@ func FuzzForget(f *testing.F) {
 			checkFields(t, aranges.Data, aranges.Fields)
 		}
 		_, _ = s.Adopt(8) // either result is fine
-		edits, _ := s.Forget(code, 8)
+		edits, _ := s.Forget(code)
 		for name, list := range edits {
 			end := 0
 			for _, e := range list {
