@@ -39,6 +39,13 @@ func PerLane(r target.Register) Location {
 	return Location{at: record.Location{Kind: record.InRegister | record.PerLane, Register: r}}
 }
 
+// LaneMask is a boolean of AMD's that is the lane's own bit of the mask in r, as a
+// comparison leaves it. With 64 lanes the mask fills a pair of scalar registers,
+// [target.VCC], or two lanes of a vector register.
+func LaneMask(r target.Register) Location {
+	return Location{at: record.Location{Kind: record.InLaneMask, Register: r}}
+}
+
 // Halves is a value of an Intel SIMD32 kernel whose lanes 0-15 are at low and
 // lanes 16-31 at high. Each is from [PerLane], [PerLaneSpill] or [PerLaneVISA].
 func Halves(low, high Location) Location {
@@ -96,6 +103,17 @@ func PerLaneSpill(offset int64) Location {
 // UniformSpill is [PerLaneSpill] for a value that all lanes share.
 func UniformSpill(offset int64) Location {
 	return Location{at: record.Location{Kind: record.InSpill, Value: uint64(offset)}}
+}
+
+// From returns a spill slot whose offset counts from the stack or frame pointer in
+// r. On AMD, a function that is called needs this: a slot otherwise counts from
+// the start of the lane's scratch.
+func (l Location) From(r target.Register) Location {
+	if l.at.Kind.Base() != record.InSpill || r == 0 {
+		return wrongLocation("only a spill slot can count from a frame pointer, which must be a register")
+	}
+	l.at.Register = r
+	return l
 }
 
 // PerLaneVISA is a variable of Intel's virtual ISA, such as "V33", with an

@@ -26,8 +26,17 @@ func CFA(r target.Register, offset int64) Rule { return newRule(arch.RuleCFA, r,
 // SavedAt says that the caller's value of r is in memory at offset from the CFA.
 func SavedAt(r target.Register, offset int64) Rule { return newRule(arch.RuleSavedAt, r, 0, offset) }
 
-// SavedIn says that the caller's value of r is in the register other.
+// SavedIn says that the caller's value of r is in the register other. On AMD
+// that may be a [target.Register.Lane], and EXEC of 64 lanes fills a pair.
 func SavedIn(r, other target.Register) Rule { return newRule(arch.RuleSavedIn, r, other, 0) }
+
+// ActiveLanes narrows a [SavedAt] or [SavedIn] of an AMD vector register to the
+// lanes that were active when the function was entered. The others are still in
+// the register. An earlier rule must say where the caller's [target.EXEC] is.
+func (r Rule) ActiveLanes() Rule {
+	r.rule.ActiveLanes = r != Rule{}
+	return r
+}
 
 // Preserved says that r holds the caller's value, still or again.
 func Preserved(r target.Register) Rule { return newRule(arch.RulePreserved, r, 0, 0) }
@@ -40,6 +49,7 @@ func ReturnAddressAt(offset int64) Rule { return newRule(arch.RuleReturnAt, 0, 0
 
 // ReturnAddressIn says that the return address is in r. On AMD and NVIDIA it is
 // in the pair from r, but an NVIDIA subroutine's is an offset from its kernel in r alone.
+// Where an AMD function starts with it in s30, the rules for s30 and s31 move it too.
 func ReturnAddressIn(r target.Register) Rule { return newRule(arch.RuleReturnIn, 0, r, 0) }
 
 // Outermost says that there is no caller, which ends a backtrace. A GPU kernel

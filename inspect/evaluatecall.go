@@ -101,7 +101,7 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 	// ptxas says that the stack pointer keeps its value even where it has moved.
 	case name == calls.StackPointer && (kind == callframe.NoRule || kind == callframe.SameValue):
 		l, err = h.callersStackPointer()
-	case kind == callframe.NoRule && slices.Contains(calls.Preserved, name):
+	case kind == callframe.NoRule && slices.Contains(calls.Preserved, name) && !h.isBareAMD(rules):
 		l = eval.InRegister(number)
 	case kind == callframe.NoRule && name == "s33" && h.isBareAMD(rules):
 		var value uint64

@@ -199,7 +199,7 @@ func registerNamed(t target.Target, spelling string) (registerShape, error) {
 	if size, ok := spec.Evaluation.Status[name]; ok {
 		return registerShape{name, size, 1}, nil
 	}
-	if strings.ContainsAny(name, ".[") {
+	if strings.ContainsAny(name, ".[") || strings.HasSuffix(name, "_lo") || strings.HasSuffix(name, "_hi") {
 		return registerShape{}, errors.New("a snapshot names whole registers, one at a time")
 	}
 	r, err := t.ParseRegister(spelling)

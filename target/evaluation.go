@@ -18,7 +18,7 @@ var (
 	}
 	amdEvaluation = arch.Evaluation{
 		Operators: amdOperators(), Status: amdStatus(), Repair: repairClang, Read: readAMD,
-		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Returns: amdReturns},
+		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Preserved: amdPreserved(), Returns: amdReturns},
 	}
 	nvidiaEvaluation = arch.Evaluation{OwnLane: true, GlobalConstants: true, Calls: arch.Calls{StackPointer: "r1"}}
 	x86Evaluation    = arch.Evaluation{

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"math"
 
@@ -31,7 +32,7 @@ func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 		return appendRegisters(e, p, k)
 	}
 	if p.Kind == arch.PlaceSpill {
-		p = &arch.Place{Kind: arch.PlaceIndirect, Space: arch.SpacePrivate, Register: nvidiaStackPointer, Offset: p.Offset}
+		p = &arch.Place{Kind: arch.PlaceIndirect, Space: arch.SpacePrivate, Register: cmp.Or(p.Register, nvidiaStackPointer), Offset: p.Offset}
 	}
 	space := p.Space
 	if _, err := enterSpace(e, k, space); err != nil {

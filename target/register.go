@@ -16,11 +16,23 @@ type Register arch.Register
 func newRegister(c arch.Class, n int) Register { return Register(arch.NewRegister(c, n)) }
 
 // Byte returns r for a value that starts n bytes into the register.
-func (r Register) Byte(n int) Register { return Register(arch.Register(r).AtByte(n)) }
+func (r Register) Byte(n int) Register {
+	whole, lane, isLane := arch.Register(r).Lane()
+	if isLane {
+		return Register(whole.AtByte(n).AtLane(lane))
+	}
+	return Register(whole.AtByte(n))
+}
 
 // String spells the register as its vendor's disassembler does, without the
 // position inside it.
 func (r Register) String() string {
+	if whole, lane, isLane := arch.Register(r).Lane(); isLane {
+		return fmt.Sprintf("%v[%d]", Register(whole), lane)
+	}
+	if r == M0 {
+		return "m0"
+	}
 	if name, isVirtual := arch.Register(r).VirtualName(); isVirtual {
 		return name
 	}
@@ -39,11 +51,15 @@ func (r Register) String() string {
 // ParseRegister reads a register as t's disassembler spells it, in any letter
 // case: "r12", "v5", "s4", "R5", "UR4", "rdi". In "r12.3" the value starts at
 // its own fourth element; "v[4:5]" is the run that starts at v4. For [PTX] any
-// name is that of a [Virtual] register.
+// name is that of a [Virtual] register. AMD also has
+// "v1.h" and "v1.l", "v40[1]" for one lane, and halves such as "vcc_hi".
 func (t Target) ParseRegister(name string) (Register, error) {
 	s := t.spec()
 	if s.Virtual {
 		return Virtual(name), nil
+	}
+	if r, ok := findAMDPart(name); ok && s == &amdSpec {
+		return Register(r), nil
 	}
 	whole, element, hasElement := strings.Cut(name, ".")
 	r, ok := findRegister(s, firstOfRun(whole))

@@ -56,11 +56,11 @@ func locateX86(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if _, err := enterSpace(e, k, p.Space); err != nil {
 		return err
 	}
-	switch p.Kind {
-	case arch.PlaceSpill:
+	switch {
+	case p.Kind == arch.PlaceSpill && p.Register == 0:
 		e.Bytes = op.AppendBaseRegister(e.Bytes, x86StackPointer, p.Offset)
 		return nil
-	case arch.PlaceIndirect:
+	case p.Kind == arch.PlaceSpill, p.Kind == arch.PlaceIndirect:
 		number, err := wholeRegister(k, p.Register)
 		e.Bytes = op.AppendBaseRegister(e.Bytes, number, p.Offset)
 		return err

@@ -28,6 +28,8 @@ type Dialect struct {
 
 	// Locate appends the expression for p to e.Bytes.
 	Locate func(e *Expression, p *Place, k *Kernel) error
+	// LocateMask is Locate for the lane's own bit of the mask in p.Register. It may be nil.
+	LocateMask func(e *Expression, p *Place, k *Kernel) error
 	// AppendSymbol, if not nil, stands in for DW_OP_addr. Like that, it starts with
 	// a one-byte operator and room for an address.
 	AppendSymbol func(b []byte, space *SpaceInfo, k *Kernel) []byte
@@ -48,6 +50,8 @@ type Kernel struct {
 	Processor   *Processor
 	Lanes       int // 0 if not known
 	AddressSize int
+	// EarlierRules are the function's call-frame rules before the one being written.
+	EarlierRules []Rule
 }
 
 // PlaceKind is a kind of Place.
@@ -114,6 +118,7 @@ type Rule struct {
 	Kind            RuleKind
 	Register, Other Register
 	Offset          int64
+	ActiveLanes     bool // it is only about the lanes that were active at entry
 	// Link is where the rule's function got its return address, if the dialect has a LinkCIE.
 	Link Link
 }
@@ -147,6 +152,8 @@ type Frames struct {
 	// Always asks for call frames even if the compiler gave no rule, because
 	// the debugger needs to be told where a backtrace ends.
 	Always bool
+	// HasActiveLanes is set where Append heeds [Rule.ActiveLanes].
+	HasActiveLanes bool
 	// LinkCIE is set where the debugger wants a CIE that names the function's link
 	// register. That is LinkRegister, unless the function's first rule names another.
 	LinkCIE      func(link Link, k *Kernel) (CIE, error)

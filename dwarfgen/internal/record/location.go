@@ -16,6 +16,7 @@ const (
 	InMemory                     // at the address Value in Space
 	Indirect                     // Value bytes from the address in Register, in Space
 	InSpill                      // Value bytes into scratch, after the frame pointer in Register if that is set
+	InLaneMask                   // the lane's bit of the mask in Register
 	InFrame                      // Value bytes from the frame base
 	IntegerConstant              // Value
 	FloatConstant                // Value holds the bits of a float64

@@ -125,6 +125,8 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		return l.appendSymbol(symbol, space)
 	case record.Computed:
 		return l.appendComputed(l.m.OperandsOf(location), layout)
+	case record.InLaneMask:
+		return l.appendLaneMask(location, layout)
 	case record.InFrame:
 		return l.appendInFrame(location, layout)
 	default:
@@ -146,6 +148,7 @@ var placeKinds = [...]arch.PlaceKind{
 	record.InMemory:   arch.PlaceMemory,
 	record.Indirect:   arch.PlaceIndirect,
 	record.InSpill:    arch.PlaceSpill,
+	record.InLaneMask: arch.PlaceRegister,
 }
 
 // setPlace puts a location and the layout of its value as a dialect takes them.
@@ -190,6 +193,18 @@ func (l *locator) noteMemory(space target.Space) {
 	if info := l.m.Spec.SpaceOf(arch.Space(space)); info != nil {
 		l.expression.Space = info.Number
 	}
+}
+
+func (l *locator) appendLaneMask(mask record.Location, layout record.Layout) error {
+	locate := l.m.Spec.Dialect.LocateMask
+	switch {
+	case locate == nil:
+		return fmt.Errorf("%w location: %s has no lane masks", target.ErrUnknown, l.m.Spec.Name)
+	case layout.Kind == record.FloatShape || layout.Kind == record.ArrayShape || layout.Kind == record.CompositeShape:
+		return errors.New("a bit of a lane mask needs a boolean or integer type")
+	}
+	setPlace(&l.place, mask, layout)
+	return locate(&l.expression, &l.place, &l.target)
 }
 
 // appendInFrame uses the routine's frame base where the debugger can, and

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -137,7 +138,8 @@ func (r *Resolver) addImplicitRules(f *record.Function, code Range, outermost bo
 // before its start take effect there.
 func (r *Resolver) rulesOver(f *record.Function, code Range) []Rule {
 	frames, memory := &r.m.Spec.Dialect.Frames, &r.kernelMemory
-	first := len(memory.rules)
+	first, target := len(memory.rules), &r.locator.target
+	target.EarlierRules = target.EarlierRules[:0]
 	for _, rule := range r.rules {
 		if rule.from >= code.To {
 			break
@@ -146,13 +148,17 @@ func (r *Resolver) rulesOver(f *record.Function, code Range) []Rule {
 		if uint32(from-code.From)%frames.CodeAlignment != 0 {
 			r.Failf(f.Site().At(rule.from), record.Invalid, "a call-frame rule must be at a multiple of %d", frames.CodeAlignment)
 		}
-		bytes, err := frames.Append(memory.bytes, rule.Rule, &r.locator.target)
+		bytes, err := frames.Append(memory.bytes, rule.Rule, target)
+		if rule.ActiveLanes && !frames.HasActiveLanes {
+			err = fmt.Errorf("%s cannot tell the lanes that were active from the others", r.m.Spec.Name)
+		}
 		if err != nil {
 			r.Failf(f.Site().At(rule.from), record.Unsupported, "call-frame rule: %w", err)
 			return nil
 		}
 		memory.rules = append(memory.rules, Rule{from, bytes[len(memory.bytes):]})
 		memory.bytes = bytes
+		target.EarlierRules = append(target.EarlierRules, rule.Rule)
 	}
 	return memory.rules[first:]
 }

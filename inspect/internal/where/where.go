@@ -13,6 +13,9 @@ import (
 // maxPiecesInWords is how many pieces are named before the rest are counted.
 const maxPiecesInWords = 4
 
+// laneBits is each lane's share of a vector register.
+const laneBits = 32
+
 // Context is what an expression means something in.
 type Context struct {
 	Spec   *arch.Spec
@@ -84,6 +87,9 @@ func (m *Meaning) Words() string {
 	if len(first.pieces) == 0 {
 		return "optimised out"
 	}
+	if mask, ok := m.laneMask(); ok {
+		return "the lane's bit of " + mask
+	}
 	intricate := func(it item) bool { return it.kind == composite || strings.Contains(it.base, "?") }
 	if first.guessed || len(first.pieces) != len(last.pieces) || slices.ContainsFunc(first.pieces, intricate) {
 		return m.Operators.String()
@@ -93,7 +99,7 @@ func (m *Meaning) Words() string {
 	for i, it := range first.pieces {
 		parts = append(parts, first.words(it, last.pieces[i]))
 		if file, _ := first.Spec.FileOfNumber(it.reg); file != nil && it.isRegister() {
-			perLane = perLane || file.Vector
+			perLane = perLane || file.Vector && !first.isOneLane(it, last.pieces[i])
 		}
 	}
 	words := enumerate(slices.Compact(parts))
@@ -103,13 +109,38 @@ func (m *Meaning) Words() string {
 	return words
 }
 
-// Mentions names the registers of an expression whose meaning is in doubt, or
-// else its first number. It claims only that they have to do with the value.
-func (m *Meaning) Mentions() string {
-	var names []string
+// laneMask names the registers of a value that is (mask >> lane) & 1.
+func (m *Meaning) laneMask() (string, bool) {
+	ending := []expr.Kind{expr.PushLane, expr.Shr, expr.Const, expr.And, expr.StackValue}
+	at := len(m.Operators) - len(ending)
+	if at < 1 || m.PieceBits != 0 || len(m.Registers) == 0 || m.Operators[at+2].Args[0] != 1 ||
+		!slices.EqualFunc(m.Operators[at:], ending, func(o expr.Op, kind expr.Kind) bool { return o.Kind == kind }) {
+		return "", false
+	}
+	names := m.registerNames()
+	if offset := m.Operators[1]; offset.Kind == expr.OffsetConst {
+		names[0] += fmt.Sprintf("[%d]", 8*offset.Args[0]/laneBits)
+	}
+	return enumerate(names), true
+}
+
+func (m *Meaning) registerNames() (names []string) {
 	for _, number := range m.Registers {
 		names = append(names, m.lanes[0].registerName(number))
 	}
+	return names
+}
+
+// isOneLane reports whether the first lane and the last read the same lane of a vector register.
+func (c *Context) isOneLane(first, last item) bool {
+	file, _ := c.Spec.FileOfNumber(first.reg)
+	return first.isRegister() && first == last && file != nil && file.Vector && !c.Spec.Evaluation.OwnLane
+}
+
+// Mentions names the registers of an expression whose meaning is in doubt, or
+// else its first number. It claims only that they have to do with the value.
+func (m *Meaning) Mentions() string {
+	names := m.registerNames()
 	if len(names) == 0 && len(m.Operators) > 0 && m.Operators[0].Kind == expr.Const {
 		names = []string{"the number " + sum(item{n: int64(m.Operators[0].Args[0])})}
 	}
@@ -138,6 +169,8 @@ func (c *Context) words(it, last item) string {
 	switch {
 	case it.isRegister() && last.isRegister() && last.reg != it.reg:
 		return c.registerAt(it) + " to " + c.registerName(last.reg)
+	case c.isOneLane(it, last) && it.n%laneBits == 0:
+		return fmt.Sprintf("%s[%d]", c.registerName(it.reg), it.n/laneBits)
 	case it.isRegister():
 		return c.registerAt(it)
 	case it.kind == nowhere:
