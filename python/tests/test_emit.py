@@ -1,9 +1,10 @@
-"""Tests the installed package against the command, which must be on PATH."""
+"""Tests the installed package against the command. That, ptxas and nvdisasm must be on PATH."""
 
 import concurrent.futures
 import json
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -56,6 +57,24 @@ class SameAsTheCommand(unittest.TestCase):
         for form in (bytes, bytearray, memoryview):
             got = dwarfgen.emit(json.loads(path.read_text()), attach=form(cubin.read_bytes()), keep=True)
             self.assertEqual(got, command(path, "--attach", cubin, "--keep").stdout)
+
+    def test_attaching_to_text(self):
+        ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k()\n{\nret;\n}\n"
+        only = {"name": "k", "file": "k.toy", "line": 1, "instructions": [{"first": 6, "line": 2}]}
+        description = json.dumps({"version": 1, "kernels": [only]})
+        with tempfile.NamedTemporaryFile() as file:
+            os.write(file.fileno(), ptx.encode())
+            want = command("-", "--attach", file.name, text=description.encode()).stdout
+        self.assertEqual(dwarfgen.emit(description, attach=ptx.encode()), want)
+        self.assertEqual(dwarfgen.emit(description, attach=ptx), want.decode())
+
+    def test_the_ptx_example_assembles(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            ptx, cubin = Path(scratch, "saxpy.ptx"), Path(scratch, "saxpy.cubin")
+            ptx.write_bytes(subprocess.check_output([sys.executable, EXAMPLES / "python" / "saxpy.py"]))
+            subprocess.run(["ptxas", "-arch=sm_90", ptx, "-o", cubin], check=True)
+            listing = subprocess.check_output(["nvdisasm", "-g", "-c", cubin], text=True)
+        self.assertLessEqual(set("23456"), set(re.findall(r'k.toy", line (\d+)', listing)))
 
     def test_code_in_any_form(self):
         description = kernel()
