@@ -25,6 +25,7 @@ type step struct {
 	from       calls
 	// returnPC is where the real call that it started in returns to, or 0.
 	returnPC uint64
+	returned bool // the wave has come to returnPC, and to no code with a line since
 
 	// These tell a call from a return where a stack cannot be unwound.
 	function address // the entry of the function that it started in
@@ -36,6 +37,9 @@ type step struct {
 type calls struct {
 	frames []*inspect.StackFrame
 	whole  bool
+	// wrapped is set if a frame is left out: clang calls an OpenCL kernel's body
+	// from a wrapper of the same name, and that is no call to step over.
+	wrapped bool
 }
 
 // callsOf unwinds one lane.
@@ -44,8 +48,13 @@ func callsOf(wave inspect.Stopped, lane int) calls {
 	if err != nil {
 		return calls{}
 	}
-	slices.Reverse(stacks[0].Frames)
-	return calls{stacks[0].Frames, stacks[0].Incomplete == nil}
+	frames := stacks[0].Frames
+	slices.Reverse(frames)
+	c := calls{frames: frames, whole: stacks[0].Incomplete == nil}
+	if len(frames) > 1 && !frames[1].SameCode(frames[0].Call) && frames[1].Demangled() == frames[0].Demangled() {
+		c.frames, c.wrapped = frames[1:], true
+	}
+	return c
 }
 
 // innermost returns the frames of the innermost real call: its function, and those inlined in it.
@@ -102,14 +111,23 @@ func (st *step) endsAt(wave inspect.Stopped, at address, site inspect.Site) (hid
 	}
 	st.away = away
 	// A step out ends in the middle of the caller's line, before it makes another call.
-	if returned := st.kind == stepOut && wave.PC == st.returnPC; !site.Statement && !returned {
+	if st.returned = st.returned || st.kind == stepOut && wave.PC == st.returnPC; !site.Statement && !st.returned {
 		return 0, false
 	}
 	lane := activeLane(wave, st.lane)
 	if lane == anyLane {
+		st.returned = false
 		return 0, false
 	}
 	from, now := st.aligned(callsOf(wave, lane))
+	if st.returned = len(now) > 0 && now[len(now)-1].Line == 0; st.returned {
+		return 0, false
+	}
+	return st.kind.ends(from, now)
+}
+
+// ends is [step.endsAt] for the stack that a step began with and the one that it has now.
+func (kind stepKind) ends(from, now []*inspect.StackFrame) (hidden int, ends bool) {
 	shared := sharedCalls(from, now)
 	left := shared < len(from)
 	movedOn := shared > 0 && (from[shared-1].Line != now[shared-1].Line || from[shared-1].File != now[shared-1].File)
@@ -118,17 +136,17 @@ func (st *step) endsAt(wave inspect.Stopped, at address, site inspect.Site) (hid
 	case shared == 0:
 		return 0, len(now) > 0
 	case inCall: // a real one, which cannot be hidden
-		return len(calls{frames: now}.innermost()) - 1, st.kind == stepIn
-	case left || movedOn && st.kind != stepOut:
+		return len(calls{frames: now}.innermost()) - 1, kind == stepIn
+	case left || movedOn && kind != stepOut:
 		return len(now) - shared, true
 	}
-	return max(len(now)-shared-1, 0), st.kind == stepIn && len(now) > shared
+	return max(len(now)-shared-1, 0), kind == stepIn && len(now) > shared
 }
 
 // aligned returns the step's first stack and a later one from the same outermost frame.
 func (st *step) aligned(later calls) (from, now []*inspect.StackFrame) {
 	// A function that is described as a kernel has a whole stack, and may still have been called.
-	if st.from.whole && later.whole && sharedCalls(st.from.frames, later.frames) > 0 {
+	if st.from.whole && later.whole && (later.wrapped || sharedCalls(st.from.frames, later.frames) > 0) {
 		return st.from.frames, later.frames
 	}
 	from, now = st.from.innermost(), later.innermost()

@@ -140,28 +140,33 @@ func (v *view) firstLane() int {
 	return v.shown.Lanes[0]
 }
 
-// glance spells one value if all lanes have it, and otherwise each lane's. Those
+// glance spells one value if the lanes agree, and otherwise each lane's. Those
 // of inactive lanes are in parentheses, and a lane that is elsewhere has a dash.
 func (v *view) glance(text func(lane int) string) (spelled string, alike bool) {
-	texts := make([]string, v.lanes)
-	var values []string
-	for lane := range texts {
-		if texts[lane] = "-"; !v.isHere(lane) {
+	list := slices.Repeat([]string{"-"}, v.lanes)
+	var all, active []string
+	for lane := range list {
+		if !v.isHere(lane) {
 			continue
 		}
 		value := text(lane)
-		values = append(values, value)
-		if strings.HasPrefix(value, "<"+inspect.ErrUnavailable.Error()) {
-			value = "?" // the lane's own entry says why
+		all = append(all, value)
+		if list[lane] = value; strings.HasPrefix(value, "<"+inspect.ErrUnavailable.Error()) {
+			list[lane] = "?" // the lane's own entry says why
 		}
-		if texts[lane] = value; !v.isActive(lane) {
-			texts[lane] = "(" + value + ")"
+		if v.isActive(lane) {
+			active = append(active, value)
+		} else {
+			list[lane] = "(" + list[lane] + ")"
 		}
 	}
-	if values = slices.Compact(values); len(values) == 1 {
-		return values[0], true
+	switch {
+	case len(slices.Compact(all)) == 1:
+		return all[0], true
+	case len(active) > 1 && len(slices.Compact(active)) == 1:
+		return active[0] + " in the active lanes", false
 	}
-	return "[" + strings.Join(texts, ", ") + "]", false
+	return "[" + strings.Join(list, ", ") + "]", false
 }
 
 // lanesOf returns the handle of a list with an entry for each lane.

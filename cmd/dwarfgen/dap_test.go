@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	protocol "github.com/google/go-dap"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
 
 // debugSession launches, asks for the first thread's stack, and returns all that the adapter wrote.
@@ -66,4 +69,11 @@ func TestDAPSaysWhyALaunchFails(t *testing.T) {
 	} {
 		assert.Contains(t, debugSession(t, launch), want)
 	}
+}
+
+func TestMicrosoftsClientReadsACUDADump(t *testing.T) {
+	testtool.Find(t, "dap-node")
+	adapter := filepath.Join(t.TempDir(), "dwarfgen")
+	testtool.Run(t, "go", "build", "-o", adapter, ".")
+	assert.Equal(t, "passed\n", testtool.Run(t, "dap-node", "../../dap/testdata/client/dump.js", adapter, "../../dump/testdata/cuda"))
 }
