@@ -131,10 +131,10 @@ func TestAttachingWarnsOfTheBinarysFramesThatLackACFA(t *testing.T) {
 	k := m.Kernel("scale", m.File("k.toy", "").Pos(1, 1), nil)
 	attachTo(t, m, clangs)
 	require.Len(t, m.Warnings(), 1)
-	assert.ErrorContains(t, m.Warnings()[0], "for __clang_ocl_kern_imp_scale, scale have no CFA")
+	assert.ErrorContains(t, m.Warnings()[0], "no CFA in 2 of")
 
 	k.Unwind(0, dwarfgen.Outermost())
 	attachTo(t, m, clangs)
 	require.Len(t, m.Warnings(), 1)
-	assert.ErrorContains(t, m.Warnings()[0], "for __clang_ocl_kern_imp_scale have no CFA")
+	assert.ErrorContains(t, m.Warnings()[0], "no CFA in 1 of")
 }

@@ -73,20 +73,13 @@ func (e *editor) addOtherFrames(p, own *parcel) error {
 }
 
 func (e *editor) warnOfMissingCFAs(entries []*callframe.FDE) {
-	var ranges []dwarfedit.Range
+	lacking := 0
 	for _, f := range entries {
 		if f.LacksCFA() {
-			ranges = append(ranges, rangeOf(f))
+			lacking++
 		}
 	}
-	faulty := dwarfedit.NewCode(ranges)
-	var names []string
-	for _, fn := range e.functions() {
-		if faulty.Holds(fn.Low) {
-			names = append(names, fn.name)
-		}
-	}
-	if names != nil {
-		e.warnf("the binary's call frames for %s have no CFA, on which debuggers abort; unwind rules would replace them", listNames(names))
+	if lacking > 0 {
+		e.warnf("there is no CFA in %d of the binary's own call frame entries, on which debuggers abort; unwind rules would replace them", lacking)
 	}
 }

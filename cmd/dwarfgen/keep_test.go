@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -45,12 +46,15 @@ func oneKernel(name, moduleKeys, kernelKeys string) string {
 		moduleKeys, name, kernelKeys)
 }
 
-// succeed runs a command that must neither fail nor warn.
+// clangsFrames is the warning for any code object from clang 22, whose call frames have no rules.
+var clangsFrames = regexp.MustCompile(`dwarfgen: warning: there is no CFA in .*\n`)
+
+// succeed runs a command that must neither fail nor warn of anything else.
 func succeed(t *testing.T, stdin string, args ...string) string {
 	t.Helper()
 	got := invoke(stdin, args...)
 	require.Zero(t, got.status, "%s%s", got.stdout, got.stderr)
-	require.Empty(t, got.stderr)
+	require.Empty(t, clangsFrames.ReplaceAllString(got.stderr, ""))
 	return got.stdout
 }
 
