@@ -116,15 +116,16 @@ func (t *typeEntry) isAlias() bool {
 // member is a field of a struct, class or union.
 type member struct {
 	position
-	Name       string             `json:"name"`
-	Type       string             `json:"type,required"`
-	Offset     jsonin.Opt[amount] `json:"offset"`     // In bytes; a union, a bit field and a static member may leave it out.
-	Bits       amount             `json:"bits"`       // A bit field's width.
-	BitOffset  jsonin.Opt[amount] `json:"bit_offset"` // Bits from offset to the bit field's lowest.
-	Access     access             `json:"access"`
-	Static     bool               `json:"static"`     // Stored outside the object.
-	Artificial bool               `json:"artificial"` // Made by the compiler.
-	Attributes []attribute        `json:"attributes"` // Raw attributes.
+	Name       string              `json:"name"`
+	Type       string              `json:"type,required"`
+	Offset     jsonin.Opt[amount]  `json:"offset"`     // In bytes; a union, a bit field and a static member may leave it out.
+	Bits       amount              `json:"bits"`       // A bit field's width.
+	BitOffset  jsonin.Opt[amount]  `json:"bit_offset"` // Bits from offset to the bit field's lowest.
+	Access     access              `json:"access"`
+	Static     bool                `json:"static"`     // Stored outside the object.
+	Value      jsonin.Opt[integer] `json:"value"`      // Of a static member that is a constant integer.
+	Artificial bool                `json:"artificial"` // Made by the compiler.
+	Attributes []attribute         `json:"attributes"` // Raw attributes.
 }
 
 // variant is one of the alternatives of a tagged union.

@@ -329,6 +329,10 @@ func (b *builder) member(f *member, file dwarfgen.File) dwarfgen.Member {
 		Name: f.Name, Type: b.typeOf(f.Type, f.Place, "type"), Pos: b.pos(&f.position, file),
 		Offset: f.Offset.Value.int(), Bits: f.Bits.int(), BitOffset: f.BitOffset.Value.int(),
 		Access: f.Access.Access, Static: f.Static, Artificial: f.Artificial,
+		HasValue: f.Value.Set, Value: int64(f.Value.Value),
+	}
+	if f.Value.Set && b.isFloat(f.Type, nil) {
+		b.failf(f.Place, "value", "only an integer member can have a value")
 	}
 	b.addAttributes(f.Attributes, func(a dwarfgen.Attribute) { out = out.WithAttributes(a) })
 	return out

@@ -43,6 +43,9 @@ type Member struct {
 	Access          Access
 	Static          bool // stored outside the object, so it has no offset
 	Artificial      bool
+	// HasValue makes a static member the constant Value; for a float, those are its bits.
+	HasValue bool
+	Value    int64
 
 	attributes *[]Attribute // a pointer, so that members can be compared
 }
@@ -126,6 +129,12 @@ func (b *builder) member(f *Member, ownerSize int) {
 		b.failf(ErrInvalid, "member %q has a bit offset but no width", f.Name)
 	default:
 		b.add(record.NumberItem, dwarf.AttrDataMemberLoc, uint64(f.Offset))
+	}
+	if f.HasValue {
+		if !f.Static {
+			b.failf(ErrInvalid, "member %q has a value, but is not static", f.Name)
+		}
+		b.constant(typ, f.Value)
 	}
 	b.access(f.Access)
 	b.flag(dwarf.AttrArtificial, f.Artificial)

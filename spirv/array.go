@@ -119,9 +119,6 @@ func (im *Importer) subrange(in *instruction) dimension {
 		}
 		d.count = im.size(in, uint64(max(signExtend(upper.bits, upper.width)-first+1, 0)))
 	}
-	if stride := im.operand(in, 3); stride != none {
-		im.warnf(in, "the stride of a subrange is left out")
-	}
 	return d
 }
 

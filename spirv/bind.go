@@ -81,7 +81,7 @@ func (c *Code) variable(of instance) dwarfgen.Variable {
 	declared, seen := c.variables[of]
 	if !seen {
 		s := c.root
-		if v := of.variable; v.storage == nil || v.scope.isCode() && v.scope.function == c.body.function {
+		if v := of.variable; v.scope.isCode() && (v.storage == nil || v.scope.function == c.body.function || of.call != nil) {
 			s = c.scopeAt(place{v.scope, of.call})
 		}
 		declared = c.im.declare(s.Scope, of.variable)
@@ -140,7 +140,7 @@ func (f *function) count(name string) int {
 }
 
 func (c *Code) bindingsOf(u *use) []binding {
-	if u.value == none || u.unreadable || u.literal.known() {
+	if u.value == none || u.unreadable || u.literal.known() || u.image != nil {
 		return nil
 	}
 	if own := c.bindings[u.value.id]; own != nil || c.main == nil || c.im.bodyIndex(u.value.word) >= 0 {
@@ -161,7 +161,7 @@ func (c *Code) placeVariables() {
 	}
 	for _, u := range c.body.uses {
 		of := instance{u.variable, u.call}
-		if !im.spend(u.in, 1) || !c.hasCodeAt(place{u.variable.scope, u.call}) {
+		if !im.spend(u.in, 1) || !c.shows(u) {
 			continue
 		}
 		switch declared := c.variable(of); {
@@ -173,7 +173,12 @@ func (c *Code) placeVariables() {
 	}
 }
 
-func (c *Code) hasCodeAt(at place) bool {
+// shows reports whether there is code in which u's variable is in scope.
+func (c *Code) shows(u *use) bool {
+	if !u.variable.scope.isCode() {
+		return !c.hides(u)
+	}
+	at := place{u.variable.scope, u.call}
 	if at.call == nil && at.scope == c.body.function.scope {
 		return c.root.hasCode
 	}
@@ -183,17 +188,20 @@ func (c *Code) hasCodeAt(at place) bool {
 // placeGlobal declares and places the globals that a kernel has bound.
 func (c *Code) placeGlobal(id ID) {
 	for _, u := range c.im.uses[id] {
-		v := u.variable
-		if u != v.storage {
-			continue
+		if v := u.variable; u == v.storage && !c.hides(u) {
+			c.place(c.variable(instance{variable: v}), u, nil)
 		}
-		f := c.body.function
-		if isOwn := v.scope.isCode() && v.scope.function == f; !isOwn && f.count(v.name) > 0 {
-			c.im.warnf(u.in, "the location of global %.80q is left out of %.80s, which has a local of that name", v.name, f.name)
-			continue
-		}
-		c.place(c.variable(instance{variable: v}), u, nil)
 	}
+}
+
+// hides reports, with a warning, whether a local of c's function has the name of u's global.
+func (c *Code) hides(u *use) bool {
+	v, f := u.variable, c.body.function
+	if isOwn := v.scope.isCode() && v.scope.function == f; isOwn || f.count(v.name) == 0 {
+		return false
+	}
+	c.im.warnf(u.in, "the location of global %.80q is left out of %.80s, which has a local of that name", v.name, f.name)
+	return true
 }
 
 // place gives a variable the locations of a use, over the given code or, if

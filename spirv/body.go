@@ -189,7 +189,9 @@ func (im *Importer) readUses(b *body) {
 		case debugDeclare, debugValue:
 			if u := im.readUse(in); u != nil {
 				uses = append(uses, u)
-				if f := u.variable.scope.function; u.call != nil || im.findCall(u, at) || f == b.function {
+				if !u.variable.scope.isCode() { // a global that an optimiser has moved into the function
+					u.body, u.call = b, nil
+				} else if f := u.variable.scope.function; u.call != nil || im.findCall(u, at) || f == b.function {
 					u.body = b
 				} else {
 					waiting[f] = append(waiting[f], u)
@@ -213,6 +215,7 @@ func (im *Importer) readUses(b *body) {
 			im.warnf(u.in, "a location of variable %.80q that belongs to no call of its function is left out", u.variable.name)
 		}
 	}
+	b.uses = im.splitConstants(b.uses)
 }
 
 // findCall looks from at outwards for the function of u's variable.
@@ -243,8 +246,8 @@ func (im *Importer) nameBodies() {
 	for _, e := range slices.Backward(im.p.entryPoints) {
 		b := im.bodyOf(im.p.definition(e.Function))
 		if b == nil {
-			im.malformed(none, "entry point %q is id %d, which is not a function", e.Name, e.Function)
-			return
+			im.warnf(none, "entry point %q is id %d, which is not a function, and is left out", e.Name, e.Function)
+			continue
 		}
 		if im.byName[e.Name] = b; !seen[b] {
 			seen[b], b.wraps = true, im.wrapped(b, e.Name)

@@ -197,11 +197,35 @@ func (im *Importer) complete(t *valueType) {
 func (im *Importer) compositeHead(in *instruction) dwarfgen.Composite {
 	out := dwarfgen.Composite{Name: im.text(in, 0), Pos: im.position(in, 2), Owner: im.ownerOperand(in, 5), Templates: im.templateParameters(in)}
 	im.scopeOf(in) // refuses composites that own each other
-	if linkage := im.text(in, 6); linkage != out.Name && !strings.HasPrefix(linkage, "@") {
+	// The translator gives the symbol of the type's name, by which gdb would then know the type.
+	if linkage := im.text(in, 6); linkage != out.Name && !strings.HasPrefix(linkage, "@") && !strings.HasPrefix(linkage, "_ZTS") {
 		out.LinkageName = linkage
 	}
-	out.DeclaredOnly = len(in.args) == 9 && (im.number(in, 8)&flagForward != 0 || im.operand(in, 7) == none)
+	out.DeclaredOnly = im.isDeclaredOnly(in)
 	return out
+}
+
+func (im *Importer) isDeclaredOnly(in *instruction) bool {
+	return len(in.args) == 9 && (im.number(in, 8)&flagForward != 0 || im.operand(in, 7) == none)
+}
+
+// bufferType returns what a buffer holds, whose own type DXC leaves opaque. That
+// is its template argument, as for ConstantBuffer<T>; an array of those, as for
+// StructuredBuffer<T>; or else the core struct that it is stored as.
+func (im *Importer) bufferType(in *instruction, s storage) *valueType {
+	core, parameter := im.p.definition(s.core), none
+	if template := im.templates[in.id]; template != nil && im.p.peek(template, 1).op == debugTemplateParameter {
+		parameter = im.p.peek(template, 1)
+	}
+	switch argument := im.untemplated(im.operand(parameter, 1)); {
+	case !isDebugType(argument.op) || argument == in:
+	case len(core.args) == 1 && im.p.peek(core, 0).op == opTypeRuntimeArray:
+		stride, element := im.elementStorage(in, im.memberStorage(core, 0))
+		return im.arrayOf(in, im.requiredType(parameter, 1, element), dimension{count: dwarfgen.UnknownCount}, stride)
+	case argument.op == debugComposite && !im.isDeclaredOnly(argument) && im.matchingStruct(argument, core) == core:
+		return im.typeOf(argument, s)
+	}
+	return im.typeOf(core, storage{})
 }
 
 // isField reports whether a listed member takes room in the object.
@@ -268,7 +292,7 @@ func (im *Importer) layOut(t *valueType, out *dwarfgen.Composite, fields []field
 	} else if im.hasOffsets(core.id) {
 		l.Origin = Decorated
 	}
-	end, last := 0, 0 // of the data, and of the offsets
+	end, last := 0, 0 // of the data, and of what must lie within the size
 	t.align = 1
 	for i := range fields {
 		f := &fields[i]
@@ -282,7 +306,10 @@ func (im *Importer) layOut(t *valueType, out *dwarfgen.Composite, fields []field
 		case !isUnion:
 			f.Offset = im.alignUp(in, end, ft.align)
 		}
-		end, last = max(end, im.sum(in, f.Offset, size)), max(last, im.sum(in, f.Offset, min(size, (f.BitOffset+f.Bits+7)/8)))
+		end, last = max(end, im.sum(in, f.Offset, size)), max(last, f.Offset)
+		if ft.kind != arrayKind && ft.kind != compositeKind { // whose padding may lie past the end
+			last = max(last, im.sum(in, f.Offset, size))
+		}
 		t.align, t.assumed = max(t.align, ft.align), t.assumed || ft.assumed
 		l.Members[i] = MemberLayout{f.Name, f.Offset, size}
 	}
@@ -350,7 +377,12 @@ func (im *Importer) addMembers(t *valueType, out *dwarfgen.Composite, fields []f
 	for i := 9; i < len(c.in.args) && c.in.op == debugComposite; i++ {
 		switch in := im.untemplated(im.operand(c.in, i)); {
 		case in.op == debugMember && !im.isField(in):
-			static, _ := im.member(in, storage{})
+			static, typ := im.member(in, storage{})
+			if value := im.operand(in, layoutOperand(in)+3); im.constantOf(value).known() {
+				static.HasValue, static.Value = true, im.constantOf(value).as(typ)
+			} else if value != none {
+				im.warnf(in, "a static member's value that is no scalar is left out")
+			}
 			out.Members = append(out.Members, static)
 		case in != none && !im.isField(in) && in.op != debugFunction && in.op != debugDeclaration && !isDebugType(in.op):
 			im.wrongOperand(c.in, i, "a member")

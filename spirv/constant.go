@@ -2,6 +2,7 @@ package spirv
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 )
@@ -34,20 +35,24 @@ func (c constant) as(t *valueType) int64 {
 	return value
 }
 
+// zeroOf returns 0 in a core type, if that is a scalar of up to 64 bits.
+func zeroOf(t *instruction) constant {
+	switch {
+	case t.op == opTypeBool:
+		return constant{width: 1}
+	case (t.op == opTypeInt || t.op == opTypeFloat) && t.arg(0) <= 64:
+		return constant{width: int(t.arg(0)), signed: t.op == opTypeInt && t.arg(1) == 1}
+	}
+	return constant{}
+}
+
 func (im *Importer) constantOf(in *instruction) constant {
 	if in.op < opConstantTrue || in.op > opSpecConstantOp {
 		return constant{}
 	}
-	c := constant{width: 1}
-	switch t := im.p.definition(in.typ); t.op {
-	case opTypeBool:
-	case opTypeInt, opTypeFloat:
-		if t.arg(0) > 64 {
-			return constant{}
-		}
-		c.width, c.signed = int(t.arg(0)), t.op == opTypeInt && t.arg(1) == 1
-	default:
-		return constant{}
+	c := zeroOf(im.p.definition(in.typ))
+	if !c.known() {
+		return c
 	}
 	switch in.op {
 	case opConstantTrue, opSpecConstantTrue:
@@ -55,7 +60,7 @@ func (im *Importer) constantOf(in *instruction) constant {
 	case opConstant, opSpecConstant:
 		c.bits = uint64(in.arg(0)) | uint64(in.arg(1))<<32
 	case opSpecConstantOp:
-		operation := im.evaluate(in)
+		operation := im.evaluate(in, nil)
 		if !operation.known() {
 			return constant{}
 		}
@@ -72,47 +77,6 @@ func (im *Importer) constantOf(in *instruction) constant {
 	return c
 }
 
-// evaluate works out an OpSpecConstantOp, if it is integer arithmetic of the
-// kind that array sizes use.
-func (im *Importer) evaluate(in *instruction) constant {
-	if c, seen := im.computed[in.id]; seen || !im.enter(in) {
-		return c
-	}
-	defer im.leave()
-	im.computed[in.id] = constant{} // which ends a cycle
-	const uConvert, sConvert, add, subtract, multiply, uDivide, sDivide, shiftRight, shiftLeft = 113, 114, 128, 130, 132, 134, 135, 194, 196
-	a, b := im.constantOf(im.p.peek(in, 1)), im.constantOf(im.p.peek(in, 2))
-	c := constant{width: 64}
-	switch op := in.arg(0); {
-	case !a.known():
-		return constant{}
-	case op == uConvert:
-		c.bits = a.bits
-	case op == sConvert:
-		c.bits = uint64(signExtend(a.bits, a.width))
-	case !b.known():
-		return constant{}
-	case op == add:
-		c.bits = a.bits + b.bits
-	case op == subtract:
-		c.bits = a.bits - b.bits
-	case op == multiply:
-		c.bits = a.bits * b.bits
-	case op == uDivide && b.bits != 0:
-		c.bits = a.bits / b.bits
-	case op == sDivide && b.bits != 0:
-		c.bits = uint64(signExtend(a.bits, a.width) / signExtend(b.bits, b.width))
-	case op == shiftRight:
-		c.bits = a.bits >> b.bits
-	case op == shiftLeft:
-		c.bits = a.bits << b.bits
-	default:
-		return constant{}
-	}
-	im.computed[in.id] = c
-	return c
-}
-
 // maxConstantSize is the most bytes of a constant that are written out.
 const maxConstantSize = 4096
 
@@ -121,15 +85,9 @@ func (im *Importer) constantLocation(u *use) (loc dwarfgen.Location, ok bool) {
 	if u.isAddress || u.unreadable {
 		return loc, false
 	}
-	c := u.literal
-	if !c.known() {
-		c = im.constantOf(u.value)
-	}
-	t := u.typ.underlying()
-	if c.known() && u.addend != 0 {
-		c.bits = (c.bits + uint64(u.addend)) & (1<<c.width - 1)
-	}
-	switch {
+	switch c, t := im.scalarOf(u), u.typ.underlying(); {
+	case u.image != nil:
+		return dwarfgen.ConstantBytes(u.image), true
 	case c.known() && u.isFragment:
 		if u.bits > int64(max(c.width, 8)) {
 			return loc, false
@@ -142,20 +100,76 @@ func (im *Importer) constantLocation(u *use) (loc dwarfgen.Location, ok bool) {
 		return dwarfgen.Constant(signExtend(uint64(c.as(t)), 8*t.size)), true
 	case t.innermost().kind == pointerKind: // the target decides their size
 		return dwarfgen.Constant(0), t.kind == pointerKind && u.value.op == opConstantNull && u.addend == 0 && !u.isFragment
-	case u.isFragment || !c.known() && (u.addend != 0 || !isAggregateConstant(u.value)):
-		return loc, false
+	}
+	image := im.imageOf(u)
+	return dwarfgen.ConstantBytes(image), image != nil
+}
+
+// scalarOf returns a use's value, if that is a constant scalar.
+func (im *Importer) scalarOf(u *use) constant {
+	c := u.literal
+	if !c.known() {
+		c = im.constantOf(u.value)
+	}
+	c.bits = (c.bits + uint64(u.addend)) & (1<<c.width - 1)
+	return c
+}
+
+// imageOf returns the bytes of a use's value, if that is a constant, or else nil.
+func (im *Importer) imageOf(u *use) []byte {
+	c, t := im.scalarOf(u), u.typ.underlying()
+	switch {
+	case u.isAddress || u.unreadable || u.isFragment || t.innermost().kind == pointerKind:
+		return nil
+	case !c.known() && (u.addend != 0 || !isAggregateConstant(u.value)):
+		return nil
 	case t.size == 0 || t.size > maxConstantSize:
 		im.warnf(u.in, "a constant of no size, or of more than %d bytes, is left out", maxConstantSize)
-		return loc, false
+		return nil
 	}
 	image := make([]byte, t.size)
 	im.spend(u.in, t.size/8)
-	if c.known() {
-		ok = storeScalar(image, t, c)
-	} else {
-		ok = im.storeConstant(image, t, u.value)
+	if c.known() && storeScalar(image, t, c) || !c.known() && im.storeConstant(image, t, u.value) {
+		return image
 	}
-	return dwarfgen.ConstantBytes(image), ok
+	return nil
+}
+
+// splitConstants cuts each constant of a DebugValue where another DebugValue's
+// part of the variable starts or ends, so that the rest outlasts a change to that part.
+func (im *Importer) splitConstants(uses []*use) []*use {
+	borders := map[instance][]int64{} // in bits
+	for _, u := range uses {
+		if of := (instance{u.variable, u.call}); u.bits != 0 && !u.throughout {
+			// A bit field takes the bytes around it along.
+			borders[of] = append(borders[of], u.bitOffset&^7, (u.bitOffset+u.bits+7)&^7)
+		}
+	}
+	for of, list := range borders {
+		slices.Sort(list)
+		borders[of] = slices.Compact(list)
+	}
+	var split []*use
+	for _, u := range uses {
+		cuts := borders[instance{u.variable, u.call}]
+		first, _ := slices.BinarySearch(cuts, u.bitOffset+1)
+		end, _ := slices.BinarySearch(cuts, u.bitOffset+8*int64(u.typ.underlying().size))
+		var image []byte
+		if first < end && !u.throughout && im.spend(u.in, end-first) {
+			image = im.imageOf(u)
+		}
+		if image == nil {
+			split = append(split, u)
+			continue
+		}
+		from := u.bitOffset
+		for _, to := range append(slices.Clone(cuts[first:end]), u.bitOffset+8*int64(len(image))) {
+			part := *u
+			part.bitOffset, part.bits, part.image = from, to-from, image[(from-u.bitOffset)/8:(to-u.bitOffset)/8]
+			split, from = append(split, &part), to
+		}
+	}
+	return split
 }
 
 func isAggregateConstant(in *instruction) bool {

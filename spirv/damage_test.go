@@ -1,7 +1,9 @@
 package spirv
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -34,7 +36,6 @@ func TestDamagedContainers(t *testing.T) {
 		"ends inside this function":             with(5<<16|uint32(opFunction), 2, 500, 0, 0),
 		"ends no function":                      with(1<<16 | uint32(opFunctionEnd)),
 		"id 77 is not an imported instruction":  with(5<<16|uint32(opExtInst), 2, 500, 77, 0),
-		"has 0 operands, and needs 9":           with(5<<16|uint32(opExtInst), 2, 500, 1, 10),
 	} {
 		_, err := Parse(data)
 		require.ErrorIs(t, err, ErrMalformed, want)
@@ -149,6 +150,28 @@ func TestRandomDamage(t *testing.T) {
 		data, r := readCase(t, name), rand.New(rand.NewPCG(1, 2))
 		for range 200 {
 			exercise(t, damage(data, r.Uint32(), r.Uint32N(300)))
+		}
+	}
+}
+
+func TestOneOddOperandNeverCostsTheModule(t *testing.T) {
+	for _, name := range []string{"cl_inline", "cl_types", "clcpp_templates_ns200", "glsl_bufref", "glsl_particles_opt", "hlsl_lights"} {
+		data, r := readCase(t, name), rand.New(rand.NewPCG(3, 4))
+		p, err := Parse(data)
+		require.NoError(t, err)
+		debug := slices.DeleteFunc(slices.Clone(p.instructions), func(in instruction) bool { return in.op < debugBase || len(in.args) == 0 })
+		for range 100 {
+			const firstOperand = 5
+			in, other := debug[r.IntN(len(debug))], p.instructions[r.IntN(len(p.instructions))]
+			at := uint32(in.word) + firstOperand + r.Uint32N(uint32(len(in.args)))
+			im, err := start(damage(data, at, uint32(other.id)), target.X86_64)
+			if err == nil {
+				im.Listing("module")
+				err = cmp.Or(im.Finish(), im.m.WriteELF(io.Discard))
+			}
+			if err != nil && !errors.Is(err, dwarfgen.ErrLimit) {
+				assert.Regexp(t, "itself|its own parent", err.Error(), "%s: id %d at word %d", name, other.id, at)
+			}
 		}
 	}
 }

@@ -40,7 +40,8 @@ type Importer struct {
 	strings   map[ID]string
 	files     map[ID]dwarfgen.File // by OpString and DebugSource
 	fileNames map[dwarfgen.File]string
-	computed  map[ID]constant // by OpSpecConstantOp
+	withLines map[ID]bool            // see hasLines
+	computed  map[component]constant // of each OpSpecConstantOp
 	typeStore
 
 	templates  map[ID]*instruction // by target
@@ -76,7 +77,7 @@ func (p *Module) Import(m *dwarfgen.Module, options ...Options) (*Importer, erro
 	}
 	im := &Importer{
 		p: p, m: m, typeStore: newTypeStore(), workLeft: baseWork,
-		strings: map[ID]string{}, files: map[ID]dwarfgen.File{}, computed: map[ID]constant{}, fileNames: map[dwarfgen.File]string{},
+		strings: map[ID]string{}, files: map[ID]dwarfgen.File{}, computed: map[component]constant{}, fileNames: map[dwarfgen.File]string{},
 		templates: map[ID]*instruction{}, listedBy: map[ID]*instruction{}, scopes: map[ID]*scope{},
 		calls: map[ID]*call{}, variables: map[ID]*variable{}, topNames: map[string]bool{}, parameters: map[parameter]bool{},
 		uses: map[ID][]*use{}, byName: map[string]*body{}, warned: map[string]bool{},
@@ -123,7 +124,11 @@ func (im *Importer) survey() {
 				im.listedBy[im.untemplated(im.p.definition(ID(member))).id] = in
 			}
 		case debugUnknown:
-			im.warnf(in, "unknown debug instruction %d is skipped", in.arg(0))
+			if needs := in.arg(1); needs != 0 {
+				im.warnf(in, "debug instruction %d has fewer than its %d operands, and is skipped", in.arg(0), needs)
+			} else {
+				im.warnf(in, "unknown debug instruction %d is skipped", in.arg(0))
+			}
 		case debugMacroDef:
 			im.warnf(in, "macros are left out")
 		case opExtInstImport:

@@ -155,21 +155,22 @@ func (p *Module) Options() []dwarfgen.Option {
 
 // Source languages. Those from 200 on are the LLVM translator's.
 const (
-	languageESSL          = 1
-	languageGLSL          = 2
-	languageOpenCLC       = 3
-	languageOpenCLCpp     = 4
-	languageHLSL          = 5
-	languageCppForOpenCL  = 6
-	languageSYCL          = 7
-	languageSlang         = 11
-	languagePython        = 200
-	languageJulia         = 201
-	languageRust          = 202
-	languageFirstFortran  = 204
-	languageLastFortran   = 209
-	languageFirstPlainCpp = 214
-	languageLastPlainCpp  = 219
+	languageESSL           = 1
+	languageGLSL           = 2
+	languageOpenCLC        = 3
+	languageOpenCLCpp      = 4
+	languageHLSL           = 5
+	languageCppForOpenCL   = 6
+	languageSYCL           = 7
+	languageSlang          = 11
+	languageRust           = 13
+	languagePython         = 200
+	languageJulia          = 201
+	languageTranslatorRust = 202
+	languageFirstFortran   = 204
+	languageLastFortran    = 209
+	languageFirstPlainCpp  = 214
+	languageLastPlainCpp   = 219
 )
 
 // sourceLanguage picks, for the shading languages, which DWARF has no code for,
@@ -184,7 +185,7 @@ func (p *Module) sourceLanguage() dwarfgen.Language {
 		return dwarfgen.Python
 	case languageJulia:
 		return dwarfgen.Julia
-	case languageRust:
+	case languageRust, languageTranslatorRust:
 		return dwarfgen.Rust
 	}
 	switch l := p.language; {
@@ -196,10 +197,25 @@ func (p *Module) sourceLanguage() dwarfgen.Language {
 	return dwarfgen.C
 }
 
-// describeOrigin finds the language, producer and directory. The first unit's
+// mainUnit returns the unit of the first DebugEntryPoint, or else the first unit,
+// or none. Slang makes a unit of each file that is included.
+func (p *Module) mainUnit() *instruction {
+	first := none
+	for i := range p.instructions {
+		switch in := &p.instructions[i]; {
+		case in.op == debugEntryPoint && p.peek(in, 1).op == debugUnit:
+			return p.peek(in, 1)
+		case in.op == debugUnit && first == none:
+			first = in
+		}
+	}
+	return first
+}
+
+// describeOrigin finds the language, producer and directory. The main unit's
 // word outweighs that of OpSource.
 func (p *Module) describeOrigin() {
-	seenUnit := false
+	unit := p.mainUnit()
 	for i := range p.instructions {
 		switch in := &p.instructions[i]; {
 		case in.op == opSource && p.language == 0:
@@ -208,8 +224,7 @@ func (p *Module) describeOrigin() {
 			if producer, ok := strings.CutPrefix(in.text(0), "Debug info producer: "); ok {
 				p.producer = producer
 			}
-		case in.op == debugUnit && !seenUnit:
-			seenUnit = true
+		case in == unit:
 			language := in.arg(3)
 			if in.dialect != openCL {
 				language = p.peek(in, 3).arg(0)

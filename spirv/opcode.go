@@ -69,6 +69,8 @@ const (
 	opExtInstForwardRefs   opcode = 4433
 	opIgnoreIntersection   opcode = 4448
 	opTerminateRay         opcode = 4449
+	opReplicate            opcode = 4461
+	opSpecReplicate        opcode = 4462
 	opEmitMeshTasks        opcode = 5294
 	opDecorateString       opcode = 5632
 	opMemberDecorateString opcode = 5633
@@ -140,7 +142,8 @@ const (
 	debugStringType
 )
 
-// debugUnknown stands for every other instruction of a debug set.
+// debugUnknown stands for every other instruction of a debug set. Its args are its
+// number and, if it only lacks operands, how many it needs.
 const debugUnknown opcode = debugBase + 0xffff
 
 // dialect is a family of debug sets with the same operands.

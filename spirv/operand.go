@@ -18,7 +18,7 @@ func (im *Importer) operand(in *instruction, i int) *instruction {
 	case in.args[i] == 0:
 		im.warnf(in, "operand %d is id 0, which is taken for DebugInfoNone", i)
 	case named == none:
-		im.malformed(in, "operand %d is id %d, which is not defined", i, in.args[i])
+		im.warnf(in, "operand %d is id %d, which is not defined, and is left out", i, in.args[i])
 	case named.op == debugNone || named.op == debugUnknown:
 		return none
 	}
@@ -36,7 +36,7 @@ func (im *Importer) operandOf(in *instruction, i int, what string, ops ...opcode
 }
 
 func (im *Importer) wrongOperand(in *instruction, i int, what string) {
-	im.malformed(in, "operand %d is id %d, which is not %s", i, in.arg(i), what)
+	im.warnf(in, "operand %d is id %d, which is not %s, and is left out", i, in.arg(i), what)
 }
 
 // untemplated returns the type or function that a DebugTypeTemplate stands for.

@@ -169,7 +169,7 @@ func (r *parser) resultWords(in *instruction) (n int, certain bool) {
 	switch op := in.op; op {
 	case opString, opExtInstImport, opLabel, opTypeUntypedPointer:
 		return 1, true
-	case opUndef, opExtInst, opExtInstForwardRefs, opFunction, opFunctionParameter, opFunctionCall, opVariable, opUntypedVariable:
+	case opUndef, opExtInst, opExtInstForwardRefs, opFunction, opFunctionParameter, opFunctionCall, opVariable, opUntypedVariable, opReplicate, opSpecReplicate:
 		return 2, true
 	case opSourceContinued, opSource, opSourceExtension, opName, opMemberName, opLine, opExtension, opMemoryModel,
 		opEntryPoint, opExecutionMode, opCapability, opTypeForwardPointer, opDecorate, opMemberDecorate, opGroupDecorate,
@@ -247,12 +247,13 @@ func (r *parser) decodeExtended(in *instruction) error {
 	number := in.args[1]
 	op := debugBase + opcode(min(number, 0xffff))
 	fewest, known := fewestOperands[op]
-	if !known || set == openCL && op > debugModuleIntel || set == shader && op >= debugModule {
+	switch {
+	case !known || set == openCL && op > debugModuleIntel || set == shader && op >= debugModule:
 		in.op, in.args = debugUnknown, in.args[1:2]
-		return nil
-	}
-	if in.op, in.args = op, in.args[2:]; len(in.args) < fewest {
-		return errorf(in, ErrMalformed, "debug instruction %d has %d operands, and needs %d", number, len(in.args), fewest)
+	case len(in.args)-2 < fewest:
+		in.op, in.args = debugUnknown, []uint32{number, uint32(fewest)}
+	default:
+		in.op, in.args = op, in.args[2:]
 	}
 	return nil
 }

@@ -2,7 +2,9 @@ package spirv
 
 import (
 	"debug/dwarf"
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -270,8 +272,13 @@ func TestBadIDsAreNamedWithTheirWord(t *testing.T) {
 			id := build(a)
 			p, err := Parse(a.bytes())
 			require.NoError(t, err)
-			_, err = p.Import(dwarfgen.New(target.Intel))
-			assert.ErrorIs(t, err, ErrMalformed)
+			im, err := p.Import(dwarfgen.New(target.Intel))
+			if strings.Contains(want, "which is not") {
+				require.NoError(t, err)
+				err = errors.Join(im.Warnings()...)
+			} else {
+				assert.ErrorIs(t, err, ErrMalformed)
+			}
 			assert.ErrorContains(t, err, fmt.Sprintf("id %d at word %d: ", id, p.definition(id).word))
 			assert.ErrorContains(t, err, want)
 		})

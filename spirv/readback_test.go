@@ -240,7 +240,7 @@ func (e *entry) typeName() string {
 	return t.qualified()
 }
 
-var encodingNames = []string{1: "address", "boolean", "complex_float", "float", "signed", "signed_char", "unsigned", "unsigned_char"}
+var encodingNames = []string{1: "address", "boolean", "complex_float", "float", "signed", "signed_char", "unsigned", "unsigned_char", 0x10: "UTF"}
 
 // row describes an entry as a line of expected.txt does.
 func (e *entry) row() []any {

@@ -56,7 +56,7 @@ type place struct {
 }
 
 func (im *Importer) scopeOperand(in *instruction, i int) *scope {
-	return im.scopeOf(im.operandOf(in, i, "a scope", debugUnit, debugSource, debugFunction, debugDeclaration,
+	return im.scopeOf(im.operandOf(in, i, "a scope", debugUnit, debugSource, opString, debugFunction, debugDeclaration,
 		debugBlock, debugDiscriminator, debugComposite, debugEnum, debugModule, debugModuleIntel))
 }
 
@@ -241,7 +241,12 @@ func (im *Importer) callOf(in *instruction) *call {
 	}
 	c = &call{caller: im.placeOperands(in, at)}
 	if s := c.caller.scope; s != nil {
-		c.pos, c.outermost, c.depth = im.pos(in, s.file, im.number(in, 0), column), s.function, s.below()
+		file := s.file
+		// The translator puts code that was included from another file in such a block.
+		if block := im.p.peek(in, at); block.op == debugDiscriminator {
+			file = cmp.Or(im.fileOf(block, 0), file)
+		}
+		c.pos, c.outermost, c.depth = im.pos(in, file, im.number(in, 0), column), s.function, s.below()
 	}
 	if outer := c.caller.call; outer != nil {
 		c.outermost, c.depth = outer.outermost, c.depth+outer.depth

@@ -2,6 +2,7 @@ package spirv
 
 import (
 	"encoding/hex"
+	"fmt"
 	"math"
 	"strings"
 
@@ -30,6 +31,10 @@ func (im *Importer) readSources() {
 			return
 		}
 		text.WriteString(piece)
+	}
+	// A unit whose kernels have no file goes by the first file that is recorded.
+	if main := im.p.peek(im.p.mainUnit(), 2); main.op == debugSource {
+		im.namedFile(main, 0)
 	}
 	im.each(func(in *instruction) {
 		switch in.op {
@@ -85,18 +90,40 @@ func withoutPreamble(text string) string {
 	return text
 }
 
-// namedFile returns the file whose name is operand i: the zero File if it has none.
+// namedFile returns the file whose name is operand i. One with no name, as of a
+// shader compiled from memory, is given one if it has code, and is else the zero File.
 func (im *Importer) namedFile(in *instruction, i int) dwarfgen.File {
-	named := im.operandOf(in, i, "a string", opString)
-	file, known := im.files[named.id]
-	if !known {
-		if name := im.text(in, i); name != "" {
-			file = im.m.File(name, "")
-			im.fileNames[file] = name
-		}
-		im.files[named.id] = file
+	key, name := im.operandOf(in, i, "a string", opString).id, im.text(in, i)
+	if name == "" && in.op == debugSource && im.hasLines(in.id) {
+		key = in.id // several may share the empty name
 	}
+	file, known := im.files[key]
+	if known {
+		return file
+	}
+	if name == "" && key != 0 && im.hasLines(key) {
+		name = fmt.Sprintf("<unnamed %d>", key)
+		im.warnf(in, "a file with no name is called %s", name)
+	}
+	if name != "" {
+		file = im.m.File(name, "")
+		im.fileNames[file] = name
+	}
+	im.files[key] = file
 	return file
+}
+
+// hasLines reports whether an OpLine or a DebugLine names a string or a source.
+func (im *Importer) hasLines(id ID) bool {
+	if im.withLines == nil {
+		im.withLines = map[ID]bool{}
+		im.each(func(in *instruction) {
+			if in.op == opLine || in.op == debugLine {
+				im.withLines[ID(in.arg(0))] = true
+			}
+		})
+	}
+	return im.withLines[id]
 }
 
 // fileOf returns the file of a Source operand.

@@ -2,6 +2,7 @@ package spirv
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
@@ -85,6 +86,7 @@ func (im *Importer) typeOperand(in *instruction, i int, s storage) *valueType {
 	named := im.untemplated(im.operand(in, i))
 	if named != none && !named.isType && !isDebugType(named.op) {
 		im.wrongOperand(in, i, "a type")
+		return void
 	}
 	return im.typeOf(named, s)
 }
@@ -162,6 +164,9 @@ func (im *Importer) convertType(in *instruction, s storage) *valueType {
 		}
 		return alias(im.m.Typedef(dwarfgen.Typedef{Name: name, Type: base.handle, Pos: im.position(in, 2), Owner: im.ownerOperand(in, 5)}), base)
 	case debugArray:
+		if im.isDynamic(in) {
+			return im.dynamicArray(in)
+		}
 		return im.arrayType(in, s)
 	case debugVector:
 		return im.vectorOf(in, im.requiredType(in, 0, storage{}), im.size(in, uint64(im.number(in, 1))))
@@ -175,18 +180,22 @@ func (im *Importer) convertType(in *instruction, s storage) *valueType {
 	case debugEnum:
 		return im.enumType(in)
 	case debugComposite, opTypeStruct:
+		if in.op == debugComposite && im.isDeclaredOnly(in) && im.hasOffsets(s.core) {
+			return im.bufferType(in, s)
+		}
 		return im.compositeType(in, s)
 	case debugMemberPointer:
 		member := im.requiredType(in, 0, storage{})
 		return im.pointerLike(im.m.MemberPointer(member.handle, im.requiredType(in, 1, storage{}).handle), member)
 	case debugCooperativeMatrix:
 		return im.opaque("cooperative matrix") // spread over the lanes as the compiler sees fit
-	case debugDynamicArray, debugStringType, debugSubrange:
-		im.warnf(in, "a type whose shape is known only at run time is left opaque")
-		if in.op == debugStringType {
-			return im.opaque(cmp.Or(im.text(in, 0), "string"))
-		}
-		return im.opaque("dynamic array")
+	case debugDynamicArray:
+		return im.dynamicArray(in)
+	case debugStringType:
+		return im.stringType(in)
+	case debugSubrange:
+		im.warnf(in, "a subrange that is used as a type is left opaque")
+		return im.opaque("subrange")
 	}
 	return im.coreType(in, s)
 }
@@ -218,12 +227,29 @@ func (im *Importer) basicType(in *instruction) *valueType {
 		im.warnf(in, "a type with unknown encoding %d is left opaque", encoding)
 	}
 	name = cmp.Or(name, "unknown")
+	if size != 0 && (encoding == 0 || encoding > encodingComplex) {
+		return im.unencoded(name, size)
+	}
 	if encoding == encodingFloat && in.dialect == shader {
 		if format := im.constantOf(im.p.peek(in, 4)); format.known() {
 			return im.floatInFormat(name, size, format.bits)
 		}
 	}
 	return im.scalar(name, size, encoding)
+}
+
+// unencoded returns a type that has a size, but none of SPIR-V's encodings.
+func (im *Importer) unencoded(name string, size int) *valueType {
+	switch t := (&valueType{size: size, align: size}); {
+	case slices.Contains([]string{"char8_t", "char16_t", "char32_t", "char"}, name) && size != 3 && size <= 4:
+		t.handle, t.kind = im.m.UTF(name, size), integerKind
+		return t
+	case name == "complex":
+		return im.scalar(name, size, encodingComplex)
+	default:
+		t.handle = im.m.Struct(dwarfgen.Composite{Name: name, Size: size})
+		return t
+	}
 }
 
 // floatInFormat gives the base type a name that tells its format, since DWARF
@@ -317,6 +343,10 @@ func (im *Importer) enumType(in *instruction) *valueType {
 			im.warnf(in, "an enumerator whose value is not a constant is left out")
 			continue
 		}
+		if im.text(in, i+1) == "" {
+			im.warnf(in, "an enumerator with no name is left out")
+			continue
+		}
 		if e.Size == 0 {
 			t.size = max(t.size, (value.width+7)/8)
 		}
@@ -383,7 +413,8 @@ func (im *Importer) parameterList(list *instruction, first int, outermost bool) 
 		case outermost:
 			p.IsPack, p.Pack = true, im.parameterList(in, 4, false)
 		default:
-			im.malformed(in, "a template parameter pack is inside another")
+			im.warnf(in, "a template parameter pack inside another is left out")
+			continue
 		}
 		parameters = append(parameters, p)
 	}

@@ -37,7 +37,8 @@ type use struct {
 	value    *instruction // none where the variable has no value
 	typ      *valueType   // of the part, unless it is a fragment
 	expression
-	throughout bool // it holds wherever the variable is in scope
+	throughout bool   // it holds wherever the variable is in scope
+	image      []byte // of a part that was cut from a constant
 }
 
 // Holding says that a result id holds a variable, or part of one.
@@ -83,6 +84,7 @@ func (im *Importer) addVariable(v *variable) {
 		v.scope.function.variables = append(v.scope.function.variables, v)
 		return
 	}
+	v.parameter = 0
 	im.globals, im.topNames[v.name] = append(im.globals, v), true
 }
 
@@ -150,7 +152,7 @@ func (im *Importer) localOf(in, core *instruction) *variable {
 	if number <= math.MaxUint16 {
 		v.parameter = int(number)
 	} else {
-		im.malformed(in, "parameter number %d is past %d", number, math.MaxUint16)
+		im.warnf(in, "a parameter whose number is past %d is taken for a local", math.MaxUint16)
 	}
 	im.addVariable(v)
 	return v
@@ -187,8 +189,8 @@ func (im *Importer) readUse(in *instruction) *use {
 	if u.variable = im.localOf(named, core); u.variable == nil {
 		return nil
 	}
-	if named.op == debugGlobal || !u.variable.scope.isCode() {
-		im.warnf(in, "a location that a function gives global %.80q is left out", u.variable.name)
+	if stored := u.variable.storage; stored != nil && (stored.value != none || stored.literal.known()) {
+		im.warnf(in, "a second location, which a function gives global %.80q, is left out", u.variable.name)
 		return nil
 	}
 	if !im.selectPart(u) {

@@ -52,7 +52,7 @@ func TestSPIRVWarnsAndFails(t *testing.T) {
 
 	out := testtool.WriteTemp(t, "out.elf", []byte("old"))
 	for want, input := range map[string]string{
-		"id 40 at word 218: operand 1 is id 999, which is not defined": with(218+6, 999),
+		"id 39 at word 218: the id is already defined": with(218+2, 39),
 		"spirv-as":            "OpCapability Shader\n",
 		"not a SPIR-V module": "",
 		"word 331: ":          string(module[:4*333]),
