@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 const sampleSource = "sample/squares.tiny"
@@ -26,7 +27,7 @@ func doubling(levels int) string {
 
 var badSources = []struct{ source, want string }{
 	{"\n", "k.tiny:2:1: the file has no kernel"},
-	{"var x = 1;", `k.tiny:1:1: expected struct, kernel, func or inline, found "var"`},
+	{"var x = 1;", `k.tiny:1:1: expected a declaration, found "var"`},
 	{"kernel k() { return 1 }", `k.tiny:1:23: expected ";", found "}"`},
 	{"kernel k() { return 1;", `k.tiny:1:23: expected "}", found the end of the file`},
 	{"kernel k(a b) { return 1; }", `k.tiny:1:12: expected ",", found "b"`},
@@ -51,6 +52,9 @@ var badSources = []struct{ source, want string }{
 	{"kernel k() { return k(); }", "k.tiny:1:21: k is not a function"},
 	{"kernel k() { return f(1); } func f(a, b) { return a; }", "k.tiny:1:21: f takes 2 arguments, not 1"},
 	{"kernel k() { return f(); } inline f() { return f(); }", "k.tiny:1:48: f cannot be inlined into itself"},
+	{"kernel k() { const c = 1; c = 2; return c; }", "k.tiny:1:27: c is constant"},
+	{"global g[1] = {1, 2};", "k.tiny:1:8: g has more values than elements"},
+	{"shared s[1];", "k.tiny:1:8: only PTX has shared memory"},
 	{doubling(60), "the program needs more than 65536 instructions"},
 	{"kernel k() { return " + strings.Repeat("(", 5000), "expected a name, found the end of the file"},
 	{strings.Repeat(" ", maxSource+1), "k.tiny: the source is longer than 65536 bytes"},
@@ -58,21 +62,23 @@ var badSources = []struct{ source, want string }{
 
 func TestBadSourceIsExplained(t *testing.T) {
 	for _, bad := range badSources {
-		_, err := compile("k.tiny", bad.source, 5)
+		_, err := compile("k.tiny", bad.source, target.X86_64)
 		assert.ErrorContains(t, err, bad.want)
 	}
 }
 
 func TestUnknownDWARFVersionIsRefused(t *testing.T) {
-	_, err := compile("k.tiny", "kernel k() { return 1; }", 3)
+	_, err := compile("k.tiny", "kernel k() { return 1; }", target.X86_64, dwarfgen.Version(3))
 	assert.ErrorAs(t, err, new(*dwarfgen.Error))
 }
 
 // A program that the front end accepts must not be one that dwarfgen finds fault with.
 func FuzzCompile(f *testing.F) {
-	sample, err := os.ReadFile(sampleSource)
-	require.NoError(f, err)
-	f.Add(string(sample))
+	for _, name := range []string{sampleSource, gpuSource} {
+		sample, err := os.ReadFile(name)
+		require.NoError(f, err)
+		f.Add(string(sample))
+	}
 	f.Add(doubling(3))
 	for _, bad := range badSources {
 		if len(bad.source) < 100 {
@@ -80,9 +86,11 @@ func FuzzCompile(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		_, err := compile("k.tiny", source, 5)
-		if err != nil && !errors.Is(err, dwarfgen.ErrLimit) {
-			require.Regexp(t, `^k\.tiny:`, err.Error())
+		for _, machine := range []target.Target{target.X86_64, target.PTX} {
+			_, err := compile("k.tiny", source, machine)
+			if err != nil && !errors.Is(err, dwarfgen.ErrLimit) {
+				require.Regexp(t, `^k\.tiny:`, err.Error())
+			}
 		}
 	})
 }

@@ -49,15 +49,16 @@ func finalize(p *program) {
 		for i := f.first; i < f.end; i++ {
 			start := len(z.code)
 			z.instruction(p.code[i])
+			p.code[i].record(i, i+1)
 			if len(z.code) > start {
 				indexMap = append(indexMap, visamap.Entry{Offset: visamap.Offset(start), Index: i})
 			}
 		}
 		for _, l := range f.lifetimes {
-			l.variable.LiveIndexes(l.first, l.end, z.frame.location(*l.register.home))
+			l.variable.debug.LiveIndexes(l.first, l.end, z.frame.location(*l.register.home))
 		}
 		for _, a := range f.aggregates {
-			a.variable.Always(z.frame.location(operand{word: a.memory.first}))
+			a.debug.Always(z.frame.location(operand{word: a.memory.first}))
 		}
 	}
 	p.debug.SetCode(z.link())
@@ -101,7 +102,7 @@ func (z *finalizer) instruction(in instruction) {
 		z.leave()
 	case opArgument:
 		z.argument(in)
-	case opConstant:
+	case opConstant, opThread: // the only thread is 0
 		z.code = binary.LittleEndian.AppendUint64(append(z.code, x86LoadRAX...), uint64(in.n))
 	case opAdd, opSubtract, opMultiply:
 		z.op(x86Arithmetic[in.op], target.RAX, source(1))
@@ -121,7 +122,7 @@ func (z *finalizer) instruction(in instruction) {
 		for i := range in.sources {
 			z.op(x86Load, argumentRegisters[i], source(i))
 		}
-		z.branch(x86Call, in.label)
+		z.branch(x86Call, &in.callee.entry)
 	case opLabel:
 		in.label.offset = len(z.code)
 	case opJump:
@@ -148,7 +149,7 @@ func (z *finalizer) argument(in instruction) {
 	z.op(x86Load, target.RAX, operand{register: arrival})
 	// The entry label, opEnter and the earlier arguments come before this one.
 	end := f.first + 2 + visamap.Index(in.n) + 1
-	f.parameters[in.n].LiveIndexes(f.first, end, dwarfgen.Uniform(arrival))
+	f.parameters[in.n].debug.LiveIndexes(f.first, end, dwarfgen.Uniform(arrival))
 }
 
 // enter records each rule just after the instruction that makes it true. The

@@ -13,8 +13,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/examples/internal/gdbtest"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // build compiles source, whose kernel is squares, and links it with the sample's host.
@@ -25,7 +27,7 @@ func build(t *testing.T, source string, version int) (object, program string) {
 	}
 	program = filepath.Join(t.TempDir(), "squares")
 	object = program + ".o"
-	require.NoError(t, compileFile(source, object, version))
+	require.NoError(t, compileFile(source, object, target.X86_64, dwarfgen.Version(version)))
 	testtool.Run(t, "gcc", "-g", "-Wl,--fatal-warnings", "-o", program, "sample/host.c", object)
 	return object, program
 }
@@ -53,7 +55,7 @@ func TestSample(t *testing.T) {
 				}
 				assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", object), fmt.Sprintf("version = 0x%04x", version))
 			})
-			t.Run("readme", func(t *testing.T) { testReadme(t, program) })
+			t.Run("readme", func(t *testing.T) { debug(t, program, transcript(t, "## x86-64")...) })
 			t.Run("step", func(t *testing.T) { testStep(t, program) })
 			t.Run("values", func(t *testing.T) { testValues(t, program) })
 			t.Run("unwind", func(t *testing.T) { testUnwind(t, program) })
@@ -62,22 +64,24 @@ func TestSample(t *testing.T) {
 	}
 }
 
-// testReadme replays the transcript, but for addresses and gdb's notes on threads.
-func testReadme(t *testing.T, program string) {
+// transcript returns steps that replay the session under a heading of the
+// README, but for addresses and the debugger's notes on threads.
+func transcript(t *testing.T, heading string) []gdbtest.Step {
 	readme, err := os.ReadFile("README.md")
 	require.NoError(t, err)
-	_, transcript, _ := strings.Cut(string(readme), "```text\n")
-	transcript, _, _ = strings.Cut(transcript, "```")
+	_, session, _ := strings.Cut(string(readme), heading)
+	_, session, _ = strings.Cut(session, "```text\n")
+	session, _, _ = strings.Cut(session, "```")
 
 	address := regexp.MustCompile(`0x[0-9a-f]+`)
 	var steps []gdbtest.Step
-	for _, exchange := range strings.Split(transcript, gdbtest.Prompt)[1:] {
+	for _, exchange := range strings.Split(session, gdbtest.Prompt)[1:] {
 		command, reply, _ := strings.Cut(strings.TrimSpace(exchange), "\n")
 		want := address.ReplaceAllLiteralString(regexp.QuoteMeta(reply), address.String())
 		steps = append(steps, gdbtest.Match(command, `(?m)^`+want+`\z`))
 	}
 	require.NotEmpty(t, steps)
-	debug(t, program, steps...)
+	return steps
 }
 
 func testStep(t *testing.T, program string) {

@@ -5,6 +5,7 @@ import (
 	"text/scanner"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
@@ -16,12 +17,8 @@ const (
 
 var binaryOpcodes = map[string]opcode{"+": opAdd, "-": opSubtract, "*": opMultiply, "<": opLess, ">": opGreater}
 
-// flags mark a function's end. Its setup code needs none: at the declaration's
-// position, it is known for the prologue.
-var flags = map[opcode]dwarfgen.Flag{opLeave: dwarfgen.EpilogueBegin}
-
 // lowering turns syntax into virtual instructions. It tells dwarfgen about
-// types, scopes, variables and positions, before any machine offset is known.
+// types, scopes and variables, which are the same for both back ends.
 type lowering struct {
 	diagnostics
 	program
@@ -60,21 +57,24 @@ func (l *lowering) declareGlobal(n *node) {
 		l.errorf(n.pos, "%s is already declared", n.name)
 	}
 	l.declarations[n.name] = n
-	if n.kind != "struct" && len(n.operands) > len(argumentRegisters) {
+	if n.body != nil && len(n.operands) > len(argumentRegisters) {
 		l.errorf(n.pos, "%s has more than %d parameters", n.name, len(argumentRegisters))
 	}
-	if n.kind == "kernel" {
+	switch n.kind {
+	case "global", "shared", "constant":
+		l.declareOutside(n)
+	case "kernel":
 		if len(l.queue) > 0 {
 			l.errorf(n.pos, "a file holds only one kernel")
 		}
-		l.debug = l.module.Kernel(n.name, l.pos(n.pos), nil) // the finalizer brings the code
+		l.debug = l.module.Kernel(n.name, l.pos(n.pos), nil) // the back end brings the code
 		l.enqueue(n, l.debug.Routine)
 	}
 }
 
 func (l *lowering) enqueue(n *node, debug dwarfgen.Routine) {
 	debug.Describe(dwarfgen.FunctionInfo{Result: l.integer, Local: n.kind != "kernel"})
-	l.called[n] = &function{debug: debug}
+	l.called[n] = &function{name: n.name, debug: debug}
 	l.queue = append(l.queue, n)
 }
 
@@ -83,18 +83,15 @@ func (l *lowering) pos(p scanner.Position) dwarfgen.Pos { return l.file.Pos(p.Li
 // next returns the index that the next virtual instruction will get.
 func (l *lowering) next() visamap.Index { return visamap.Index(len(l.code)) }
 
-// emit appends the virtual instructions of one operation of the source, which
-// is what dwarfgen calls an IR instruction. Line rows and the extent of every
-// scope follow from this one pair of Begin and End.
+// emit appends the virtual instructions of one operation of the source.
 func (l *lowering) emit(pos scanner.Position, instructions ...instruction) {
-	l.scope.debug.Begin(l.next(), l.pos(pos), flags[instructions[0].op])
 	for _, in := range instructions {
+		in.scope, in.pos = l.scope.debug, l.pos(pos)
 		for _, r := range in.sources {
 			r.lastUse = l.next()
 		}
 		l.code = append(l.code, in)
 	}
-	l.scope.debug.End(l.next())
 	if len(l.code) > maxInstructions {
 		l.errorf(pos, "the program needs more than %d instructions", maxInstructions)
 	}
@@ -111,8 +108,8 @@ func move(dst, source *register) instruction {
 	return instruction{op: opMove, dst: dst, sources: []*register{source}}
 }
 
-// placeLabel needs no Begin and End, since a label does not execute.
 func (l *lowering) placeLabel(at *label) {
+	at.index = l.next()
 	l.code = append(l.code, instruction{op: opLabel, label: at})
 }
 
@@ -128,7 +125,7 @@ func (l *lowering) routine(n *node) {
 	for i, p := range n.operands {
 		v := l.declare(p, l.scope.debug.Param(i+1, p.name, l.integer))
 		l.bind(v, l.compute(n.pos, instruction{op: opArgument, n: int64(i)}))
-		f.parameters = append(f.parameters, v.debug)
+		f.parameters = append(f.parameters, v)
 	}
 	result := l.body(n.body)
 	l.emit(n.body.end, instruction{op: opLeave, sources: []*register{result}})
@@ -170,11 +167,10 @@ func (l *lowering) statement(n *node) {
 		value := l.compute(n.pos, move(nil, l.expression(n.operands[0])))
 		l.bind(l.declare(n, l.scope.debug.Var(n.name, l.integer)), value)
 	case "var array":
-		if n.value < 1 || n.value > maxArrayLength {
-			l.errorf(n.pos, "an array has 1 to %d elements", maxArrayLength)
-			return
-		}
-		l.declareAggregate(n, l.module.Array(l.integer, int(n.value)), int(n.value))
+		t, words := l.arrayType(n)
+		l.declareAggregate(n, t, words)
+	case "const":
+		l.declare(n, l.scope.debug.Var(n.name, l.integer).Always(dwarfgen.Constant(n.value))).constant = &n.value
 	case "var struct":
 		l.declareStruct(n)
 	case "=":
@@ -195,7 +191,10 @@ func (l *lowering) statement(n *node) {
 
 func (l *lowering) assign(place *node, value *register) {
 	v := l.lookup(place)
+	v.assigned = true
 	switch {
+	case v.constant != nil || v.memory.array != nil && v.memory.array.kind == "constant":
+		l.errorf(place.pos, "%s is constant", v.name)
 	case place.kind != "name":
 		l.emit(place.pos, instruction{op: opStore, memory: v.memory, sources: []*register{l.index(v, place), value}})
 	case slices.Contains(l.scope.variables, v):
@@ -225,7 +224,11 @@ func (l *lowering) expression(n *node) *register {
 	case "number":
 		return l.compute(n.pos, instruction{op: opConstant, n: n.value})
 	case "name":
-		return l.lookup(n).register
+		v := l.lookup(n)
+		if v.constant != nil {
+			return l.compute(n.pos, instruction{op: opConstant, n: *v.constant})
+		}
+		return v.register
 	case "field", "element":
 		v := l.lookup(n)
 		return l.compute(n.pos, instruction{op: opLoad, memory: v.memory, sources: []*register{l.index(v, n)}})
@@ -242,6 +245,8 @@ func (l *lowering) expression(n *node) *register {
 
 func (l *lowering) call(n *node, arguments []*register) *register {
 	switch callee := l.declarations[n.name]; {
+	case callee == nil && n.name == "thread" && len(arguments) == 0:
+		return l.compute(n.pos, instruction{op: opThread})
 	case callee == nil || callee.kind != "func" && callee.kind != "inline":
 		l.errorf(n.pos, "%s is not a function", n.name)
 	case len(arguments) != len(callee.operands):
@@ -252,11 +257,20 @@ func (l *lowering) call(n *node, arguments []*register) *register {
 		return l.inline(n, callee, arguments)
 	default:
 		if l.called[callee] == nil {
-			l.enqueue(callee, l.debug.Subroutine(callee.name, l.pos(callee.pos)))
+			l.enqueue(callee, l.describeCallee(callee))
 		}
-		return l.compute(n.pos, instruction{op: opCall, sources: arguments, label: &l.called[callee].entry})
+		return l.compute(n.pos, instruction{op: opCall, sources: arguments, callee: l.called[callee]})
 	}
 	return new(register)
+}
+
+// describeCallee lists a device function of PTX beside the kernel, since it has
+// a symbol and code of its own. On x86-64 it lies within the kernel's code.
+func (l *lowering) describeCallee(n *node) dwarfgen.Routine {
+	if l.module.Target() == target.PTX {
+		return l.module.DeviceFunction(n.name, l.pos(n.pos), nil).Routine
+	}
+	return l.debug.Subroutine(n.name, l.pos(n.pos))
 }
 
 // inline expands one call. The function is described once; each call has a

@@ -16,8 +16,11 @@ const maxSource = 64 << 10
 //	kind                  name      value   operands      body
 //	struct                its name          the fields
 //	kernel, func, inline  its name          parameters    a block
+//	global, shared,
+//	constant              its name  length  first values
 //	block                                   statements
 //	var                   its name          first value
+//	const                 its name  it
 //	var struct            its name          the type
 //	var array             its name  length
 //	=                                       place, value
@@ -47,7 +50,7 @@ func (d *diagnostics) errorf(pos scanner.Position, format string, args ...any) {
 }
 
 var (
-	keywords = []string{"struct", "kernel", "func", "inline", "var", "if", "while", "return"}
+	keywords = []string{"struct", "kernel", "func", "inline", "global", "shared", "constant", "var", "const", "if", "while", "return"}
 	// precedence lists the binary operators, loosest first.
 	precedence = [][]string{{"<", ">"}, {"+", "-"}, {"*"}}
 )
@@ -138,15 +141,25 @@ func (p *parser) list(item func() *node, closing string) (items []*node) {
 
 func (p *parser) declaration() *node {
 	kind := p.lexer.TokenText()
-	if !p.accept("struct", "kernel", "func", "inline") {
-		p.expected("struct, kernel, func or inline")
+	if !p.accept("struct", "kernel", "func", "inline", "global", "shared", "constant") {
+		p.expected("a declaration")
 	}
 	n := p.name()
 	n.kind = kind
-	if kind == "struct" {
+	switch kind {
+	case "struct":
 		p.expect("{")
 		n.operands = p.list(p.name, "}")
-	} else {
+	case "global", "shared", "constant":
+		p.expect("[")
+		n.value = p.number().value
+		p.expect("]")
+		if kind != "shared" && p.accept("=") {
+			p.expect("{")
+			n.operands = p.list(p.number, "}")
+		}
+		p.expect(";")
+	default:
 		p.expect("(")
 		n.operands = p.list(p.name, ")")
 		n.body = p.block()
@@ -176,6 +189,10 @@ func (p *parser) statement() *node {
 		n.operands = []*node{p.expression()}
 	case p.accept("var"):
 		n = p.variable()
+	case p.accept("const"):
+		n = p.name()
+		p.expect("=")
+		n.kind, n.value = "const", p.number().value
 	default:
 		place := p.place(p.name())
 		p.expect("=")

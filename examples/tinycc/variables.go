@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
@@ -23,12 +24,15 @@ func newBody(debug dwarfgen.Scope) *scope {
 type variable struct {
 	name  string
 	debug dwarfgen.Variable
-	// A scalar has been in register since the instruction since.
+	// A scalar has been in register since the instruction since, unless it is a constant.
 	register *register
 	since    visamap.Index
+	constant *int64
+	assigned bool // some statement changes it
 	// An array is in memory; so is a struct, which has fields.
-	memory memory
-	fields []string
+	memory  memory
+	fields  []string
+	cleared visamap.Index // the instruction after the one that fills it with zeros
 }
 
 // use returns the kind of node that may name v.
@@ -53,11 +57,34 @@ func (l *lowering) declare(n *node, debug dwarfgen.Variable) *variable {
 
 func (l *lowering) declareAggregate(n *node, t dwarfgen.Type, words int) *variable {
 	v := l.declare(n, l.scope.debug.Var(n.name, t))
-	v.memory = memory{first: l.function.words, words: words}
+	v.memory = memory{first: l.function.words, words: words, isStruct: n.kind == "var struct"}
 	l.function.words += words
-	l.function.aggregates = append(l.function.aggregates, aggregate{v.debug, v.memory})
+	l.function.aggregates = append(l.function.aggregates, v)
 	l.emit(n.pos, instruction{op: opClear, memory: v.memory})
+	v.cleared = l.next()
 	return v
+}
+
+// arrayType returns the type of the array that n declares, and its length.
+func (l *lowering) arrayType(n *node) (dwarfgen.Type, int) {
+	if n.value < 1 || n.value > maxArrayLength {
+		l.errorf(n.pos, "an array has 1 to %d elements", maxArrayLength)
+		return l.integer, 1
+	}
+	return l.module.Array(l.integer, int(n.value)), int(n.value)
+}
+
+// declareOutside declares an array that every function sees.
+func (l *lowering) declareOutside(n *node) {
+	t, words := l.arrayType(n)
+	if len(n.operands) > words {
+		l.errorf(n.pos, "%s has more values than elements", n.name)
+	}
+	if l.module.Target() != target.PTX {
+		l.errorf(n.pos, "only PTX has %s memory", n.kind)
+	}
+	debug := l.module.Global(n.name, t).DeclaredAt(l.pos(n.pos))
+	l.arrays = append(l.arrays, &variable{name: n.name, debug: debug, memory: memory{words: words, array: n}})
 }
 
 func (l *lowering) declareStruct(n *node) {
@@ -84,16 +111,18 @@ func (l *lowering) declareStruct(n *node) {
 // lookup returns the variable that place names, or a stand-in after an error.
 func (l *lowering) lookup(place *node) *variable {
 	descriptions := map[string]string{"name": "a scalar", "field": "a struct", "element": "an array"}
+	var visible []*variable
 	for s := l.scope; s != nil; s = s.outer {
-		for _, v := range s.variables {
-			if v.name != place.name {
-				continue
-			}
-			if v.use() == place.kind {
-				return v
-			}
-			l.errorf(place.pos, "%s is %s, not %s", v.name, descriptions[v.use()], descriptions[place.kind])
+		visible = append(visible, s.variables...)
+	}
+	for _, v := range append(visible, l.arrays...) {
+		if v.name != place.name {
+			continue
 		}
+		if v.use() == place.kind {
+			return v
+		}
+		l.errorf(place.pos, "%s is %s, not %s", v.name, descriptions[v.use()], descriptions[place.kind])
 	}
 	l.errorf(place.pos, "%s is not declared", place.name)
 	return &variable{register: new(register)}
@@ -105,7 +134,7 @@ func (l *lowering) lookup(place *node) *variable {
 func (l *lowering) bind(v *variable, r *register) {
 	if old := v.register; old != nil {
 		old.lastUse = l.next() - 1
-		l.function.lifetimes = append(l.function.lifetimes, lifetime{v.debug, old, v.since, l.next()})
+		l.function.lifetimes = append(l.function.lifetimes, lifetime{v, old, v.since, l.next()})
 	}
 	v.register, v.since = r, l.next()
 }
