@@ -96,6 +96,11 @@ func TestEachRuleIsTheAPIs(t *testing.T) {
 		assertSameAsCalls(t, target.X86_64, `"unwind": [{"offset": 4, "rule": `+keys+`}]`,
 			func(_ *dwarfgen.Module, k dwarfgen.Kernel) { k.Unwind(4, want) })
 	}
+	assertSameAsCalls(t, target.X86_64, `"index_map": [{"offset": 0, "index": 0}, {"offset": 6, "index": 1}], "unwind": [{"index": 1, "rule": "outermost"}]`,
+		func(_ *dwarfgen.Module, k dwarfgen.Kernel) {
+			k.SetIndexMap([]visamap.Entry{{}, {Offset: 6, Index: 1}})
+			k.UnwindIndex(1, dwarfgen.Outermost())
+		})
 }
 
 func TestVISAVariablesComeFromTheStream(t *testing.T) {

@@ -149,7 +149,8 @@ func (p *piece) Check() error { return pieceForms.checkByKey(p.Given, "a piece")
 type unwindRule struct {
 	jsonin.Place
 	jsonin.Given
-	Offset       uint32   `json:"offset,required"` // In bytes from the kernel's start.
+	Offset       uint32   `json:"offset"` // In bytes from the kernel's start.
+	Index        uint32   `json:"index"`  // In place of offset: the virtual index after the instruction that changed the frame.
 	Rule         ruleKind `json:"rule,required"`
 	Register     string   `json:"register"`
 	In           string   `json:"in"`           // The register that holds the saved value.
@@ -157,7 +158,7 @@ type unwindRule struct {
 }
 
 var ruleForms = forms{
-	common: keys("offset rule"),
+	common: keys("offset index rule"),
 	each: map[string]form{
 		"cfa":               {keys("register"), keys("displacement")},
 		"saved-at":          {keys("register displacement"), nil},
@@ -171,4 +172,9 @@ var ruleForms = forms{
 }
 
 // Check implements [jsonin.Checker].
-func (r *unwindRule) Check() error { return ruleForms.check(r.Given, "rule", string(r.Rule)) }
+func (r *unwindRule) Check() error {
+	if r.Has("offset") == r.Has("index") {
+		return errors.New(`a rule needs either the key "offset" or the key "index"`)
+	}
+	return ruleForms.check(r.Given, "rule", string(r.Rule))
+}

@@ -163,7 +163,11 @@ func (b *builder) addFrame(r *routine, out dwarfgen.Routine) {
 	}
 	for i := range r.Unwind {
 		rule := &r.Unwind[i]
-		out.Unwind(dwarfgen.Offset(rule.Offset), b.rule(rule))
+		if rule.Has("index") {
+			out.UnwindIndex(visamap.Index(rule.Index), b.rule(rule))
+		} else {
+			out.Unwind(dwarfgen.Offset(rule.Offset), b.rule(rule))
+		}
 		b.blame(rule.Place, "")
 	}
 }

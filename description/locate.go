@@ -69,7 +69,7 @@ func (r *routine) placeOf(fault *dwarfgen.Error) jsonin.Place {
 	offset := uint32(fault.Offset)
 	line := only(r.Lines, func(l *row) bool { return l.Offset == offset })
 	entry := only(r.IndexMap, func(e *indexEntry) bool { return e.Offset == offset })
-	rule := only(r.Unwind, func(u *unwindRule) bool { return u.Offset == offset })
+	rule := only(r.Unwind, func(u *unwindRule) bool { return u.Has("offset") && u.Offset == offset })
 	switch {
 	case line != nil && entry == nil && rule == nil:
 		return line.Place

@@ -167,7 +167,7 @@ func crossKeyRules(t reflect.Type) []object {
 	case typeEntry:
 		return typeForms.schemaByWord("kind")
 	case unwindRule:
-		return ruleForms.schemaByWord("rule")
+		return append(ruleForms.schemaByWord("rule"), object{"oneOf": []object{having("offset"), having("index")}})
 	case attribute:
 		return []object{attributeForms.schemaByKey()}
 	case template:
