@@ -129,7 +129,7 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 		}
 	case processor.Name == "":
 		processor = chosen
-	case chosen.Name != "" && (chosen.RegisterBytes != processor.RegisterBytes || chosen.ScaledStack != processor.ScaledStack):
+	case disagree(chosen, processor):
 		return m.errorf(site{}, ErrConflict, "the module is for %s, but the binary is for %s", chosen.Name, processor.Name)
 	}
 	out := m.newOutput()
@@ -171,6 +171,11 @@ func (m *Module) checkProcessorKnown(binary Binary) error {
 		return m.errorf(site{}, ErrUnsupported, "%w", err)
 	}
 	return nil
+}
+
+// disagree reports whether the processor that a module chose needs other locations than the one found.
+func disagree(chosen, found *arch.Processor) bool {
+	return chosen.Name != "" && (chosen.RegisterBytes != found.RegisterBytes || chosen.ScaledStack != found.ScaledStack)
 }
 
 // declareIn tells a binary with a bare header its target, and where its kernels lie.

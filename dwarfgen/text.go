@@ -102,6 +102,13 @@ func (m *Module) placeInText(listing *text.Listing) ([]*text.Function, error) {
 		return nil, m.errorf(site{}, ErrConflict, "the module has %d-byte addresses, but the text has %d", given, listing.AddressSize)
 	}
 	out := m.newOutput()
+	// A processor that is newer than our tables leaves the choice to the module.
+	if found, err := m.target.WithProcessor(listing.Processor); err == nil && listing.Processor != "" {
+		chosen := out.Processor
+		if out.Processor = arch.Ref(found).Processor(); disagree(chosen, out.Processor) {
+			return nil, m.errorf(site{}, ErrConflict, "the module is for %s, but the text is for %s", chosen.Name, out.Processor.Name)
+		}
+	}
 	out.AddressSize = cmp.Or(listing.AddressSize, out.AddressSize)
 	out.InText, out.Attaching, out.Names = true, true, listing.Names
 	var functions []*text.Function
@@ -114,7 +121,9 @@ func (m *Module) placeInText(listing *text.Listing) ([]*text.Function, error) {
 			return nil, m.errorf(at, ErrInvalid, "it has no instruction in the text")
 		}
 		functions = append(functions, f)
-		out.Placements = append(out.Placements, resolve.Placement{Start: out.AddSymbol(k.Name), Size: Offset(len(f.Places)), Text: f.Text()})
+		out.Placements = append(out.Placements, resolve.Placement{
+			Start: out.AddSymbol(k.Name), Size: Offset(len(f.Places)), Lanes: listing.Lanes, Text: f.Text(),
+		})
 	}
 	return functions, nil
 }

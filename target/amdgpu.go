@@ -36,6 +36,7 @@ func amdLacks(p *arch.Processor, r arch.Register) bool {
 var amdSpec = arch.Spec{
 	Name:    "amdgpu",
 	Machine: elf.EM_AMDGPU,
+	Syntax:  arch.SyntaxAMDGPU,
 	// Flags are those of llvm-mc 22 with no feature chosen. Earlier releases had gfx940 and gfx941.
 	Processors: []arch.Processor{
 		{Name: "gfx600", Flags: 0x20, Lanes: 64, ScaledStack: true, Aliases: "tahiti"},

@@ -32,6 +32,7 @@ func XMM(n int) Register { return newRegister(arch.ClassXMM, n) }
 var x86Spec = arch.Spec{
 	Name:    "x86-64",
 	Machine: elf.EM_X86_64,
+	Syntax:  arch.SyntaxX86,
 	Registers: []arch.RegisterFile{
 		{Class: arch.ClassX86, Count: 17, Bytes: 8, Names: []string{
 			"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",

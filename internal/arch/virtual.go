@@ -12,7 +12,8 @@ type Syntax uint8
 const (
 	NoSyntax Syntax = iota
 	SyntaxPTX
-	SyntaxGNU
+	SyntaxX86    // of GNU as, and of llvm-mc
+	SyntaxAMDGPU // of llvm-mc
 )
 
 // ErrUnreadable is wrapped by the error for a location that is right, but that no

@@ -145,7 +145,7 @@ func (r *Resolver) rulesOver(f *record.Function, code Range) []Rule {
 			break
 		}
 		from := max(rule.from, code.From)
-		if uint32(from-code.From)%frames.CodeAlignment != 0 {
+		if r.kernel.Text == nil && uint32(from-code.From)%frames.CodeAlignment != 0 {
 			r.Failf(f.Site().At(rule.from), record.Invalid, "a call-frame rule must be at a multiple of %d", frames.CodeAlignment)
 		}
 		bytes, err := frames.Append(memory.bytes, rule.Rule, target)

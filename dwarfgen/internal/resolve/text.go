@@ -103,6 +103,8 @@ func (l *locator) declaredSpace(symbol *record.Operands, given target.Space, lay
 	space, size, err := l.names.Symbol(symbol.Text)
 	switch {
 	case err != nil:
+	case space == target.DefaultSpace: // the text does not say
+		space = given
 	case given != space && given != target.Global: // which a symbol has unless told otherwise
 		err = fmt.Errorf("symbol %q is given the %v space, but the text declares it in the %v space", symbol.Text, given, space)
 	case size != 0 && (symbol.Offset > size || layout.Used > size-symbol.Offset):

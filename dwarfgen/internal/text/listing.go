@@ -24,7 +24,7 @@ type syntax interface {
 	files(w *writer, files []linetable.File)
 	// row prints the directives that give the next instruction its row.
 	row(w *writer, row *linetable.Row)
-	// sections prints the debug sections, at the end of the text.
+	// sections prints the debug sections.
 	sections(w *writer, all []encode.TextSection)
 }
 
@@ -38,6 +38,9 @@ type spelling struct {
 type Listing struct {
 	// AddressSize is in bytes, or 0 if the text does not say.
 	AddressSize int
+	// Processor and Lanes are zero if the text does not say.
+	Processor string
+	Lanes     int
 	// Names is what is declared outside functions. It is nil if that is not known.
 	Names resolve.Names
 
@@ -47,7 +50,8 @@ type Listing struct {
 	functions  []*Function // in the order of the text
 	byName     map[string]*Function
 	edits      []edit
-	filesAt    int // where the file table goes
+	// Where the file table and the sections go.
+	filesAt, sectionsAt int
 }
 
 // Function is a function that a text defines. Lines count from 1, and all other
@@ -65,6 +69,11 @@ type Function struct {
 type Place struct {
 	Line uint32
 	At   int // where labels and directives go that are to precede it
+	// padding is where alignment starts between the last instruction and this one, or 0.
+	padding int
+	// holdsRow marks an instruction that is spelled as data. GNU as would hold its
+	// row back until the next real instruction, unless another row follows at once.
+	holdsRow bool
 }
 
 // edit puts text in place of the bytes [from, to).
@@ -78,12 +87,12 @@ type edit struct {
 func Scan(m *record.Module, source []byte) (*Listing, error) {
 	// Text for a driver is a C string, and what we add must come before its end.
 	trimmed := bytes.TrimRight(source, "\x00")
-	l := &Listing{source: trimmed, terminator: source[len(trimmed):], filesAt: len(trimmed), byName: map[string]*Function{}}
+	l := &Listing{source: trimmed, terminator: source[len(trimmed):], filesAt: len(trimmed), sectionsAt: len(trimmed), byName: map[string]*Function{}}
 	switch m.Spec.Syntax {
 	case arch.SyntaxPTX:
 		l.syntax = &ptx{linesOnly: m.LinesOnly}
 	default:
-		panic("text: the target has no syntax")
+		l.syntax = newGAS(m, l)
 	}
 	if err := l.syntax.scan(l); err != nil {
 		return nil, err

@@ -35,6 +35,8 @@ type writer struct {
 	newline string
 	prefix  string // of all our labels, and of nothing in the text
 	edits   []edit
+	// beforePadding chooses the earlier label of a place that alignment precedes.
+	beforePadding bool
 }
 
 // Attach returns the text with debug information in place of any that it had.
@@ -51,7 +53,7 @@ func (l *Listing) Attach(m *record.Module, debug *Debug, report *record.Report) 
 		w.annotate(l.syntax, kernel, labelled)
 	}
 	l.syntax.sections(w, debug.Sections)
-	w.insertAt(len(l.source))
+	w.insertAt(l.sectionsAt)
 	return append(w.splice(l.source), l.terminator...)
 }
 
@@ -96,11 +98,20 @@ func (w *writer) isCode(a resolve.Address) bool {
 func (w *writer) annotate(s syntax, kernel int, labelled []bool) {
 	f, rows := w.Functions[kernel], w.Rows[kernel]
 	for offset, hasLabel := range labelled {
+		a := resolve.Address{Symbol: uint32(kernel + 1), Offset: uint64(offset)}
+		if padding := w.padding(a); hasLabel && padding != 0 {
+			w.linef("%s%s:", w.address(a), paddingSuffix)
+			w.insertAt(padding)
+		}
 		if hasLabel {
-			w.linef("%s:", w.address(resolve.Address{Symbol: uint32(kernel + 1), Offset: uint64(offset)}))
+			w.linef("%s:", w.address(a))
 		}
 		for ; len(rows) > 0 && int(rows[0].Address) == offset; rows = rows[1:] {
-			s.row(w, &rows[0])
+			row := &rows[0]
+			s.row(w, row)
+			if f.Places[offset].holdsRow {
+				s.row(w, &linetable.Row{File: row.File, Line: row.Line, Column: row.Column})
+			}
 		}
 		if offset < len(f.Places) {
 			w.insertAt(f.Places[offset].At)
@@ -109,9 +120,21 @@ func (w *writer) annotate(s syntax, kernel int, labelled []bool) {
 	w.insertAt(f.End)
 }
 
+const paddingSuffix = "_padding"
+
+// padding returns where alignment starts before a place in the code, or 0.
+func (w *writer) padding(a resolve.Address) int {
+	if places := w.Functions[a.Symbol-1].Places; a.Offset < uint64(len(places)) {
+		return places[a.Offset].padding
+	}
+	return 0
+}
+
 // address spells the label of a place in the code, or a symbol and an offset.
 func (w *writer) address(a resolve.Address) string {
 	switch {
+	case w.isCode(a) && w.beforePadding && w.padding(a) != 0:
+		return fmt.Sprintf("%s%d_%d%s", w.prefix, a.Symbol, a.Offset, paddingSuffix)
 	case w.isCode(a):
 		return fmt.Sprintf("%s%d_%d", w.prefix, a.Symbol, a.Offset)
 	case a.Offset == 0:
