@@ -43,6 +43,8 @@ var cudaCases = []cudaCase{
 	// ptxas gives the inlined call the line before its own.
 	{name: "crash-lineinfo", exception: illegalAddress, fault: "put:4 store:7 saxpy:19"},
 	{name: "handwritten", exception: illegalAddress, fault: "saxpy:18", truth: handwrittenTruth, known: 384},
+	{name: "weigh", exception: illegalAddress, fault: "fetch:8 scaled:14 capped:19 weigh:37", truth: weighTruth, known: 112},
+	{name: "weigh-lineinfo", exception: illegalAddress, fault: "fetch:8 scaled:14 capped:19 weigh:37"},
 	{name: "types", exception: illegalAddress, fault: "geometry::Box<float>::poke:15 types:29", truth: faultsTruth, known: 32},
 	{name: "registers", exception: illegalAddress, fault: "crowded:12 registers:19", truth: registersTruth, known: 104},
 	{name: "recursion", exception: illegalAddress, fault: "descend:36 descend:40 descend:40 recursion:45", truth: faultsTruth, known: 104},
@@ -69,6 +71,15 @@ func crashTruth(id int, _ *inspect.StackFrame) map[string]any {
 
 func handwrittenTruth(id int, _ *inspect.StackFrame) map[string]any {
 	return map[string]any{"y": "0x10", "a": 2, "n": 64, "i": id, "arr": fmt.Sprintf("{%d, 10, 20}", id), "p": fmt.Sprintf("{lo = 2, hi = %d}", id)}
+}
+
+func weighTruth(id int, _ *inspect.StackFrame) map[string]any {
+	const stride = int64(1) << 40
+	index := int64(id) * stride
+	return map[string]any{
+		"stride": stride, "bias": 100, "rounds": 2, "id": id, "r": fmt.Sprintf("{lo = %d, hi = 320}", index), "seen": "{0, 0}", "sum": 100, "i": 0,
+		"v": index, "limit": 320, "x": index, "by": 5, "pair": "{0, 0}", "at": index,
+	}
 }
 
 func faultsTruth(id int, f *inspect.StackFrame) map[string]any {
