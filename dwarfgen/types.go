@@ -102,9 +102,18 @@ func (m *Module) Address(name string, size int) Type {
 }
 
 // Float returns a floating-point type. DWARF does not tell formats of one size
-// apart, so readers go by the name. Two bytes are IEEE half unless the name is
-// "__bf16" or "bfloat16"; the name of a one-byte type should hold "e4m3" or "e5m2".
+// apart, so readers go by the name. Two bytes are IEEE half unless the name holds
+// "bf16" or "bfloat"; the name of a one-byte type should hold "e4m3" or "e5m2".
+// gdb has no format of one byte, so it shows the bits of such a value.
 func (m *Module) Float(name string, size int) Type {
+	switch {
+	case size == 1:
+		b := m.buildBase(name, size, dw.ATEUnsigned)
+		b.text(dwarf.AttrDescription, dw.FloatBits)
+		return b.intern(nil, record.Shape{Kind: record.FloatShape, Size: 1})
+	case size == 2 && name != dw.BFloat16 && dw.NamesBFloat16(name):
+		return m.Typedef(Typedef{Name: name, Type: m.Float(dw.BFloat16, size)})
+	}
 	return m.baseType(name, size, dw.ATEFloat, record.FloatShape)
 }
 

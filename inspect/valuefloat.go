@@ -4,6 +4,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
 // floatFormat is a binary floating-point format with a sign bit.
@@ -31,7 +33,7 @@ func floatFormatOf(name string, bits uint64) (floatFormat, bool) {
 		return floatFormat{11, 52, ieeeSpecials}, true
 	case bits == 32:
 		return floatFormat{8, 23, ieeeSpecials}, true
-	case bits == 16 && (has("bf16") || has("bfloat")):
+	case bits == 16 && dw.NamesBFloat16(name):
 		return floatFormat{8, 7, ieeeSpecials}, true
 	case bits == 16:
 		return floatFormat{5, 10, ieeeSpecials}, true

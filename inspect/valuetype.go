@@ -215,7 +215,11 @@ func scalar(t valueType) *valueType {
 }
 
 func baseType(e *dwarf.Entry) *valueType {
-	t := encodedType(nameOf(e), constantOf(e, dwarf.AttrEncoding), sizeOf(e))
+	encoding := constantOf(e, dwarf.AttrEncoding)
+	if description, _ := e.Val(dwarf.AttrDescription).(string); description == dw.FloatBits {
+		encoding = dw.ATEFloat
+	}
+	t := encodedType(nameOf(e), encoding, sizeOf(e))
 	if constantOf(e, dwarf.AttrDataBitOffset) != 0 || constantOf(e, dwarf.AttrBitOffset) != 0 {
 		return unreadable("its type starts inside a byte")
 	}

@@ -2,7 +2,10 @@
 // Names follow the standard: DW_LNS_advance_pc is LNSAdvancePC.
 package dw
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+	"strings"
+)
 
 // Tags beyond the standard's.
 const (
@@ -149,3 +152,16 @@ const (
 // SymbolPrefix starts a DW_AT_description that gives a function's symbol. It is our own
 // convention: gdb shows a DW_AT_linkage_name that it cannot demangle in place of the name.
 const SymbolPrefix = "symbol "
+
+// FloatBits is our DW_AT_description of an unsigned type that stands for a floating-point
+// one of the same name, which gdb would refuse to print.
+const FloatBits = "floating-point bits"
+
+// BFloat16 is the one name by which gdb tells that format from IEEE half.
+const BFloat16 = "__bf16"
+
+// NamesBFloat16 reports whether a two-byte floating-point type of this name has that format.
+func NamesBFloat16(name string) bool {
+	name = strings.ToLower(name)
+	return strings.Contains(name, "bf16") || strings.Contains(name, "bfloat")
+}

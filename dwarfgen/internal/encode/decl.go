@@ -29,15 +29,49 @@ func (e *Encoder) writeMembersOf(owner record.DeclID, depth int) {
 	}
 	w, decls := &e.entries, e.module.Decls
 	for id := decls[owner].FirstMember; id != 0; id = decls[id].NextMember {
+		if e.declOffsets[id] != 0 { // a static member's entry stands for it
+			continue
+		}
 		e.declOffsets[id] = uint32(w.info.size())
 		rest := e.openEntry(e.m.Decls.ItemsOf(id))
 		children := rest[:len(rest)-1] // without the decl's own CloseItem
 		hasChildren := len(children) > 0 || decls[id].FirstMember != 0
 		w.end(hasChildren)
 		if hasChildren {
+			firstChild := len(e.declOffsets)
 			e.writeEntries(children)
+			e.shareStaticMembers(id, children, e.declOffsets[firstChild:])
 			e.writeMembersOf(id, depth+1)
 			w.endChildren()
+		}
+	}
+}
+
+// shareStaticMembers lets a class's static member be the declaration of the global of its name
+// that the class owns. A debugger would list both. The entries of children lie at offsets.
+func (e *Encoder) shareStaticMembers(class record.DeclID, children []record.Item, offsets []uint32) {
+	decls, recorded := e.module.Decls, &e.m.Decls
+	if decls[class].FirstMember == 0 {
+		return
+	}
+	statics := map[string]uint32{}
+	var tag dwarf.Tag
+	var name string
+	entry := -1
+	for _, item := range children {
+		switch attr := dwarf.Attr(item.Name); {
+		case item.Kind == record.OpenItem:
+			tag, name = dwarf.Tag(item.Name), ""
+			entry++
+		case item.Kind == record.StringItem && attr == dwarf.AttrName:
+			name = recorded.Strings[item.Value]
+		case item.Kind == record.FlagItem && attr == dwarf.AttrDeclaration && tag == dwarf.TagMember:
+			statics[name] = offsets[entry]
+		}
+	}
+	for id := decls[class].FirstMember; id != 0; id = decls[id].NextMember {
+		if dwarf.Tag(recorded.ItemsOf(id)[0].Name) == dwarf.TagVariable {
+			e.declOffsets[id] = statics[recorded.NameOf(id)]
 		}
 	}
 }
