@@ -100,7 +100,7 @@ func frozenEntries(t *testing.T) []string {
 func TestFrozenDescriptionsEntries(t *testing.T) {
 	entries := frozenEntries(t)
 	for _, want := range [][2]string{
-		{"", `Producer=toy_1.0 Language=33 CompDir=/src/kernels Attr(12289)=-O2`},
+		{"", `Producer=toy_1.0_(address_spaces_as_in_clang_based_Intel(R)_oneAPI) Language=33 CompDir=/src/kernels Attr(12289)=-O2`},
 		{"int", "Encoding=5 ByteSize=4"},
 		{"unsigned long", "Encoding=7 ByteSize=8"},
 		{"char", "Encoding=6"},

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,7 +44,11 @@ func (c expressionCase) typ(m *Module) Type {
 func (c expressionCase) check(t *testing.T) fixture {
 	t.Helper()
 	f := c.build()
-	assert.Equal(t, []listed{{expression: c.want}}, locationOf(t, f.m))
+	want := listed{expression: c.want}
+	if strings.HasPrefix(c.want, "ed ") { // Intel's gdb takes a lane before any register only from a list
+		want.to = 0x100
+	}
+	assert.Equal(t, []listed{want}, locationOf(t, f.m))
 	return f
 }
 

@@ -70,6 +70,9 @@ func fillRandomly(m *dwarfgen.Module, seed uint64) randomProgram {
 				r.Discriminator, r.EpilogueBegin = rng.IntN(500), true
 				flags = []dwarfgen.Flag{dwarfgen.Discriminator(uint32(r.Discriminator)), dwarfgen.EpilogueBegin}
 			}
+			if at == 0 && r.Line == 0 { // the declaration's row comes before it
+				p.rows = append(p.rows, testtool.Row{Address: base, File: "/src/f0.cl", Line: 1})
+			}
 			s, offset := scopes[scope], at
 			calls = append(calls, func() { s.At(offset, files[file].Pos(r.Line, r.Column), flags...) })
 			p.rows, p.chains[r.Address] = append(p.rows, r), chains[scope]

@@ -48,7 +48,7 @@ var intelSpec = arch.Spec{
 	},
 	Registers: []arch.RegisterFile{
 		{Class: arch.ClassGRF, Prefix: "r", Count: 256, DWARF: 16},
-		{Class: arch.ClassGRF, Prefix: "r", First: 256, Count: 256, DWARF: 350},
+		{Class: arch.ClassGRF, Prefix: "r", First: 256, Count: 256, DWARF: intelHighRegisters},
 		{Class: arch.ClassIntelAddress, Prefix: "a", Count: 16, DWARF: 272, Bytes: 32},
 		{Class: arch.ClassIntelFlag, Prefix: "f", Count: 16, DWARF: 288, Bytes: 4},
 		{Class: arch.ClassIntelAccumulator, Prefix: "acc", Count: 16, DWARF: 304},

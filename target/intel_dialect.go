@@ -19,6 +19,7 @@ var intelDialect = arch.Dialect{
 	LanesOnUnit:     true,
 	PointerSpace:    attrAddressClass,
 	VariableSpace:   attrAddressClass,
+	SpacesProducer:  intelProducer,
 	Locate:          locateIntel,
 	GeneralRegister: func(n int) arch.Register { return arch.NewRegister(arch.ClassGRF, n) },
 	Frames: arch.Frames{
@@ -30,6 +31,11 @@ var intelDialect = arch.Dialect{
 const (
 	intelPushLane     = 0xed // DW_OP_INTEL_push_simd_lane
 	intelRegisterBits = 0xfe // DW_OP_INTEL_regval_bits: pops a bit offset and a register number
+
+	// intelProducer is what Intel's gdb looks for before it heeds DW_AT_address_class.
+	intelProducer = "clang based Intel(R) oneAPI"
+	// intelHighRegisters is the DWARF number of r256. Intel's gdb has no register from there on.
+	intelHighRegisters = 350
 
 	intelScratchBase = 6          // a DWARF register
 	intelSharedBase  = 0x10000000 // marks an address as being in shared local memory
@@ -47,6 +53,15 @@ const (
 
 var errIntelPieces = errors.New("a value per lane must be made of equal components of 1, 2, 4 or 8 bytes: place it in pieces")
 
+var errIntelHighRegister = errors.New("it lies in r256 or above, which Intel's gdb 15.2 cannot read and only Xe3 processors have")
+
+// noteRegister warns of a register, by its DWARF number, that the debugger does not know.
+func noteRegister(e *arch.Expression, number uint32) {
+	if number >= intelHighRegisters {
+		e.Caveat = errIntelHighRegister
+	}
+}
+
 func locateIntel(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	switch {
 	case p.Kind == arch.PlaceMemory || p.Kind == arch.PlaceIndirect:
@@ -60,6 +75,7 @@ func locateIntel(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 		return errNeedsSize
 	}
 	return eachRegister(p, k, func(s share) {
+		noteRegister(e, s.number)
 		if s.whole && p.Size == p.Element && p.Size <= intelMaxElement {
 			e.Bytes = append(intelBits(e.Bytes, s), dw.OpStackValue)
 			return
@@ -117,6 +133,7 @@ func intelPerLane(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 
 // intelHalves pushes a component from whichever half holds the lane in focus.
 func intelHalves(e *arch.Expression, p *arch.Place, component uint64, k *arch.Kernel) error {
+	e.NeedsList = true
 	e.Bytes = append(e.Bytes, intelPushLane, dw.OpLit0+intelHalf, dw.OpGe, dw.OpBra, 0, 0)
 	low := len(e.Bytes)
 	errLow := intelComponent(e, p, p.Element, component, laneRun{0, intelHalf}, k)
@@ -178,6 +195,9 @@ func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, l
 	if _, err := fileOf(k, last); err != nil {
 		return err
 	}
+	noteRegister(e, f.Number(last))
+	// In a lone expression, Intel's gdb refuses the lane's number until a register has been read.
+	e.NeedsList = true
 	perRegister, lanesBefore := width/stride, start%width/stride
 	b := append(intelLane(e.Bytes, lanes.first, lanesBefore), dw.OpLit0+log2(perRegister), dw.OpShr)
 	b = op.AppendUnsigned(b, dw.OpPlusUconst, uint64(f.Number(first)))
@@ -222,13 +242,23 @@ func intelMemory(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if _, err := enterSpace(e, k, p.Space); err != nil {
 		return err
 	}
-	offset, pointerBytes := p.Offset, uint64(k.AddressSize)
-	if p.Space == arch.SpaceShared {
-		if p.Kind == arch.PlaceMemory && uint64(offset) >= intelSharedBase {
-			return fmt.Errorf("%#x is no offset into shared local memory", uint64(offset))
-		}
-		offset, pointerBytes = offset+intelSharedBase, 4
+	switch {
+	case p.Space != arch.SpaceShared:
+		return intelAddress(e, p, uint64(k.AddressSize), k)
+	case p.Kind == arch.PlaceIndirect:
+		// A pointer may carry the mark already.
+		err := intelAddress(e, p, 4, k)
+		e.Bytes = append(op.AppendConstant(e.Bytes, intelSharedBase), dw.OpOr)
+		return err
+	case uint64(p.Offset) >= intelSharedBase:
+		return fmt.Errorf("%#x is no offset into shared local memory", uint64(p.Offset))
 	}
+	return appendAddress(e, p.Offset|intelSharedBase, k)
+}
+
+// intelAddress pushes the address of a value in memory.
+func intelAddress(e *arch.Expression, p *arch.Place, pointerBytes uint64, k *arch.Kernel) error {
+	offset := p.Offset
 	switch {
 	case p.Kind == arch.PlaceMemory && p.Space != arch.SpacePrivate:
 		return appendAddress(e, offset, k)
@@ -248,6 +278,7 @@ func intelMemory(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if err != nil {
 		return err
 	}
+	noteRegister(e, s.number)
 	e.Bytes = op.AppendOffset(intelBits(e.Bytes, s), header)
 	if p.Space == arch.SpacePrivate {
 		stride := uint64(p.Stride)
@@ -273,7 +304,11 @@ func appendIntelRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 		cfa = append(op.AppendBaseRegister(cfa, intelScratchBase, r.Offset), dw.OpPlus)
 		return op.AppendBlock(append(b, dw.CFADefCFAExpression), cfa), err
 	case r.Kind == arch.RuleReturnIn && r.Other.Byte(4) != 0:
-		s, err := intelScalar(r.Other, 4, k)
+		size := uint64(4)
+		if k.Processor.WideFrame {
+			size = 8
+		}
+		s, err := intelScalar(r.Other.AtByte(r.Other.Byte(4)), size, k)
 		return appendReturnExpression(b, dw.CFAValExpression, intelBits(nil, s), k), err
 	}
 	return appendPlainRule(b, r, k)

@@ -90,7 +90,8 @@ func (l *listWriter) endUnit() {
 // writeRanges gives the open entry its code in the current kernel.
 func (e *Encoder) writeRanges(ranges []resolve.Range) {
 	start := e.kernel.Start
-	if len(ranges) == 1 {
+	// A reader that cannot relocate would put a DW_AT_low_pc with no addend in place at the kernel's start.
+	if len(ranges) == 1 && (ranges[0].From == 0 || !e.module.ZeroFields) {
 		e.entries.contiguous(start.Plus(ranges[0].From), start.Plus(ranges[0].To))
 		return
 	}

@@ -24,15 +24,15 @@ func (e *Encoder) writeScope(scope *resolve.Scope) {
 	switch recorded.Kind {
 	case record.Subprogram:
 		e.writeFunctionAttributes(e.m.FunctionOf(scope.ID))
-		e.writeCode(scope.Ranges)
+		e.writeRanges(scope.Ranges)
 		e.writeLanes(e.kernel.Lanes)
 		if len(scope.FrameBase) > 0 {
 			w.expression(dwarf.AttrFrameBase, &resolve.Location{Expression: scope.FrameBase})
 		}
 	case record.LexicalBlock:
-		e.writeCode(scope.Ranges)
+		e.writeRanges(scope.Ranges)
 	case record.InlinedSubroutine:
-		e.writeCode(scope.Ranges)
+		e.writeRanges(scope.Ranges)
 		e.writeCallPosition(recorded.Pos)
 	}
 	if !e.endWithExtra(scope.ID, recorded.Extra, len(scope.Variables)+len(scope.Children) > 0) {
@@ -43,20 +43,6 @@ func (e *Encoder) writeScope(scope *resolve.Scope) {
 		e.writeScope(&scope.Children[i])
 	}
 	w.endChildren()
-}
-
-// writeCode is writeRanges for a scope. A reader that cannot relocate would find a DW_AT_low_pc
-// with no addend in place at the kernel's start. A list needs no relocation.
-func (e *Encoder) writeCode(ranges []resolve.Range) {
-	if !e.module.ZeroFields || len(ranges) > 1 || ranges[0].From == 0 {
-		e.writeRanges(ranges)
-		return
-	}
-	list := &e.rangeLists
-	list.begin(&e.entries, dwarf.AttrRanges)
-	list.enter(e.kernel.Start)
-	list.add(e.kernel.Start, ranges[0])
-	list.end()
 }
 
 // writeAbstracts writes entries of abstract instance trees, with their children.

@@ -1,7 +1,6 @@
 package encode
 
 import (
-	"cmp"
 	"debug/dwarf"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
@@ -53,7 +52,7 @@ func (e *Encoder) writeUnitHeader() {
 func (e *Encoder) writeUnitEntry() {
 	w, m := &e.entries, e.m
 	w.begin(dwarf.TagCompileUnit)
-	w.name(dwarf.AttrProducer, cmp.Or(m.Producer, "dwarfgen"))
+	w.name(dwarf.AttrProducer, e.module.Producer)
 	w.number16(dwarf.AttrLanguage, m.Language)
 	w.name(dwarf.AttrName, e.file(e.unit.MainFile).Name)
 	w.sectionOffset(dwarf.AttrStmtList, lineSection)

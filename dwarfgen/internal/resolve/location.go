@@ -78,6 +78,7 @@ func (l *locator) enterVariable(v *record.Variable) {
 	}
 	l.variable, l.layout = v, l.layouts[v.Type]
 	l.space, l.inMemory, l.warned = 0, false, false
+	l.expression.NeedsList, l.expression.Caveat = false, nil
 }
 
 // locate fills in where the value of the variable v.ID is.
@@ -107,6 +108,7 @@ func (l *locator) locate(v *Variable) {
 	case dialect.VariableSpace != 0:
 		v.AddressSpace = l.space
 	}
+	l.heedDebugger(v)
 }
 
 // isPlainList reports whether the live ranges are a location list as they stand,

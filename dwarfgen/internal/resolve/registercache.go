@@ -50,8 +50,8 @@ func (l *locator) addWhole(code Range, location record.Location) {
 		return
 	}
 	l.add(code, []bounded{{location: location}})
-	// The address space is not kept, so an expression that names one is not either.
-	if expression := memory.bytes[start:]; len(expression) <= len(slot.bytes) && !l.expression.InMemory {
+	// An address space or a caveat is not kept, so an expression that has one is not either.
+	if expression := memory.bytes[start:]; len(expression) <= len(slot.bytes) && !l.expression.InMemory && l.expression.Caveat == nil {
 		slot.key, slot.size = key, uint8(copy(slot.bytes[:], expression))
 	}
 }

@@ -74,6 +74,7 @@ func (r *Resolver) Module(m *record.Module, out *Output, report *record.Report) 
 	}
 	r.checkFiles()
 	r.arrangeDecls()
+	r.module.Producer = r.producer()
 	r.divideIntoUnits()
 	r.gatherAbstracts()
 	r.module.Globals = r.variables(m.Globals, false)

@@ -128,8 +128,10 @@ func (s *sequencer) entryRow(f *record.Function, at record.Offset) linetable.Row
 func (s *sequencer) addKernelEntry(rows []linetable.Row) []linetable.Row {
 	id := s.kernel.Routines.First
 	own := s.m.Functions.At(id)
+	// gdb passes over line 0, and skips no prologue of a function that then starts with no line.
+	startsUnseen := len(rows) > 0 && rows[0].Line == 0 && s.m.Scopes.At(own.Scope).Pos.Line != 0
 	switch {
-	case len(rows) > 0 && rows[0].Address == 0:
+	case len(rows) > 0 && rows[0].Address == 0 && !startsUnseen:
 		return rows
 	case isContainer(s.m, s.kernel) && !s.hasRows[id]:
 		return rows

@@ -63,6 +63,7 @@ type Module struct {
 	// Output has its placements complete. Its Symbols grow as kernels are
 	// resolved, by the data symbols that locations name.
 	*Output
+	Producer  string
 	Units     []Unit
 	Decls     []Decl     // by record.DeclID; the members of index 0 are the top level
 	Abstracts []Abstract // by AbstractID; the children of index 0 are the source functions
