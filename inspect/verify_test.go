@@ -56,6 +56,7 @@ func TestVerifyOnVendorFiles(t *testing.T) {
 		"intel/structs_vectors/module.zebin": "no-debug-info",
 		"intel/two_kernels/module.zebin":     "no-debug-info",
 		"nvidia/saxpy/plain.cubin":           "no-debug-info",
+		"intel/samples/grafted-rel.zebin":    "intel-addend-in-place", // Intel's gdb fails on its second unit
 		"intel/samples/corrupt-elf32.elf":    "elf-unreadable",
 	}
 	warnings := map[string][]string{

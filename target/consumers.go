@@ -12,23 +12,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
 
-var intelConsumers = arch.Consumers{
-	SymbolsByName:    true,
-	InstructionAlign: 8,
-	Demands: []arch.Demand{
-		{
-			Check:       "intel-line-version",
-			Consequence: "Intel's PTI profiler skips the table and shows no lines",
-			Broken:      lineVersions(func(version int) bool { return version != 4 }),
-		},
-		{
-			Check: "intel-zebin-section", Error: true,
-			Consequence: "ocloc validate rejects the ZeBin",
-			Broken:      foreignZeBinSections,
-		},
-	},
-}
-
 var amdConsumers = arch.Consumers{
 	InstructionAlign:        4,
 	PredatesRegisterNumbers: isCodeObjectV2,
@@ -156,21 +139,6 @@ func staleAMDAttributes(b *arch.Binary) (breaches []arch.Breach) {
 
 func hasSection(b *arch.Binary, match func(elf.SectionHeader) bool) bool {
 	return slices.ContainsFunc(b.Sections, match)
-}
-
-// foreignZeBinSections applies only to a file with kernel metadata: a bare
-// debug ELF is never given to the runtime.
-func foreignZeBinSections(b *arch.Binary) (breaches []arch.Breach) {
-	if !hasSection(b, func(s elf.SectionHeader) bool { return s.Name == ".ze_info" }) {
-		return nil
-	}
-	for _, s := range b.Sections {
-		foreign := s.Name == ".data" || s.Name == ".comment" || strings.HasPrefix(s.Name, ".zdebug_")
-		if s.Type == elf.SHT_DYNSYM || s.Type == elf.SHT_PROGBITS && foreign {
-			breaches = append(breaches, arch.Breach{Place: s.Name, Message: "a ZeBin may not have this section"})
-		}
-	}
-	return breaches
 }
 
 func sectionsThatMisleadROCr(b *arch.Binary) (breaches []arch.Breach) {

@@ -3,6 +3,8 @@ package arch
 import (
 	"debug/dwarf"
 	"debug/elf"
+
+	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 // Consumers holds what a vendor's tools demand of a debug binary, and what a
@@ -44,6 +46,17 @@ type Demand struct {
 	Consequence string
 	// Broken says how a file breaks the rule, once for each place.
 	Broken func(*Binary) []Breach
+	// BrokenBy says what a variable does wrong, or returns "". Either function may be nil.
+	BrokenBy func(LocationFacts) string
+}
+
+// LocationFacts describes one location of a variable.
+type LocationFacts struct {
+	Operators    expr.Expression
+	Registers    []uint64 // DWARF numbers, named or computed
+	Alone        bool     // it is in no location list
+	AddressClass uint64
+	Producer     string // of the variable's unit
 }
 
 // Breach is one place where a Demand is broken.
@@ -55,6 +68,8 @@ type Binary struct {
 	Sections   []elf.SectionHeader
 	Units      []UnitFacts
 	LineTables []TableFacts
+	// AddendsInPlace has, for each debug section with any, the first field that has a RELA relocation and is not 0.
+	AddendsInPlace []string
 }
 
 // TableFacts describes a line table.
@@ -69,6 +84,8 @@ type UnitFacts struct {
 	Place    string
 	Version  int
 	Producer string
+	// PointerWithClass is the place of the first pointer or reference type that has an address class, or "".
+	PointerWithClass string
 	// Attributes gives, for each attribute in the unit, the place of its first use.
 	Attributes map[dwarf.Attr]string
 }

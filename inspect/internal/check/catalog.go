@@ -111,3 +111,12 @@ var (
 	noType          = shouldNot("variable-type", "debuggers cannot print it")
 	rulePastEnd     = shouldNot("frame-advance", "the rule never applies")
 )
+
+// What gdb shows wrongly.
+var (
+	floatFormat     = shouldNot("float-format", "gdb prints a wrong value or none")
+	repeatedMember  = shouldNot("member-repeated", "gdb lists it twice")
+	hiddenName      = shouldNot("function-name-hidden", "gdb shows that name, and a breakpoint on the source's misses")
+	entryOnLineZero = shouldNot("entry-without-line", "a breakpoint on the function stops in generated code, with no source")
+	lineOfOtherFile = shouldNot("line-without-statement", "a breakpoint on the line misses it")
+)

@@ -113,6 +113,9 @@ func (c *checker) checkContent() {
 	c.symbols = indexSymbols(c.img)
 	c.checkDiscarded()
 	c.checkEntries()
+	for _, u := range c.program.Units {
+		c.checkTypesInGDB(u)
+	}
 	c.checkScopes()
 	c.checkKernels()
 	c.checkLines()

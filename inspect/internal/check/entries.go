@@ -15,6 +15,10 @@ import (
 func unitFacts(u *model.Unit) arch.UnitFacts {
 	facts := arch.UnitFacts{Place: inInfo(u.Offset).String(), Version: u.Version, Producer: u.Producer, Attributes: map[dwarf.Attr]string{}}
 	for _, e := range u.Entries {
+		isPointer := e.Tag == dwarf.TagPointerType || e.Tag == dwarf.TagReferenceType || e.Tag == dwarf.TagRvalueReferenceType
+		if isPointer && facts.PointerWithClass == "" && e.Has(dwarf.AttrAddrClass) {
+			facts.PointerWithClass = inInfo(e.Offset).String()
+		}
 		for _, spec := range e.Attrs {
 			if _, seen := facts.Attributes[spec.Attr]; !seen {
 				facts.Attributes[spec.Attr] = inInfo(e.Offset).String()

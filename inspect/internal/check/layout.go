@@ -156,6 +156,9 @@ func (c *checker) checkDemands() {
 	b := &arch.Binary{FileHeader: c.img.FileHeader}
 	for _, s := range c.img.Sections {
 		b.Sections = append(b.Sections, s.SectionHeader)
+		if i := slices.IndexFunc(s.Relocations, func(r image.Relocation) bool { return r.InPlace }); i >= 0 {
+			b.AddendsInPlace = append(b.AddendsInPlace, inSection{s.Name, s.Relocations[i].Offset}.String())
+		}
 	}
 	for _, t := range c.program.Tables {
 		b.LineTables = append(b.LineTables, arch.TableFacts{
@@ -166,9 +169,13 @@ func (c *checker) checkDemands() {
 		b.Units = append(b.Units, unitFacts(u))
 	}
 	for _, demand := range c.program.Spec().Consumers.Demands {
-		rule := &Rule{demand.Check, demand.Error, demand.Consequence}
+		if demand.Broken == nil {
+			continue
+		}
 		for _, breach := range demand.Broken(b) {
-			c.report(rule, text(breach.Place), "%s", breach.Message)
+			c.report(ruleOf(demand), text(breach.Place), "%s", breach.Message)
 		}
 	}
 }
+
+func ruleOf(d arch.Demand) *Rule { return &Rule{d.Check, d.Error, d.Consequence} }

@@ -20,6 +20,7 @@ func (c *checker) checkLines() {
 				pieces = append(pieces, model.Piece[*model.Sequence]{Range: s.Range, Value: s})
 			}
 			c.checkRows(s, lineCounts)
+			c.checkBreakpoints(s)
 		}
 	}
 	overlaps(pieces, func(a, b model.Piece[*model.Sequence]) {

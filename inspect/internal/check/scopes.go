@@ -164,6 +164,7 @@ func (c *checker) checkKernels() {
 			continue
 		}
 		f := s.Function
+		c.checkShownName(f)
 		if f.Name != k.Name && f.LinkageName != k.Name && !names[start{k.Low, f.Name}] && !names[start{k.Low, f.LinkageName}] {
 			c.report(functionName, inInfo(f.Entry), "%s is described as %s", name, scopeSubject(f))
 		}

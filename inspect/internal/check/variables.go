@@ -7,6 +7,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/where"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -27,6 +28,7 @@ type expressionKey struct {
 
 // explained is what the checks need of an expression.
 type explained struct {
+	operators              expr.Expression
 	registers, spaces      []uint64
 	pieceBits              uint64
 	usesFrameBase, usesCFA bool
@@ -49,7 +51,7 @@ func (c *checker) explain(key expressionKey, code []byte) *explained {
 	m, err := context.Explain(code)
 	x := &explained{err: err}
 	if err == nil {
-		x = &explained{m.Registers, m.Spaces, m.PieceBits, m.Uses(expr.FrameOffset), m.Uses(expr.CallFrameCFA), nil}
+		x = &explained{m.Operators, m.Registers, m.Spaces, m.PieceBits, m.Uses(expr.FrameOffset), m.Uses(expr.CallFrameCFA), nil}
 	}
 	if len(c.meanings) == maxMeanings {
 		clear(c.meanings)
@@ -77,6 +79,8 @@ func (c *checker) checkExpression(place fmt.Stringer, name subject, key expressi
 			c.report(unknownRegister, place, "%s uses %s as numbered for %d lanes, in code for %d", name, file.Name(n), file.Lanes, key.lanes)
 		} else if where.RegisterName(spec, number) == "" {
 			c.report(unknownRegister, place, "%s uses register %d, which %s does not have", name, number, c.Target)
+		} else if file != nil && c.Target.Processor() != "" && spec.Lacks != nil && spec.Lacks(arch.Ref(c.Target).Processor(), arch.NewRegister(file.Class, n)) {
+			c.report(unknownRegister, place, "%s uses %s, which %s does not have", name, file.Name(n), c.Target.Processor())
 		}
 	}
 	return x
@@ -126,6 +130,15 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 			c.report(noFrameBase, place, "%s uses DW_OP_fbreg, and its function has no DW_AT_frame_base", name)
 		case !c.hasCallFrames() && (x.usesCFA || x.usesFrameBase && c.explain(key, v.Scope.Function.FrameBase[0].Expr).usesCFA):
 			c.report(noFrameBase, place, "%s is found from the call frame, and the file describes none", name)
+		}
+		facts := arch.LocationFacts{Operators: x.operators, Registers: x.registers, Alone: loc.Everywhere, AddressClass: v.AddressClass, Producer: v.Unit.Producer}
+		for _, demand := range c.program.Spec().Consumers.Demands {
+			if demand.BrokenBy == nil {
+				continue
+			}
+			if fault := demand.BrokenBy(facts); fault != "" {
+				c.report(ruleOf(demand), place, "%s %s", name, fault)
+			}
 		}
 		if x.pieceBits > 0 {
 			if size := c.sizeOf(v.Type, sizes); size > 0 && (x.pieceBits+7)/8 > size {

@@ -21,6 +21,8 @@ type Relocation struct {
 	Symbol       *Symbol
 	// Target is the section that the symbol stands for; nil if it is not known.
 	Target *Section
+	// InPlace is set for a RELA relocation whose field held other than 0.
+	InPlace bool
 }
 
 // RelocationAt returns the relocation of the field at an offset, or nil. The section may be nil.
@@ -127,8 +129,9 @@ func (r *relocator) apply(rec elffile.Relocation, form elf.SectionType, s *Secti
 		r.note(fault.Relocation, s, rec.Offset, "the relocated value %#x does not fit in %d bytes", value, size)
 		return
 	}
+	inPlace := form == elf.SHT_RELA && r.File.Field(field) != 0
 	r.File.PutField(field, value)
-	s.Relocations = append(s.Relocations, Relocation{int(rec.Offset), size, symbol, home})
+	s.Relocations = append(s.Relocations, Relocation{int(rec.Offset), size, symbol, home, inPlace})
 }
 
 // unknownTypeKind goes easy on sections that no lookup depends on, where
