@@ -337,6 +337,7 @@ func (g gpu) placements() (forPieces []placement, all map[string]placement) {
 	switch {
 	case g.vendor == target.NVIDIA:
 		all["parameter"] = inMemory(target.Param, 0)
+		delete(all, "constant memory") // it is found only by its symbol
 		fallthrough
 	case g.vendor == target.AMDGPU:
 		all["private pointers"] = behindPointer(target.Private, 0, 4, true)

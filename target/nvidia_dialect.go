@@ -3,6 +3,8 @@ package target
 import (
 	"cmp"
 	"debug/dwarf"
+	"errors"
+	"fmt"
 	"math"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
@@ -12,16 +14,31 @@ import (
 
 const attrAddressClass = dwarf.AttrAddrClass
 
+const (
+	// Without this class on its variable, cuda-gdb follows no pointer into shared memory.
+	nvidiaRegisterClass = 2
+	constantBankSize    = 1 << 16 // bytes
+	// lowestLocalAddress is where the largest stack ends: 512 KiB below the top of a 24-bit window.
+	lowestLocalAddress = 1<<24 - 1<<19
+)
+
+var (
+	errConstantBank = fmt.Errorf("%w: cuda-gdb would take an offset into constant memory for a global address, so name its symbol", arch.ErrUnreadable)
+	errLocalOffset  = errors.New("so small a number is no address in local memory: a stack slot counts from R1 or from the frame")
+)
+
 var nvidiaDialect = arch.Dialect{
-	Version:         4,
-	InstructionUnit: 1, // nvdisasm 13.0 shows wrong lines for any other
-	LaneCounts:      []int{32},
-	PointerSpace:    attrAddressClass,
-	VariableSpace:   attrAddressClass,
-	HasFrameBase:    true,
-	FrameSpace:      arch.SpacePrivate,
-	Locate:          locateNVIDIA,
-	Frames:          nvidiaFrames,
+	Version:          4,
+	InstructionUnit:  1, // nvdisasm 13.0 shows wrong lines for any other
+	LaneCounts:       []int{32},
+	PointerSpace:     attrAddressClass,
+	VariableSpace:    attrAddressClass,
+	PiecesAreGeneric: true,
+	StackPointer:     nvidiaStackPointer,
+	HasFrameBase:     true,
+	FrameSpace:       arch.SpacePrivate,
+	Locate:           locateNVIDIA,
+	Frames:           nvidiaFrames,
 }
 
 func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
@@ -34,11 +51,17 @@ func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	if p.Kind == arch.PlaceSpill {
 		p = &arch.Place{Kind: arch.PlaceIndirect, Space: arch.SpacePrivate, Register: cmp.Or(p.Register, nvidiaStackPointer), Offset: p.Offset}
 	}
-	space := p.Space
+	space, isFixed := p.Space, p.Kind == arch.PlaceMemory
+	switch {
+	case space == arch.SpaceConstant && (!isFixed || uint64(p.Offset) < constantBankSize):
+		return errConstantBank
+	case space == arch.SpacePrivate && isFixed && uint64(p.Offset) < lowestLocalAddress:
+		e.Caveat = errLocalOffset
+	}
 	if _, err := enterSpace(e, k, space); err != nil {
 		return err
 	}
-	if p.Kind != arch.PlaceIndirect {
+	if isFixed {
 		return appendAddress(e, p.Offset, k)
 	}
 	if space == arch.SpaceDefault || space == arch.SpaceGlobal || space == arch.SpaceGeneric {

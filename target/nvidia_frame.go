@@ -32,6 +32,7 @@ var nvidiaFrames = arch.Frames{
 	Version: 3, CodeAlignment: 4, DataAlignment: -4, ReturnColumn: math.MaxUint32,
 	Initial:             appendSameValues(leb.AppendUnsigned(op.AppendUnsigned(nil, dw.CFADefCFA, nvidiaR1), 0), nvidiaRZ, nvidiaR1),
 	KernelsAreOutermost: true,
+	LastVersion:         4,
 	LinkCIE:             nvidiaLinkCIE,
 	LinkRegister:        arch.NewRegister(arch.ClassR, 20),
 	Append:              appendNVIDIARule,

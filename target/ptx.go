@@ -31,14 +31,15 @@ var ptxSpec = arch.Spec{
 	Syntax:     arch.SyntaxPTX,
 	Virtual:    true,
 	Dialect: arch.Dialect{
-		Version:         4,
-		InstructionUnit: 1,
-		LaneCounts:      nvidiaDialect.LaneCounts,
-		PointerSpace:    attrAddressClass,
-		VariableSpace:   attrAddressClass,
-		RegisterSpace:   2, // without it, cuda-gdb follows no pointer into shared memory
-		Locate:          locatePTX,
-		Misreads:        ptxasMisreads,
+		Version:          4,
+		InstructionUnit:  1,
+		LaneCounts:       nvidiaDialect.LaneCounts,
+		PointerSpace:     attrAddressClass,
+		VariableSpace:    attrAddressClass,
+		RegisterSpace:    nvidiaRegisterClass,
+		PiecesAreGeneric: true,
+		Locate:           locatePTX,
+		Misreads:         ptxasMisreads,
 	},
 }
 

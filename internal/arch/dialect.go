@@ -25,6 +25,10 @@ type Dialect struct {
 	// find a lane's variables from a frame base at all.
 	FrameSpace   Space
 	HasFrameBase bool
+	// PiecesAreGeneric is set where the debugger heeds no VariableSpace for a piece of a variable.
+	PiecesAreGeneric bool
+	// StackPointer is the frame base of a routine that needs no other; 0 gives it none.
+	StackPointer Register
 
 	// Locate appends the expression for p to e.Bytes.
 	Locate func(e *Expression, p *Place, k *Kernel) error
@@ -147,6 +151,8 @@ type Frames struct {
 	DataAlignment int64
 	ReturnColumn  uint32
 	Initial       []byte // the rules on entry to any function
+	// LastVersion, unless 0, is the last DWARF version with which the debugger finds callers.
+	LastVersion int
 	// KernelsAreOutermost is false where ordinary code calls a kernel.
 	KernelsAreOutermost bool
 	// Always asks for call frames even if the compiler gave no rule, because

@@ -68,7 +68,11 @@ func (l *locator) appendPieces(pieces []bounded) error {
 			x.Bytes = op.AppendPiece(x.Bytes, piece.Offset-done)
 		}
 		x.Pieces, x.InMemory, x.Space = 0, false, 0
-		if err := l.appendLocation(&pieces[i], l.layout.OfPiece(piece)); err != nil {
+		part := &pieces[i]
+		if piece.Size != 0 && piece.Size != all {
+			part = &bounded{location: l.asPiece(part.location, piece.Offset == 0), high: part.high}
+		}
+		if err := l.appendLocation(part, l.layout.OfPiece(piece)); err != nil {
 			return err
 		}
 		if err := l.noteSpace(); err != nil {
@@ -213,7 +217,7 @@ func (l *locator) appendInFrame(location record.Location, layout record.Layout) 
 	if l.routine == nil {
 		return errors.New("a global has no frame")
 	}
-	dialect, base := &l.m.Spec.Dialect, l.routine.FrameBase
+	dialect, base := &l.m.Spec.Dialect, l.frameBaseOf(l.routine)
 	if dialect.HasFrameBase {
 		l.expression.Bytes = leb.AppendSigned(append(l.expression.Bytes, dw.OpFbreg), int64(location.Value))
 		if base.Kind == record.Nowhere {
@@ -238,12 +242,12 @@ func (l *locator) enterRoutine(f *record.Function) []byte {
 	l.routine = f
 	dialect, x := &l.m.Spec.Dialect, &l.expression
 	*x = arch.Expression{Bytes: l.memory.bytes}
-	switch {
+	switch base := l.frameBaseOf(f); {
 	case l.m.Spec.Virtual: // the assembler rewrites local symbols to count from it
 		x.Bytes = append(x.Bytes, dw.OpCallFrameCFA)
 	case !dialect.HasFrameBase:
-	case f.FrameBase.Kind != record.Nowhere:
-		setPlace(&l.place, f.FrameBase, record.Layout{})
+	case base.Kind != record.Nowhere:
+		setPlace(&l.place, base, record.Layout{})
 		if err := dialect.Locate(x, &l.place, &l.target); err != nil {
 			l.Failf(f.Site(), record.Unsupported, "frame base: %w", err)
 			return nil

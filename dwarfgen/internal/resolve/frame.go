@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
@@ -23,7 +24,7 @@ func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
 	code := Range{ranges[0].From, ranges[len(ranges)-1].To}
 	r.placeRules(f, code)
 	returns := slices.IndexFunc(r.rules, placedRule.IsReturn)
-	launched := f.IsKernel && !r.m.Kernels.At(f.Kernel).IsDeviceFunction && returns < 0
+	launched := r.isLaunched(f)
 	k.HasRules = k.HasRules || len(f.Rules) > 0
 	k.LacksRules = k.LacksRules || len(f.Rules) == 0 && !launched
 
@@ -40,6 +41,12 @@ func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
 	for _, code := range ranges {
 		k.Frames = append(k.Frames, Frame{code, r.rulesOver(f, code), cie})
 	}
+}
+
+// isLaunched reports whether a routine is a kernel that nothing says is called.
+func (r *Resolver) isLaunched(f *record.Function) bool {
+	returns := func(rule record.Rule) bool { return rule.Rule.IsReturn() }
+	return f.IsKernel && !r.m.Kernels.At(f.Kernel).IsDeviceFunction && !slices.ContainsFunc(f.Rules, returns)
 }
 
 // placeRules fills r.rules with those of a routine, by rising offset.
@@ -118,6 +125,11 @@ func (r *Resolver) addImplicitRules(f *record.Function, code Range, outermost bo
 	}
 	if !outermost && r.m.Spec.Dialect.Frames.KernelsAreOutermost && firstOf(arch.RuleReturnAt, arch.RuleReturnIn, arch.RuleOutermost) == code.To {
 		r.Warnf(f.Site(), record.Invalid, "no call-frame rule says where the return address is, so a backtrace ends here")
+	}
+	if stack := r.m.Spec.Dialect.StackPointer; stack != 0 && !outermost {
+		if i := slices.IndexFunc(r.rules, func(rule placedRule) bool { return rule.Kind == arch.RuleCFA && rule.Register != stack }); i >= 0 {
+			r.Warnf(f.Site().At(r.rules[i].from), record.Unsupported, "cuda-gdb may show wrong callers unless the CFA counts from %v", target.Register(stack))
+		}
 	}
 	implicit := func(kind arch.RuleKind) {
 		r.rules = slices.Insert(r.rules, 0, placedRule{arch.Rule{Kind: kind}, code.From})
