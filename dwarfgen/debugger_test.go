@@ -156,3 +156,13 @@ func TestOnlyAModuleWithSharedMemoryHasItsProducerExtended(t *testing.T) {
 		assert.Equal(t, want, unit.Val(dwarf.AttrProducer))
 	}
 }
+
+// Intel's gdb read the first two as the slot at scratch + r127.3 + 32.
+func TestNewerKindsOnIntelAreReadOrRefused(t *testing.T) {
+	dg2, pointer := processor(target.Intel, "dg2"), target.GRF(127).Byte(12)
+	expressionCase{dg2, 16, 4, 0, UniformSpill(32).From(pointer), "76 20 0c 8f 00 00 00 0a 60 00 fe 20 22"}.check(t)
+	expressionCase{dg2, 16, 4, 0, PerLaneSpill(32).From(pointer), "76 20 0c 8f 00 00 00 0a 60 00 fe 20 22 ed 32 24 22 06 9f"}.check(t)
+	for _, loc := range []Location{LaneMask(target.GRF(3)), Uniform(target.GRF(3).Lane(2)), SymbolIn(target.Shared, "k", 0)} {
+		assert.Error(t, expressionCase{dg2, 16, 4, 0, loc, ""}.build().m.WriteELF(io.Discard))
+	}
+}

@@ -127,7 +127,9 @@ func TestRandomRowsAndScopesComeBack(t *testing.T) {
 				for _, r := range ranges {
 					i, _ := slices.BinarySearchFunc(got, r[0], func(row testtool.Row, a uint64) int { return int(int64(row.Address - a)) })
 					for ; got[i].Address < r[1]; i++ {
-						chains[got[i].Address] = append(chains[got[i].Address], int(n))
+						if got[i+1].Address != got[i].Address { // an entry row may share its address
+							chains[got[i].Address] = append(chains[got[i].Address], int(n))
+						}
 					}
 					require.Equal(t, r[1], got[i].Address)
 				}

@@ -217,6 +217,8 @@ func intelScratch(e *arch.Expression, p *arch.Place, skip uint64, k *arch.Kernel
 	if p.Register == 0 {
 		return nil
 	}
+	number, _ := numberOf(k, p.Register) // intelStackOffset has the error
+	noteRegister(e, number)
 	b, err := intelStackOffset(e.Bytes, p.Register, k)
 	e.Bytes = append(b, dw.OpPlus)
 	return err
