@@ -265,6 +265,7 @@ func TestCompilersAssembly(t *testing.T) {
 			describeByLine(m, text, names...)
 			attached := attachAssembly(t, m, text)
 			assert.Equal(t, loadedBytes(t, a.assemble(t, text)), loadedBytes(t, a.assemble(t, attached)))
+			assert.Equal(t, strings.Contains(text, "apply.cold:"), strings.Contains(fmt.Sprint(m.Warnings()), `"apply.cold" interrupts "apply"`))
 			library := a.link(t, attached)
 			assert.NotContains(t, testtool.Run(t, "llvm-dwarfdump", "--all", library), "assembly.c")
 
@@ -364,6 +365,17 @@ func TestOurFramesReplaceAFunctionsOwn(t *testing.T) {
 			assert.Equal(t, want, strings.Count(dump, " FDE "), sections)
 			assert.Equal(t, 1, strings.Count(dump, "CFA=RSP+16"), sections)
 		}
+	}
+}
+
+func TestAssemblyNamesItsProcessor(t *testing.T) {
+	const text = `.amdgcn_target "amdgcn-amd-amdhsa--gfx1100"
+k: s_endpgm
+.amdhsa_wavefront_size32 0`
+	for name, want := range map[string]string{"gfx900": "the module is for gfx900, but the text is for gfx1100", "": "given 32 lanes, but"} {
+		m := dwarfgen.New(processor(target.AMDGPU, name))
+		m.Kernel("k", m.File("k.c", "").Pos(1, 0), nil).SetLanes(32)
+		assert.ErrorContains(t, m.AttachText(new(bytes.Buffer), []byte(text)), want)
 	}
 }
 

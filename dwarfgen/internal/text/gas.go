@@ -135,15 +135,20 @@ func (g *gas) sections(w *writer, all []encode.TextSection) {
 	w.linef("\t.section .debug_line,\"\",@progbits")
 }
 
-// finishFunctions warns of instructions that could not be told apart, and keeps
+// finishFunctions warns of instructions that get no row of their own, and keeps
 // a function that is not described from continuing the row before it.
 func (g *gas) finishFunctions(w *writer) {
 	for _, f := range g.functions {
-		switch described := g.isDescribed[f.Name]; {
-		case described && f.foldedLine != 0:
+		described := g.isDescribed[f.Name]
+		if described && f.inner != nil && !g.isDescribed[f.inner.Name] {
+			w.Warnf(record.Site{}, record.Unsupported, "%q interrupts %q from another section, so it has no lines: "+
+				"describe it as a function of its own", f.inner.Name, f.Name)
+		}
+		if described && f.foldedLine != 0 {
 			w.Warnf(record.Site{}, record.Unsupported, "line %d of the text is in a conditional or repeated block, "+
 				"where no label can go: each such block of %q counts as its first instruction", f.foldedLine, f.Name)
-		case !described && len(f.Places) > 0 && f.before != nil && g.isDescribed[f.before.Name] && len(w.Files) > 0:
+		}
+		if !described && len(f.Places) > 0 && f.before != nil && g.isDescribed[f.before.Name] && len(w.Files) > 0 {
 			g.row(w, &linetable.Row{File: 1})
 			w.insertAt(f.Places[0].At)
 		}

@@ -18,7 +18,9 @@ type gasFunction struct {
 	// foldedLine is that of the first instruction that has no place of its own,
 	// because it follows another in a block. It is 0 if there is none.
 	foldedLine uint32
-	cfi        []gasStatement
+	// inner is a function in another section that lies before its .size, or nil.
+	inner *gasFunction
+	cfi   []gasStatement
 }
 
 // gasScanner finds functions, instructions and old debug information.
@@ -191,7 +193,10 @@ func (s *gasScanner) directive(word string, statement gasStatement) {
 		kind := statement.operands[gasSymbolLength(statement.operands):]
 		s.isFunction[name] = bytes.Contains(bytes.ToLower(kind), []byte("func"))
 	case word == ".size":
-		if section.open != nil && section.open.Name == name {
+		if f := section.open; f != nil && f.Name == name {
+			if last := s.functions[len(s.functions)-1]; last != f {
+				f.inner = last
+			}
 			section.endFunction(statement.line)
 		}
 	case word == ".cfi_sections":
