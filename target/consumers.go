@@ -3,11 +3,8 @@ package target
 import (
 	"debug/dwarf"
 	"debug/elf"
-	"encoding/binary"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
@@ -34,34 +31,6 @@ var amdConsumers = arch.Consumers{
 	},
 }
 
-var nvidiaConsumers = arch.Consumers{
-	InlinedCallOpcode:  0x90,
-	InlinedNameOpcode:  0x91,
-	VirtualRegister:    ptxRegister,
-	AddressClasses:     map[uint64]string{1: "code", 2: "register", 3: "special register", 9: "surface", 10: "texture", 11: "sampler"},
-	InstructionAlign:   8,
-	UnorderedSymbols:   true,
-	UnalignedSegments:  true,
-	InexactCIEPointers: true,
-	Demands: []arch.Demand{
-		{
-			Check: "nvidia-producer", Error: true,
-			Consequence: `compute-sanitizer turns every report into "Error in printing record"`,
-			Broken:      unitsWithoutProducer,
-		},
-		{
-			Check:       "nvidia-dwarf-version",
-			Consequence: "nvdisasm shows no lines and compute-sanitizer cannot print its reports; cuda-gdb still works",
-			Broken:      lineVersions(func(version int) bool { return version > 4 }),
-		},
-		{
-			Check:       "nvidia-instruction-length",
-			Consequence: "nvdisasm shows lines at the wrong instructions; cuda-gdb and compute-sanitizer still work",
-			Broken:      scaledLineTables,
-		},
-	},
-}
-
 func isCodeObjectV2(h elf.FileHeader) bool { return h.OSABI == amdContainer.OSABI && h.ABIVersion == 0 }
 
 var x86Consumers = arch.Consumers{InstructionAlign: 1, OtherRegisters: otherX86Registers()}
@@ -83,18 +52,6 @@ func otherX86Registers() map[uint64]string {
 	return names
 }
 
-var ptxName = regexp.MustCompile(`^%[a-zA-Z_]+[0-9]*$`)
-
-// ptxRegister reads nvcc's numbering, in which a PTX register's number is its
-// name in ASCII: 0x256636 is %f6.
-func ptxRegister(number uint64) string {
-	name := strings.TrimLeft(string(binary.BigEndian.AppendUint64(nil, number)), "\x00")
-	if !ptxName.MatchString(name) {
-		return ""
-	}
-	return name
-}
-
 func lineVersions(refused func(version int) bool) func(*arch.Binary) []arch.Breach {
 	return func(b *arch.Binary) (breaches []arch.Breach) {
 		for _, t := range b.LineTables {
@@ -104,24 +61,6 @@ func lineVersions(refused func(version int) bool) func(*arch.Binary) []arch.Brea
 		}
 		return breaches
 	}
-}
-
-func scaledLineTables(b *arch.Binary) (breaches []arch.Breach) {
-	for _, t := range b.LineTables {
-		if t.MinInstructionLength != 1 {
-			breaches = append(breaches, arch.Breach{Place: t.Place, Message: fmt.Sprintf("minimum_instruction_length is %d, not 1", t.MinInstructionLength)})
-		}
-	}
-	return breaches
-}
-
-func unitsWithoutProducer(b *arch.Binary) (breaches []arch.Breach) {
-	for _, u := range b.Units {
-		if u.Producer == "" {
-			breaches = append(breaches, arch.Breach{Place: u.Place, Message: "the unit has no DW_AT_producer"})
-		}
-	}
-	return breaches
 }
 
 // staleAMDAttributes finds the codes that AMD's DWARF proposal prints and LLVM

@@ -33,6 +33,7 @@ var nvidiaDialect = arch.Dialect{
 	LaneCounts:       []int{32},
 	PointerSpace:     attrAddressClass,
 	VariableSpace:    attrAddressClass,
+	RegisterSpace:    nvidiaRegisterClass,
 	PiecesAreGeneric: true,
 	StackPointer:     nvidiaStackPointer,
 	HasFrameBase:     true,

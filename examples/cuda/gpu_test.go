@@ -155,8 +155,7 @@ func locationCases() map[string][]stop {
 		"register-pair":   {at(5, 5, value("element_address - x_address", "20"))},
 		"generic-pointer": {at(5, 5, value("*generic_pointer", "5"), value("generic_pointer[2]", "7"))},
 		"global-pointer":  {at(5, 5, value("*global_pointer", "5"), value("global_pointer[2]", "7"))},
-		// cuda-gdb 13.0 follows any pointer as a generic one, unless a cast says otherwise.
-		"shared-pointer": {at(5, 5, value("/x (int)shared_pointer", "0x414"), value("*(@shared float *)(long)shared_pointer", "5"))},
+		"shared-pointer":  {at(5, 5, value("/x (int)shared_pointer", "0x414"), value("*shared_pointer", "5"))},
 		"uniform-register": {
 			at(5, 5, value("uniform_n", "64"), value("uniform_a", optimisedOut)),
 			at(8, 5, value("uniform_n", optimisedOut), value("uniform_a", "2")),

@@ -36,6 +36,9 @@ type Consumers struct {
 	// InexactCIEPointers is set where the debugger takes a pointer into a CIE for one to its start.
 	InexactCIEPointers bool
 
+	// KernelMark is the bit of st_other that the vendor's tools set in a kernel's symbol.
+	KernelMark byte
+
 	Demands []Demand
 }
 
@@ -46,8 +49,18 @@ type Demand struct {
 	Consequence string
 	// Broken says how a file breaks the rule, once for each place.
 	Broken func(*Binary) []Breach
-	// BrokenBy says what a variable does wrong, or returns "". Either function may be nil.
+	// BrokenBy says what a variable does wrong, or returns "".
 	BrokenBy func(LocationFacts) string
+	// BrokenByFrame is BrokenBy for a call frame entry. Any of the three may be nil.
+	BrokenByFrame func(FrameFacts) string
+}
+
+// FrameFacts describes the rules for the return address in a call frame entry's first and last rows.
+type FrameFacts struct {
+	ReturnColumn uint64
+	Returns      bool // one of them says where it is
+	Outermost    bool // both say that there is none
+	IsCalled     bool // the file marks its kernels, and this function is not one
 }
 
 // LocationFacts describes one location of a variable.
@@ -57,6 +70,10 @@ type LocationFacts struct {
 	Alone        bool     // it is in no location list
 	AddressClass uint64
 	Producer     string // of the variable's unit
+	// Unrelocated is set for a lone expression that has no relocation.
+	Unrelocated bool
+	// PointeeClass is the address class of the variable's type, if that is a pointer.
+	PointeeClass uint64
 }
 
 // Breach is one place where a Demand is broken.

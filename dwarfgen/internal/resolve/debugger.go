@@ -60,9 +60,7 @@ func (r *Resolver) checkSpacePointers() (found bool) {
 			continue
 		}
 		items := decls.ItemsOf(id)
-		find := func(name dwarf.Attr) int {
-			return slices.IndexFunc(items, func(item record.Item) bool { return item.Kind > record.CloseItem && dwarf.Attr(item.Name) == name })
-		}
+		find := func(name dwarf.Attr) int { return slices.IndexFunc(items, isAttribute(name)) }
 		if find(r.m.Spec.Dialect.PointerSpace) < 0 {
 			continue
 		}

@@ -100,11 +100,10 @@ func (l *locator) locate(v *Variable) {
 	v.Locations = l.memory.locations[start:]
 	l.avoidMisreading(v)
 	switch dialect := &l.m.Spec.Dialect; {
-	case v.Class != SingleLocation && v.Class != LocationList:
-	case len(v.Locations) == 0: // all were left out
+	case len(v.Locations) == 0 && v.Class != SignedConstant && v.Class != UnsignedConstant: // all were left out
 		v.Class = OptimizedOut
 	case !l.inMemory:
-		v.AddressSpace = dialect.RegisterSpace
+		v.AddressSpace = l.classOutsideMemory()
 	case dialect.VariableSpace != 0:
 		v.AddressSpace = l.space
 	}

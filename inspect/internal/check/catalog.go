@@ -109,6 +109,8 @@ var (
 	doubleLocation  = shouldNot("location-overlap", "debuggers use only the first of the locations")
 	startsAtZero    = shouldNot("location-from-zero", "the location counts from the kernel's entry, which may be too early")
 	noType          = shouldNot("variable-type", "debuggers cannot print it")
+	noCFA           = mustNot("frame-cfa", "cuda-gdb, Intel's gdb and ROCgdb abort when they stop in the function")
+	noFrameRules    = shouldNot("frame-empty", "backtraces stop there, and ROCgdb up to ROCm 7.2 aborts")
 	rulePastEnd     = shouldNot("frame-advance", "the rule never applies")
 )
 

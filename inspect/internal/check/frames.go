@@ -3,10 +3,13 @@ package check
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 )
 
@@ -40,7 +43,56 @@ func (c *checker) checkFrameTable(table *callframe.Table) error {
 			return err
 		}
 	}
+	c.checkFrameRules(table.FDEs)
 	return nil
+}
+
+// checkFrameRules looks at what each entry's first and last rows give a debugger.
+func (c *checker) checkFrameRules(entries []*callframe.FDE) {
+	consumers := &c.program.Spec().Consumers
+	marksKernels := slices.ContainsFunc(c.img.Symbols, func(s image.Symbol) bool { return s.Other&consumers.KernelMark != 0 })
+	var empty []*callframe.FDE
+	for _, f := range entries {
+		if f.Low >= f.High || c.program.MayBeDiscarded(model.Range{Low: f.Low, High: f.High}) || !c.spend(f.CIE.Size) {
+			continue
+		}
+		first, errFirst := f.RowAt(f.Low)
+		last, errLast := f.RowAt(f.High - 1)
+		if errFirst != nil || errLast != nil {
+			continue // an unknown augmentation hides the rules
+		}
+		place := inSection{".debug_frame", f.Offset}
+		switch {
+		case first.CFA.Defined:
+		case !last.CFA.Defined && len(last.Registers) == 0:
+			empty = append(empty, f)
+		default:
+			c.report(noCFA, place, "the entry for %s starts with no rule for the CFA", c.span(model.Range{Low: f.Low, High: f.High}))
+		}
+		atFirst, atLast := first.Registers[f.CIE.ReturnColumn].Kind, last.Registers[f.CIE.ReturnColumn].Kind
+		symbol := c.program.SymbolAt(f.Low)
+		facts := arch.FrameFacts{
+			ReturnColumn: f.CIE.ReturnColumn,
+			Returns:      isFound(atFirst) || isFound(atLast),
+			Outermost:    atFirst == callframe.Undefined && atLast == callframe.Undefined,
+			IsCalled:     marksKernels && symbol != nil && symbol.Other&consumers.KernelMark == 0,
+		}
+		for _, demand := range consumers.Demands {
+			if demand.BrokenByFrame == nil {
+				continue
+			}
+			if fault := demand.BrokenByFrame(facts); fault != "" {
+				c.report(ruleOf(demand), place, "the entry %s", fault)
+			}
+		}
+	}
+	if empty != nil { // a compiler that leaves one so leaves them all
+		c.report(noFrameRules, inSection{".debug_frame", empty[0].Offset}, "there is no CFA, nor any other rule, in %d of the %d entries", len(empty), len(entries))
+	}
+}
+
+func isFound(kind callframe.RuleKind) bool {
+	return kind != callframe.NoRule && kind != callframe.Undefined
 }
 
 func (c *checker) checkFDE(f *callframe.FDE) error {

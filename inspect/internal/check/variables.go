@@ -132,6 +132,9 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 			c.report(noFrameBase, place, "%s is found from the call frame, and the file describes none", name)
 		}
 		facts := arch.LocationFacts{Operators: x.operators, Registers: x.registers, Alone: loc.Everywhere, AddressClass: v.AddressClass, Producer: v.Unit.Producer}
+		if c.program.Spec().Dialect.RegisterSpace != 0 {
+			facts.Unrelocated, facts.PointeeClass = loc.Everywhere && !c.isRelocated(v), c.pointeeClass(v.Type)
+		}
 		for _, demand := range c.program.Spec().Consumers.Demands {
 			if demand.BrokenBy == nil {
 				continue
@@ -198,10 +201,9 @@ func (c *checker) sizeOf(offset dwarf.Offset, sizes map[dwarf.Offset]uint64) uin
 			break
 		}
 		e := u.Entries[index]
-		alias := e.Tag == dwarf.TagTypedef || e.Tag == dwarf.TagConstType || e.Tag == dwarf.TagVolatileType
 		next = 0
 		for f := range u.Fields(e) {
-			if to, ok := referent(u, f); ok && alias && f.Attr == dwarf.AttrType {
+			if to, ok := referent(u, f); ok && isAlias(e.Tag) && f.Attr == dwarf.AttrType {
 				next = dwarf.Offset(to)
 			} else if f.Attr == dwarf.AttrByteSize && classOf(f.Form, u.Version)&classConstant != 0 {
 				size, known = f.Number, true
@@ -210,4 +212,42 @@ func (c *checker) sizeOf(offset dwarf.Offset, sizes map[dwarf.Offset]uint64) uin
 	}
 	sizes[offset] = size
 	return size
+}
+
+// isRelocated reports whether the operand of a variable's first operator has a relocation.
+func (c *checker) isRelocated(v *model.Variable) bool {
+	u, index := c.program.FindEntry(v.Entry)
+	if u == nil {
+		return false
+	}
+	for f := range u.Fields(u.Entries[index]) {
+		if f.Attr == dwarf.AttrLocation {
+			return c.img.Debug(".debug_info").RelocationAt(f.Offset+f.Size-len(f.Data)+1) != nil
+		}
+	}
+	return false
+}
+
+// pointeeClass returns the address class of a pointer type, looking through aliases, or else 0.
+func (c *checker) pointeeClass(typ dwarf.Offset) uint64 {
+	for range maxAliases {
+		u, index := c.program.FindEntry(typ)
+		if u == nil {
+			break
+		}
+		e := u.Entries[index]
+		typ = 0
+		for f := range u.Fields(e) {
+			if to, ok := referent(u, f); ok && isAlias(e.Tag) && f.Attr == dwarf.AttrType {
+				typ = dwarf.Offset(to)
+			} else if f.Attr == dwarf.AttrAddrClass {
+				return f.Number
+			}
+		}
+	}
+	return 0
+}
+
+func isAlias(tag dwarf.Tag) bool {
+	return tag == dwarf.TagTypedef || tag == dwarf.TagConstType || tag == dwarf.TagVolatileType
 }
