@@ -3,6 +3,7 @@ package dwarfgen_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"regexp"
 	"strconv"
@@ -53,16 +54,15 @@ var ptxStatements = []string{
 	"\t@%%p1 bra L%d; ret;\nL%[1]d: st.volatile.global.u32 [%%rd1+%[1]d], %%r1; setp.eq.u32 %%p1, %%r1, %[1]d;\n",
 }
 
-func newRandomPTX(seed uint64, functions, statements int, options ...dwarfgen.Option) *randomPTX {
-	p := &randomPTX{Rand: rand.New(rand.NewPCG(seed, 0)), m: dwarfgen.New(target.PTX, options...), next: 1}
+func newRandomPTX(seed uint64, files int, m *dwarfgen.Module) *randomPTX {
+	p := &randomPTX{Rand: rand.New(rand.NewPCG(seed, 0)), m: m, next: 1}
+	for i := range files {
+		p.files = append(p.files, m.File(fmt.Sprintf("f%d.toy", i), ""))
+	}
 	for i := range 3 {
-		p.files = append(p.files, p.m.File(fmt.Sprintf("f%d.toy", i), ""))
-		p.callees = append(p.callees, p.m.Function(fmt.Sprint("callee", i), p.files[i].Pos(1, 0)))
+		p.callees = append(p.callees, m.Function(fmt.Sprint("callee", i), p.files[i%files].Pos(1, 0)))
 	}
 	p.printf(".version 8.0\n.target sm_90\n.address_size 64\n.file 7 \"old.cu\"\n")
-	for i := range functions {
-		p.function(fmt.Sprint("k", i), statements)
-	}
 	return p
 }
 
@@ -79,7 +79,8 @@ func (p *randomPTX) pos() (dwarfgen.Pos, string) {
 	return p.files[file].Pos(1+p.lastLine, p.IntN(2)), fmt.Sprintf("f%d.toy:%d", file, 1+p.lastLine)
 }
 
-func (p *randomPTX) function(name string, statements int) {
+func (p *randomPTX) function(statements int) {
+	name := fmt.Sprint("k", p.next)
 	k := p.m.Kernel(name, p.files[0].Pos(1, 0), nil)
 	p.printf(".visible .entry %s(\n.param .u64 out)\n{\n.reg .b64 %%rd<2>;\n.reg .b32 %%r<3>;\n.reg .pred %%p1;\n.local .b32 slot[4];\n", name)
 	p.printf("ld.param.u64 %%rd1, [out];\nmov.u32 %%r1, %%tid.x;\nmov.u32 %%r2, %%tid.y;\nsetp.lt.u32 %%p1, %%r1, %%r2;\n")
@@ -197,12 +198,13 @@ func TestEachInstructionOfRandomPTXKeepsItsLineAndCalls(t *testing.T) {
 		for seed := range uint64(4) {
 			t.Run(fmt.Sprint(ptxas, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				linesOnly := seed%2 == 1
-				var options []dwarfgen.Option
-				if linesOnly {
-					options = append(options, dwarfgen.LinesOnly())
+				p := newRandomPTX(seed, 3, dwarfgen.New(target.PTX))
+				if seed%2 == 1 { // with lines only, ptxas mixes up the files of inlined calls
+					p = newRandomPTX(seed, 1, dwarfgen.New(target.PTX, dwarfgen.LinesOnly()))
 				}
-				p := newRandomPTX(seed, 3, 40, options...)
+				for range 3 {
+					p.function(40)
+				}
 				source := p.text.String()
 				if seed%4 >= 2 {
 					source = strings.ReplaceAll(source, "\n", "\r\n")
@@ -213,10 +215,6 @@ func TestEachInstructionOfRandomPTXKeepsItsLineAndCalls(t *testing.T) {
 				require.Len(t, found, len(p.chains))
 				addCalls(t, cubin, found)
 				for i, statement := range found {
-					if linesOnly {
-						dropCallFiles(p.chains[i])
-						dropCallFiles(statement.chain)
-					}
 					assert.Equal(t, p.chains[i], statement.chain, "statement %d", i)
 				}
 			})
@@ -224,9 +222,27 @@ func TestEachInstructionOfRandomPTXKeepsItsLineAndCalls(t *testing.T) {
 	}
 }
 
-// dropCallFiles is for lines only, where ptxas gives a call the file of the row before it.
-func dropCallFiles(chain []string) {
-	for i := 1; i < len(chain); i++ {
-		_, chain[i], _ = strings.Cut(chain[i], ":")
+// BenchmarkAttachPTX shows how attaching grows with the text, and with the
+// sub-benchmark "ptxas" what the assembler takes on the result.
+func BenchmarkAttachPTX(b *testing.B) {
+	for _, lines := range []visamap.Index{10_000, 100_000, 1_000_000} {
+		p := newRandomPTX(1, 3, dwarfgen.New(target.PTX))
+		for p.next < lines {
+			p.function(200)
+		}
+		b.Run(fmt.Sprint(lines, "/attach"), func(b *testing.B) {
+			b.SetBytes(int64(p.text.Len()))
+			for b.Loop() {
+				require.NoError(b, p.m.AttachText(io.Discard, p.text.Bytes()))
+			}
+		})
+		if lines == 100_000 {
+			b.Run(fmt.Sprint(lines, "/ptxas"), func(b *testing.B) {
+				text := attachText(b, p.m, p.text.String())
+				for b.Loop() {
+					assemblePTX(b, "ptxas", text)
+				}
+			})
+		}
 	}
 }

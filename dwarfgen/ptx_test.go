@@ -1,0 +1,172 @@
+package dwarfgen_test
+
+import (
+	"bytes"
+	"io"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// smallPTX has kernel k on lines 9 to 22, with instructions from line 15 on.
+const smallPTX = `.version 8.0
+.target sm_90 // not debug
+.address_size 64
+.shared .align 4 .b8 tile[8], idle[4];
+.global .u32 pair[2] = {1,
+	2}, count;
+.func (.param .b32 result) callee(.param .b32 argument) { ret; }
+.extern .func declared();
+.visible .entry k(.param .u64 .ptr .global .align 8 out) .maxntid 32, 1, 1
+{
+	.reg .b32 %r<4>, %far123456, bare;
+	.reg .b64 %rd1;
+	.local .b32 slot[2];
+own:
+	ld.param.u64 %rd1, [out];
+	mov.u32 %r1, 7;
+	st.shared.u32 [tile], %r1;
+	{ .reg .b32 %t; mov.u32 %t, 1; } { .reg .b32 %t; mov.u32 %t, 2; }
+	{ .param .b32 a, b; call (b), callee, (a); }
+	mov.u32 %r2, 9;
+	ret;
+}
+`
+
+// newPTX returns a fixture whose kernel has one instruction, over lines 16 and 17.
+func newPTX(options ...dwarfgen.Option) fixture {
+	f := newFixture(target.PTX, options...)
+	f.k.Begin(16, f.src.Pos(2, 0))
+	f.k.End(18)
+	return f
+}
+
+func virtual(name string) dwarfgen.Location { return dwarfgen.PerLane(target.Virtual(name)) }
+
+func placing(l dwarfgen.Location) func(fixture) {
+	return func(f fixture) { f.k.Var("v", f.i32).Always(l) }
+}
+
+func TestWhatPTXCannotHoldIsRefusedByName(t *testing.T) {
+	for want, record := range map[string]func(fixture){
+		`no register "%r4"`:                    placing(virtual("%r4")),
+		`no register "%r01"`:                   placing(virtual("%r01")),
+		`no symbol "tiles"`:                    placing(dwarfgen.Symbol("tiles", 0)),
+		`no symbol "x\n.pragma"`:               placing(dwarfgen.Symbol("x\n.pragma", 0)),
+		`no symbol "argument"`:                 placing(dwarfgen.Symbol("argument", 0)),
+		`declares it in the shared space`:      placing(dwarfgen.SymbolIn(target.Param, "tile", 0)),
+		`"slot" has 8 bytes`:                   placing(dwarfgen.Symbol("slot", 6)),
+		`register R1: ptx has only virtual`:    placing(dwarfgen.PerLane(target.R(1))),
+		`ptxas lays out this memory`:           placing(dwarfgen.Memory(target.Shared, 4)),
+		`lays out the frames`:                  placing(dwarfgen.Frame(4)),
+		`%r1 has 4 bytes, but the value has 8`: func(f fixture) { f.k.Var("v", f.m.Signed("long", 8)).Always(virtual("%r1")) },
+		`"slot" outside its functions`:         func(f fixture) { f.m.Global("v", f.i32).Always(dwarfgen.Symbol("slot", 0)) },
+		`line 29 of the text is outside`:       func(f fixture) { f.k.Var("v", f.i32).LiveIndexes(16, 30, virtual("%r1")) },
+		`line 7 of the text is outside`:        func(f fixture) { f.k.Begin(7, f.src.Pos(3, 0)); f.k.End(8) },
+		`line 17 of the text: it is given two `: func(f fixture) {
+			f.k.Var("v", f.i32).LiveIndexes(16, 19, virtual("%r1")).LiveIndexes(17, 21, virtual("%r2"))
+		},
+		`rows by offset`:       func(f fixture) { f.k.At(0, f.src.Pos(3, 0)) },
+		`placed over offsets`:  func(f fixture) { f.k.Var("v", f.i32).Live(0, 4, virtual("%r1")) },
+		`no subroutines`:       func(f fixture) { f.k.Subroutine("callee", f.src.Pos(3, 0)) },
+		`it has "callee", "k"`: func(f fixture) { f.m.Kernel("declared", f.src.Pos(3, 0), nil) },
+	} {
+		f := newPTX()
+		record(f)
+		var out bytes.Buffer
+		assert.ErrorContains(t, f.m.AttachText(&out, []byte(smallPTX)), want)
+		assert.Zero(t, out.Len(), want)
+	}
+	assert.ErrorIs(t, newPTX(dwarfgen.Version(5)).m.AttachText(io.Discard, []byte(smallPTX)), dwarfgen.ErrUnsupported)
+	assert.ErrorIs(t, newPTX().m.WriteELF(io.Discard), dwarfgen.ErrUnsupported)
+	assert.ErrorContains(t, newFixture(target.NVIDIA).m.AttachText(io.Discard, []byte(smallPTX)), "needs the target ptx")
+}
+
+func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
+	for want, record := range map[string]func(fixture){
+		`register "%far123456"`:       placing(virtual("%far123456")),
+		`register "bare"`:             placing(virtual("bare")),
+		`"%t" is declared more than`:  placing(virtual("%t")),
+		`"idle" is in shared memory`:  placing(dwarfgen.Symbol("idle", 0)),
+		`"a" is a parameter of a cal`: placing(dwarfgen.Symbol("a", 0)),
+		`misread the expression 90`:   func(f fixture) { f.m.Global("v", f.i32).Always(dwarfgen.Raw([]byte{0x90})) },
+		`"%C3%A9%22%0A.x%2F"`:         func(f fixture) { f.m.File("é\"\n.x/", "") },
+		`line 2 of "other.cl"`:        func(f fixture) { f.k.Begin(20, f.m.File("other.cl", "").Pos(2, 0)); f.k.End(21) },
+	} {
+		f := newPTX()
+		record(f)
+		text := attachText(t, f.m, smallPTX)
+		require.Len(t, f.m.Warnings(), 1, want)
+		assert.ErrorContains(t, f.m.Warnings()[0], want)
+		t.Run(want, func(t *testing.T) { assemblePTX(t, "ptxas", text) })
+	}
+}
+
+func TestPTXThatIsCutShortIsAnError(t *testing.T) {
+	for want, text := range map[string]string{
+		"is not PTX": "\t.text\nk: ret\n",
+		`line 9 of the text: function "k" is not`:   strings.TrimSuffix(smallPTX, "}\n"),
+		"line 23 of the text: a comment is not":     smallPTX + "/* ",
+		"line 23 of the text: a string is not clos": smallPTX + ".file 1 \"a\n",
+	} {
+		assert.ErrorContains(t, newPTX().m.AttachText(io.Discard, []byte(text)), want)
+	}
+}
+
+func TestTheRestOfPTXComesBackUnchanged(t *testing.T) {
+	added := regexp.MustCompile(`(?m)^(\$L__dwarf\w+:\r?|\t\.loc .*)\n|\t\.file (?s:.*)\n`)
+	for _, source := range []string{smallPTX, smallPTX + "\x00", strings.ReplaceAll(smallPTX, "\n", "\r\n")} {
+		full := attachText(t, newPTX().m, strings.Replace(source, "\n}", "\n.loc 1 2 3, function_name x+1, inlined_at 1 1 1\n}", 1))
+		assert.Equal(t, strings.Replace(source, "sm_90", "sm_90, debug", 1), added.ReplaceAllString(full, ""))
+	}
+	const old = ".file 1 \"old.cu\", 0, 0\n.section .debug_str { x: .b8 0 }\n"
+	lines := attachText(t, newPTX(dwarfgen.LinesOnly()).m, strings.Replace(smallPTX, "sm_90", "sm_90, debug", 1)+old)
+	assert.Equal(t, smallPTX, added.ReplaceAllString(lines, ""))
+	assert.NotContains(t, lines, ".section")
+}
+
+func TestPtxasPlacesEachKindOfVariable(t *testing.T) {
+	f := newPTX()
+	f.k.Describe(dwarfgen.FunctionInfo{Name: "renamed"})
+	for _, l := range []dwarfgen.Location{virtual("%r2"), dwarfgen.Symbol("slot", 4), dwarfgen.Symbol("tile", 4), dwarfgen.Symbol("out", 0)} {
+		placing(l)(f)
+	}
+	// As a single location, a piece of 3 bytes kills ptxas.
+	f.k.Var("v", f.i32).Always(virtual("%r1").Piece(0, 3))
+	text := attachText(t, f.m, smallPTX)
+	for _, ptxas := range []string{"ptxas", "ptxas-12"} {
+		cubin := assemblePTX(t, ptxas, text)
+		assert.Regexp(t, `(?s)DW_TAG_subprogram.*MIPS_linkage_name\s+\("k"\).*low_pc\s+\(0x0+\).*DW_OP_call_frame_cfa`+
+			`.*regx 0x257232\)\s+DW_AT_address_class\s+\(0x02\)`+
+			`.*DW_OP_fbreg[^\n]*plus_uconst 0x4\)\s+DW_AT_address_class\s+\(0x06\)`+
+			`.*addr 0x400, DW_OP_plus_uconst 0x4\)\s+DW_AT_address_class\s+\(0x08\)`+
+			`.*addr 0x210\)\s+DW_AT_address_class\s+\(0x07\)`+
+			`.*regx 0x257231, DW_OP_piece 0x3`, testtool.Run(t, "llvm-dwarfdump", cubin))
+	}
+}
+
+// FuzzAttachPTX checks that whatever is accepted can be attached to again.
+func FuzzAttachPTX(f *testing.F) {
+	f.Add(smallPTX, "tile", false)
+	f.Add(".version 7.0 .target sm_80,debug .entry k(){.loc 1 2 3 a: ret;}@@DWARF .byte 1\n.section .debug_info{}", "%r1", true)
+	f.Fuzz(func(t *testing.T, source, name string, linesOnly bool) {
+		var options []dwarfgen.Option
+		if linesOnly {
+			options = append(options, dwarfgen.LinesOnly())
+		}
+		m := dwarfgen.New(target.PTX, options...)
+		k := m.Kernel("k", m.File(name, "").Pos(1, 0), nil)
+		k.Var(name, m.Signed("int", 4)).Always(dwarfgen.Symbol(name, 0))
+		var out bytes.Buffer
+		if m.AttachText(&out, []byte(source)) == nil {
+			require.NoError(t, m.AttachText(io.Discard, out.Bytes()), out.String())
+		}
+	})
+}
