@@ -134,7 +134,7 @@ func TestTheRestOfPTXComesBackUnchanged(t *testing.T) {
 
 func TestPtxasPlacesEachKindOfVariable(t *testing.T) {
 	f := newPTX()
-	f.k.Describe(dwarfgen.FunctionInfo{Name: "renamed"})
+	f.k.Describe(dwarfgen.FunctionInfo{SourceName: "renamed"})
 	for _, l := range []dwarfgen.Location{virtual("%r2"), dwarfgen.Symbol("slot", 4), dwarfgen.Symbol("tile", 4), dwarfgen.Symbol("out", 0)} {
 		placing(l)(f)
 	}

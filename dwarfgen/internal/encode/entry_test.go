@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -17,7 +19,7 @@ func TestAFormThatTheOutputCannotHoldIsRefused(t *testing.T) {
 			w      entryWriter
 			report record.Report
 		)
-		out.reset(version, 8)
+		out.reset(&record.Module{Config: record.Config{Version: version, Spec: &arch.Spec{}}}, &resolve.Output{AddressSize: 8})
 		w.reset(&out, &report)
 		w.begin(dwarf.TagVariable)
 		w.attribute(dwarf.AttrConstValue, dw.FormData16)
