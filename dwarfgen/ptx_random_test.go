@@ -24,12 +24,14 @@ import (
 // of its own, by which its machine instruction is found again.
 type randomPTX struct {
 	*rand.Rand
-	m        *dwarfgen.Module
-	files    []dwarfgen.File
-	callees  []dwarfgen.Function
-	text     bytes.Buffer
-	next     visamap.Index // the line being printed
-	lastLine int           // of the source
+	m       *dwarfgen.Module
+	files   []dwarfgen.File
+	callees []dwarfgen.Function
+	text    bytes.Buffer
+	next    visamap.Index // the line being printed
+	// mixesFiles lets a kernel's own lines come from several files, as an inlined function's always may.
+	mixesFiles bool
+	lastLine   int // of the source
 	// chains has the file and line of each statement, and then of each call around it.
 	chains [][]string
 }
@@ -54,13 +56,11 @@ var ptxStatements = []string{
 	"\t@%%p1 bra L%d; ret;\nL%[1]d: st.volatile.global.u32 [%%rd1+%[1]d], %%r1; setp.eq.u32 %%p1, %%r1, %[1]d;\n",
 }
 
-func newRandomPTX(seed uint64, files int, m *dwarfgen.Module) *randomPTX {
-	p := &randomPTX{Rand: rand.New(rand.NewPCG(seed, 0)), m: m, next: 1}
-	for i := range files {
-		p.files = append(p.files, m.File(fmt.Sprintf("f%d.toy", i), ""))
-	}
+func newRandomPTX(seed uint64, mixesFiles bool, m *dwarfgen.Module) *randomPTX {
+	p := &randomPTX{Rand: rand.New(rand.NewPCG(seed, 0)), m: m, next: 1, mixesFiles: mixesFiles}
 	for i := range 3 {
-		p.callees = append(p.callees, m.Function(fmt.Sprint("callee", i), p.files[i%files].Pos(1, 0)))
+		p.files = append(p.files, m.File(fmt.Sprintf("f%d.toy", i), ""))
+		p.callees = append(p.callees, m.Function(fmt.Sprint("callee", i), p.files[i].Pos(1, 0)))
 	}
 	p.printf(".version 8.0\n.target sm_90\n.address_size 64\n.file 7 \"old.cu\"\n")
 	return p
@@ -73,8 +73,11 @@ func (p *randomPTX) printf(format string, args ...any) {
 }
 
 // pos returns a new line, since ptxas starts a row only where the line changes.
-func (p *randomPTX) pos() (dwarfgen.Pos, string) {
-	file := p.IntN(len(p.files))
+func (p *randomPTX) pos(in randomScope) (dwarfgen.Pos, string) {
+	file := 0
+	if p.mixesFiles || len(in.calls) > 0 {
+		file = p.IntN(len(p.files))
+	}
 	p.lastLine++
 	return p.files[file].Pos(1+p.lastLine, p.IntN(2)), fmt.Sprintf("f%d.toy:%d", file, 1+p.lastLine)
 }
@@ -82,12 +85,16 @@ func (p *randomPTX) pos() (dwarfgen.Pos, string) {
 func (p *randomPTX) function(statements int) {
 	name := fmt.Sprint("k", p.next)
 	k := p.m.Kernel(name, p.files[0].Pos(1, 0), nil)
+	if p.IntN(2) == 0 {
+		k.Describe(dwarfgen.FunctionInfo{SourceName: "source_of_" + name})
+	}
 	p.printf(".visible .entry %s(\n.param .u64 out)\n{\n.reg .b64 %%rd<2>;\n.reg .b32 %%r<3>;\n.reg .pred %%p1;\n.local .b32 slot[4];\n", name)
 	p.printf("ld.param.u64 %%rd1, [out];\nmov.u32 %%r1, %%tid.x;\nmov.u32 %%r2, %%tid.y;\nsetp.lt.u32 %%p1, %%r1, %%r2;\n")
+	p.printf("st.volatile.global.u32 [%%rd1], %%r1;\n") // or ptxas 12 moves the pointer, and with it the offsets
 	first, scopes := p.next, []randomScope{{Scope: k.Scope}}
 	s := scopes[0]
 	for range statements {
-		switch pos, where := p.pos(); p.IntN(8) {
+		switch pos, where := p.pos(s); p.IntN(8) {
 		case 0:
 			s = randomScope{s.Inline(p.callees[p.IntN(len(p.callees))], pos), append([]string{where}, s.calls...)}
 			scopes = append(scopes, s)
@@ -99,7 +106,7 @@ func (p *randomPTX) function(statements int) {
 		case 4:
 			s = scopes[0]
 		}
-		pos, where := p.pos()
+		pos, where := p.pos(s)
 		p.chains = append(p.chains, append([]string{where}, s.calls...))
 		s.Begin(p.next, pos)
 		p.printf(ptxStatements[p.IntN(len(ptxStatements))], 16*len(p.chains))
@@ -195,12 +202,12 @@ func assemblePTX(t testing.TB, ptxas, text string) string {
 
 func TestEachInstructionOfRandomPTXKeepsItsLineAndCalls(t *testing.T) {
 	for _, ptxas := range []string{"ptxas", "ptxas-12"} {
-		for seed := range uint64(4) {
+		for seed := range uint64(6) {
 			t.Run(fmt.Sprint(ptxas, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				p := newRandomPTX(seed, 3, dwarfgen.New(target.PTX))
-				if seed%2 == 1 { // with lines only, ptxas mixes up the files of inlined calls
-					p = newRandomPTX(seed, 1, dwarfgen.New(target.PTX, dwarfgen.LinesOnly()))
+				p := newRandomPTX(seed, true, dwarfgen.New(target.PTX))
+				if seed%2 == 1 {
+					p = newRandomPTX(seed, false, dwarfgen.New(target.PTX, dwarfgen.LinesOnly()))
 				}
 				for range 3 {
 					p.function(40)
@@ -226,7 +233,7 @@ func TestEachInstructionOfRandomPTXKeepsItsLineAndCalls(t *testing.T) {
 // sub-benchmark "ptxas" what the assembler takes on the result.
 func BenchmarkAttachPTX(b *testing.B) {
 	for _, lines := range []visamap.Index{10_000, 100_000, 1_000_000} {
-		p := newRandomPTX(1, 3, dwarfgen.New(target.PTX))
+		p := newRandomPTX(1, true, dwarfgen.New(target.PTX))
 		for p.next < lines {
 			p.function(200)
 		}

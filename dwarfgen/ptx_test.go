@@ -2,6 +2,7 @@ package dwarfgen_test
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"regexp"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -73,10 +75,11 @@ func TestWhatPTXCannotHoldIsRefusedByName(t *testing.T) {
 		`line 17 of the text: it is given two `: func(f fixture) {
 			f.k.Var("v", f.i32).LiveIndexes(16, 19, virtual("%r1")).LiveIndexes(17, 21, virtual("%r2"))
 		},
-		`rows by offset`:       func(f fixture) { f.k.At(0, f.src.Pos(3, 0)) },
-		`placed over offsets`:  func(f fixture) { f.k.Var("v", f.i32).Live(0, 4, virtual("%r1")) },
-		`no subroutines`:       func(f fixture) { f.k.Subroutine("callee", f.src.Pos(3, 0)) },
-		`it has "callee", "k"`: func(f fixture) { f.m.Kernel("declared", f.src.Pos(3, 0), nil) },
+		`attribute 0x2007 tells`: func(f fixture) { f.k.AddAttribute(dwarfgen.StringAttribute(0x2007, "k")) },
+		`rows by offset`:         func(f fixture) { f.k.At(0, f.src.Pos(3, 0)) },
+		`placed over offsets`:    func(f fixture) { f.k.Var("v", f.i32).Live(0, 4, virtual("%r1")) },
+		`no subroutines`:         func(f fixture) { f.k.Subroutine("callee", f.src.Pos(3, 0)) },
+		`it has "callee", "k"`:   func(f fixture) { f.m.Kernel("declared", f.src.Pos(3, 0), nil) },
 	} {
 		f := newPTX()
 		record(f)
@@ -97,7 +100,7 @@ func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
 		`"idle" is in shared memory`:  placing(dwarfgen.Symbol("idle", 0)),
 		`"a" is a parameter of a cal`: placing(dwarfgen.Symbol("a", 0)),
 		`misread the expression 90`:   func(f fixture) { f.m.Global("v", f.i32).Always(dwarfgen.Raw([]byte{0x90})) },
-		`"%C3%A9%22%0A.x%2F"`:         func(f fixture) { f.m.File("é\"\n.x/", "") },
+		`%C3%A9%22%0A.x%5C"`:          func(f fixture) { f.m.File("C:\\é\"\n.x\\", "") },
 		`line 2 of "other.cl"`:        func(f fixture) { f.k.Begin(20, f.m.File("other.cl", "").Pos(2, 0)); f.k.End(21) },
 	} {
 		f := newPTX()
@@ -107,6 +110,16 @@ func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
 		assert.ErrorContains(t, f.m.Warnings()[0], want)
 		t.Run(want, func(t *testing.T) { assemblePTX(t, "ptxas", text) })
 	}
+}
+
+func TestACallThatPtxasMayPutInAnotherFileIsAWarning(t *testing.T) {
+	f := newPTX(dwarfgen.LinesOnly())
+	call := f.k.Inline(f.m.Function("callee", f.src.Pos(9, 0)), f.m.File("other.cl", "").Pos(3, 0))
+	call.Begin(20, f.src.Pos(10, 0))
+	call.End(21)
+	attachText(t, f.m, smallPTX)
+	require.Len(t, f.m.Warnings(), 1)
+	assert.ErrorContains(t, f.m.Warnings()[0], "may give an inlined call the wrong one")
 }
 
 func TestPTXThatIsCutShortIsAnError(t *testing.T) {
@@ -143,13 +156,31 @@ func TestPtxasPlacesEachKindOfVariable(t *testing.T) {
 	text := attachText(t, f.m, smallPTX)
 	for _, ptxas := range []string{"ptxas", "ptxas-12"} {
 		cubin := assemblePTX(t, ptxas, text)
-		assert.Regexp(t, `(?s)DW_TAG_subprogram.*MIPS_linkage_name\s+\("k"\).*low_pc\s+\(0x0+\).*DW_OP_call_frame_cfa`+
+		assert.Regexp(t, `(?s)DW_TAG_subprogram.*MIPS_linkage_name\s+\("k"\).*AT_linkage_name\s+\("renamed"\).*low_pc\s+\(0x0+\).*DW_OP_call_frame_cfa`+
 			`.*regx 0x257232\)\s+DW_AT_address_class\s+\(0x02\)`+
 			`.*DW_OP_fbreg[^\n]*plus_uconst 0x4\)\s+DW_AT_address_class\s+\(0x06\)`+
 			`.*addr 0x400, DW_OP_plus_uconst 0x4\)\s+DW_AT_address_class\s+\(0x08\)`+
 			`.*addr 0x210\)\s+DW_AT_address_class\s+\(0x07\)`+
 			`.*regx 0x257231, DW_OP_piece 0x3`, testtool.Run(t, "llvm-dwarfdump", cubin))
 	}
+}
+
+// ptxas keeps a function's registers alive only if it can tell which function an entry is of.
+func TestASourceNameChangesNoCode(t *testing.T) {
+	code := func(info dwarfgen.FunctionInfo) string {
+		f := newPTX()
+		f.k.Describe(info)
+		placing(virtual("%r1"))(f)
+		placing(dwarfgen.Symbol("slot", 0))(f)
+		cubin := assemblePTX(t, "ptxas", attachText(t, f.m, smallPTX))
+		file, err := inspect.Open(cubin)
+		require.NoError(t, err)
+		at, err := file.In("k", 0)
+		require.NoError(t, err)
+		assert.Equal(t, cmp.Or(info.SourceName, "k"), file.Frames(at)[0].Function)
+		return testtool.Run(t, "readelf", "-x.text.k", "-x.nv_debug_info_reg_sass", cubin)
+	}
+	assert.Equal(t, code(dwarfgen.FunctionInfo{}), code(dwarfgen.FunctionInfo{SourceName: "renamed"}))
 }
 
 // FuzzAttachPTX checks that whatever is accepted can be attached to again.

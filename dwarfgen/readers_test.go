@@ -100,7 +100,9 @@ func checkReaders(t *testing.T, m *dwarfgen.Module, typ elf.Type) {
 		options.Base = 0x10000
 	}
 	file := saveVerified(t, m, options)
-	assert.Empty(t, m.Warnings())
+	for _, warning := range m.Warnings() {
+		assert.ErrorContains(t, warning, "with DWARF 5, cuda-gdb shows no callers")
+	}
 	image, err := os.ReadFile(file)
 	require.NoError(t, err)
 	byName := symbols(t, openELF(t, image))

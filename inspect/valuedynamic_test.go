@@ -31,6 +31,8 @@ func optionOf(m *dwarfgen.Module, i32 dwarfgen.Type) dwarfgen.Type {
 // twoLaneState has 2 and -1 in each register, and a descriptor in each lane's private memory.
 type twoLaneState struct{}
 
+const descriptorAddress = 0xfffd00 // within a stack on NVIDIA
+
 func (twoLaneState) ReadRegister(_ string, offset int, into []byte) bool {
 	return offset < 8 && copy(into, words(2, -1)[offset:]) == len(into)
 }
@@ -39,6 +41,7 @@ func (twoLaneState) ReadMemory(space target.Space, lane int, address uint64, int
 	data := words(1, 2, 3, 4, 5, 6)
 	if space == target.Private {
 		data = [][]byte{words(0x1000, 0, 3, 2, 1, 3), words(0x1014, 0, 2, 3, 0, -1)}[lane%2]
+		address -= descriptorAddress
 	} else {
 		address -= 0x1000
 	}
@@ -107,7 +110,7 @@ func TestEachLaneHasItsOwnTensor(t *testing.T) {
 			k.Var("t", m.DynamicArray(i32, dwarfgen.Descriptor{Size: 24, Data: data, Dimensions: []dwarfgen.Dimension{
 				{Count: dwarfgen.Field(i32, 8), Stride: dwarfgen.Field(i32, 16).Times(4)},
 				{Count: dwarfgen.Field(i32, 12), Stride: dwarfgen.Field(i32, 20).Times(4)},
-			}})).Always(dwarfgen.Memory(target.Private, 0))
+			}})).Always(dwarfgen.Memory(target.Private, descriptorAddress))
 			k.Var("s", m.DynamicArray(i32, dwarfgen.Descriptor{Size: 12, Data: data, Dimensions: []dwarfgen.Dimension{{Count: dwarfgen.Field(i32, 8)}}})).
 				Always(dwarfgen.Constant(0x1004).Piece(0, 8)).Always(r.Piece(8, 4))
 		})

@@ -37,7 +37,7 @@ func TestVerifyFindsWhatCUDAGDBCannotRead(t *testing.T) {
 		old, with       string // bytes to replace in the output
 	}{
 		{"", "saxpy", rule(dwarfgen.Outermost()), "", ""},
-		{"frame-cfa", "saxpy", rule(dwarfgen.Outermost()), "\x0c" + r1, "\x08" + r1},
+		{"frame-cfa", "saxpy", rule(dwarfgen.Outermost()), "\x0c" + r1 + "\x00", "\x08" + r1 + "\x00"},
 		{"", "leaf", rule(dwarfgen.ReturnAddressIn(target.R(20))), "", ""},
 		{"nvidia-return-address", "leaf", rule(dwarfgen.Outermost()), "", ""},
 		{"nvidia-return-address", "saxpy", rule(dwarfgen.Outermost()), "\x07" + kernelColumn, "\x08" + kernelColumn},

@@ -70,8 +70,9 @@ func foreignZeBinSections(b *arch.Binary) (breaches []arch.Breach) {
 }
 
 func addendsInPlace(b *arch.Binary) (breaches []arch.Breach) {
-	if b.Type == elf.ET_EXEC {
-		return nil // the runtime's loaded copy, whose relocations gdb leaves alone
+	// gdb leaves the relocations of the runtime's loaded copy alone. A file that says it is for x86-64 is for stock tools.
+	if b.Type == elf.ET_EXEC || b.Machine == elf.EM_X86_64 {
+		return nil
 	}
 	for _, place := range b.AddendsInPlace {
 		breaches = append(breaches, arch.Breach{Place: place, Message: "a field with a RELA relocation holds other than 0"})

@@ -36,6 +36,7 @@ var ptxSpec = arch.Spec{
 		LaneCounts:       nvidiaDialect.LaneCounts,
 		PointerSpace:     attrAddressClass,
 		VariableSpace:    attrAddressClass,
+		SymbolAttribute:  dw.AttrMIPSLinkageName, // without it ptxas keeps none of the function's registers alive
 		RegisterSpace:    nvidiaRegisterClass,
 		PiecesAreGeneric: true,
 		Locate:           locatePTX,

@@ -31,7 +31,7 @@ func TestTargetsParseFromTheirNames(t *testing.T) {
 		assert.ErrorIs(t, err, target.ErrUnknown)
 	}
 	_, err := target.Parse("arm")
-	assert.EqualError(t, err, `unknown target "arm": want one of intel, amdgpu, nvidia, x86-64`)
+	assert.EqualError(t, err, `unknown target "arm": want one of intel, amdgpu, nvidia, x86-64, ptx`)
 }
 
 func TestRegistersParseAsDisassemblersSpellThem(t *testing.T) {

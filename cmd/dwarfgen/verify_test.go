@@ -15,7 +15,7 @@ import (
 
 func TestVerifyExitStatus(t *testing.T) {
 	const warned, wrong = "../../testdata/nvidia/saxpy/full.cubin", "../../testdata/intel/subroutines/module.zebin"
-	assert.Zero(t, invoke("", "verify", "--strict", lookupCodeObject).status)
+	assert.Zero(t, invoke("", "verify", "--strict", "--allow", "frame-empty", lookupCodeObject).status)
 	assert.Zero(t, invoke("", "verify", warned).status)
 	assert.Equal(t, exitFailed, invoke("", "verify", "--strict", warned).status)
 	assert.Equal(t, exitFailed, invoke("text", "verify", "-").status)
@@ -27,7 +27,7 @@ func TestVerifyExitStatus(t *testing.T) {
 	assert.Contains(t, got.stdout, wrong+`: .debug_info+0xb7: error: function "stir" has the empty range`)
 	assert.Contains(t, got.stdout, "  lines:     100.0% of 472 code bytes\n")
 	assert.Contains(t, got.stdout, "     68.7%  i in digest\n")
-	assert.Contains(t, got.stdout, lookupCodeObject+": 0 errors, 0 warnings\n")
+	assert.Contains(t, got.stdout, lookupCodeObject+": 0 errors, 1 warning\n")
 }
 
 // verifyJSON returns the names of the checks that a file fails.

@@ -18,6 +18,8 @@ type Dialect struct {
 	LanesOnUnit   bool       // the unit has that attribute too
 	PointerSpace  dwarf.Attr // gives the space that a pointer points into
 	VariableSpace dwarf.Attr // gives the space of a variable; 0 where its expression does
+	// SymbolAttribute, unless 0, tells the assembler the symbol of a function that has another name.
+	SymbolAttribute dwarf.Attr
 	// SpacesProducer is what DW_AT_producer must contain for the debugger to heed address spaces.
 	SpacesProducer string
 	RegisterSpace  uint64 // what VariableSpace says of a variable that is not in memory; 0 leaves it out

@@ -105,6 +105,9 @@ func (e *Encoder) writeEntries(items []record.Item) {
 
 func (e *Encoder) writeAttribute(item record.Item) {
 	w, name := &e.entries, dwarf.Attr(item.Name)
+	if name == e.m.Spec.Dialect.SymbolAttribute {
+		e.Failf(record.Site{}, record.Unsupported, "attribute %#x tells the assembler a function's symbol, so it cannot be given", uint32(name))
+	}
 	switch item.Kind {
 	case record.FlagItem:
 		w.flag(name, true)

@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"cmp"
 	"debug/dwarf"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
@@ -89,11 +90,7 @@ func (e *Encoder) endWithExtra(scope record.ScopeID, extra record.ExtraID, hasOt
 
 func (e *Encoder) writeFunctionAttributes(f *record.Function) {
 	w := &e.entries
-	w.name(dwarf.AttrName, f.Name)
-	if f.LinkageName == "" && f.Kernel != 0 && f.Symbol != f.Name {
-		w.name(dwarf.AttrDescription, dw.SymbolPrefix+f.Symbol)
-	}
-	w.name(dwarf.AttrLinkageName, f.LinkageName)
+	e.writeFunctionNames(f)
 	e.writeDeclPosition(e.m.Scopes.At(f.Scope).Pos)
 	w.flag(dwarf.AttrExternal, !f.Local)
 	if e.m.LinesOnly {
@@ -103,6 +100,23 @@ func (e *Encoder) writeFunctionAttributes(f *record.Function) {
 	e.writeDeclReference(dwarf.AttrType, f.Result)
 	w.flag(dwarf.AttrArtificial, f.Artificial)
 	w.flag(dwarf.AttrPrototyped, f.Prototyped)
+}
+
+func (e *Encoder) writeFunctionNames(f *record.Function) {
+	w, isRenamed := &e.entries, f.Kernel != 0 && f.Symbol != f.Name
+	if symbol := e.m.Spec.Dialect.SymbolAttribute; isRenamed && symbol != 0 {
+		// ptxas crashes if the symbol follows the name. gdb would show the symbol,
+		// but for a DW_AT_linkage_name.
+		w.name(symbol, f.Symbol)
+		w.name(dwarf.AttrName, f.Name)
+		w.name(dwarf.AttrLinkageName, cmp.Or(f.LinkageName, f.Name))
+		return
+	}
+	w.name(dwarf.AttrName, f.Name)
+	if isRenamed && f.LinkageName == "" {
+		w.name(dwarf.AttrDescription, dw.SymbolPrefix+f.Symbol)
+	}
+	w.name(dwarf.AttrLinkageName, f.LinkageName)
 }
 
 func (e *Encoder) writeLanes(lanes int) {

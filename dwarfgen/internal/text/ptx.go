@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 type ptx struct {
 	linesOnly bool
 	version   ptxVersion
+	function  ptxFunction
 
 	// With lines only, ptxas reads no entries, so the rows carry the inlined calls.
 	call        record.ScopeID // that of the last row; 0 outside inlined calls
@@ -70,6 +72,7 @@ func (p *ptx) row(w *writer, row *linetable.Row) {
 	if p.linesOnly {
 		call = callAround(w.m, record.ScopeID(row.Scope))
 	}
+	p.checkFile(w, row, call)
 	if call != 0 && p.version < firstWithInlining {
 		if !p.warned {
 			w.Warnf(record.Site{Scope: call}, record.Unsupported, "inlined calls are left out: with lines only, they need PTX version 7.0")
@@ -81,6 +84,39 @@ func (p *ptx) row(w *writer, row *linetable.Row) {
 		p.call = call
 	}
 	p.loc(w, record.Position{File: record.FileID(row.File), Line: row.Line, Column: row.Column}, call)
+}
+
+// ptxFunction is what has been printed of the current function.
+type ptxFunction struct {
+	id   record.FunctionID
+	last linetable.Row // the last one with a line
+	// Of the positions outside inlined code: their first file, and whether another followed.
+	file               record.FileID
+	hasOthers, hasCall bool
+}
+
+// checkFile warns where ptxas will give a position the file of another.
+func (p *ptx) checkFile(w *writer, row *linetable.Row, call record.ScopeID) {
+	at, f := record.Site{Scope: record.ScopeID(row.Scope)}, &p.function
+	if id := w.m.Scopes.At(at.Scope).Function; id != f.id {
+		*f = ptxFunction{id: id}
+	}
+	if row.Line == 0 { // it makes no row
+		return
+	}
+	if f.last.Line == row.Line && f.last.File != row.File {
+		w.Warnf(at, record.Unsupported, "ptxas starts a row only where the line number changes, so line %d of %q is shown as that of %q before it",
+			row.Line, w.Files[row.File-1].Name, w.Files[f.last.File-1].Name)
+	}
+	f.last = *row
+	file, warned := record.FileID(row.File), f.hasOthers && f.hasCall
+	for ; call != 0; call = callAround(w.m, w.m.Scopes.At(call).Parent) {
+		file, f.hasCall = w.callPosition(call).File, true
+	}
+	f.file = cmp.Or(f.file, file)
+	if f.hasOthers = f.hasOthers || file != f.file; f.hasOthers && f.hasCall && !warned {
+		w.Warnf(at, record.Unsupported, "the function's own lines are in several files, so with lines only ptxas may give an inlined call the wrong one")
+	}
 }
 
 // callAround returns the innermost inlined call that a scope is or lies in, or 0.
