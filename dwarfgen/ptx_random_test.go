@@ -83,10 +83,10 @@ func (p *randomPTX) pos(in randomScope) (dwarfgen.Pos, string) {
 }
 
 func (p *randomPTX) function(statements int) {
-	name := fmt.Sprint("k", p.next)
+	name := fmt.Sprintf("_Z8k%07dv", p.next)
 	k := p.m.Kernel(name, p.files[0].Pos(1, 0), nil)
 	if p.IntN(2) == 0 {
-		k.Describe(dwarfgen.FunctionInfo{SourceName: "source_of_" + name})
+		k.Describe(dwarfgen.FunctionInfo{SourceName: name[3:11], LinkageName: name})
 	}
 	p.printf(".visible .entry %s(\n.param .u64 out)\n{\n.reg .b64 %%rd<2>;\n.reg .b32 %%r<3>;\n.reg .pred %%p1;\n.local .b32 slot[4];\n", name)
 	p.printf("ld.param.u64 %%rd1, [out];\nmov.u32 %%r1, %%tid.x;\nmov.u32 %%r2, %%tid.y;\nsetp.lt.u32 %%p1, %%r1, %%r2;\n")

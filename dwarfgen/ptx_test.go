@@ -75,7 +75,7 @@ func TestWhatPTXCannotHoldIsRefusedByName(t *testing.T) {
 		`line 17 of the text: it is given two `: func(f fixture) {
 			f.k.Var("v", f.i32).LiveIndexes(16, 19, virtual("%r1")).LiveIndexes(17, 21, virtual("%r2"))
 		},
-		`attribute 0x2007 tells`: func(f fixture) { f.k.AddAttribute(dwarfgen.StringAttribute(0x2007, "k")) },
+		`attribute 0x2007 tells`: func(f fixture) { f.k.Var("v", f.i32).AddAttribute(dwarfgen.StringAttribute(0x2007, "k")) },
 		`rows by offset`:         func(f fixture) { f.k.At(0, f.src.Pos(3, 0)) },
 		`placed over offsets`:    func(f fixture) { f.k.Var("v", f.i32).Live(0, 4, virtual("%r1")) },
 		`no subroutines`:         func(f fixture) { f.k.Subroutine("callee", f.src.Pos(3, 0)) },
@@ -101,6 +101,7 @@ func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
 		`"a" is a parameter of a cal`: placing(dwarfgen.Symbol("a", 0)),
 		`misread the expression 90`:   func(f fixture) { f.m.Global("v", f.i32).Always(dwarfgen.Raw([]byte{0x90})) },
 		`%C3%A9%22%0A.x%5C"`:          func(f fixture) { f.m.File("C:\\é\"\n.x\\", "") },
+		`so shows "k"`:                func(f fixture) { f.k.Describe(dwarfgen.FunctionInfo{SourceName: "fill"}) },
 		`line 2 of "other.cl"`:        func(f fixture) { f.k.Begin(20, f.m.File("other.cl", "").Pos(2, 0)); f.k.End(21) },
 	} {
 		f := newPTX()
@@ -156,7 +157,7 @@ func TestPtxasPlacesEachKindOfVariable(t *testing.T) {
 	text := attachText(t, f.m, smallPTX)
 	for _, ptxas := range []string{"ptxas", "ptxas-12"} {
 		cubin := assemblePTX(t, ptxas, text)
-		assert.Regexp(t, `(?s)DW_TAG_subprogram.*MIPS_linkage_name\s+\("k"\).*AT_linkage_name\s+\("renamed"\).*low_pc\s+\(0x0+\).*DW_OP_call_frame_cfa`+
+		assert.Regexp(t, `(?s)DW_TAG_subprogram.*MIPS_linkage_name\s+\("k"\)\s+DW_AT_name\s+\("renamed"\).*low_pc\s+\(0x0+\).*DW_OP_call_frame_cfa`+
 			`.*regx 0x257232\)\s+DW_AT_address_class\s+\(0x02\)`+
 			`.*DW_OP_fbreg[^\n]*plus_uconst 0x4\)\s+DW_AT_address_class\s+\(0x06\)`+
 			`.*addr 0x400, DW_OP_plus_uconst 0x4\)\s+DW_AT_address_class\s+\(0x08\)`+

@@ -44,6 +44,7 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 	var result []byte
 	if !m.report.Failed() {
 		m.warnOfLostLines(listing)
+		m.warnOfHiddenNames()
 		debug.Symbols, debug.Sections = m.output.Symbols, m.encoder.TextSections()
 		debug.Files, debug.FileNumbers = m.encoder.Files()
 		result = listing.Attach(&m.recorded, debug, &m.report)
@@ -132,6 +133,18 @@ func (m *Module) warnOfLostLines(listing *text.Listing) {
 	for _, f := range listing.Functions() {
 		if _, described := m.kernelNames[f.Name]; f.HadLines && !described {
 			m.report.Warnf(site{}, record.Conflict, "function %q is not described, so it loses the lines that the text gave it", f.Name)
+		}
+	}
+}
+
+// warnOfHiddenNames reports the routines that a debugger calls by their symbol, though they were given another name.
+func (m *Module) warnOfHiddenNames() {
+	if r := &m.recorded; r.Spec.Dialect.SymbolAttribute == 0 || r.LinesOnly {
+		return
+	}
+	for _, f := range m.recorded.Functions.All() {
+		if f.Kernel != 0 && f.LinkageName != f.Symbol && (f.Name != f.Symbol || f.LinkageName != "") {
+			m.report.Warnf(f.Site(), record.Unsupported, "the debugger finds virtual registers by the symbol, and so shows %q: for another name, mangle the symbol", f.Symbol)
 		}
 	}
 }

@@ -35,7 +35,8 @@ type Variant struct {
 
 // TaggedUnion returns a tagged union. It is written as rustc writes an enum: a
 // struct with a variant part, in which each variant has one member, a struct
-// that bears its name.
+// that bears its name. cuda-gdb would choose the wrong variant, so on NVIDIA it
+// is shown the tag and all variants, and the variant part lies in a nested type.
 func (m *Module) TaggedUnion(u TaggedUnion) Type {
 	b := m.buildDecl(dwarf.TagStructType, u.Name, u.Pos)
 	b.size(dwarf.AttrByteSize, "size", u.Size)
@@ -51,6 +52,22 @@ func (m *Module) TaggedUnion(u TaggedUnion) Type {
 		}
 		b.close()
 	}
+	member := func(i int) {
+		b.open(dwarf.TagMember, u.Variants[i].Name, u.Variants[i].Pos)
+		b.entry(dwarf.AttrType, structs[i])
+		b.add(record.NumberItem, dwarf.AttrDataMemberLoc, 0)
+		b.close()
+	}
+	hidesPart := m.usable() && m.recorded.Spec.Dialect.MisreadsTags && u.hasTag()
+	if hidesPart {
+		b.member(u.tagMember(), u.Size)
+		for i := range u.Variants {
+			member(i)
+		}
+		b.open(dwarf.TagStructType, "", Pos{})
+		b.size(dwarf.AttrByteSize, "size", u.Size)
+		b.flag(dwarf.AttrArtificial, true)
+	}
 	b.open(dwarf.TagVariantPart, "", Pos{})
 	tag := b.tag(&u)
 	for i, v := range u.Variants {
@@ -58,25 +75,34 @@ func (m *Module) TaggedUnion(u TaggedUnion) Type {
 		if !v.Default {
 			b.add(tag.kind(), dwarf.AttrDiscrValue, tag.wrap(v.Value))
 		}
-		b.open(dwarf.TagMember, v.Name, v.Pos)
-		b.entry(dwarf.AttrType, structs[i])
-		b.add(record.NumberItem, dwarf.AttrDataMemberLoc, 0)
-		b.close()
+		member(i)
 		b.close()
 	}
 	b.close()
+	if hidesPart {
+		b.close()
+	}
 	return b.intern(u.Owner, record.Shape{Kind: record.CompositeShape, Size: uint64(u.Size), CanOwn: true})
+}
+
+func (u *TaggedUnion) hasTag() bool {
+	return u.Tag != (Member{}) || len(u.Variants) > 1 || len(u.Variants) == 1 && !u.Variants[0].Default
+}
+
+func (u *TaggedUnion) tagMember() *Member {
+	member := u.Tag
+	member.Name, member.Artificial = cmp.Or(member.Name, "tag"), true
+	return &member
 }
 
 // tag adds the discriminant to the open variant part, and checks that it tells the variants apart.
 func (b *builder) tag(u *TaggedUnion) integer {
-	if u.Tag == (Member{}) && (len(u.Variants) == 0 || len(u.Variants) == 1 && u.Variants[0].Default) {
+	if !u.hasTag() {
 		return integer{}
 	}
-	member := u.Tag
-	member.Name, member.Artificial = cmp.Or(member.Name, "tag"), true
+	member := u.tagMember()
 	b.entry(dwarf.AttrDiscr, b.entries)
-	b.member(&member, u.Size)
+	b.member(member, u.Size)
 	tag := b.integer("the tag", member.Type)
 	if member.Static {
 		b.failf(ErrInvalid, "the tag cannot be static")

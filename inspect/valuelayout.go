@@ -142,11 +142,19 @@ func arrayOf(element *valueType, count uint64, stride int64) *valueType {
 
 func (r *typeReader) composite(e *dwarf.Entry) *valueType {
 	children, err := r.children(e, func(tag dwarf.Tag) bool {
-		return tag == dwarf.TagMember || tag == dwarf.TagInheritance || tag == dwarf.TagVariantPart
+		return tag == dwarf.TagMember || tag == dwarf.TagInheritance || tag == dwarf.TagVariantPart || tag == dwarf.TagStructType
 	})
 	t := &valueType{kind: KindStruct, bits: sizeOf(e), err: err}
 	for _, c := range children {
 		switch {
+		case c.Tag == dwarf.TagStructType:
+			// Where a debugger is to see a tagged union as a plain one, its variant part lies in such a type.
+			if c.Val(dwarf.AttrArtificial) == true && nameOf(c) == "" {
+				if tagged := r.at(c.Offset); tagged.hasVariants {
+					t.members, t.tag, t.variants, t.hasVariants, t.err = tagged.members, tagged.tag, tagged.variants, true, tagged.err
+					return t
+				}
+			}
 		case c.Tag == dwarf.TagVariantPart:
 			t.err = cmp.Or(t.err, r.addVariants(t, c))
 		case c.Val(dwarf.AttrDeclaration) == true || c.Val(dwarf.AttrExternal) == true: // static

@@ -35,6 +35,7 @@ var nvidiaDialect = arch.Dialect{
 	VariableSpace:    attrAddressClass,
 	RegisterSpace:    nvidiaRegisterClass,
 	PiecesAreGeneric: true,
+	MisreadsTags:     true,
 	StackPointer:     nvidiaStackPointer,
 	HasFrameBase:     true,
 	FrameSpace:       arch.SpacePrivate,

@@ -36,9 +36,10 @@ var ptxSpec = arch.Spec{
 		LaneCounts:       nvidiaDialect.LaneCounts,
 		PointerSpace:     attrAddressClass,
 		VariableSpace:    attrAddressClass,
-		SymbolAttribute:  dw.AttrMIPSLinkageName, // without it ptxas keeps none of the function's registers alive
+		SymbolAttribute:  dw.AttrMIPSLinkageName, // by it ptxas and cuda-gdb find the function's registers
 		RegisterSpace:    nvidiaRegisterClass,
 		PiecesAreGeneric: true,
+		MisreadsTags:     true,
 		Locate:           locatePTX,
 		Misreads:         ptxasMisreads,
 	},

@@ -3,8 +3,10 @@ package cuda
 import (
 	"bytes"
 	"os"
+	"regexp"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	dg "github.com/dwarfgen/dwarfgen/dwarfgen"
@@ -12,6 +14,8 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/target"
 )
+
+var forms = []string{"ptx", "cubin"}
 
 // withLanguages returns testdata/languages.ptx or its cubin with a tensor and a tagged union in each memory.
 func withLanguages(t *testing.T, form string) (*dg.Module, string) {
@@ -66,11 +70,35 @@ func withLanguages(t *testing.T, form string) (*dg.Module, string) {
 }
 
 func TestTensorsAndUnionsOnGPU(t *testing.T) {
-	g := findGPU(t)
-	for _, form := range []string{"ptx", "cubin"} {
+	const shape, elements = "{tag = 1, Circle = {r = 2}, Empty = {<No data fields>}}", "{{0, 1, 2}, {3, 4, 5}}"
+	g, value := findGPU(t), gdbtest.Print
+	for _, form := range forms {
+		steps := []gdbtest.Step{
+			value("global_shape", shape), value("shared_shape", shape), value("local_shape", shape), value("register_shape", shape),
+			value("global_tensor", elements), value("global_tensor[1][2]", "5"), value("computed", "1024"),
+			gdbtest.Match("print shared_tensor", "Cannot access memory"), gdbtest.Match("print local_tensor", "Cannot access memory"),
+		}
+		if form == "ptx" {
+			steps = append(steps, value("generic_shape", shape), value("generic_tensor", elements))
+		}
 		_, module := withLanguages(t, form)
-		for _, name := range []string{"global", "generic", "shared", "local"} {
-			g.debug(t, module, "k.toy", at(3, 5, gdbtest.Do("print "+name+"_shape"), gdbtest.Do("print register_shape"), gdbtest.Do("print computed"), gdbtest.Do("print "+name+"_tensor"), gdbtest.Do("print "+name+"_tensor[1][2]")))
+		g.debug(t, module, "k.toy", at(3, 5, steps...))
+	}
+}
+
+// cuda-gdb reads the tag of a variant part from the host's memory, and a descriptor from generic memory.
+func TestTensorsAndUnionsAreAsCUDAGDBReadThem(t *testing.T) {
+	for _, form := range forms {
+		m, module := withLanguages(t, form)
+		require.Len(t, m.Warnings(), 2)
+		assert.ErrorContains(t, m.Warnings()[0], `"shared_tensor": cuda-gdb reads a descriptor only`)
+		assert.ErrorContains(t, m.Warnings()[1], `"local_tensor": cuda-gdb reads a descriptor only`)
+		if form == "cubin" {
+			var entries []string
+			for _, match := range regexp.MustCompile(`(?m): {5}DW_TAG_(member|variant_part)\s+DW_AT_\w+\s+\((.*)\)`).FindAllStringSubmatch(testtool.Run(t, "llvm-dwarfdump", module), -1) {
+				entries = append(entries, match[2])
+			}
+			assert.Equal(t, []string{`"tag"`, `"Circle"`, `"Empty"`}, entries)
 		}
 	}
 }

@@ -18,7 +18,7 @@ type Dialect struct {
 	LanesOnUnit   bool       // the unit has that attribute too
 	PointerSpace  dwarf.Attr // gives the space that a pointer points into
 	VariableSpace dwarf.Attr // gives the space of a variable; 0 where its expression does
-	// SymbolAttribute, unless 0, tells the assembler the symbol of a function that has another name.
+	// SymbolAttribute, unless 0, gives a routine's symbol, and is its only linkage name.
 	SymbolAttribute dwarf.Attr
 	// SpacesProducer is what DW_AT_producer must contain for the debugger to heed address spaces.
 	SpacesProducer string
@@ -29,6 +29,8 @@ type Dialect struct {
 	HasFrameBase bool
 	// PiecesAreGeneric is set where the debugger heeds no VariableSpace for a piece of a variable.
 	PiecesAreGeneric bool
+	// MisreadsTags is set where the debugger looks for a variant part's tag in the host's memory.
+	MisreadsTags bool
 	// StackPointer is the frame base of a routine that needs no other; 0 gives it none.
 	StackPointer Register
 

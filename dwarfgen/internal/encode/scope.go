@@ -1,7 +1,6 @@
 package encode
 
 import (
-	"cmp"
 	"debug/dwarf"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
@@ -103,17 +102,14 @@ func (e *Encoder) writeFunctionAttributes(f *record.Function) {
 }
 
 func (e *Encoder) writeFunctionNames(f *record.Function) {
-	w, isRenamed := &e.entries, f.Kernel != 0 && f.Symbol != f.Name
-	if symbol := e.m.Spec.Dialect.SymbolAttribute; isRenamed && symbol != 0 {
-		// ptxas crashes if the symbol follows the name. gdb would show the symbol,
-		// but for a DW_AT_linkage_name.
-		w.name(symbol, f.Symbol)
+	w := &e.entries
+	if symbol := e.m.Spec.Dialect.SymbolAttribute; f.Kernel != 0 && symbol != 0 {
+		w.name(symbol, f.Symbol) // ptxas crashes if it follows the name
 		w.name(dwarf.AttrName, f.Name)
-		w.name(dwarf.AttrLinkageName, cmp.Or(f.LinkageName, f.Name))
 		return
 	}
 	w.name(dwarf.AttrName, f.Name)
-	if isRenamed && f.LinkageName == "" {
+	if f.LinkageName == "" && f.Kernel != 0 && f.Symbol != f.Name {
 		w.name(dwarf.AttrDescription, dw.SymbolPrefix+f.Symbol)
 	}
 	w.name(dwarf.AttrLinkageName, f.LinkageName)

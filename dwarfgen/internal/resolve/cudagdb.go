@@ -76,6 +76,26 @@ func isAttribute(name dwarf.Attr) func(record.Item) bool {
 	return func(item record.Item) bool { return item.Kind > record.CloseItem && dwarf.Attr(item.Name) == name }
 }
 
+// warnOfUnreadDescriptor reports an array whose descriptor has no generic address,
+// since cuda-gdb heeds no address class when it works out a type.
+func (l *locator) warnOfUnreadDescriptor() {
+	spec := l.m.Spec
+	if l.layout.Kind != record.DescriptorShape || !spec.Dialect.PiecesAreGeneric {
+		return
+	}
+	if !l.inMemory || l.space != 0 && l.space != spec.SpaceOf(arch.SpaceGlobal).Number && l.space != spec.SpaceOf(arch.SpaceGeneric).Number {
+		l.Warnf(l.variable.Site(), record.Unsupported, "cuda-gdb reads a descriptor only at a global or generic address: place it by a generic pointer")
+	}
+}
+
+// warnOfOtherCFA reports a called routine whose CFA does not count from the stack pointer.
+func (r *Resolver) warnOfOtherCFA(f *record.Function) {
+	stack := r.m.Spec.Dialect.StackPointer
+	if i := slices.IndexFunc(r.rules, func(rule placedRule) bool { return rule.Kind == arch.RuleCFA && rule.Register != stack }); i >= 0 && stack != 0 {
+		r.Warnf(f.Site().At(r.rules[i].from), record.Unsupported, "cuda-gdb may show wrong callers unless the CFA counts from %v", target.Register(stack))
+	}
+}
+
 // warnOfLostCallers reports a DWARF version with which the debugger finds no callers.
 func (r *Resolver) warnOfLostCallers() {
 	last := r.m.Spec.Dialect.Frames.LastVersion

@@ -8,7 +8,6 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
@@ -126,10 +125,8 @@ func (r *Resolver) addImplicitRules(f *record.Function, code Range, outermost bo
 	if !outermost && r.m.Spec.Dialect.Frames.KernelsAreOutermost && firstOf(arch.RuleReturnAt, arch.RuleReturnIn, arch.RuleOutermost) == code.To {
 		r.Warnf(f.Site(), record.Invalid, "no call-frame rule says where the return address is, so a backtrace ends here")
 	}
-	if stack := r.m.Spec.Dialect.StackPointer; stack != 0 && !outermost {
-		if i := slices.IndexFunc(r.rules, func(rule placedRule) bool { return rule.Kind == arch.RuleCFA && rule.Register != stack }); i >= 0 {
-			r.Warnf(f.Site().At(r.rules[i].from), record.Unsupported, "cuda-gdb may show wrong callers unless the CFA counts from %v", target.Register(stack))
-		}
+	if !outermost {
+		r.warnOfOtherCFA(f)
 	}
 	implicit := func(kind arch.RuleKind) {
 		r.rules = slices.Insert(r.rules, 0, placedRule{arch.Rule{Kind: kind}, code.From})

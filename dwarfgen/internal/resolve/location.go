@@ -110,6 +110,23 @@ func (l *locator) locate(v *Variable) {
 	l.heedDebugger(v)
 }
 
+// heedDebugger finishes a variable that has been located.
+func (l *locator) heedDebugger(v *Variable) {
+	x := &l.expression
+	if x.Caveat != nil {
+		l.Warnf(l.variable.Site(), record.Unsupported, "%w", x.Caveat)
+	}
+	switch {
+	case !x.NeedsList || v.Class != SingleLocation || len(v.Locations) == 0:
+	case l.routine == nil:
+		l.Warnf(l.variable.Site(), record.Unsupported, "the debugger reads such a location only for a variable of a function")
+	default:
+		v.Class, v.Locations[0].Range = LocationList, l.scopeBounds
+	}
+	l.warnOfLostSpace(v)
+	l.warnOfUnreadDescriptor()
+}
+
 // isPlainList reports whether the live ranges are a location list as they stand,
 // as most are: rising ranges of offsets, each with the whole value in another
 // location. They need no gathering and no sweep.

@@ -61,9 +61,7 @@ func (c *checker) checkShownName(f *model.Scope) {
 	// An underscore starts a mangled name, or one that a compiler gives its own copy of a function.
 	isPlain := !strings.HasPrefix(f.LinkageName, "_")
 	isGPU := c.program.Spec().Dialect.Frames.KernelsAreOutermost
-	// An entry with both attributes gives gdb the name in the first.
-	e := f.Unit.Entries[index]
-	if isGPU && isPlain && f.Name != "" && f.Name != f.LinkageName && e.Has(dwarf.AttrLinkageName) && !e.Has(dw.AttrMIPSLinkageName) {
+	if isGPU && isPlain && f.Name != "" && f.Name != f.LinkageName && f.Unit.Entries[index].Has(dwarf.AttrLinkageName) {
 		c.report(hiddenName, inInfo(f.Entry), "%s has %s, which is not mangled", scopeSubject(f), subject{"the linkage name", f.LinkageName})
 	}
 }

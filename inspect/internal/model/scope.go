@@ -151,9 +151,7 @@ func (p *Program) declare(s *Scope, own *entry) {
 	l := r.follow()
 	s.Origin, s.declaration = l.origin(), l[len(l)-1].Offset
 	s.Name = r.text(l, dwarf.AttrName)
-	if s.LinkageName = r.text(l, dwarf.AttrLinkageName); s.LinkageName == "" || s.LinkageName == s.Name {
-		s.LinkageName = cmp.Or(r.text(l, dw.AttrMIPSLinkageName), s.LinkageName)
-	}
+	s.LinkageName = cmp.Or(r.text(l, dwarf.AttrLinkageName), r.text(l, dw.AttrMIPSLinkageName))
 	if symbol, isSymbol := strings.CutPrefix(r.text(l, dwarf.AttrDescription), dw.SymbolPrefix); isSymbol && s.LinkageName == "" {
 		s.LinkageName = symbol
 	}

@@ -10,25 +10,14 @@ import (
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// This file holds what a vendor's debugger needs beyond right DWARF, and warns of what it misreads.
+// This file holds what Intel's gdb needs beyond right DWARF, and warns of what it misreads.
 
 // partsReadElsewhere is what a debugger with a SpacesProducer does: it keeps the address space
 // in a value's type, and so loses it for a part that it fetches alone.
 const partsReadElsewhere = "Intel's gdb reads it whole from shared local memory, but a single member or element from global memory: print the whole, then $[i] or $.member"
 
-// heedDebugger finishes a variable that has been located.
-func (l *locator) heedDebugger(v *Variable) {
-	x := &l.expression
-	if x.Caveat != nil {
-		l.Warnf(l.variable.Site(), record.Unsupported, "%w", x.Caveat)
-	}
-	switch {
-	case !x.NeedsList || v.Class != SingleLocation || len(v.Locations) == 0:
-	case l.routine == nil:
-		l.Warnf(l.variable.Site(), record.Unsupported, "the debugger reads such a location only for a variable of a function")
-	default:
-		v.Class, v.Locations[0].Range = LocationList, l.scopeBounds
-	}
+// warnOfLostSpace reports a variable in shared local memory that is read from elsewhere.
+func (l *locator) warnOfLostSpace(v *Variable) {
 	if v.AddressSpace == 0 || l.m.Spec.Dialect.SpacesProducer == "" {
 		return
 	}
