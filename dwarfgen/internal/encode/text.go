@@ -34,7 +34,7 @@ func (e *Encoder) TextSections() []TextSection {
 		if s.size() == 0 {
 			continue
 		}
-		fields := slices.Clone(s.distances)
+		fields := append(make([]Field, 0, len(s.distances)+len(s.relocations)), s.distances...)
 		for _, r := range s.relocations {
 			field := Field{At: int(r.Offset), Size: int(r.Size), To: resolve.Address{Offset: r.Addend}}
 			if r.Kind == elfpack.SectionOffset {

@@ -100,11 +100,11 @@ func (w *writer) annotate(s syntax, kernel int, labelled []bool) {
 	for offset, hasLabel := range labelled {
 		a := resolve.Address{Symbol: uint32(kernel + 1), Offset: uint64(offset)}
 		if padding := w.padding(a); hasLabel && padding != 0 {
-			w.linef("%s%s:", w.address(a), paddingSuffix)
+			w.label(a, true)
 			w.insertAt(padding)
 		}
 		if hasLabel {
-			w.linef("%s:", w.address(a))
+			w.label(a, false)
 		}
 		for ; len(rows) > 0 && int(rows[0].Address) == offset; rows = rows[1:] {
 			row := &rows[0]
@@ -120,8 +120,6 @@ func (w *writer) annotate(s syntax, kernel int, labelled []bool) {
 	w.insertAt(f.End)
 }
 
-const paddingSuffix = "_padding"
-
 // padding returns where alignment starts before a place in the code, or 0.
 func (w *writer) padding(a resolve.Address) int {
 	if places := w.Functions[a.Symbol-1].Places; a.Offset < uint64(len(places)) {
@@ -130,17 +128,29 @@ func (w *writer) padding(a resolve.Address) int {
 	return 0
 }
 
-// address spells the label of a place in the code, or a symbol and an offset.
-func (w *writer) address(a resolve.Address) string {
-	switch {
-	case w.isCode(a) && w.beforePadding && w.padding(a) != 0:
-		return fmt.Sprintf("%s%d_%d%s", w.prefix, a.Symbol, a.Offset, paddingSuffix)
-	case w.isCode(a):
-		return fmt.Sprintf("%s%d_%d", w.prefix, a.Symbol, a.Offset)
-	case a.Offset == 0:
-		return w.Symbols[a.Symbol-1]
+// address prints the label of a place in the code, or a symbol and an offset. Most
+// lines that are added hold one, and fmt would take a third of the time of attaching.
+func (w *writer) address(a resolve.Address, beforePadding bool) {
+	if !w.isCode(a) {
+		w.sum(w.Symbols[a.Symbol-1], a.Offset)
+		return
 	}
-	return fmt.Sprintf("%s+%d", w.Symbols[a.Symbol-1], a.Offset)
+	w.out = strconv.AppendUint(append(w.out, w.prefix...), uint64(a.Symbol), 10)
+	w.out = strconv.AppendUint(append(w.out, '_'), a.Offset, 10)
+	if beforePadding && w.padding(a) != 0 {
+		w.out = append(w.out, "_padding"...)
+	}
+}
+
+func (w *writer) sum(symbol string, offset uint64) {
+	if w.out = append(w.out, symbol...); offset != 0 {
+		w.out = strconv.AppendUint(append(w.out, '+'), offset, 10)
+	}
+}
+
+func (w *writer) label(a resolve.Address, beforePadding bool) {
+	w.address(a, beforePadding)
+	w.out = append(append(w.out, ':'), w.newline...)
 }
 
 // linef prints a line, and ends it as the text's own lines end.
@@ -150,20 +160,23 @@ func (w *writer) linef(format string, args ...any) {
 
 // data prints a section's contents. sectionStart spells the start of a section.
 func (w *writer) data(s *encode.TextSection, sectionStart func(name string) string) {
+	const perByte, perField = 3, 32 // typical lengths in the text
+	w.out = slices.Grow(w.out, perByte*len(s.Data)+perField*len(s.Fields))
 	done := 0
 	for _, field := range s.Fields {
 		w.bytes(s.Data[done:field.At])
 		done = field.At + field.Size
-		switch directive := w.spelling.data[field.Size]; {
-		case field.Section != "" && field.To.Offset == 0:
-			w.linef("\t%s %s", directive, sectionStart(field.Section))
-		case field.Section != "":
-			w.linef("\t%s %s+%d", directive, sectionStart(field.Section), field.To.Offset)
-		case field.From.Symbol != 0:
-			w.linef("\t%s %s-%s", directive, w.address(field.To), w.address(field.From))
-		default:
-			w.linef("\t%s %s", directive, w.address(field.To))
+		w.out = append(append(append(w.out, '\t'), w.spelling.data[field.Size]...), ' ')
+		if field.Section != "" {
+			w.sum(sectionStart(field.Section), field.To.Offset)
+		} else {
+			w.address(field.To, w.beforePadding)
 		}
+		if field.From.Symbol != 0 {
+			w.out = append(w.out, '-')
+			w.address(field.From, w.beforePadding)
+		}
+		w.out = append(w.out, w.newline...)
 	}
 	w.bytes(s.Data[done:])
 }
