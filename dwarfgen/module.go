@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/encode"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
@@ -30,10 +29,9 @@ type Module struct {
 	builder     builder
 	orphanCalls uint64 // the process's count when the module was last empty
 
-	// The later stages are kept, so that their memory serves again after Reset.
 	output   resolve.Output
-	resolver resolve.Resolver
-	encoder  encode.Encoder
+	stages   *stages // nil while the module has borrowed none
+	isReused bool    // it has been Reset, so it keeps its stages and copies nothing
 	report   record.Report
 	warnings []error
 }
@@ -64,7 +62,7 @@ func New(t target.Target, options ...Option) *Module {
 		}
 	}
 	config.Directory, _ = mapPrefix(config.Prefixes, config.Directory)
-	m.Reset()
+	m.empty()
 	return m
 }
 
@@ -72,6 +70,11 @@ func New(t target.Target, options ...Option) *Module {
 // JIT describes kernel after kernel without allocating. Earlier handles stop
 // working, and what [Module.Sections] returned will be overwritten.
 func (m *Module) Reset() {
+	m.isReused = true
+	m.empty()
+}
+
+func (m *Module) empty() {
 	for m.stamp = 0; m.stamp == 0; {
 		m.stamp = stamp(lastStamp.Add(1))
 	}

@@ -45,8 +45,8 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 	if !m.report.Failed() {
 		m.warnOfLostLines(listing)
 		m.warnOfHiddenNames()
-		debug.Symbols, debug.Sections = m.output.Symbols, m.encoder.TextSections()
-		debug.Files, debug.FileNumbers = m.encoder.Files()
+		debug.Symbols, debug.Sections = m.output.Symbols, m.stages.encoder.TextSections()
+		debug.Files, debug.FileNumbers = m.stages.encoder.Files()
 		result = listing.Attach(&m.recorded, debug, &m.report)
 	}
 	if err := m.takeReport(); err != nil {

@@ -57,7 +57,7 @@ func (l *locator) reset(m *record.Module, out *Output, report *record.Report) {
 	l.m, l.output, l.Report = m, out, report
 	clear(l.dataSymbols)
 	l.layouts = record.Zeroed(l.layouts, int(m.Decls.Last())+1)
-	l.cache.reset(m)
+	l.cache.reset(m, out)
 	l.target = arch.Kernel{Spec: m.Spec, Processor: out.Processor, AddressSize: out.AddressSize}
 	l.size, l.virtual, l.routine = 0, nil, nil
 	l.text, l.names = nil, out.Names

@@ -1,16 +1,23 @@
 package resolve
 
-import "github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+import (
+	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
+)
 
-// registerCache remembers the expressions of values in registers. A large module
-// puts values of a few sizes in the same few registers again and again, and a
-// vendor's lane expression takes far longer to work out than to copy.
-type registerCache []cachedExpression // empty for a module too small to gain
+// registerCache remembers the expressions of values in registers and their spill
+// slots. A compiler puts values of a few sizes in the same few again and again,
+// and a vendor's lane expression takes far longer to work out than to copy.
+type registerCache struct {
+	of    outputKey
+	slots []cachedExpression // empty until an output has live ranges
+}
 
-type cachedExpression struct {
-	key   expressionKey
-	size  uint8
-	bytes [47]byte
+// outputKey is all that a dialect sees and that is fixed for one output.
+type outputKey struct {
+	spec        *arch.Spec
+	processor   *arch.Processor
+	addressSize int
 }
 
 // expressionKey is all that a dialect sees of a location and that can change within one output.
@@ -20,12 +27,21 @@ type expressionKey struct {
 	lanes               int
 }
 
-const registerCacheBits = 11
+type cachedExpression struct {
+	key      expressionKey
+	space    uint64 // if inMemory
+	inMemory bool
+	size     uint8
+	bytes    [38]byte
+}
 
-func (c *registerCache) reset(m *record.Module) {
-	*c = (*c)[:0]
-	if m.LiveRanges.Last() >= 8<<registerCacheBits {
-		*c = record.Zeroed(*c, 1<<registerCacheBits)
+const registerCacheBits = 12
+
+// reset keeps the expressions of the output before, if they hold for this one too.
+func (c *registerCache) reset(m *record.Module, out *Output) {
+	if of := (outputKey{m.Spec, out.Processor, out.AddressSize}); of != c.of && m.LiveRanges.Last() > 0 {
+		c.of = of
+		c.slots = record.Zeroed(c.slots, 1<<registerCacheBits)
 	}
 }
 
@@ -38,20 +54,25 @@ func (l *locator) addWhole(code Range, location record.Location) {
 		memory.addLocation(code, start)
 		return
 	}
-	if len(l.cache) == 0 || location.Kind.Base() != record.InRegister {
+	if kind := location.Kind.Base(); kind != record.InRegister && kind != record.InSpill {
 		l.add(code, []bounded{{location: location}})
 		return
 	}
 	key := expressionKey{location, l.layout.Size, l.layout.Used, l.layout.Element, l.target.Lanes}
-	slot := &l.cache[record.Mix(uint64(location.Register), key.size<<40)>>(64-registerCacheBits)]
-	if slot.key == key {
+	slot := &l.cache.slots[record.Mix(uint64(location.Register)^location.Value<<20, key.size<<40)>>(64-registerCacheBits)]
+	if conflicts := slot.inMemory && l.inMemory && l.space != slot.space; slot.key == key && !conflicts {
 		memory.bytes = append(memory.bytes, slot.bytes[:slot.size]...)
 		memory.addLocation(code, start)
+		if slot.inMemory {
+			l.space, l.inMemory = slot.space, true
+		}
 		return
 	}
+	before := len(memory.locations)
 	l.add(code, []bounded{{location: location}})
-	// An address space or a caveat is not kept, so an expression that has one is not either.
-	if expression := memory.bytes[start:]; len(expression) <= len(slot.bytes) && !l.expression.InMemory && l.expression.Caveat == nil {
-		slot.key, slot.size = key, uint8(copy(slot.bytes[:], expression))
+	// A fault or a caveat has to be reported each time, so what has one is not kept.
+	if x, expression := &l.expression, memory.bytes[start:]; len(memory.locations) > before && x.Caveat == nil && len(expression) <= len(slot.bytes) {
+		*slot = cachedExpression{key: key, space: x.Space, inMemory: x.InMemory, size: uint8(len(expression))}
+		copy(slot.bytes[:], expression)
 	}
 }
