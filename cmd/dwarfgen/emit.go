@@ -29,15 +29,17 @@ func newEmitCommand() *cobra.Command {
 		Short: "Turn a JSON description into DWARF",
 		Long: `Emit writes the debug information that a JSON description sets out: as a debug
 ELF that also holds the code, or with --attach into a copy of a ZeBin, an AMD
-code object or a cubin. Files that the description names are relative to it.`,
+code object, a cubin, PTX or assembly. Files that the description names are
+relative to it.`,
 		Example: `  dwarfgen emit saxpy.json -o saxpy.elf
   dwarfgen emit saxpy.json --attach plain.cubin -o debug.cubin
+  dwarfgen emit k.json --attach k.ptx -o debug.ptx
   mycc k.cl | dwarfgen emit - --dwarf 5 --base 0x7f0000000000 -o k.elf`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to the file `OUT`, or - for standard output")
-	cmd.Flags().StringVar(&f.attach, "attach", "", "add the DWARF to a copy of `BINARY`, whose kernels are found by name")
+	cmd.Flags().StringVar(&f.attach, "attach", "", "add the DWARF to a copy of `FILE`, a binary or text, whose kernels are found by name")
 	f.Register(cmd.Flags())
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd

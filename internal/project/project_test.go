@@ -125,3 +125,12 @@ func _(text string, code []byte, scope dwarfgen.Scope, pos dwarfgen.Pos, next vi
 }`)
 	run(t, root, nil, "go", "vet", path)
 }
+
+func TestTheTextPagesExampleAssembles(t *testing.T) {
+	const page = "docs/text.md"
+	description := testtool.WriteTemp(t, "k.json", []byte(blocks(t, page, "json")[0]))
+	ptx := testtool.WriteTemp(t, "k.ptx", []byte(blocks(t, page, "ptx")[0]))
+	run(t, root, nil, "go", "run", "./cmd/dwarfgen", "emit", description, "--attach", ptx, "-o", ptx)
+	testtool.Run(t, "ptxas", "-arch=sm_90", "-o", ptx+".cubin", ptx)
+	assert.Regexp(t, `(?s)"fill.toy", line 2.*SR_TID.*"fill.toy", line 3.*ST\.`, testtool.Run(t, "nvdisasm", "-g", "-c", ptx+".cubin"))
+}
