@@ -8,3 +8,6 @@ func SetMaxSectionSize(n uint64) (restore func()) {
 	encode.MaxSectionSize = n
 	return func() { encode.MaxSectionSize = old }
 }
+
+// UseFreshStages keeps a module from borrowing the stages that another has used.
+func (m *Module) UseFreshStages() { m.stages = new(stages) }

@@ -166,6 +166,36 @@ func TestTheSameInputGivesTheSameBytes(t *testing.T) {
 	}
 }
 
+// Modules lend each other their stages, with the expressions that those have cached.
+func TestAModuleIsNotMarkedByTheOnesBefore(t *testing.T) {
+	vgpr := func(n int) dwarfgen.Location { return dwarfgen.PerLane(target.VGPR(n)) }
+	fill := func(seed uint64) *dwarfgen.Module {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		on := []string{"gfx90a", "gfx942", "gfx1100"}[rng.IntN(3)]
+		m := dwarfgen.New(processor(target.AMDGPU, on), dwarfgen.Version(4+rng.IntN(2)), dwarfgen.AddressSize(4<<rng.IntN(2)))
+		k := m.Kernel("small", m.File("k.cl", "").Pos(1, 1), make([]byte, 64))
+		if on == "gfx1100" {
+			k.SetLanes(32 << rng.IntN(2))
+		}
+		for range 8 {
+			places := []dwarfgen.Location{vgpr(0), vgpr(2), dwarfgen.Uniform(target.VGPR(0)), dwarfgen.PerLaneSpill(0), dwarfgen.UniformSpill(0), dwarfgen.PerLaneSpill(8).From(target.SGPR(33))}
+			k.Var("a_long_name", m.Signed("int", 1<<rng.IntN(4))).Live(0, 8, places[rng.IntN(len(places))])
+		}
+		return m
+	}
+	var earlier []elfpack.Debug
+	for seed := range uint64(100) {
+		debug, err := fill(seed).Sections()
+		require.NoError(t, err)
+		earlier = append(earlier, debug)
+	}
+	for seed, debug := range earlier {
+		alone := fill(uint64(seed))
+		alone.UseFreshStages()
+		assert.Equal(t, sectionBytes(t, alone), fmt.Sprint(debug), "seed %d", seed)
+	}
+}
+
 func TestSeparateModulesBuildOnSeparateGoroutines(t *testing.T) {
 	results := make([]string, 4)
 	var group sync.WaitGroup

@@ -17,6 +17,8 @@ var (
 	amdStackRegister = arch.NewRegister(arch.ClassSGPR, 32)
 )
 
+var amdScratchStart = amdInSpace([]byte{dw.OpLit0}, amdWaveScratch)
+
 func appendAMDRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	if Register(r.Register) == M0 || Register(r.Other) == M0 {
 		return b, errM0
@@ -35,7 +37,7 @@ func appendAMDRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 		}
 		fallthrough
 	case r.Kind == arch.RuleKernelCFA:
-		return op.AppendBlock(append(b, dw.CFADefCFAExpression), amdInSpace([]byte{dw.OpLit0}, amdWaveScratch)), nil
+		return op.AppendBlock(append(b, dw.CFADefCFAExpression), amdScratchStart), nil
 	case r.Kind == arch.RuleCFA:
 		return appendAMDCFA(b, r, k)
 	case r.Kind == arch.RuleReturnIn:

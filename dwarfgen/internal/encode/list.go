@@ -63,9 +63,7 @@ func (l *listWriter) add(kernel resolve.Address, code resolve.Range) {
 		l.address(from)
 		l.address(to)
 	case l.version5:
-		l.uint8(dw.RLEOffsetPair)
-		l.distanceULEB(l.base, from)
-		l.distanceULEB(l.base, to)
+		l.offsetPair(l.base, from, to)
 	default:
 		l.distance(l.base, from)
 		l.distance(l.base, to)

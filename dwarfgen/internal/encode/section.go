@@ -232,8 +232,11 @@ func (s *section) distance(from, to resolve.Address) {
 	s.word(to.Offset - from.Offset)
 }
 
-// distanceULEB has no fixed size, so it is not for text.
-func (s *section) distanceULEB(from, to resolve.Address) { s.uleb(to.Offset - from.Offset) }
+// offsetPair writes the entry of a version 5 list for code that counts from base.
+// It has no fixed size, so it is not for text.
+func (s *section) offsetPair(base, from, to resolve.Address) {
+	s.data = leb.AppendUnsigned(leb.AppendUnsigned(append(s.data, dw.RLEOffsetPair), from.Offset-base.Offset), to.Offset-base.Offset)
+}
 
 // highPC writes the value of DW_AT_high_pc for code that starts at low, and returns its form.
 func (s *section) highPC(low, high resolve.Address) dw.Form {

@@ -24,15 +24,14 @@ func (l *locator) add(code Range, pieces []bounded) {
 		return
 	}
 	memory.bytes = l.expression.Bytes
-	memory.addLocation(code, start).Addresses = memory.addresses[firstAddress:]
+	memory.addLocation(code, memory.bytes[start:]).Addresses = memory.addresses[firstAddress:]
 }
 
-// addLocation adds a location whose expression is the bytes from start on.
-func (m *memory) addLocation(code Range, start int) *Location {
+func (m *memory) addLocation(code Range, expression []byte) *Location {
 	// A literal would be built on the stack, and stall the copy from there.
 	m.locations = append(m.locations, Location{})
 	added := &m.locations[len(m.locations)-1]
-	added.Range, added.Expression = code, m.bytes[start:]
+	added.Range, added.Expression = code, expression
 	return added
 }
 
@@ -277,7 +276,7 @@ func (l *locator) setConstant(v *Variable, constant record.Location) {
 		v.Class = BlockConstant
 		start := len(l.memory.bytes)
 		l.memory.bytes = append(l.memory.bytes, value...)
-		l.memory.addLocation(everywhere, start)
+		l.memory.addLocation(everywhere, l.memory.bytes[start:])
 	case l.layout.Kind == record.SignedShape:
 		v.Class, v.Constant = SignedConstant, uint64(int64(constant.Value)<<unused>>unused)
 	default:

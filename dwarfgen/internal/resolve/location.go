@@ -58,7 +58,7 @@ func (l *locator) reset(m *record.Module, out *Output, report *record.Report) {
 	clear(l.dataSymbols)
 	l.layouts = record.Zeroed(l.layouts, int(m.Decls.Last())+1)
 	l.cache.reset(m, out)
-	l.target = arch.Kernel{Spec: m.Spec, Processor: out.Processor, AddressSize: out.AddressSize}
+	l.target = arch.Kernel{Spec: m.Spec, Processor: out.Processor, AddressSize: out.AddressSize, EarlierRules: l.target.EarlierRules[:0]}
 	l.size, l.virtual, l.routine = 0, nil, nil
 	l.text, l.names = nil, out.Names
 }
@@ -92,7 +92,7 @@ func (l *locator) locate(v *Variable) {
 	if l.isPlainList() {
 		v.Class = LocationList
 		for _, live := range l.m.LiveRanges.In(recorded.OverOffsets) {
-			l.addWhole(Range{record.Offset(live.From), record.Offset(live.To)}, live.Location)
+			l.addWhole(Range{record.Offset(live.From), record.Offset(live.To)}, &live.Location)
 		}
 	} else {
 		l.locateAny(v)

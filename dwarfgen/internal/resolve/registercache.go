@@ -1,16 +1,18 @@
 package resolve
 
 import (
+	"bytes"
+
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
 
-// registerCache remembers the expressions of values in registers and their spill
-// slots. A compiler puts values of a few sizes in the same few again and again,
-// and a vendor's lane expression takes far longer to work out than to copy.
+// registerCache remembers the expressions of scalars in registers and spill slots.
+// A compiler puts values of a few sizes in the same few again and again, and a
+// vendor's lane expression takes several times as long to work out as to look up.
 type registerCache struct {
-	of    outputKey
-	slots []cachedExpression // empty until an output has live ranges
+	of          outputKey
+	expressions map[uint64]*cachedExpression
 }
 
 // outputKey is all that a dialect sees and that is fixed for one output.
@@ -20,59 +22,53 @@ type outputKey struct {
 	addressSize int
 }
 
-// expressionKey is all that a dialect sees of a location and that can change within one output.
-type expressionKey struct {
-	location            record.Location
-	size, used, element uint64
-	lanes               int
-}
-
 type cachedExpression struct {
-	key      expressionKey
+	bytes    []byte
 	space    uint64 // if inMemory
 	inMemory bool
-	size     uint8
-	bytes    [38]byte
 }
 
-const registerCacheBits = 12
+const maxCachedExpressions = 1 << 13
 
 // reset keeps the expressions of the output before, if they hold for this one too.
 func (c *registerCache) reset(m *record.Module, out *Output) {
-	if of := (outputKey{m.Spec, out.Processor, out.AddressSize}); of != c.of && m.LiveRanges.Last() > 0 {
-		c.of = of
-		c.slots = record.Zeroed(c.slots, 1<<registerCacheBits)
+	if of := (outputKey{m.Spec, out.Processor, out.AddressSize}); of != c.of || len(c.expressions) >= maxCachedExpressions {
+		*c = registerCache{of, map[uint64]*cachedExpression{}}
 	}
 }
 
+// cacheKey packs all else that a dialect sees into one word, which a map finds
+// twice as fast as a struct. It returns 0 for a location that is not cached.
+func (l *locator) cacheKey(at *record.Location) uint64 {
+	kind, size := at.Kind.Base(), l.layout.Size
+	isScalar := size == l.layout.Used && size == l.layout.Element
+	if kind != record.InRegister && kind != record.InSpill || !isScalar || size >= 1<<5 || at.Value >= 1<<18 || at.Stride != 0 || at.Space != 0 {
+		return 0
+	}
+	isSpill, isPerLane := uint64(kind/record.InSpill), uint64(at.Kind/record.PerLane)
+	return uint64(at.Register)<<32 | at.Value<<14 | uint64(l.target.Lanes)<<7 | size<<2 | isSpill<<1 | isPerLane
+}
+
 // addWhole is add for a location that holds the whole value.
-func (l *locator) addWhole(code Range, location record.Location) {
-	memory := l.memory
-	start := len(memory.bytes)
-	if location.Kind == record.ShortExpression {
-		memory.bytes = location.AppendExpression(memory.bytes)
-		memory.addLocation(code, start)
+func (l *locator) addWhole(code Range, at *record.Location) {
+	memory, key := l.memory, l.cacheKey(at)
+	if start := len(memory.bytes); at.Kind == record.ShortExpression {
+		memory.bytes = at.AppendExpression(memory.bytes)
+		memory.addLocation(code, memory.bytes[start:])
 		return
 	}
-	if kind := location.Kind.Base(); kind != record.InRegister && kind != record.InSpill {
-		l.add(code, []bounded{{location: location}})
-		return
-	}
-	key := expressionKey{location, l.layout.Size, l.layout.Used, l.layout.Element, l.target.Lanes}
-	slot := &l.cache.slots[record.Mix(uint64(location.Register)^location.Value<<20, key.size<<40)>>(64-registerCacheBits)]
-	if conflicts := slot.inMemory && l.inMemory && l.space != slot.space; slot.key == key && !conflicts {
-		memory.bytes = append(memory.bytes, slot.bytes[:slot.size]...)
-		memory.addLocation(code, start)
-		if slot.inMemory {
-			l.space, l.inMemory = slot.space, true
+	// A second address space may be a fault, which add reports.
+	if known := l.cache.expressions[key]; known != nil && (!l.inMemory || !known.inMemory || l.space == known.space) {
+		memory.addLocation(code, known.bytes)
+		if known.inMemory {
+			l.space, l.inMemory = known.space, true
 		}
 		return
 	}
 	before := len(memory.locations)
-	l.add(code, []bounded{{location: location}})
+	l.add(code, []bounded{{location: *at}})
 	// A fault or a caveat has to be reported each time, so what has one is not kept.
-	if x, expression := &l.expression, memory.bytes[start:]; len(memory.locations) > before && x.Caveat == nil && len(expression) <= len(slot.bytes) {
-		*slot = cachedExpression{key: key, space: x.Space, inMemory: x.InMemory, size: uint8(len(expression))}
-		copy(slot.bytes[:], expression)
+	if x := &l.expression; key != 0 && len(memory.locations) > before && x.Caveat == nil && len(l.cache.expressions) < maxCachedExpressions {
+		l.cache.expressions[key] = &cachedExpression{bytes.Clone(memory.locations[before].Expression), x.Space, x.InMemory}
 	}
 }
