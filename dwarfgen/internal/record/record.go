@@ -16,14 +16,19 @@ const MaxDepth = 1000
 // Offset counts bytes of machine code from the start of a kernel.
 type Offset = visamap.Offset
 
-// FileID and the other ids of a module's tables count from 1. An id of 0 means none.
 type (
-	FileID     uint32
-	KernelID   uint32
+	// FileID is an id in Module.Files. Like all ids it counts from 1, and 0 means none.
+	FileID uint32
+	// KernelID is an id in Module.Kernels.
+	KernelID uint32
+	// FunctionID is an id in Module.Functions.
 	FunctionID uint32
-	ScopeID    uint32
+	// ScopeID is an id in Module.Scopes.
+	ScopeID uint32
+	// VariableID is an id in Module.Variables.
 	VariableID uint32
-	ExtraID    uint32
+	// ExtraID is an id in Module.Extras.
+	ExtraID uint32
 )
 
 // Module is all that a compiler recorded.

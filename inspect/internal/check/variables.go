@@ -133,7 +133,7 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 		}
 		facts := arch.LocationFacts{Operators: x.operators, Registers: x.registers, Alone: loc.Everywhere, AddressClass: v.AddressClass, Producer: v.Unit.Producer}
 		if c.program.Spec().Dialect.RegisterSpace != 0 {
-			facts.Unrelocated, facts.PointeeClass = loc.Everywhere && !c.isRelocated(v), c.pointeeClass(v.Type)
+			facts.Unrelocated, facts.PointeeClass = loc.Everywhere && !c.isRelocated(v), c.numberOfType(v.Type, dwarf.AttrAddrClass)
 		}
 		for _, demand := range c.program.Spec().Consumers.Demands {
 			if demand.BrokenBy == nil {
@@ -193,24 +193,12 @@ func (c *checker) homeOf(s *model.Scope) *model.Kernel {
 }
 
 // sizeOf returns the size that a type states, or 0.
-func (c *checker) sizeOf(offset dwarf.Offset, sizes map[dwarf.Offset]uint64) uint64 {
-	size, known := sizes[offset]
-	for next, n := offset, 0; !known && n < maxAliases; n++ {
-		u, index := c.program.FindEntry(next)
-		if u == nil {
-			break
-		}
-		e := u.Entries[index]
-		next = 0
-		for f := range u.Fields(e) {
-			if to, ok := referent(u, f); ok && isAlias(e.Tag) && f.Attr == dwarf.AttrType {
-				next = dwarf.Offset(to)
-			} else if f.Attr == dwarf.AttrByteSize && classOf(f.Form, u.Version)&classConstant != 0 {
-				size, known = f.Number, true
-			}
-		}
+func (c *checker) sizeOf(typ dwarf.Offset, sizes map[dwarf.Offset]uint64) uint64 {
+	size, known := sizes[typ]
+	if !known {
+		size = c.numberOfType(typ, dwarf.AttrByteSize)
+		sizes[typ] = size
 	}
-	sizes[offset] = size
 	return size
 }
 
@@ -228,8 +216,8 @@ func (c *checker) isRelocated(v *model.Variable) bool {
 	return false
 }
 
-// pointeeClass returns the address class of a pointer type, looking through aliases, or else 0.
-func (c *checker) pointeeClass(typ dwarf.Offset) uint64 {
+// numberOfType returns a type's constant attribute, looking through aliases, or else 0.
+func (c *checker) numberOfType(typ dwarf.Offset, attr dwarf.Attr) uint64 {
 	for range maxAliases {
 		u, index := c.program.FindEntry(typ)
 		if u == nil {
@@ -240,7 +228,7 @@ func (c *checker) pointeeClass(typ dwarf.Offset) uint64 {
 		for f := range u.Fields(e) {
 			if to, ok := referent(u, f); ok && isAlias(e.Tag) && f.Attr == dwarf.AttrType {
 				typ = dwarf.Offset(to)
-			} else if f.Attr == dwarf.AttrAddrClass {
+			} else if f.Attr == attr && classOf(f.Form, u.Version)&classConstant != 0 {
 				return f.Number
 			}
 		}

@@ -79,20 +79,6 @@ func (e *Error) Unwrap() error {
 	return ErrMalformed
 }
 
-// Guard calls into debug/elf or debug/dwarf, which panic on some damaged
-// input, and returns their error or panic as a fault at the given place.
-func Guard(kind Kind, section string, offset uint64, call func() error) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = At(kind, section, offset, "cannot be decoded: %v", r)
-		}
-	}()
-	if err := call(); err != nil {
-		return At(kind, section, offset, "%v", err)
-	}
-	return nil
-}
-
 // Strings, abbreviations and lists may be shared, so a small file can stand
 // for an enormous one. Compilers stay below an expansion of about 4.
 const (
