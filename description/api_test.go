@@ -44,6 +44,8 @@ func TestEachLocationIsTheAPIs(t *testing.T) {
 		{target.AMDGPU, `"space": "local", "address": "0x100"`, dwarfgen.Memory(target.Shared, 0x100)},
 		{target.AMDGPU, `"pointer": "s4", "space": "global", "offset": -4`, dwarfgen.Indirect(target.Global, dwarfgen.Uniform(target.SGPR(4)), -4)},
 		{target.AMDGPU, `"pointer": "v2", "space": "shared", "per_lane": true`, dwarfgen.Indirect(target.Shared, dwarfgen.PerLane(target.VGPR(2)), 0)},
+		{target.AMDGPU, `"lane_mask": "vcc"`, dwarfgen.LaneMask(target.VCC)},
+		{target.NVIDIA, `"spill": 8, "base": "R6", "per_lane": true`, dwarfgen.PerLaneSpill(8).From(target.R(6))},
 		{target.NVIDIA, `"register": "UR4"`, dwarfgen.Uniform(target.UR(4))},
 		{target.NVIDIA, `"space": "param", "address": "0x220"`, dwarfgen.Memory(target.Param, 0x220)},
 		{target.NVIDIA, `"symbol": "k", "offset": 8`, dwarfgen.Symbol("k", 8)},
@@ -96,6 +98,12 @@ func TestEachRuleIsTheAPIs(t *testing.T) {
 		assertSameAsCalls(t, target.X86_64, `"unwind": [{"offset": 4, "rule": `+keys+`}]`,
 			func(_ *dwarfgen.Module, k dwarfgen.Kernel) { k.Unwind(4, want) })
 	}
+	assertSameAsCalls(t, target.AMDGPU, `"lanes": 64, "unwind": [{"offset": 4, "rule": "preserved", "register": "exec"},
+		{"offset": 4, "rule": "saved-at", "register": "v40", "displacement": 0, "active_lanes": true}]`,
+		func(_ *dwarfgen.Module, k dwarfgen.Kernel) {
+			k.SetLanes(64)
+			k.Unwind(4, dwarfgen.Preserved(target.EXEC), dwarfgen.SavedAt(target.VGPR(40), 0).ActiveLanes())
+		})
 	assertSameAsCalls(t, target.X86_64, `"index_map": [{"offset": 0, "index": 0}, {"offset": 6, "index": 1}], "unwind": [{"index": 1, "rule": "outermost"}]`,
 		func(_ *dwarfgen.Module, k dwarfgen.Kernel) {
 			k.SetIndexMap([]visamap.Entry{{}, {Offset: 6, Index: 1}})

@@ -58,6 +58,7 @@ type location struct {
 	jsonin.Place
 	jsonin.Given
 	Register   string           `json:"register"`   // The register that holds the value.
+	LaneMask   string           `json:"lane_mask"`  // AMD's mask in which the value is the lane's own bit.
 	Address    uint64           `json:"address"`    // The value's address in space.
 	Pointer    string           `json:"pointer"`    // The register that holds the value's address in space.
 	Symbol     string           `json:"symbol"`     // The binary's symbol for the value.
@@ -70,6 +71,7 @@ type location struct {
 	Expression hexBytes         `json:"expression"` // A raw DWARF expression.
 	Space      string           `json:"space"`      // The address space.
 	Offset     int64            `json:"offset"`     // Bytes added to the pointer or symbol.
+	Base       string           `json:"base"`       // The stack or frame pointer that a spill counts from.
 	Byte       uint16           `json:"byte"`       // Where in the register the value starts.
 	PerLane    jsonin.Opt[bool] `json:"per_lane"`   // Each lane has its own element.
 	Stride     jsonin.Opt[int]  `json:"stride"`     // Bytes from one lane's element to the next, on Intel.
@@ -85,11 +87,12 @@ var locationForms = forms{
 	common: keys("piece from to first count"),
 	each: map[string]form{
 		"register":   {nil, keys("byte per_lane formula stride")},
+		"lane_mask":  {},
 		"address":    {nil, keys("space per_lane stride")},
 		"pointer":    {nil, keys("space offset byte per_lane stride")},
 		"symbol":     {nil, keys("space offset")},
 		"frame":      {nil, keys("stride")},
-		"spill":      {nil, keys("per_lane stride")},
+		"spill":      {nil, keys("base per_lane stride")},
 		"visa":       {nil, keys("per_lane stride")},
 		"halves":     {},
 		"constant":   {},
@@ -155,14 +158,15 @@ type unwindRule struct {
 	Register     string   `json:"register"`
 	In           string   `json:"in"`           // The register that holds the saved value.
 	Displacement int64    `json:"displacement"` // Bytes from the register to the CFA, or from the CFA to the slot.
+	ActiveLanes  bool     `json:"active_lanes"` // On AMD, only the lanes that were active at entry were saved.
 }
 
 var ruleForms = forms{
 	common: keys("offset index rule"),
 	each: map[string]form{
 		"cfa":               {keys("register"), keys("displacement")},
-		"saved-at":          {keys("register displacement"), nil},
-		"saved-in":          {keys("register in"), nil},
+		"saved-at":          {keys("register displacement"), keys("active_lanes")},
+		"saved-in":          {keys("register in"), keys("active_lanes")},
 		"preserved":         {keys("register"), nil},
 		"clobbered":         {keys("register"), nil},
 		"return-address-at": {keys("displacement"), nil},

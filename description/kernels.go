@@ -6,6 +6,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/target"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
@@ -34,7 +35,7 @@ func (b *builder) addKernel(k *kernel) {
 
 func (b *builder) code(k *kernel) []byte {
 	if !k.Code.given() {
-		if b.options.Attach == nil {
+		if b.options.Attach == nil && b.m.Target() != target.PTX { // which has its own message
 			b.failf(k.Place, "", `missing key "code": only --attach can do without it`)
 		}
 		return nil
@@ -162,13 +163,17 @@ func (b *builder) addFrame(r *routine, out dwarfgen.Routine) {
 		b.blame(base.Place, "")
 	}
 	for i := range r.Unwind {
-		rule := &r.Unwind[i]
-		if rule.Has("index") {
-			out.UnwindIndex(visamap.Index(rule.Index), b.rule(rule))
-		} else {
-			out.Unwind(dwarfgen.Offset(rule.Offset), b.rule(rule))
+		given := &r.Unwind[i]
+		rule := b.rule(given)
+		if given.ActiveLanes {
+			rule = rule.ActiveLanes()
 		}
-		b.blame(rule.Place, "")
+		if given.Has("index") {
+			out.UnwindIndex(visamap.Index(given.Index), rule)
+		} else {
+			out.Unwind(dwarfgen.Offset(given.Offset), rule)
+		}
+		b.blame(given.Place, "")
 	}
 }
 

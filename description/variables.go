@@ -78,6 +78,8 @@ func (b *builder) wholeLocation(l *location, context locationContext) dwarfgen.L
 	switch key := locationForms.keyOf(l.Given); key {
 	case "register":
 		return inRegister(b.registerAtByte(l, l.Register, key))
+	case "lane_mask":
+		return dwarfgen.LaneMask(b.register(l.LaneMask, l.Place, key))
 	case "address":
 		space := b.space(l.Space, l.Place)
 		if l.PerLane.Set && l.PerLane.Value != (space == target.Private) {
@@ -94,6 +96,9 @@ func (b *builder) wholeLocation(l *location, context locationContext) dwarfgen.L
 	case "frame":
 		return dwarfgen.Frame(l.Frame)
 	case "spill":
+		if l.Has("base") {
+			return inSpill(l.Spill).From(b.register(l.Base, l.Place, "base"))
+		}
 		return inSpill(l.Spill)
 	case "visa":
 		return inVISA(l.VISA)

@@ -6,7 +6,8 @@
 // [Module.Kernel], and record rows with [Scope.At]. A compiler with a virtual
 // ISA calls [Scope.Begin] and [Scope.End] around each IR instruction instead, and
 // hands over its finalizer's map afterwards. Finish with [Module.WriteELF],
-// [Module.Attach] or [Module.Sections].
+// [Module.Attach] or [Module.Sections]. A compiler that prints PTX or assembly
+// records by the text's line numbers, and finishes with [Module.AttachText].
 //
 // Things may be recorded in any order. Handles such as [Kernel], [Scope] and
 // [Type] are small values that belong to the module that made them; a [Kernel]
@@ -14,5 +15,5 @@
 // sticks: later calls do nothing, and the call that finishes returns it.
 //
 // A module and its handles are for one goroutine at a time. Separate modules
-// share no lock.
+// can be built in parallel.
 package dwarfgen

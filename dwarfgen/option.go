@@ -25,7 +25,7 @@ func SourceLanguage(l Language) Option {
 	return Option{func(c *record.Config) { c.Language = uint16(l) }}
 }
 
-// Version chooses DWARF 4 or 5. The default is 4 for Intel and NVIDIA, whose
+// Version chooses DWARF 4 or 5. The default is 4 for Intel, NVIDIA and PTX, whose
 // tools misread 5, and 5 for the others.
 func Version(v int) Option { return Option{func(c *record.Config) { c.Version = v }} }
 

@@ -213,5 +213,5 @@ func TestVendorFilesReadAlikeOnceRepacked(t *testing.T) {
 	}
 	// nvcc leaves the start of one range without a relocation.
 	moved := packed(t, corpusBytes(t, cubin), elfpack.Options{Type: elf.ET_EXEC, Base: 0x10000})
-	assert.Equal(t, []string{"location-from-zero", "unit-bounds"}, checksOf(verified(t, moved)))
+	assert.Equal(t, []string{"location-from-zero"}, checksOf(verified(t, moved)))
 }

@@ -62,7 +62,7 @@ func TestVerifyOnVendorFiles(t *testing.T) {
 	warnings := map[string][]string{
 		"intel":  {"elf-header-alignment", "elf-segment-over-code", "kernel-symbol", "scope-empty"},
 		"amdgpu": {"frame-empty"}, // clang 22 writes no rules
-		"nvidia": {"unit-bounds", "location-from-zero"},
+		"nvidia": {"location-from-zero"},
 	}
 	for _, path := range corpusFiles(t, everyBinary...) {
 		name := strings.TrimPrefix(filepath.ToSlash(path), "../testdata/")

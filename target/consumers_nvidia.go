@@ -27,6 +27,7 @@ var nvidiaConsumers = arch.Consumers{
 	UnorderedSymbols:   true,
 	UnalignedSegments:  true,
 	InexactCIEPointers: true,
+	UnboundedUnits:     true,
 	KernelMark:         0x10, // STO_CUDA_ENTRY
 	Demands: []arch.Demand{
 		{

@@ -37,10 +37,10 @@ func (p *explanationPrinter) print(r report) error {
 		return p.printJSON(r)
 	}
 	p.line("%s", p.headline(r.Explanation))
+	if source := p.sourceLine(r.Frames); source != "" && (r.group != nil || p.sourceDirs != nil) {
+		p.line("%s", source)
+	}
 	if r.group != nil {
-		if source := p.sourceLine(r.Frames); source != "" {
-			p.line("%s", source)
-		}
 		p.line("%s", describeGroup(r.group, r.Lanes))
 	}
 	p.line("%s", whereabouts(r.Explanation))

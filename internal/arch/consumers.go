@@ -36,6 +36,9 @@ type Consumers struct {
 	// InexactCIEPointers is set where the debugger takes a pointer into a CIE for one to its start.
 	InexactCIEPointers bool
 
+	// UnboundedUnits is set where the debugger finds the lines of a unit that gives no range of code.
+	UnboundedUnits bool
+
 	// KernelMark is the bit of st_other that the vendor's tools set in a kernel's symbol.
 	KernelMark byte
 

@@ -24,7 +24,7 @@ type Emit struct {
 func (e *Emit) Register(set *pflag.FlagSet) {
 	set.BoolVar(&e.linesOnly, "lines-only", false, "leave out types, variables, blocks and call frames")
 	set.BoolVar(&e.keep, "keep", false, "with --attach, keep what the binary says of the other functions")
-	AddWord(set, &e.dwarf, "dwarf", DWARFVersions, "the DWARF version (default: 4 for Intel and NVIDIA, else 5)")
+	AddWord(set, &e.dwarf, "dwarf", DWARFVersions, "the DWARF version (default: 5 for AMD and x86-64, else 4)")
 	e.prefixes.Register(set)
 	e.layout.Register(set, "exec, or with --attach the binary's own")
 }

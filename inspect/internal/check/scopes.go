@@ -24,7 +24,7 @@ func (c *checker) checkScopes() {
 			c.checkRange(place, subject{kind: "unit"}, r, false)
 			all = append(all, model.Piece[*model.Unit]{Range: r, Value: u})
 		}
-		if hasFunctions[u] && u.Ranges == nil {
+		if hasFunctions[u] && u.Ranges == nil && !c.program.Spec().Consumers.UnboundedUnits {
 			c.report(noUnitBounds, place, "the unit has functions, and neither DW_AT_high_pc nor DW_AT_ranges")
 		}
 		if hasFunctions[u] && !u.Entries[0].Has(dwarf.AttrStmtList) {
