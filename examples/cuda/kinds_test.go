@@ -318,7 +318,6 @@ func TestEveryKindOnGPU(t *testing.T) {
 		known := b.findAddresses(t, g)
 		for _, version := range []int{4, 5} {
 			t.Run(fmt.Sprintf("%s/dwarf%d", b.name, version), func(t *testing.T) {
-				t.Parallel()
 				cubin, all := b.describe(t, version, known)
 				var atCall, afterCall []gdbtest.Step
 				for _, c := range all {
