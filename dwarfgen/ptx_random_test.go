@@ -88,7 +88,7 @@ func (p *randomPTX) function(statements int) {
 	if p.IntN(2) == 0 {
 		k.Describe(dwarfgen.FunctionInfo{SourceName: name[3:11], LinkageName: name})
 	}
-	p.printf(".visible .entry %s(\n.param .u64 out)\n{\n.reg .b64 %%rd<2>;\n.reg .b32 %%r<3>;\n.reg .pred %%p1;\n.local .b32 slot[4];\n", name)
+	p.printf(".visible .entry %s(\n.param .u64 out)\n{\n.reg .b64 %%rd<2>;\n.reg .b32 %%r<3>;\n.reg .pred %%p1;\n.local .b32 %[1]s_slot[4];\n", name)
 	p.printf("ld.param.u64 %%rd1, [out];\nmov.u32 %%r1, %%tid.x;\nmov.u32 %%r2, %%tid.y;\nsetp.lt.u32 %%p1, %%r1, %%r2;\n")
 	p.printf("st.volatile.global.u32 [%%rd1], %%r1;\n") // or ptxas 12 moves the pointer, and with it the offsets
 	first, scopes := p.next, []randomScope{{Scope: k.Scope}}
@@ -114,17 +114,17 @@ func (p *randomPTX) function(statements int) {
 	}
 	p.printf("\tret; }\n")
 	for _, s := range scopes {
-		p.variable(s.Scope, first)
+		p.variable(s.Scope, first, name+"_slot")
 	}
 }
 
-func (p *randomPTX) variable(s dwarfgen.Scope, first visamap.Index) {
+func (p *randomPTX) variable(s dwarfgen.Scope, first visamap.Index, slot string) {
 	v, register := s.Var("v", p.m.Signed("int", 4)), dwarfgen.PerLane(target.Virtual("%r2"))
 	switch middle := first + visamap.Index(p.IntN(int(p.next-first))); p.IntN(4) {
 	case 0:
 		v.Always(register)
 	case 1:
-		v.LiveIndexes(first, middle, register).LiveIndexes(middle, p.next, dwarfgen.Symbol("slot", 4))
+		v.LiveIndexes(first, middle, register).LiveIndexes(middle, p.next, dwarfgen.Symbol(slot, 4))
 	case 2:
 		v.Always(register.Piece(0, 1)).Always(dwarfgen.Constant(3).Piece(1, 3))
 	case 3:

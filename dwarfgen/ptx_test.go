@@ -3,6 +3,7 @@ package dwarfgen_test
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -110,6 +111,31 @@ func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
 		require.Len(t, f.m.Warnings(), 1, want)
 		assert.ErrorContains(t, f.m.Warnings()[0], want)
 		t.Run(want, func(t *testing.T) { assemblePTX(t, "ptxas", text) })
+	}
+}
+
+// ptxas would give each of these the address of whatever else has its name, or crash.
+func TestASymbolWhoseNameIsTakenTwiceIsLeftOut(t *testing.T) {
+	for _, c := range []struct {
+		symbol, other string
+		isKept        bool
+	}{
+		{"out", ".entry other(.param .u64 first, .param .u64 out) { ret; }", false},
+		{"slot", ".entry other() { .local .b32 slot; ret; }", false},
+		{"slot", ".func other(.param .b32 slot) { ret; }", false},
+		{"slot", ".func slot() { ret; }", false},
+		{"out", ".global .b32 out;", false},
+		{"count", ".entry other() { count: ret; }", false},
+		{"count", ".entry other() { .local .b32 count; ret; }", false},
+		{"slot", ".entry other() { .reg .b32 slot; ret; }", true},
+		{"slot", ".extern .func other(.param .b32 slot);", true},
+		{"count", ".entry other() { st.u32 [count], 1; ret; }", true},
+	} {
+		f := newPTX()
+		placing(dwarfgen.Symbol(c.symbol, 0))(f)
+		text := attachText(t, f.m, smallPTX+c.other)
+		assert.Equal(t, c.isKept, strings.Contains(text, ".b64 "+c.symbol+"\n"), c.other)
+		assert.Equal(t, !c.isKept, strings.Contains(fmt.Sprint(f.m.Warnings()), "has the name of another"), c.other)
 	}
 }
 

@@ -17,9 +17,13 @@ type ptxNames struct {
 	series map[string]ptxDeclaration // by stem: "%r" for %r<9>, which is %r0 to %r8
 	// unused holds the variables in shared memory that no instruction has named so far.
 	unused map[string]bool
+	// owners is the whole module's. It counts the variables, labels and functions
+	// that have each name, since ptxas looks up those of a debug section without scopes.
+	owners map[string]int
 }
 
 type ptxDeclaration struct {
+	name  string       // of a series, the stem
 	space target.Space // [target.DefaultSpace] for a register
 	size  uint64       // in bytes; 0 if not known
 	count uint64       // of a series
@@ -35,6 +39,7 @@ const (
 	ptxCallParameter ptxObstacle = "is a parameter of a call, to which ptxas gives no address: use the register that it is loaded into"
 	ptxUnused        ptxObstacle = "is in shared memory and no instruction names it, so ptxas gives it no address"
 	ptxRepeated      ptxObstacle = "is declared more than once in the function, and ptxas tells them apart by name alone"
+	ptxAmbiguous     ptxObstacle = "has the name of another variable, label or function of the text, whose address ptxas may give it: rename one"
 )
 
 var ptxSpaces = map[string]target.Space{
@@ -43,7 +48,24 @@ var ptxSpaces = map[string]target.Space{
 }
 
 func newPTXNames(outer *ptxNames) *ptxNames {
-	return &ptxNames{outer, map[string]ptxDeclaration{}, map[string]ptxDeclaration{}, map[string]bool{}}
+	n := &ptxNames{outer: outer, single: map[string]ptxDeclaration{}, series: map[string]ptxDeclaration{}, unused: map[string]bool{}}
+	if outer == nil {
+		n.owners = map[string]int{}
+	} else {
+		n.owners = outer.owners
+	}
+	return n
+}
+
+// countOwners adds the variables to the owners of their names, once all are declared.
+func (n *ptxNames) countOwners() {
+	for _, declarations := range [...]map[string]ptxDeclaration{n.single, n.series} {
+		for name, d := range declarations {
+			if d.space != target.DefaultSpace {
+				n.owners[name]++
+			}
+		}
+	}
 }
 
 // declaration reads one, if it is next. It stops before the semicolon, or before
@@ -59,7 +81,8 @@ func (s *ptxScanner) declaration(names *ptxNames, obstacle ptxObstacle) bool {
 	s.next()
 	element := s.elementSize()
 	for s.isName() {
-		name, into, d := string(s.token()), names.single, ptxDeclaration{space: space, size: element, unreadable: obstacle}
+		name, into := string(s.token()), names.single
+		d := ptxDeclaration{name: name, space: space, size: element, unreadable: obstacle}
 		if s.next(); s.accept("<") {
 			into, d.count = names.series, s.number()
 			s.skipPast('>')
@@ -145,7 +168,11 @@ func (n *ptxNames) find(name string) (ptxDeclaration, bool) {
 
 // lookUp finds a register or a symbol that a debugger can read.
 func (n *ptxNames) lookUp(what, name string, isRegister bool) (ptxDeclaration, error) {
-	switch d, found := n.find(name); {
+	d, found := n.find(name)
+	if !isRegister && n.owners[d.name] > 1 {
+		d.unreadable = cmp.Or(d.unreadable, ptxAmbiguous)
+	}
+	switch {
 	case !found && n.outer == nil:
 		return d, fmt.Errorf("the text declares no %s %q outside its functions", what, name)
 	case !found || isRegister != (d.space == target.DefaultSpace):

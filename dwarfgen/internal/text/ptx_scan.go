@@ -24,6 +24,7 @@ func (p *ptx) scan(l *Listing) error {
 	for !s.atEnd() {
 		s.moduleStatement()
 	}
+	s.globals.countOwners()
 	if !s.hasTarget && s.err == nil {
 		return errors.New("the text has no .target")
 	}
@@ -127,6 +128,7 @@ func (s *ptxScanner) function() {
 		case s.declaration(names, parameters):
 		case s.isName() && f.Name == "":
 			f.Name = string(s.token())
+			names.owners[f.Name]++
 		default:
 			s.next()
 		}
@@ -134,6 +136,7 @@ func (s *ptxScanner) function() {
 	f.Names = names
 	s.functions = append(s.functions, f)
 	s.body(f, names)
+	names.countOwners()
 }
 
 // body reads from a function's opening brace to past its closing one.
@@ -176,7 +179,9 @@ func (s *ptxScanner) body(f *Function, names *ptxNames) {
 			}
 		default:
 			start = cmp.Or(start, at)
+			word := s.token()
 			if s.next(); s.accept(":") {
+				names.owners[string(word)]++
 				continue
 			}
 			if n := len(f.Places); n == 0 {
