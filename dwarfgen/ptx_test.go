@@ -139,6 +139,24 @@ func TestASymbolWhoseNameIsTakenTwiceIsLeftOut(t *testing.T) {
 	}
 }
 
+// In a list, ptxas forgets the 0x400 bytes that sm_90 reserves of shared memory, and a constant's relocation.
+func TestSharedAndConstantSymbolsStayOutOfLists(t *testing.T) {
+	const source = smallPTX + ".const .b32 limit;"
+	for _, symbol := range []string{"tile", "limit"} {
+		f := newPTX()
+		f.k.Var("v", f.i32).LiveIndexes(16, 17, virtual("%r1")).LiveIndexes(17, 21, dwarfgen.Symbol(symbol, 0))
+		f.k.Var("w", f.i32).Always(dwarfgen.Symbol(symbol, 0).Piece(0, 3))
+		text := attachText(t, f.m, source)
+		assert.NotContains(t, text, ".b64 "+symbol)
+		assert.Equal(t, 2, strings.Count(fmt.Sprint(f.m.Warnings()), "a wrong address in a location list"))
+		assert.Regexp(t, `\): DW_OP_regx 0x257231\)`, testtool.Run(t, "llvm-dwarfdump", assemblePTX(t, "ptxas", text)))
+	}
+	f := newPTX()
+	f.k.Var("v", f.i32).LiveIndexes(15, 22, dwarfgen.Symbol("tile", 0))
+	assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", assemblePTX(t, "ptxas", attachText(t, f.m, source))), "(DW_OP_addr 0x400)")
+	assert.Empty(t, f.m.Warnings())
+}
+
 func TestACallThatPtxasMayPutInAnotherFileIsAWarning(t *testing.T) {
 	f := newPTX(dwarfgen.LinesOnly())
 	call := f.k.Inline(f.m.Function("callee", f.src.Pos(9, 0)), f.m.File("other.cl", "").Pos(3, 0))
