@@ -16,6 +16,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
 // smallPTX has kernel k on lines 9 to 22, with instructions from line 15 on.
@@ -165,6 +166,21 @@ func TestACallThatPtxasMayPutInAnotherFileIsAWarning(t *testing.T) {
 	attachText(t, f.m, smallPTX)
 	require.Len(t, f.m.Warnings(), 1)
 	assert.ErrorContains(t, f.m.Warnings()[0], "may give an inlined call the wrong one")
+}
+
+func TestWithLinesOnlyAFuncKeepsItsLinesButNotItsCalls(t *testing.T) {
+	f := newPTX(dwarfgen.LinesOnly())
+	inlined := f.m.Function("inlined", f.src.Pos(30, 0))
+	for line, in := range map[visamap.Index]dwarfgen.Scope{7: f.m.DeviceFunction("callee", f.src.Pos(20, 0), nil).Scope, 20: f.k.Scope} {
+		call := in.Inline(inlined, f.src.Pos(21, 0))
+		call.Begin(line, f.src.Pos(100+int(line), 0))
+		call.End(line + 1)
+	}
+	text := attachText(t, f.m, smallPTX)
+	assert.Contains(t, text, ".loc 1 107 0\n")
+	assert.Regexp(t, `\.loc 1 120 0, function_name \S+ inlined_at 1 21 0`, text)
+	require.Len(t, f.m.Warnings(), 1)
+	assert.ErrorContains(t, f.m.Warnings()[0], "left out of each .func")
 }
 
 func TestPTXThatIsCutShortIsAnError(t *testing.T) {

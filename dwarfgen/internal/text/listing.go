@@ -63,6 +63,8 @@ type Function struct {
 	Places              []Place
 	End                 int           // where the label after its last instruction goes
 	Names               resolve.Names // nil if not known
+
+	isCalled bool // it is a .func of PTX
 }
 
 // Place is a line on which an instruction starts.

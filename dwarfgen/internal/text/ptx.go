@@ -72,18 +72,29 @@ func (p *ptx) row(w *writer, row *linetable.Row) {
 	if p.linesOnly {
 		call = callAround(w.m, record.ScopeID(row.Scope))
 	}
-	p.checkFile(w, row, call)
-	if call != 0 && p.version < firstWithInlining {
-		if !p.warned {
-			w.Warnf(record.Site{Scope: call}, record.Unsupported, "inlined calls are left out: with lines only, they need PTX version 7.0")
-		}
-		call, p.warned = 0, true
+	if call != 0 && (p.version < firstWithInlining || w.current.isCalled) {
+		p.warnOfLostCalls(w, call)
+		call = 0
 	}
+	p.checkFile(w, row, call)
 	if call != p.call {
 		p.announce(w, call)
 		p.call = call
 	}
 	p.loc(w, record.Position{File: record.FileID(row.File), Line: row.Line, Column: row.Column}, call)
+}
+
+// warnOfLostCalls warns once. A row names its call by the number of an earlier row, and
+// where ptxas appends a .func to a kernel, it writes a row that it does not count.
+func (p *ptx) warnOfLostCalls(w *writer, call record.ScopeID) {
+	switch at := (record.Site{Scope: call}); {
+	case p.warned:
+	case p.version < firstWithInlining:
+		w.Warnf(at, record.Unsupported, "inlined calls are left out: with lines only, they need PTX version 7.0")
+	default:
+		w.Warnf(at, record.Unsupported, "inlined calls are left out of each .func: with lines only, ptxas would give them wrong callers")
+	}
+	p.warned = true
 }
 
 // ptxFunction is what has been printed of the current function.

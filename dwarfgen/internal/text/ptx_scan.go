@@ -112,7 +112,7 @@ func (s *ptxScanner) function() {
 	f, names := &Function{FirstLine: s.line}, newPTXNames(s.globals)
 	parameters := ptxReadable
 	if s.is(".func") {
-		parameters = ptxCallParameter
+		parameters, f.isCalled = ptxCallParameter, true
 	}
 	for s.next(); !s.is("{"); {
 		switch {

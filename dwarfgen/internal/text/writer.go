@@ -35,6 +35,7 @@ type writer struct {
 	newline string
 	prefix  string // of all our labels, and of nothing in the text
 	edits   []edit
+	current *Function // that gets its rows
 	// beforePadding chooses the earlier label of a place that alignment precedes.
 	beforePadding bool
 }
@@ -97,6 +98,7 @@ func (w *writer) isCode(a resolve.Address) bool {
 // annotate gives a kernel its rows and labels.
 func (w *writer) annotate(s syntax, kernel int, labelled []bool) {
 	f, rows := w.Functions[kernel], w.Rows[kernel]
+	w.current = f
 	for offset, hasLabel := range labelled {
 		a := resolve.Address{Symbol: uint32(kernel + 1), Offset: uint64(offset)}
 		if padding := w.padding(a); hasLabel && padding != 0 {
