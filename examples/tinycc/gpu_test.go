@@ -73,7 +73,7 @@ func TestOnGPU(t *testing.T) {
 }
 
 func optimisedSteps() []gdbtest.Step {
-	return []gdbtest.Step{gdbtest.Do("break weigh.tiny:8"), gdbtest.Match("run", `weigh.tiny:8 in fetch inlined from \S*weigh.tiny:14`)}
+	return []gdbtest.Step{gdbtest.Do("break weigh.tiny:20"), gdbtest.Match("run", `weigh.tiny:20 in capped inlined from \S*weigh.tiny:37`)}
 }
 
 func steppingSteps() []gdbtest.Step {
