@@ -336,6 +336,30 @@ func TestAwkwardAssembly(t *testing.T) {
 	}
 }
 
+func TestCodeInAnotherSectionOfTheSameNameIsNoPartOfAFunction(t *testing.T) {
+	for _, section := range []string{`.text,"ax",@progbits,unique,1`, `.text,"axG",@progbits,other,comdat`, ".text, 1"} {
+		text := "k: nop\n.pushsection " + section + "\nud2\n.popsection\nret\n.size k,2\n"
+		for _, a := range []assembler{gnuAs, llvmX86} {
+			m := dwarfgen.New(a.target)
+			describeByLine(m, text, "k")
+			library := a.link(t, attachAssembly(t, m, text))
+			k := addressesOf(t, library)["k"]
+			assert.Equal(t, map[uint64]int{k: 1, k + 1: 5}, lineAtEachRow(t, library), section)
+		}
+	}
+}
+
+func TestAThreadLocalSymbolIsLeftOut(t *testing.T) {
+	for section, want := range map[string]int{".tbss": 1, ".tdata.g": 1, `own,"awT",@progbits`: 1, ".tdatabase": 0} {
+		m := dwarfgen.New(target.X86_64)
+		m.Kernel("k", m.File("k.c", "").Pos(1, 0), nil)
+		m.Global("g", m.Signed("int", 4)).Always(dwarfgen.Symbol("g", 0))
+		text := attachAssembly(t, m, "k: ret\n.section "+section+"\ng: .zero 4\n.globl g\n")
+		assert.Equal(t, want, strings.Count(fmt.Sprint(m.Warnings()), `"g" is thread-local`), section)
+		assert.Equal(t, 1-want, strings.Count(text, ".quad g\n"), section)
+	}
+}
+
 func TestFaultsInAssembly(t *testing.T) {
 	for text, want := range map[string]string{
 		"k: nop\n/* nop":           "line 2 of the text: a comment is not closed",

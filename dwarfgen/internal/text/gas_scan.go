@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -78,7 +79,7 @@ func (g *gas) scan(l *Listing) error {
 	if s.unended != nil {
 		s.unended.End = len(l.source)
 	}
-	for _, section := range s.sections.byName {
+	for _, section := range s.sections.all {
 		section.endFunction(s.line)
 	}
 	if len(s.blocks) > 0 {
@@ -213,8 +214,11 @@ func (s *gasScanner) directive(word string, statement gasStatement) {
 
 // label starts a function, if the text or the module says that it names one.
 func (s *gasScanner) label(statement gasStatement) {
-	s.symbols.add(statement.name)
 	section, name := s.sections.current, gasSymbol(statement.name)
+	if section.isThreadLocal {
+		s.symbols[name] = gasDeclaration{isThreadLocal: true}
+	}
+	s.symbols.add(statement.name)
 	open := section.open
 	switch {
 	case !section.isCode:
@@ -271,14 +275,17 @@ func (s *gasScanner) instruction(statement gasStatement, isData bool) {
 type gasSymbols map[string]gasDeclaration
 
 type gasDeclaration struct {
-	spelling string
-	space    target.Space // [target.DefaultSpace] if the text does not say
+	spelling      string
+	space         target.Space // [target.DefaultSpace] if the text does not say
+	isThreadLocal bool
 }
 
 // add notes the name that b starts with.
 func (s gasSymbols) add(b []byte) {
 	name := gasSymbol(b)
-	s[name] = gasDeclaration{string(b[:gasSymbolLength(b)]), s[name].space}
+	d := s[name]
+	d.spelling = string(b[:gasSymbolLength(b)])
+	s[name] = d
 }
 
 func (gasSymbols) Register(name string) (uint64, error) {
@@ -286,8 +293,12 @@ func (gasSymbols) Register(name string) (uint64, error) {
 }
 
 func (s gasSymbols) Symbol(name string) (target.Space, uint64, error) {
-	if s[name].spelling == "" {
+	switch d := s[name]; {
+	case d.spelling == "":
 		return 0, 0, fmt.Errorf("the text declares no symbol %q", name)
+	case d.isThreadLocal:
+		return 0, 0, fmt.Errorf("%w: symbol %q is thread-local, so it has no fixed address", arch.ErrUnreadable, name)
+	default:
+		return d.space, 0, nil
 	}
-	return s[name].space, 0, nil
 }

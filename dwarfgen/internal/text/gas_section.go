@@ -1,10 +1,20 @@
 package text
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
+
+// gasSectionKey tells apart what the assembler lays out by itself.
+type gasSectionKey struct {
+	name       string
+	group      string // and the number after "unique", by which code sections of one name differ
+	subsection string // empty for 0
+}
 
 type gasSection struct {
-	name   string
-	isCode bool
+	gasSectionKey
+	isCode, isThreadLocal bool
 	// open is the function that the next instruction belongs to, and last the
 	// one that the last did. Each section has its own, since a cold part in another
 	// section may interrupt a function.
@@ -25,31 +35,28 @@ func (s *gasSection) endFunction(line uint32) {
 
 // gasSections follows the directives that change the section.
 type gasSections struct {
-	byName            map[string]*gasSection
+	all               map[gasSectionKey]*gasSection
 	current, previous *gasSection
 	pushed            [][2]*gasSection
 }
 
 func newGASSections() gasSections {
-	text := &gasSection{name: ".text", isCode: true}
-	return gasSections{byName: map[string]*gasSection{text.name: text}, current: text, previous: text}
+	text := &gasSection{gasSectionKey: gasSectionKey{name: ".text"}, isCode: true}
+	return gasSections{all: map[gasSectionKey]*gasSection{text.gasSectionKey: text}, current: text, previous: text}
 }
 
 // change reports whether a directive is one that changes the section.
 func (s *gasSections) change(word string, operands []byte) bool {
 	switch word {
 	case ".text", ".data", ".bss", ".rodata", ".hsatext":
-		s.enter(subsection(word, operands), word == ".text" || word == ".hsatext")
+		s.enter(gasSectionKey{name: word, subsection: string(operands)}, word == ".text" || word == ".hsatext", false)
 	case ".subsection":
-		s.enter(subsection(s.current.name, operands), s.current.isCode)
+		s.enter(gasSectionKey{s.current.name, s.current.group, string(operands)}, s.current.isCode, s.current.isThreadLocal)
 	case ".pushsection":
 		s.pushed = append(s.pushed, [2]*gasSection{s.current, s.previous})
 		fallthrough
 	case ".section":
-		name, rest, _ := strings.Cut(string(operands), ",")
-		flags, _, _ := strings.Cut(rest, "@")
-		name = strings.Trim(name, "\" \t")
-		s.enter(name, strings.HasPrefix(name, ".text.") || strings.Contains(flags, "x"))
+		s.enterNamed(string(operands))
 	case ".previous":
 		s.current, s.previous = s.previous, s.current
 	case ".popsection":
@@ -62,18 +69,34 @@ func (s *gasSections) change(word string, operands []byte) bool {
 	return true
 }
 
-// subsection names a numbered part of a section, which the assembler lays out by itself.
-func subsection(section string, number []byte) string {
-	section, _, _ = strings.Cut(section, ",")
-	if len(number) == 0 || string(number) == "0" {
-		return section
+// enterNamed takes the operands NAME[, SUBSECTION][, "FLAGS"[, @TYPE[, GROUP, comdat][, unique, N]]].
+func (s *gasSections) enterNamed(operands string) {
+	fields := strings.Split(operands, ",")
+	for i, field := range fields {
+		fields[i] = strings.Trim(field, "\" \t")
 	}
-	return section + "," + string(number)
+	next := func() (field string) {
+		if len(fields) > 0 {
+			field, fields = fields[0], fields[1:]
+		}
+		return field
+	}
+	key, flags := gasSectionKey{name: next()}, next()
+	if strings.Trim(flags, "0123456789") == "" && flags != "" {
+		key.subsection, flags = flags, next()
+	}
+	isKind := func(kind string) bool { return strings.HasPrefix(key.name+".", kind+".") }
+	isCode := isKind(".text") || strings.Contains(flags, "x")
+	if next(); isCode {
+		key.group = strings.Join(slices.DeleteFunc(fields, func(field string) bool { return field == "comdat" }), ",")
+	}
+	s.enter(key, isCode, isKind(".tdata") || isKind(".tbss") || strings.Contains(flags, "T"))
 }
 
-func (s *gasSections) enter(name string, isCode bool) {
-	if s.byName[name] == nil {
-		s.byName[name] = &gasSection{name: name, isCode: isCode}
+func (s *gasSections) enter(key gasSectionKey, isCode, isThreadLocal bool) {
+	key.subsection = strings.TrimLeft(key.subsection, "0")
+	if s.all[key] == nil {
+		s.all[key] = &gasSection{gasSectionKey: key, isCode: isCode, isThreadLocal: isThreadLocal}
 	}
-	s.current, s.previous = s.byName[name], s.current
+	s.current, s.previous = s.all[key], s.current
 }
