@@ -185,7 +185,9 @@ func TestWithLinesOnlyAFuncKeepsItsLinesButNotItsCalls(t *testing.T) {
 
 func TestPTXThatIsCutShortIsAnError(t *testing.T) {
 	for want, text := range map[string]string{
-		"is not PTX": "\t.text\nk: ret\n",
+		"is not PTX":                                "\t.text\nk: ret\n",
+		`it starts with "\ufeff.version`:            "\ufeff" + smallPTX,
+		"line 2 of the text has a lone CR":          strings.Replace(smallPTX, "debug\n", "debug\r", 1),
 		`line 9 of the text: function "k" is not`:   strings.TrimSuffix(smallPTX, "}\n"),
 		"line 23 of the text: a comment is not":     smallPTX + "/* ",
 		"line 23 of the text: a string is not clos": smallPTX + ".file 1 \"a\n",

@@ -5,6 +5,7 @@ package text
 
 import (
 	"bytes"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -89,6 +90,9 @@ type edit struct {
 func Scan(m *record.Module, source []byte) (*Listing, error) {
 	// Text for a driver is a C string, and what we add must come before its end.
 	trimmed := bytes.TrimRight(source, "\x00")
+	if err := checkLineEnds(trimmed); err != nil {
+		return nil, err
+	}
 	l := &Listing{source: trimmed, terminator: source[len(trimmed):], filesAt: len(trimmed), sectionsAt: len(trimmed), byName: map[string]*Function{}}
 	switch m.Spec.Syntax {
 	case arch.SyntaxPTX:
@@ -103,6 +107,18 @@ func Scan(m *record.Module, source []byte) (*Listing, error) {
 		l.byName[f.Name] = f
 	}
 	return l, nil
+}
+
+// checkLineEnds refuses a lone CR. It ends a line for llvm-mc and for editors, but
+// not for ptxas or GNU as, so the line numbers would be in doubt.
+func checkLineEnds(source []byte) error {
+	for rest, found := source, true; found; {
+		if _, rest, found = bytes.Cut(rest, []byte("\r")); len(rest) > 0 && rest[0] != '\r' && rest[0] != '\n' {
+			line := 1 + bytes.Count(source[:len(source)-len(rest)], []byte("\n"))
+			return fmt.Errorf("line %d of the text has a lone CR, which not all assemblers take for a line end: use LF or CRLF", line)
+		}
+	}
+	return nil
 }
 
 // Function returns the function with a name, or nil.

@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -19,7 +20,7 @@ func (p *ptx) scan(l *Listing) error {
 	s := &ptxScanner{ptxTokens: ptxTokens{source: l.source, line: 1}, Listing: l, ptx: p, globals: newPTXNames(nil)}
 	l.Names, l.AddressSize = s.globals, 8
 	if s.next(); !s.is(".version") && s.err == nil {
-		return errors.New("the text is not PTX, which starts with .version")
+		return fmt.Errorf("the text is not PTX, which starts with .version: it starts with %.12q", l.source[s.start:])
 	}
 	for !s.atEnd() {
 		s.moduleStatement()
