@@ -70,8 +70,8 @@ type Binary struct {
 // NewBinary checks that data is text, or a binary for a known target. It keeps
 // data, and never changes it.
 func NewBinary(data []byte) (*Binary, error) {
-	if isText(data) {
-		return newText(data), nil
+	if text, ok := asText(data); ok {
+		return newText(text), nil
 	}
 	file, err := elfpack.Read(bytes.NewReader(data), int64(len(data)))
 	if err != nil {

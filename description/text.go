@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -13,29 +12,23 @@ import (
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// isText tells PTX and assembly from binaries. A driver's PTX may end in NUL.
-func isText(data []byte) bool {
+// asText returns PTX or assembly without its byte-order mark, which no assembler
+// takes. It reports false for a binary. A driver's PTX may end in NUL.
+func asText(data []byte) (text []byte, ok bool) {
 	if container.Recognizes(data) {
-		return false
+		return nil, false
 	}
-	data = bytes.TrimRight(withoutMark(data), "\x00")
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	trimmed := bytes.TrimRight(text, "\x00")
 	// Even a text of one line has a statement's end or a label.
-	return bytes.IndexByte(data, 0) < 0 && bytes.ContainsAny(data, "\n\r;:")
-}
-
-// withoutMark decodes text that starts with a byte-order mark, which no assembler takes.
-func withoutMark(data []byte) []byte {
-	if len(data) > 0 && data[0] >= utf8.RuneSelf { // only a mark is worth a copy
-		data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
-	}
-	return data
+	return text, err == nil && bytes.IndexByte(trimmed, 0) < 0 && bytes.ContainsAny(trimmed, "\n\r;:")
 }
 
 // ptxStart is the .version that PTX starts with, after any comments.
 var ptxStart = regexp.MustCompile(`^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*\.version\s+\d`)
 
 func newText(data []byte) *Binary {
-	if data = withoutMark(data); ptxStart.Match(data) {
+	if ptxStart.Match(data) {
 		return &Binary{data: data, isText: true, target: target.PTX}
 	}
 	return &Binary{data: data, isText: true, noTarget: errors.New("the text is not PTX, and assembly does not name its target")}

@@ -102,7 +102,8 @@ func (k Kernel) SetLanes(n int) {
 
 // SetAddress says where the kernel is loaded, as a JIT knows. [Module.Sections]
 // then writes final addresses for it, and an executable from [Module.WriteELF]
-// places it there. In [Module.Attach] the binary decides.
+// places it there. In [Module.Attach] the binary decides, and in
+// [Module.AttachText] the assembler.
 func (k Kernel) SetAddress(address uint64) {
 	if kernel := k.recorded(); kernel != nil {
 		kernel.Address, kernel.HasAddress = address, true
