@@ -89,6 +89,9 @@ func TestMemoryGrowsInStep(t *testing.T) {
 			t.Run(g.Name+"/"+target.String(), func(t *testing.T) {
 				allocated := func(n int) uint64 {
 					write := g.prepare(target, n)
+					// Two collections empty a sync.Pool, so that neither size borrows memory.
+					runtime.GC()
+					runtime.GC()
 					var before, after runtime.MemStats
 					runtime.ReadMemStats(&before)
 					require.NoError(t, write())
