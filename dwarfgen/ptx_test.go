@@ -183,12 +183,13 @@ func TestWithLinesOnlyAFuncKeepsItsLinesButNotItsCalls(t *testing.T) {
 	assert.ErrorContains(t, f.m.Warnings()[0], "left out of each .func")
 }
 
-func TestPTXThatIsCutShortIsAnError(t *testing.T) {
+func TestMalformedPTXIsAnError(t *testing.T) {
 	for want, text := range map[string]string{
 		"is not PTX":                                "\t.text\nk: ret\n",
 		`it starts with "\ufeff.version`:            "\ufeff" + smallPTX,
 		"line 2 of the text has a lone CR":          strings.Replace(smallPTX, "debug\n", "debug\r", 1),
 		`line 9 of the text: function "k" is not`:   strings.TrimSuffix(smallPTX, "}\n"),
+		`line 1 of the text: "0" cannot start an`:   ".version 7.0 .target sm_80 .entry k(){0;}",
 		"line 23 of the text: a comment is not":     smallPTX + "/* ",
 		"line 23 of the text: a string is not clos": smallPTX + ".file 1 \"a\n",
 	} {

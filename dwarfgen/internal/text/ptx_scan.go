@@ -178,6 +178,9 @@ func (s *ptxScanner) body(f *Function, names *ptxNames) {
 				s.skipPast(';')
 				atLine = 0 // it may belong to a label on the line before
 			}
+		case !s.isName() && !s.is("@"):
+			// After one of our .loc directives, it could pass for an operand of that.
+			s.failf(s.line, "%.12q cannot start an instruction", s.token())
 		default:
 			start = cmp.Or(start, at)
 			word := s.token()
