@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"cmp"
-	"debug/dwarf"
 	"fmt"
 	"slices"
 	"sort"
@@ -111,35 +110,6 @@ func (l *locator) declaredSpace(symbol *record.Operands, given target.Space, lay
 		err = fmt.Errorf("symbol %q has %d bytes, but the value has %d from offset %d", symbol.Text, size, layout.Used, symbol.Offset)
 	}
 	return space, err
-}
-
-// avoidMisreading moves a location that the assembler would misread into a list, where it does not look.
-// For that reason, it gives a symbol in shared or constant memory its whole address only outside lists.
-func (l *locator) avoidMisreading(v *Variable) {
-	misreads := l.m.Spec.Dialect.Misreads
-	if misreads == nil {
-		return
-	}
-	namesSymbol := func(at Location) bool { return len(at.Addresses) > 0 }
-	needsSingle := l.inMemory && slices.ContainsFunc(v.Locations, namesSymbol) &&
-		(l.space == l.m.Spec.SpaceOf(arch.SpaceShared).Number || l.space == l.m.Spec.SpaceOf(arch.SpaceConstant).Number)
-	if needsSingle && len(v.Locations) == 1 && v.Locations[0].From <= l.scopeBounds.From && v.Locations[0].To >= l.scopeBounds.To {
-		v.Class = SingleLocation
-	}
-	switch {
-	case v.Class != SingleLocation || len(v.Locations) == 0:
-	case !misreads(dwarf.AttrLocation, v.Locations[0].Expression, l.target.AddressSize):
-	case l.variable.InRoutine:
-		v.Class, v.Locations[0].Range = LocationList, l.scopeBounds
-	default:
-		l.fail(everywhere, fmt.Errorf("%w: the assembler would misread the expression % x", arch.ErrUnreadable, v.Locations[0].Expression))
-		v.Locations = nil
-	}
-	if needsSingle && v.Class == LocationList {
-		l.fail(everywhere, fmt.Errorf("%w: ptxas gives a symbol in shared or constant memory a wrong address in a location list: "+
-			"let it hold throughout the scope, or use a register that points to it", arch.ErrUnreadable))
-		v.Locations = slices.DeleteFunc(v.Locations, namesSymbol)
-	}
 }
 
 // splitIntoPieces returns scopes that each have one range, in place of those with

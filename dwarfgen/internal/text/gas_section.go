@@ -8,7 +8,7 @@ import (
 // gasSectionKey tells apart what the assembler lays out by itself.
 type gasSectionKey struct {
 	name       string
-	group      string // and the number after "unique", by which code sections of one name differ
+	group      string // of a code section: its group's name and any "unique, N"
 	subsection string // empty for 0
 }
 
