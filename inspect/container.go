@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -90,7 +90,7 @@ func readPart(file *os.File, uri container.URI) (*Container, error) {
 	}
 	whole := uint64(data.Size())
 	if uri.Offset > whole || uri.Size > whole-uri.Offset {
-		return nil, fault.Whole(fault.Container, "the file has only %d bytes", whole)
+		return nil, defect.Whole(defect.Container, "the file has only %d bytes", whole)
 	}
 	size := cmp.Or(uri.Size, whole-uri.Offset)
 	c, err := findImages(io.NewSectionReader(data, int64(uri.Offset), int64(size)))
@@ -136,7 +136,7 @@ func findImages(file *io.SectionReader) (*Container, error) {
 		isGPU := f.Arch != "" || f.Format != container.ELF && f.Format != container.Unknown
 		switch {
 		case f.Err != nil:
-			img.Err, isGPU = fault.Whole(fault.Container, "%v", f.Err), true
+			img.Err, isGPU = defect.Whole(defect.Container, "%v", f.Err), true
 		case f.Format == container.ISA:
 			img.Arch = cmp.Or(f.Arch, target.Intel.String())
 		case f.Arch == "" && f.Format == container.ELF:
@@ -245,7 +245,7 @@ func readFault(err error) error {
 	if errors.As(err, new(*fs.PathError)) || errors.Is(err, ErrLimit) {
 		return err
 	}
-	return fault.Whole(fault.Container, "%v", err)
+	return defect.Whole(defect.Container, "%v", err)
 }
 
 // Open loads the image's debug information.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -118,11 +118,11 @@ func describesVariables(file *elffile.File, s *elffile.Section) (bool, error) {
 		return false, err
 	case packed == nil:
 	case packed.Size > maxAbbreviationBytes:
-		return false, fault.At(fault.Limit, s.Name, 0, "the section expands past the limit of %d MiB", maxAbbreviationBytes>>20)
+		return false, defect.At(defect.Limit, s.Name, 0, "the section expands past the limit of %d MiB", maxAbbreviationBytes>>20)
 	default:
 		if data, err = packed.Expand(); err != nil {
 			return false, err
 		}
 	}
-	return scan.DeclaresTag(data, dwarf.TagVariable, dwarf.TagFormalParameter), nil
+	return dwarfread.DeclaresTag(data, dwarf.TagVariable, dwarf.TagFormalParameter), nil
 }

@@ -13,9 +13,9 @@ import (
 	"errors"
 	"io"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -25,9 +25,9 @@ const maxFileBytes = 1<<31 - 1<<20
 
 var (
 	// ErrMalformed is wrapped by the error for a damaged binary, or a file that is none.
-	ErrMalformed = fault.ErrMalformed
+	ErrMalformed = defect.ErrMalformed
 	// ErrLimit is wrapped by the error for input past a limit, which it names.
-	ErrLimit = fault.ErrLimit
+	ErrLimit = defect.ErrLimit
 	// ErrNoDebugInfo is the error for a binary with neither entries nor line tables.
 	ErrNoDebugInfo = errors.New("the file has no debug information")
 )
@@ -41,7 +41,7 @@ type File struct {
 	tables  waveTables
 }
 
-var errTooLarge = fault.Whole(fault.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
+var errTooLarge = defect.Whole(defect.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
 
 func readAll(r io.Reader) ([]byte, error) {
 	// An endless stream that is no binary is refused by its first bytes.

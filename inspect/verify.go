@@ -7,9 +7,9 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/check"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -136,7 +136,7 @@ func VerifyImages(images []Image, options VerifyOptions) (*Report, error) {
 	case len(images) > 0 && images[0].alone:
 		return report, report.check(images[0], options)
 	default:
-		nothing := fault.Whole(fault.NoDebugInfo, "no image has both machine code and debug information")
+		nothing := defect.Whole(defect.NoDebugInfo, "no image has both machine code and debug information")
 		report.add(check.Failure(nothing, options.Allow), "")
 	}
 	return report, nil
@@ -161,7 +161,7 @@ func (r *Report) check(img Image, options VerifyOptions) error {
 	case err != nil:
 		return err
 	case img.Format == string(container.ISA):
-		result = check.Failure(fault.Whole(fault.NoDebugInfo, "the binary has no debug data for the kernel"), options.Allow)
+		result = check.Failure(defect.Whole(defect.NoDebugInfo, "the binary has no debug data for the kernel"), options.Allow)
 	default:
 		result = check.Run(raw, options.Allow, debugfile.Finder{Path: img.path, Dirs: options.DebugDirs, ReadFile: OpenOptions{}.readFile})
 	}

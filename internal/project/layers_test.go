@@ -80,7 +80,7 @@ func TestPackagesKeepToTheirLayers(t *testing.T) {
 func TestImportsPointOneWay(t *testing.T) {
 	for from, pkg := range map[string]string{
 		"internal/expr": "target", record: resolve, resolve: encode, encode: "target",
-		"description": "inspect", "inspect/internal/scan": "internal/leb", "inspect": "dump", "dump": "dap",
+		"description": "inspect", "inspect/internal/model": "internal/leb", "inspect": "dump", "dump": "dap",
 	} {
 		assert.False(t, mayImport(from, pkg), "%s may import %s", from, pkg)
 	}

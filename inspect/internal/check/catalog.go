@@ -1,6 +1,6 @@
 package check
 
-import "github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+import "github.com/dwarfgen/dwarfgen/internal/defect"
 
 // Rule is one thing that can be wrong, and what it leads to.
 type Rule struct {
@@ -22,29 +22,29 @@ func shouldNot(name, consequence string) *Rule { return define(name, false, cons
 
 // The rules that loading enforces are found by the name of their fault.
 var (
-	_ = mustNot(string(fault.ELF), "nothing in the file can be looked up or checked")
-	_ = mustNot(string(fault.Container), "drivers and tools miss the images from here on")
-	_ = mustNot(string(fault.Compression), "the section's debug information is lost")
-	_ = mustNot(string(fault.Limit), "the rest of the file was not checked")
-	_ = mustNot(string(fault.Relocation), "a loader skips or misapplies it, and the field stays wrong")
-	_ = shouldNot(string(fault.UnknownType), "the field was checked without it")
-	_ = mustNot(string(fault.UnitHeader), "debuggers lose this unit and those after it")
-	_ = mustNot(string(fault.Abbreviation), "the unit's entries cannot be decoded")
-	_ = mustNot(string(fault.Entry), "debuggers lose the rest of the unit")
-	_ = mustNot(string(fault.String), "debuggers show no name or a wrong one")
-	_ = mustNot(string(fault.List), "debuggers lose the scope or the variable")
-	_ = mustNot(string(fault.LineHeader), "tools drop or misread the whole line table")
-	_ = mustNot(string(fault.LineProgram), "rows from here on are lost or wrong")
-	_ = mustNot(string(fault.Aranges), "tools that use the index find no unit for an address")
-	_ = mustNot(string(fault.Frame), "backtraces stop or go wrong")
+	_ = mustNot(string(defect.ELF), "nothing in the file can be looked up or checked")
+	_ = mustNot(string(defect.Container), "drivers and tools miss the images from here on")
+	_ = mustNot(string(defect.Compression), "the section's debug information is lost")
+	_ = mustNot(string(defect.Limit), "the rest of the file was not checked")
+	_ = mustNot(string(defect.Relocation), "a loader skips or misapplies it, and the field stays wrong")
+	_ = shouldNot(string(defect.UnknownType), "the field was checked without it")
+	_ = mustNot(string(defect.UnitHeader), "debuggers lose this unit and those after it")
+	_ = mustNot(string(defect.Abbreviation), "the unit's entries cannot be decoded")
+	_ = mustNot(string(defect.Entry), "debuggers lose the rest of the unit")
+	_ = mustNot(string(defect.String), "debuggers show no name or a wrong one")
+	_ = mustNot(string(defect.List), "debuggers lose the scope or the variable")
+	_ = mustNot(string(defect.LineHeader), "tools drop or misread the whole line table")
+	_ = mustNot(string(defect.LineProgram), "rows from here on are lost or wrong")
+	_ = mustNot(string(defect.Aranges), "tools that use the index find no unit for an address")
+	_ = mustNot(string(defect.Frame), "backtraces stop or go wrong")
 
-	unrelocated  = mustNot(string(fault.Unrelocated), "once the file is linked or loaded, the field points at the wrong place")
-	badReference = mustNot(string(fault.Reference), "debuggers reject the unit or read something else")
+	unrelocated  = mustNot(string(defect.Unrelocated), "once the file is linked or loaded, the field points at the wrong place")
+	badReference = mustNot(string(defect.Reference), "debuggers reject the unit or read something else")
 )
 
 // The container.
 var (
-	noDebugInfo      = mustNot(string(fault.NoDebugInfo), "no tool can show source for this code")
+	noDebugInfo      = mustNot(string(defect.NoDebugInfo), "no tool can show source for this code")
 	onlySplitUnits   = shouldNot("split-unchecked", "nothing in it was checked")
 	sectionOverlap   = mustNot("elf-overlap", "one part is read as another")
 	headerAlignment  = shouldNot("elf-header-alignment", "readers that map the file make unaligned accesses")

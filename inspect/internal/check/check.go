@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -48,7 +48,7 @@ type checker struct {
 	unplaced    bool
 	unitHasBase bool // of the unit whose entries are being checked
 	meanings    map[expressionKey]*explained
-	budget      *fault.Budget
+	budget      *defect.Budget
 }
 
 func newChecker(allowed []string) *checker {
@@ -81,7 +81,7 @@ func Run(raw []byte, allowed []string, finder debugfile.Finder) *Result {
 	} else {
 		c.img = whole
 	}
-	c.budget = fault.NewBudget(c.img.Size)
+	c.budget = defect.NewBudget(c.img.Size)
 	for _, f := range c.img.Faults {
 		c.fault(f)
 	}
@@ -106,7 +106,7 @@ func Run(raw []byte, allowed []string, finder debugfile.Finder) *Result {
 func (c *checker) checkContent() {
 	for _, err := range slices.Concat(c.program.Faults, c.program.LoadVariables()) {
 		// These are found again below, together with those that loading does not meet.
-		if f := asFault(err); f.Kind != fault.Unrelocated {
+		if f := asFault(err); f.Kind != defect.Unrelocated {
 			c.fault(err)
 		}
 	}
@@ -125,8 +125,8 @@ func (c *checker) checkContent() {
 	c.checkFrames()
 }
 
-func asFault(err error) *fault.Error {
-	f := fault.Whole(fault.ELF, "%v", err)
+func asFault(err error) *defect.Error {
+	f := defect.Whole(defect.ELF, "%v", err)
 	errors.As(err, &f)
 	return f
 }
@@ -161,7 +161,7 @@ func (c *checker) report(rule *Rule, place fmt.Stringer, format string, args ...
 // spend charges for work that shared data multiplies, and reports the limit once.
 func (c *checker) spend(n int) bool {
 	err := c.budget.Spend(n)
-	if err != nil && c.counts[string(fault.Limit)] == 0 {
+	if err != nil && c.counts[string(defect.Limit)] == 0 {
 		c.fault(err)
 	}
 	return err == nil
@@ -226,4 +226,4 @@ func scopeSubject(s *model.Scope) subject {
 	return subject{"a block of", s.Frame.Name}
 }
 
-func rangeOf(r scan.CodeRange) model.Range { return model.Range{Low: r.Low, High: r.High} }
+func rangeOf(r dwarfread.CodeRange) model.Range { return model.Range{Low: r.Low, High: r.High} }

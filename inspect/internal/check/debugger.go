@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // This file looks for valid DWARF that gdb, on which every vendor's debugger is built, shows wrongly.
@@ -34,14 +34,14 @@ func (c *checker) checkTypesInGDB(u *model.Unit) {
 }
 
 // decoded returns an entry with no attributes for a damaged one, which other checks report.
-func (c *checker) decoded(e scan.Entry) *dwarf.Entry {
+func (c *checker) decoded(e dwarfread.Entry) *dwarf.Entry {
 	if entry, err := c.program.Entry(e.Offset); err == nil {
 		return entry
 	}
 	return new(dwarf.Entry)
 }
 
-func (c *checker) checkFloat(e scan.Entry) {
+func (c *checker) checkFloat(e dwarfread.Entry) {
 	entry := c.decoded(e)
 	if entry.Val(dwarf.AttrEncoding) != int64(dw.ATEFloat) {
 		return

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 func unitFacts(u *model.Unit) arch.UnitFacts {
@@ -29,7 +29,7 @@ func unitFacts(u *model.Unit) arch.UnitFacts {
 }
 
 func (c *checker) checkEntries() {
-	checked := map[*scan.Abbreviation]bool{}
+	checked := map[*dwarfread.Abbreviation]bool{}
 	contains := map[dwarf.Offset][]dwarf.Offset{}
 	for _, u := range c.program.Units {
 		c.checkUnit(u)
@@ -72,10 +72,10 @@ func isUnitTag(tag dwarf.Tag) bool {
 	return tag == dwarf.TagCompileUnit || tag == dwarf.TagPartialUnit || tag == dwarf.TagTypeUnit || tag == dwarf.TagSkeletonUnit
 }
 
-func (c *checker) checkAbbreviation(u *model.Unit, e scan.Entry) {
+func (c *checker) checkAbbreviation(u *model.Unit, e dwarfread.Entry) {
 	place := inSection{".debug_abbrev", e.At}
 	for i, spec := range e.Attrs {
-		if slices.ContainsFunc(e.Attrs[:i], func(s scan.AttrSpec) bool { return s.Attr == spec.Attr }) {
+		if slices.ContainsFunc(e.Attrs[:i], func(s dwarfread.AttrSpec) bool { return s.Attr == spec.Attr }) {
 			c.report(repeatedAttr, place, "%s has %s twice", tagName(e.Tag), attrName(spec.Attr))
 		}
 		if spec.Form.Version() > u.Version && !spec.GNU {
@@ -91,7 +91,7 @@ func (c *checker) checkAbbreviation(u *model.Unit, e scan.Entry) {
 	}
 }
 
-func (c *checker) checkField(u *model.Unit, index int, f scan.Field) {
+func (c *checker) checkField(u *model.Unit, index int, f dwarfread.Field) {
 	e := u.Entries[index]
 	if to, ok := referent(u, f); ok {
 		c.checkReference(u, index, f, to)
@@ -115,7 +115,7 @@ func (c *checker) checkField(u *model.Unit, index int, f scan.Field) {
 	}
 }
 
-func (c *checker) checkFieldRelocation(u *model.Unit, e scan.Entry, f scan.Field) {
+func (c *checker) checkFieldRelocation(u *model.Unit, e dwarfread.Entry, f dwarfread.Field) {
 	const info = ".debug_info"
 	switch class := classOf(f.Form, u.Version); {
 	case f.Form == dw.FormAddr:
@@ -145,15 +145,15 @@ func (c *checker) checkFieldRelocation(u *model.Unit, e scan.Entry, f scan.Field
 	}
 }
 
-func (c *checker) checkListRelocations(u *model.Unit, f scan.Field) {
-	kind := scan.ListKind(f.Attr != dwarf.AttrRanges)
+func (c *checker) checkListRelocations(u *model.Unit, f dwarfread.Field) {
+	kind := dwarfread.ListKind(f.Attr != dwarf.AttrRanges)
 	section, _ := u.ListSection(kind)
 	if !c.unplaced || sectionOfAttr(f.Attr, u) != section || !c.spend(0) {
 		return
 	}
 	// Loading has reported a list that cannot be read.
 	list, _ := u.AppendList(nil, kind, f.Number, u.Base, c.budget)
-	var last scan.Span
+	var last dwarfread.Span
 	for _, e := range list {
 		if e.Anchor.Size > 0 && e.Anchor != last && (!e.FromUnit || !c.unitHasBase) {
 			c.needAddress(section, e.Anchor)
@@ -178,22 +178,22 @@ func sectionOfAttr(attr dwarf.Attr, u *model.Unit) string {
 	case dwarf.AttrStmtList:
 		name = ".debug_line"
 	case dwarf.AttrRanges:
-		name, _ = u.ListSection(scan.RangeList)
+		name, _ = u.ListSection(dwarfread.RangeList)
 	case dwarf.AttrLocation, dwarf.AttrFrameBase:
-		name, _ = u.ListSection(scan.LocationList)
+		name, _ = u.ListSection(dwarfread.LocationList)
 	}
 	return name
 }
 
 // referent returns the offset in .debug_info that a field refers to.
-func referent(u *model.Unit, f scan.Field) (offset uint64, ok bool) {
+func referent(u *model.Unit, f dwarfread.Field) (offset uint64, ok bool) {
 	if f.Form == dw.FormRefAddr {
 		return f.Number, true
 	}
 	return uint64(u.Offset) + f.Number, f.Form >= dw.FormRef1 && f.Form <= dw.FormRefUdata
 }
 
-func (c *checker) checkReference(u *model.Unit, index int, f scan.Field, to uint64) {
+func (c *checker) checkReference(u *model.Unit, index int, f dwarfread.Field, to uint64) {
 	e := u.Entries[index]
 	place := inInfo(e.Offset)
 	home, i := c.program.FindEntry(dwarf.Offset(to))
@@ -235,7 +235,7 @@ func mayRefer(from dwarf.Tag, attr dwarf.Attr, to dwarf.Tag) bool {
 }
 
 // noteContained records that a type holds another by value.
-func noteContained(contains map[dwarf.Offset][]dwarf.Offset, u *model.Unit, e scan.Entry, inner uint64) {
+func noteContained(contains map[dwarf.Offset][]dwarf.Offset, u *model.Unit, e dwarfread.Entry, inner uint64) {
 	switch e.Tag {
 	case dwarf.TagTypedef, dwarf.TagConstType, dwarf.TagVolatileType, dwarf.TagRestrictType, dwarf.TagAtomicType, dwarf.TagArrayType:
 	case dwarf.TagMember, dwarf.TagInheritance:

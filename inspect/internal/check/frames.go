@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 var frameSubject = subject{kind: "call frame entry"}
@@ -23,7 +23,7 @@ func (c *checker) checkFrames() {
 	}
 	table := callframe.Read(c.program.Sections.Frame, addressSize)
 	if damage, ok := errors.AsType[*callframe.Error](c.checkFrameTable(table)); ok {
-		c.fault(fault.At(fault.Frame, ".debug_frame", damage.Offset, "%v", damage.Err))
+		c.fault(defect.At(defect.Frame, ".debug_frame", damage.Offset, "%v", damage.Err))
 	}
 }
 
@@ -108,7 +108,7 @@ func (c *checker) checkFDE(f *callframe.FDE) error {
 	if c.program.MayBeDiscarded(code) {
 		return nil
 	}
-	c.needAddress(place.name, scan.Span{Offset: f.LowField, Size: f.CIE.AddressSize})
+	c.needAddress(place.name, dwarfread.Span{Offset: f.LowField, Size: f.CIE.AddressSize})
 	if c.checkRange(place, frameSubject, code, false) && survey.Advance > f.High-f.Low {
 		c.report(rulePastEnd, place, "a rule starts %#x bytes into %s", survey.Advance, c.span(code))
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 func (c *checker) checkLayout() {
@@ -121,7 +121,7 @@ func (c *checker) isUnplaced() bool {
 }
 
 // needAddress checks the relocation of a field that holds a code address.
-func (c *checker) needAddress(section string, field scan.Span) {
+func (c *checker) needAddress(section string, field dwarfread.Span) {
 	place := inSection{section, field.Offset}
 	switch r := c.img.Debug(section).RelocationAt(field.Offset); {
 	case r == nil && c.unplaced:
@@ -136,7 +136,7 @@ func (c *checker) needAddress(section string, field scan.Span) {
 
 // needOffset checks the relocation of a field that holds an offset into a
 // section, which is "" if it is not known.
-func (c *checker) needOffset(section string, field scan.Span, into string) {
+func (c *checker) needOffset(section string, field dwarfread.Span, into string) {
 	place := inSection{section, field.Offset}
 	// dwz's supplementary file calls itself relocatable, but has nothing to link.
 	linkable := !c.img.Linked() && (len(c.img.Code) > 0 || c.img.SymbolTable != nil)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 func (c *checker) checkScopes() {
@@ -173,14 +173,14 @@ func (c *checker) checkKernels() {
 
 func (c *checker) checkListHeaders() {
 	for _, name := range []string{".debug_rnglists", ".debug_loclists"} {
-		if err := scan.CheckListHeaders(name, c.img.Debug(name).Bytes()); err != nil {
+		if err := dwarfread.CheckListHeaders(name, c.img.Debug(name).Bytes()); err != nil {
 			c.fault(err)
 		}
 	}
 }
 
 func (c *checker) checkAranges() {
-	sets, err := scan.Aranges(c.program.Sections.Aranges)
+	sets, err := dwarfread.Aranges(c.program.Sections.Aranges)
 	if err != nil {
 		c.fault(err)
 	}
@@ -211,7 +211,7 @@ func (c *checker) checkAranges() {
 }
 
 // listsCode leaves out data, which rustc lists too, and which may be at 0 like the code.
-func (c *checker) listsCode(r scan.CodeRange) bool {
+func (c *checker) listsCode(r dwarfread.CodeRange) bool {
 	relocation := c.img.Debug(".debug_aranges").RelocationAt(r.Field.Offset)
 	return c.img.CodeAt(r.Low) != nil && (relocation == nil || relocation.Target == nil || relocation.Target.IsCode())
 }

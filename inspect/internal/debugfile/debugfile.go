@@ -16,10 +16,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // systemDir is where distributions install debug files.
@@ -96,7 +96,7 @@ func Read(raw []byte) (*image.Image, error) {
 		return nil, err
 	}
 	for _, f := range img.Faults {
-		if f.Kind != fault.UnknownType {
+		if f.Kind != defect.UnknownType {
 			return nil, f
 		}
 	}
@@ -104,9 +104,9 @@ func Read(raw []byte) (*image.Image, error) {
 }
 
 // Sections returns an image's DWARF sections whose names end in suffix.
-func Sections(img *image.Image, suffix string) scan.Sections {
+func Sections(img *image.Image, suffix string) dwarfread.Sections {
 	of := func(name string) []byte { return img.Debug(".debug_" + name + suffix).Bytes() }
-	return scan.Sections{
+	return dwarfread.Sections{
 		Info: of("info"), Abbrev: of("abbrev"), Line: of("line"),
 		Str: of("str"), LineStr: of("line_str"), StrOffsets: of("str_offsets"), Addr: of("addr"),
 		Ranges: of("ranges"), RngLists: of("rnglists"), Loc: of("loc"), LocLists: of("loclists"),
@@ -219,7 +219,7 @@ func combine(img, debug *image.Image) *image.Image {
 }
 
 // Supplement returns the sections of the supplementary file that img names, or nil.
-func (f *Finder) Supplement(img *image.Image, budget *fault.Budget) *scan.Sections {
+func (f *Finder) Supplement(img *image.Image, budget *defect.Budget) *dwarfread.Sections {
 	name, id := supplementLink(img)
 	if name == "" {
 		return nil
@@ -234,7 +234,7 @@ func (f *Finder) Supplement(img *image.Image, budget *fault.Budget) *scan.Sectio
 	}
 	paths = slices.Concat(paths, f.byBuildID(id), within(append(dirs, f.Dirs...), filepath.Base(name)),
 		within(f.Dirs, strings.TrimPrefix(name, systemDir)))
-	var sections scan.Sections
+	var sections dwarfread.Sections
 	path, err := f.search(paths, func(_ string, supplement *image.Image) error {
 		_, other := supplementLink(supplement)
 		if other == nil {

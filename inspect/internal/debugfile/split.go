@@ -6,21 +6,21 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // splitFiles is what the search for one split unit leaves for the next.
 type splitFiles struct {
-	pack *scan.Package
+	pack *dwarfread.Package
 	read map[string]bool // by path; nil until the package has been looked for
 }
 
 // SplitUnit returns the unit that completes a skeleton, or nil. directory is
-// where the skeleton was compiled, and origin is for [scan.Sections].
-func (f *Finder) SplitUnit(skeleton *scan.Unit, directory string, origin int, budget *fault.Budget) (unit *scan.Unit) {
-	use := func(s scan.Sections) (err error) {
+// where the skeleton was compiled, and origin is for [dwarfread.Sections].
+func (f *Finder) SplitUnit(skeleton *dwarfread.Unit, directory string, origin int, budget *defect.Budget) (unit *dwarfread.Unit) {
+	use := func(s dwarfread.Sections) (err error) {
 		s.Origin = origin
 		if unit, err = skeleton.SplitUnit(s, budget); unit == nil && err == nil {
 			return fmt.Errorf("it has no unit with the id %#x, so it is from another build", skeleton.SplitID)
@@ -51,14 +51,14 @@ func (f *Finder) SplitUnit(skeleton *scan.Unit, directory string, origin int, bu
 	return unit
 }
 
-func splitSections(path string, img *image.Image) scan.Sections {
+func splitSections(path string, img *image.Image) dwarfread.Sections {
 	s := Sections(img, ".dwo")
 	s.File = path
 	return s
 }
 
 // findPackage returns the package that is named after the binary or its debug file, or nil.
-func (f *Finder) findPackage(budget *fault.Budget) *scan.Package {
+func (f *Finder) findPackage(budget *defect.Budget) *dwarfread.Package {
 	if f.splits.read != nil {
 		return f.splits.pack
 	}
@@ -70,7 +70,7 @@ func (f *Finder) findPackage(budget *fault.Budget) *scan.Package {
 	}
 	_, err := f.search(paths, func(path string, img *image.Image) (err error) {
 		budget.Grow(img.Size)
-		f.splits.pack, err = scan.ReadPackage(splitSections(path, img), img.Debug(".debug_cu_index").Bytes())
+		f.splits.pack, err = dwarfread.ReadPackage(splitSections(path, img), img.Debug(".debug_cu_index").Bytes())
 		return err
 	})
 	if err != nil && !errors.Is(err, errMissing) {

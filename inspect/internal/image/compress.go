@@ -1,7 +1,7 @@
 package image
 
 import (
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
@@ -21,11 +21,11 @@ func (img *Image) expand(s *Section, from *elffile.Section) error {
 	fileSize := int64(len(img.Raw))
 	limit := min(maxExpanded, maxRatio*fileSize+expandedAllowance)
 	if z.Size > uint64(limit-(img.Size-fileSize)) {
-		return fault.At(fault.Limit, s.Name, 0, "debug sections expand past the limit of %d times the file's size plus %d MiB, or of %d MiB",
+		return defect.At(defect.Limit, s.Name, 0, "debug sections expand past the limit of %d times the file's size plus %d MiB, or of %d MiB",
 			maxRatio, expandedAllowance>>20, maxExpanded>>20)
 	}
 	if s.Data, err = z.Expand(); err != nil {
-		return fault.At(fault.Compression, s.Name, 0, "%v", err)
+		return defect.At(defect.Compression, s.Name, 0, "%v", err)
 	}
 	s.Size, s.Addralign = z.Size, z.Align
 	img.Size += int64(len(s.Data))

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -31,8 +31,8 @@ func asFault(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, fault.ErrLimit):
-		return fault.Whole(fault.Limit, "%s", strings.TrimPrefix(err.Error(), fault.ErrLimit.Error()+": "))
+	case errors.Is(err, defect.ErrLimit):
+		return defect.Whole(defect.Limit, "%s", strings.TrimPrefix(err.Error(), defect.ErrLimit.Error()+": "))
 	}
-	return fault.Whole(fault.ELF, "%v", err)
+	return defect.Whole(defect.ELF, "%v", err)
 }

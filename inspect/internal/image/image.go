@@ -10,8 +10,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -37,7 +37,7 @@ type Image struct {
 	Functions   []Symbol // those that cover code; one with no size has that of the code up to the next
 
 	// Faults lists relocations that could not be applied.
-	Faults []*fault.Error
+	Faults []*defect.Error
 
 	debug map[string]*Section
 }
@@ -98,7 +98,7 @@ func Read(raw []byte) (*Image, error) {
 		return nil, asFault(err)
 	}
 	if file.Order != le {
-		return nil, fault.Whole(fault.ELF, "the file is big-endian, and every target is little-endian")
+		return nil, defect.Whole(defect.ELF, "the file is big-endian, and every target is little-endian")
 	}
 	img := &Image{File: file, Raw: raw, Size: int64(len(raw)), Target: t, Segments: file.Segments, debug: map[string]*Section{}}
 	img.FileHeader = elf.FileHeader{
@@ -134,7 +134,7 @@ func (img *Image) addSection(index int, from *elffile.Section) (err error) {
 	}
 	// gcc gives each type unit of a .dwo file a section, and the compilation unit the last.
 	if img.debug[name] != nil && !strings.HasSuffix(name, ".dwo") {
-		return fault.Whole(fault.ELF, "there are two sections named %q", name)
+		return defect.Whole(defect.ELF, "there are two sections named %q", name)
 	}
 	img.debug[name] = s
 	return img.expand(s, from)
@@ -169,7 +169,7 @@ func (img *Image) placeCode() error {
 			continue
 		}
 		if s.Size > math.MaxUint32 || s.Addr+s.Size < s.Addr {
-			return fault.Whole(fault.ELF, "code section %q is over 4 GiB or wraps around the address space", s.Name)
+			return defect.Whole(defect.ELF, "code section %q is over 4 GiB or wraps around the address space", s.Name)
 		}
 		img.Code, top, total = append(img.Code, s), max(top, s.Addr+s.Size), total+s.Size
 	}
@@ -193,7 +193,7 @@ func (img *Image) placeCode() error {
 	}
 	for _, s := range img.Code[first:] {
 		if s.Base = top + gap; s.Base+s.Size < top {
-			return fault.Whole(fault.ELF, "code sections overlap at the top of the address space")
+			return defect.Whole(defect.ELF, "code sections overlap at the top of the address space")
 		}
 		top = s.Base + s.Size
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -46,7 +46,7 @@ func (img *Image) relocate() error {
 	for _, s := range img.Code {
 		r.code[s.Name] = s
 	}
-	budget := fault.NewBudget(img.Size) // tables may overlap
+	budget := defect.NewBudget(img.Size) // tables may overlap
 	owned := map[*Section]bool{}
 	for _, table := range img.Sections {
 		s := img.section(uint64(table.Info))
@@ -74,16 +74,16 @@ type relocator struct {
 	code   map[string]*Section
 }
 
-func (r *relocator) note(kind fault.Kind, s *Section, offset uint64, format string, args ...any) {
-	if len(r.Faults) < maxFaults || kind != fault.UnknownType && r.Faults[len(r.Faults)-1].Kind == fault.UnknownType {
-		r.Faults = append(r.Faults, fault.At(kind, s.DebugName(), offset, format, args...))
+func (r *relocator) note(kind defect.Kind, s *Section, offset uint64, format string, args ...any) {
+	if len(r.Faults) < maxFaults || kind != defect.UnknownType && r.Faults[len(r.Faults)-1].Kind == defect.UnknownType {
+		r.Faults = append(r.Faults, defect.At(kind, s.DebugName(), offset, format, args...))
 	}
 }
 
 func (r *relocator) applyTable(table, s *Section) {
 	list, err := r.File.Relocations(&r.File.Sections[table.Index], table.Data)
 	if err != nil || len(list) > 0 && (r.SymbolTable == nil || int(table.Link) != r.SymbolTable.Index) {
-		r.note(fault.Relocation, s, 0, "%s ends inside a relocation, or is not linked to the symbol table", table.Name)
+		r.note(defect.Relocation, s, 0, "%s ends inside a relocation, or is not linked to the symbol table", table.Name)
 		return
 	}
 	for _, rec := range list {
@@ -103,16 +103,16 @@ func (r *relocator) apply(rec elffile.Relocation, form elf.SectionType, s *Secti
 		r.note(unknownTypeKind(s), s, rec.Offset, "relocation %s is not one that %s has for debug sections", kind.Name, r.Target)
 		return
 	case rec.Offset > uint64(len(s.Data)) || uint64(size) > uint64(len(s.Data))-rec.Offset:
-		r.note(fault.Relocation, s, rec.Offset, "a relocation lies outside the section")
+		r.note(defect.Relocation, s, rec.Offset, "a relocation lies outside the section")
 		return
 	case uint64(rec.Symbol) >= uint64(len(r.Symbols)):
-		r.note(fault.Relocation, s, rec.Offset, "a relocation names symbol %d of %d", rec.Symbol, len(r.Symbols))
+		r.note(defect.Relocation, s, rec.Offset, "a relocation names symbol %d of %d", rec.Symbol, len(r.Symbols))
 		return
 	}
 	field, symbol := s.Data[rec.Offset:][:size], &r.Symbols[rec.Symbol]
 	value, home, ok := r.resolve(symbol)
 	if !ok {
-		r.note(fault.Relocation, s, rec.Offset, "a relocation names %q, and no kernel has that section", symbol.Name)
+		r.note(defect.Relocation, s, rec.Offset, "a relocation names %q, and no kernel has that section", symbol.Name)
 		return
 	}
 	switch {
@@ -126,7 +126,7 @@ func (r *relocator) apply(rec elffile.Relocation, form elf.SectionType, s *Secti
 	}
 	value, fits := kind.Value(value, 0)
 	if !fits {
-		r.note(fault.Relocation, s, rec.Offset, "the relocated value %#x does not fit in %d bytes", value, size)
+		r.note(defect.Relocation, s, rec.Offset, "the relocated value %#x does not fit in %d bytes", value, size)
 		return
 	}
 	inPlace := form == elf.SHT_RELA && r.File.Field(field) != 0
@@ -136,12 +136,12 @@ func (r *relocator) apply(rec elffile.Relocation, form elf.SectionType, s *Secti
 
 // unknownTypeKind goes easy on sections that no lookup depends on, where
 // vendors use types that they do not document.
-func unknownTypeKind(s *Section) fault.Kind {
+func unknownTypeKind(s *Section) defect.Kind {
 	switch s.DebugName() {
 	case ".debug_frame", ".debug_pubnames", ".debug_pubtypes", ".debug_macinfo", ".debug_macro":
-		return fault.UnknownType
+		return defect.UnknownType
 	}
-	return fault.Relocation
+	return defect.Relocation
 }
 
 // resolve returns a symbol's value and the section that it stands for.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"math"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // maxOrigins bounds a chain of abstract origins and specifications, which
@@ -19,13 +19,13 @@ const maxCopiedBytes = 48
 
 // entry is an entry with its unit and its fields.
 type entry struct {
-	scan.Entry
+	dwarfread.Entry
 	unit   *Unit
-	fields []scan.Field
+	fields []dwarfread.Field
 }
 
 // field returns the entry's first field with an attribute, or nil.
-func (e *entry) field(attr dwarf.Attr) *scan.Field {
+func (e *entry) field(attr dwarf.Attr) *dwarfread.Field {
 	for i, spec := range e.Attrs {
 		if spec.Attr == attr {
 			return &e.fields[i]
@@ -47,7 +47,7 @@ func (e *entry) origin() (offset dwarf.Offset, ok bool) {
 // reader decodes entries. It keeps its first error, so that callers check once.
 type reader struct {
 	program *Program
-	budget  *fault.Budget
+	budget  *defect.Budget
 	err     error
 	faults  []error // damage that spoils only one attribute or table
 
@@ -57,9 +57,9 @@ type reader struct {
 
 	// These are used again and again, since fresh memory costs more than decoding.
 	chain   [maxOrigins + 1]entry
-	list    []scan.ListEntry
-	entries []scan.Entry
-	lines   scan.Lines
+	list    []dwarfread.ListEntry
+	entries []dwarfread.Entry
+	lines   dwarfread.Lines
 }
 
 func (r *reader) fail(err error) {
@@ -82,7 +82,7 @@ func (r *reader) takeFaults() []error {
 	return faults
 }
 
-func (r *reader) note(kind fault.Kind, e *entry, format string, args ...any) {
+func (r *reader) note(kind defect.Kind, e *entry, format string, args ...any) {
 	r.faults = append(r.faults, e.unit.Fault(kind, e.Offset, format, args...))
 }
 
@@ -90,13 +90,13 @@ func (r *reader) note(kind fault.Kind, e *entry, format string, args ...any) {
 type lineage []entry
 
 // lineage decodes an entry and follows its origins. The result is valid until the next call.
-func (r *reader) lineage(u *Unit, e scan.Entry) lineage {
+func (r *reader) lineage(u *Unit, e dwarfread.Entry) lineage {
 	r.decode(0, u, e)
 	return r.follow()
 }
 
 // decode puts an entry at a place in the chain.
-func (r *reader) decode(place int, u *Unit, from scan.Entry) *entry {
+func (r *reader) decode(place int, u *Unit, from dwarfread.Entry) *entry {
 	e := &r.chain[place]
 	e.Entry, e.unit, e.fields = from, u, u.AppendFields(e.fields[:0], from)
 	if n := len(e.fields); n > 0 { // many entries may share one long origin
@@ -114,12 +114,12 @@ func (r *reader) follow() lineage {
 			return r.chain[:n]
 		}
 		if n > maxOrigins {
-			r.note(fault.Reference, &r.chain[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
+			r.note(defect.Reference, &r.chain[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
 			return r.chain[:1]
 		}
 		home, index := r.program.findEntry(from)
 		if home == nil {
-			r.note(fault.Reference, last, "it refers to %#x, where no entry starts", from)
+			r.note(defect.Reference, last, "it refers to %#x, where no entry starts", from)
 			return r.chain[:n]
 		}
 		r.decode(n, home, home.Entries[index])
@@ -127,7 +127,7 @@ func (r *reader) follow() lineage {
 }
 
 // field returns the first field with the attribute, or nil, and the entry that has it.
-func (l lineage) field(attr dwarf.Attr) (*scan.Field, *entry) {
+func (l lineage) field(attr dwarf.Attr) (*dwarfread.Field, *entry) {
 	for i := range l {
 		if f := l[i].field(attr); f != nil {
 			return f, &l[i]
@@ -202,7 +202,7 @@ func (r *reader) address(e *entry, attr dwarf.Attr) (address uint64, ok bool) {
 // ranges returns an entry's own ranges as written, empty and reversed ones too.
 func (r *reader) ranges(e *entry) []Range {
 	if f := e.field(dwarf.AttrRanges); f != nil {
-		list := r.readList(e, scan.RangeList, f)
+		list := r.readList(e, dwarfread.RangeList, f)
 		ranges := make([]Range, len(list))
 		for i, item := range list {
 			ranges[i] = Range{item.Low, item.High}
@@ -225,14 +225,14 @@ func (r *reader) ranges(e *entry) []Range {
 
 // readList returns the list that a field names, which is valid until the next
 // call. A damaged list is noted and read as empty; only a limit is an error.
-func (r *reader) readList(e *entry, kind scan.ListKind, f *scan.Field) []scan.ListEntry {
+func (r *reader) readList(e *entry, kind dwarfread.ListKind, f *dwarfread.Field) []dwarfread.ListEntry {
 	offset, ok := e.unit.ListOffset(kind, f)
 	if !ok {
-		r.note(fault.List, e, "%v names no list that exists", f.Attr)
+		r.note(defect.List, e, "%v names no list that exists", f.Attr)
 		return nil
 	}
 	list, err := e.unit.AppendList(r.list[:0], kind, offset, e.unit.Base, r.budget)
-	if errors.Is(err, fault.ErrMalformed) {
+	if errors.Is(err, defect.ErrMalformed) {
 		r.faults = append(r.faults, err)
 		return nil
 	}
@@ -251,7 +251,7 @@ func (r *reader) locations(l lineage, attr dwarf.Attr) Locations {
 		return Locations{{Everywhere: true, Expr: f.Data}}
 	}
 	var locations Locations
-	for _, item := range r.readList(owner, scan.LocationList, f) {
+	for _, item := range r.readList(owner, dwarfread.LocationList, f) {
 		locations = append(locations, Location{Range{item.Low, item.High}, item.Default, item.Expr})
 	}
 	return locations

@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // Frame is one level of the inline chain at a PC.
@@ -40,7 +40,7 @@ func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
 		}
 		return frames
 	}
-	for depth := 0; sequence != nil && depth < scan.MaxDepth; depth++ {
+	for depth := 0; sequence != nil && depth < dwarfread.MaxDepth; depth++ {
 		span, inlined := sequence.inlinedAt(row)
 		if !inlined {
 			break

@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"sort"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // inlineSpan is rows that a line table itself marks as inlined, for files that
@@ -39,7 +39,7 @@ func (p *Program) readInlineSpans(t *Table) {
 		case x.Opcode != consumers.InlinedCallOpcode:
 			continue
 		case x.Operands[0] > uint64(x.Row):
-			p.reader.faults = append(p.reader.faults, fault.At(fault.LineProgram, ".debug_line", t.Offset,
+			p.reader.faults = append(p.reader.faults, defect.At(defect.LineProgram, ".debug_line", t.Offset,
 				"an inlined call names no earlier row of its sequence"))
 			return
 		case x.Operands[0] != 0:
@@ -92,6 +92,6 @@ const maxNameBytes = 1 << 16
 
 func (p *Program) inlinedName(span inlineSpan) string {
 	names := p.Sections.Str
-	name, _ := scan.StringAt(names[:min(uint64(len(names)), span.name+maxNameBytes)], span.name)
+	name, _ := dwarfread.StringAt(names[:min(uint64(len(names)), span.name+maxNameBytes)], span.name)
 	return string(name)
 }

@@ -9,8 +9,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // File is a source file.
@@ -23,7 +23,7 @@ type File struct {
 
 // Table is a line table.
 type Table struct {
-	*scan.LineTable
+	*dwarfread.LineTable
 	Unit      *Unit   // the first that uses it and has a directory, or else the first; nil for none
 	Users     int     // how many units do
 	Files     []*File // by number; nil for 0 before version 5
@@ -66,7 +66,7 @@ type Sequence struct {
 
 // Row is one row of a line table. Its File is an index in Program.Files, or -1
 // if the table has no such file.
-type Row = scan.Row
+type Row = dwarfread.Row
 
 // Position returns where in the source a row is.
 func (p *Program) Position(r Row) Position {
@@ -132,8 +132,8 @@ func (p *Program) RowsIn(r Range) iter.Seq2[*Sequence, int] {
 }
 
 // findTables returns one file's line tables, unread, and gives its units theirs.
-func (p *Program) findTables(s *scan.Sections, units []*Unit) ([]*Table, error) {
-	framings, err := scan.LineTables(s, p.reader.budget)
+func (p *Program) findTables(s *dwarfread.Sections, units []*Unit) ([]*Table, error) {
+	framings, err := dwarfread.LineTables(s, p.reader.budget)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +152,7 @@ func (p *Program) findTables(s *scan.Sections, units []*Unit) ([]*Table, error) 
 		offset, ok := f.SectionOffset()
 		t := byOffset[offset]
 		if !ok || t == nil {
-			p.reader.note(fault.Reference, root, "DW_AT_stmt_list is %#x, where no line table starts", offset)
+			p.reader.note(defect.Reference, root, "DW_AT_stmt_list is %#x, where no line table starts", offset)
 			continue
 		}
 		// A type unit may come first, and has no directory.
@@ -188,7 +188,7 @@ func (p *Program) readTable(t *Table) error {
 	})
 }
 
-func (p *Program) addSequences(t *Table, lines *scan.Lines) {
+func (p *Program) addSequences(t *Table, lines *dwarfread.Lines) {
 	sequences := make([]Sequence, len(lines.Sequences))
 	for n, from := range lines.Sequences {
 		s := &sequences[n]
@@ -208,18 +208,18 @@ func (p *Program) addSequences(t *Table, lines *scan.Lines) {
 
 // checkApart refuses to guess which of several kernels at one address a
 // field means. Where 0 marks discarded code, one with no relocation means none.
-func (p *Program) checkApart(section string, address scan.Span) {
+func (p *Program) checkApart(section string, address dwarfread.Span) {
 	if !p.Image.Moved {
 		return
 	}
 	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil && !p.MayBeDiscarded(Range{}) || r != nil && r.Target != nil && !r.Target.IsCode() {
-		p.reader.faults = append(p.reader.faults, fault.At(fault.Unrelocated, section, address.Offset,
+		p.reader.faults = append(p.reader.faults, defect.At(defect.Unrelocated, section, address.Offset,
 			"kernels share an address, and no relocation says which of them is meant"))
 	}
 }
 
 // directories returns a table's directories by number, each joined to the first.
-func (p *Program) directories(t *Table, lines *scan.Lines) ([]string, error) {
+func (p *Program) directories(t *Table, lines *dwarfread.Lines) ([]string, error) {
 	var first string
 	if t.Unit != nil {
 		first = t.Unit.directory
@@ -239,7 +239,7 @@ func (p *Program) directories(t *Table, lines *scan.Lines) ([]string, error) {
 	return directories, nil
 }
 
-func (p *Program) addFiles(t *Table, lines *scan.Lines) error {
+func (p *Program) addFiles(t *Table, lines *dwarfread.Lines) error {
 	directories, err := p.directories(t, lines)
 	if err != nil {
 		return err

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 )
 
 // maxWholeBytes is the most that Open reads at once of entries and line tables.
@@ -32,7 +32,7 @@ func open(img *image.Image, finder *debugfile.Finder, onDemand bool) (*Program, 
 		onDemand: onDemand, finder: finder, demangled: map[frameName]string{},
 	}
 	p.reader = &reader{
-		program: p, budget: fault.NewBudget(img.Size),
+		program: p, budget: defect.NewBudget(img.Size),
 		names: map[string]string{}, files: map[string]*File{}, firstCalls: map[dwarf.Offset]*Scope{},
 	}
 	if err := p.findUnits(); err != nil {

@@ -5,7 +5,7 @@ import (
 	"debug/dwarf"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 )
 
 // maxInherited bounds the variables that scopes take from their origins, beyond
@@ -25,7 +25,7 @@ func (p *Program) addOmitted(scopes []*Scope, present map[instance]bool) error {
 			abstract[s.Origin] = variables
 		}
 		if left -= int64(len(variables)); left < 0 {
-			return fault.Whole(fault.Limit, "inlined calls have more variables than the limit of %d plus one for each byte of the file", maxInherited)
+			return defect.Whole(defect.Limit, "inlined calls have more variables than the limit of %d plus one for each byte of the file", maxInherited)
 		}
 	}
 	for _, s := range scopes {

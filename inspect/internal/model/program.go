@@ -13,11 +13,11 @@ import (
 	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/where"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -31,7 +31,7 @@ type Program struct {
 	// Target is whose registers and operators the DWARF uses. That is not
 	// always what the ELF machine says.
 	Target   target.Target
-	Sections scan.Sections
+	Sections dwarfread.Sections
 
 	Kernels   []*Kernel // by PC
 	Units     []*Unit   // the binary's, then the split units that complete them
@@ -103,7 +103,7 @@ func (p *Program) findEntry(offset dwarf.Offset) (*Unit, int) {
 	if n == len(p.units) || p.units[n].needEntries() != nil {
 		return nil, 0
 	}
-	i, found := slices.BinarySearchFunc(p.units[n].Entries, offset, func(e scan.Entry, offset dwarf.Offset) int {
+	i, found := slices.BinarySearchFunc(p.units[n].Entries, offset, func(e dwarfread.Entry, offset dwarf.Offset) int {
 		return cmp.Compare(e.Offset, offset)
 	})
 	if !found {
@@ -116,13 +116,13 @@ func (p *Program) findEntry(offset dwarf.Offset) (*Unit, int) {
 func (p *Program) Entry(offset dwarf.Offset) (*dwarf.Entry, error) {
 	u, index := p.FindEntry(offset)
 	if u == nil {
-		return nil, fault.At(fault.Reference, ".debug_info", uint64(offset), "no entry starts here")
+		return nil, defect.At(defect.Reference, ".debug_info", uint64(offset), "no entry starts here")
 	}
 	return u.Decode(u.Entries[index])
 }
 
 // Children returns where an entry's children start, in order.
-func (p *Program) Children(offset dwarf.Offset) []scan.Entry {
+func (p *Program) Children(offset dwarf.Offset) []dwarfread.Entry {
 	u, index := p.FindEntry(offset)
 	if u == nil {
 		return nil

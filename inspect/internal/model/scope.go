@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // Position is a place in the source. File is nil and Line and Column are 0
@@ -71,7 +71,7 @@ func (s *Scope) EntryPC() (pc uint64, ok bool) {
 
 // walkScopes calls visit for each entry after the root, with the scope that it
 // lies in, or nil. visit returns the scope that the entry's children lie in.
-func (u *Unit) walkScopes(visit func(e scan.Entry, parent *Scope) *Scope) {
+func (u *Unit) walkScopes(visit func(e dwarfread.Entry, parent *Scope) *Scope) {
 	type level struct {
 		entry int32
 		scope *Scope
@@ -89,7 +89,7 @@ func (u *Unit) walkScopes(visit func(e scan.Entry, parent *Scope) *Scope) {
 
 // readScopes fills u.scopes.
 func (p *Program) readScopes(u *Unit) error {
-	u.walkScopes(func(e scan.Entry, parent *Scope) *Scope {
+	u.walkScopes(func(e dwarfread.Entry, parent *Scope) *Scope {
 		switch {
 		case p.reader.err != nil:
 			return nil
@@ -108,7 +108,7 @@ func (p *Program) readScopes(u *Unit) error {
 }
 
 // readScope returns nil for a function that a linker discarded.
-func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope) *Scope {
+func (p *Program) readScope(kind ScopeKind, u *Unit, e dwarfread.Entry, parent *Scope) *Scope {
 	r := p.reader
 	own := r.decode(0, u, e)
 	s := &Scope{
@@ -142,7 +142,7 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e scan.Entry, parent *Scope
 func (p *Program) declare(s *Scope, own *entry) {
 	r := p.reader
 	origin, _ := own.origin()
-	isCall := s.Kind == InlinedCall && !slices.ContainsFunc(own.Attrs, func(a scan.AttrSpec) bool { return declares(a.Attr) })
+	isCall := s.Kind == InlinedCall && !slices.ContainsFunc(own.Attrs, func(a dwarfread.AttrSpec) bool { return declares(a.Attr) })
 	if first := r.firstCalls[origin]; isCall && first != nil {
 		s.Origin, s.declaration, s.Decl = first.Origin, first.declaration, first.Decl
 		s.Name, s.LinkageName = first.Name, first.LinkageName
@@ -170,7 +170,7 @@ func declares(attr dwarf.Attr) bool {
 	return false
 }
 
-func hasCode(e scan.Entry) bool { return e.Has(dwarf.AttrLowpc) || e.Has(dwarf.AttrRanges) }
+func hasCode(e dwarfread.Entry) bool { return e.Has(dwarf.AttrLowpc) || e.Has(dwarf.AttrRanges) }
 
 func (s *Scope) attach(parent *Scope) {
 	s.Frame, s.Function = s, s

@@ -5,14 +5,14 @@ import (
 	"debug/dwarf"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // Unit is a compilation unit.
 type Unit struct {
-	*scan.Unit
+	*dwarfread.Unit
 	Root      *dwarf.Entry
 	Producer  string
 	Base      uint64  // what its lists count from
@@ -31,8 +31,8 @@ type Unit struct {
 }
 
 // addUnits reads the root entries of one file's units, and finds its line tables.
-func (p *Program) addUnits(s *scan.Sections) (units []*Unit, tables []*Table, err error) {
-	framings, err := scan.Units(s, p.reader.budget)
+func (p *Program) addUnits(s *dwarfread.Sections) (units []*Unit, tables []*Table, err error) {
+	framings, err := dwarfread.Units(s, p.reader.budget)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,7 +47,7 @@ func (p *Program) addUnits(s *scan.Sections) (units []*Unit, tables []*Table, er
 	return units, tables, err
 }
 
-func (p *Program) addUnit(framing *scan.Unit) (u *Unit, err error) {
+func (p *Program) addUnit(framing *dwarfread.Unit) (u *Unit, err error) {
 	u = &Unit{Unit: framing}
 	if u.Root, err = u.Decode(u.RootEntry); err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (p *Program) dialect() target.Target {
 			continue
 		}
 		for _, u := range p.Units {
-			if slices.ContainsFunc(u.Entries, func(e scan.Entry) bool { return e.Has(spec.Dialect.Lanes) }) {
+			if slices.ContainsFunc(u.Entries, func(e dwarfread.Entry) bool { return e.Has(spec.Dialect.Lanes) }) {
 				return t
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"debug/dwarf"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/scan"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // Variable is a variable or a parameter. What it takes from an abstract origin
@@ -96,7 +96,7 @@ func (p *Program) readVariables() error {
 			return err
 		}
 		scopes := u.scopes
-		u.walkScopes(func(e scan.Entry, parent *Scope) *Scope {
+		u.walkScopes(func(e dwarfread.Entry, parent *Scope) *Scope {
 			switch {
 			case len(scopes) > 0 && scopes[0].Entry == e.Offset:
 				parent, scopes = scopes[0], scopes[1:]
@@ -125,7 +125,7 @@ func (p *Program) readVariables() error {
 	return p.addOmitted(concrete, present)
 }
 
-func (p *Program) addVariable(u *Unit, e scan.Entry, scope *Scope, present map[instance]bool) {
+func (p *Program) addVariable(u *Unit, e dwarfread.Entry, scope *Scope, present map[instance]bool) {
 	switch outer := u.Entries[e.Parent].Tag; {
 	case scope != nil:
 		v := p.readVariable(u, e, scope)
@@ -141,7 +141,7 @@ func isVariable(tag dwarf.Tag) bool {
 	return tag == dwarf.TagVariable || tag == dwarf.TagFormalParameter || tag == dwarf.TagConstant
 }
 
-func (p *Program) readVariable(u *Unit, e scan.Entry, scope *Scope) *Variable {
+func (p *Program) readVariable(u *Unit, e dwarfread.Entry, scope *Scope) *Variable {
 	r := p.reader
 	l := r.lineage(u, e)
 	v := &Variable{

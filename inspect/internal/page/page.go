@@ -12,8 +12,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 )
 
 var (
@@ -56,7 +56,7 @@ type position struct {
 type builder struct {
 	program   *model.Program
 	evaluator Evaluator
-	budget    *fault.Budget
+	budget    *defect.Budget
 	err       error // set once the budget is overdrawn
 	listing   listing
 	finder    *sourceFinder
@@ -73,7 +73,7 @@ func Write(w io.Writer, p *model.Program, e Evaluator, o Options) error {
 	if faults := p.LoadVariables(); len(faults) > 0 {
 		return faults[0]
 	}
-	b := &builder{program: p, evaluator: e, budget: fault.NewBudget(p.Image.Size + int64(len(o.Listing))), finder: newSourceFinder(o)}
+	b := &builder{program: p, evaluator: e, budget: defect.NewBudget(p.Image.Size + int64(len(o.Listing))), finder: newSourceFinder(o)}
 	if o.Listing != "" {
 		var err error
 		if b.listing, err = readListing(p, o.Listing); err != nil {

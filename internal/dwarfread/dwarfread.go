@@ -1,9 +1,9 @@
-// Package scan decodes DWARF's sections one unit, entry or table at a time, and
+// Package dwarfread decodes DWARF's sections one unit, entry or table at a time, and
 // says where each field lies.
 //
 // It takes only names from debug/dwarf, whose readers trust the counts in a file,
 // allocate for every attribute, and know neither location lists nor split units.
-package scan
+package dwarfread
 
 import "github.com/dwarfgen/dwarfgen/internal/cursor"
 

@@ -1,4 +1,4 @@
-package scan
+package dwarfread
 
 import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"

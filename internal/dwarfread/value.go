@@ -1,10 +1,10 @@
-package scan
+package dwarfread
 
 import (
 	"debug/dwarf"
 	"math"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -70,7 +70,7 @@ func (u *Unit) AddressOf(e Entry, f *Field) (address uint64, ok bool, err error)
 		return f.Number, f.Form == dw.FormAddr, nil
 	}
 	if address, _, ok = u.Address(f.Number); !ok {
-		err = u.Fault(fault.Entry, e.Offset, "address index %d lies outside .debug_addr", f.Number)
+		err = u.Fault(defect.Entry, e.Offset, "address index %d lies outside .debug_addr", f.Number)
 	}
 	return address, ok, err
 }
@@ -103,7 +103,7 @@ func (u *Unit) Text(e Entry, f *Field) (text []byte, err error) {
 		}
 	}
 	if !ok {
-		return nil, u.Fault(fault.String, e.Offset, "string offset or index %#x leads to no string", f.Number)
+		return nil, u.Fault(defect.String, e.Offset, "string offset or index %#x leads to no string", f.Number)
 	}
 	return text, nil
 }

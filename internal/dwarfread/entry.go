@@ -1,4 +1,4 @@
-package scan
+package dwarfread
 
 import (
 	"debug/dwarf"
@@ -6,8 +6,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -80,7 +80,7 @@ func (u *Unit) readEntries(entries []Entry, outline bool) error {
 		cost += len(e.Attrs)
 		switch {
 		case parent < 0 && len(entries) > 0:
-			return u.Fault(fault.Entry, e.Offset, "an entry follows the end of the unit's root")
+			return u.Fault(defect.Entry, e.Offset, "an entry follows the end of the unit's root")
 		case outline && parent >= 0 && u.passOver(&c, e.Abbreviation):
 			continue
 		}
@@ -91,7 +91,7 @@ func (u *Unit) readEntries(entries []Entry, outline bool) error {
 		if sibling = index; e.HasChildren {
 			parent, sibling = index, 0
 			if depth++; depth > MaxDepth {
-				return u.Fault(fault.Limit, e.Offset, "entries nest deeper than the limit of %d", MaxDepth)
+				return u.Fault(defect.Limit, e.Offset, "entries nest deeper than the limit of %d", MaxDepth)
 			}
 		}
 	}
@@ -149,9 +149,9 @@ func (u *Unit) passOver(c *cursor.Cursor, a *Abbreviation) bool {
 // entryFault says why an entry with an abbreviation code cannot be passed.
 func (u *Unit) entryFault(e Entry, code uint64) error {
 	if e.Abbreviation == nil && code != 0 {
-		return u.Fault(fault.Abbreviation, e.Offset, "abbreviation code %d is not in the unit's table", code)
+		return u.Fault(defect.Abbreviation, e.Offset, "abbreviation code %d is not in the unit's table", code)
 	}
-	return u.Fault(fault.Entry, e.Offset, "the entry runs past the end of its unit")
+	return u.Fault(defect.Entry, e.Offset, "the entry runs past the end of its unit")
 }
 
 // Field is one attribute of an entry, undecoded.

@@ -1,6 +1,6 @@
-// Package fault describes what stops a binary from being read, and bounds the
+// Package defect describes what stops a binary from being read, and bounds the
 // work that reading may take.
-package fault
+package defect
 
 import (
 	"errors"
@@ -15,10 +15,10 @@ var (
 	ErrLimit     = limit.Err
 )
 
-// Kind names a fault. It is also the name of the check that reports it.
+// Kind names a defect. It is also the name of the check that reports it.
 type Kind string
 
-// The kinds of fault.
+// The kinds of defect.
 const (
 	ELF          Kind = "elf-unreadable"
 	Container    Kind = "container-unreadable"
@@ -40,7 +40,7 @@ const (
 	Limit        Kind = "limit"
 )
 
-// Error is a fault at one place in a file.
+// Error is a defect at one place in a file.
 type Error struct {
 	Kind    Kind
 	Section string // "" for the file as a whole
@@ -48,15 +48,15 @@ type Error struct {
 	Message string
 }
 
-// At returns a fault at an offset in a section.
+// At returns a defect at an offset in a section.
 func At[T int | uint32 | uint64](kind Kind, section string, offset T, format string, args ...any) *Error {
 	return &Error{kind, section, uint64(offset), fmt.Sprintf(format, args...)}
 }
 
-// Whole returns a fault of the file as a whole.
+// Whole returns a defect of the file as a whole.
 func Whole(kind Kind, format string, args ...any) *Error { return At(kind, "", 0, format, args...) }
 
-// Place spells where the fault is, or returns "" for the file as a whole.
+// Place spells where the defect is, or returns "" for the file as a whole.
 func (e *Error) Place() string {
 	if e.Section == "" {
 		return ""

@@ -1,10 +1,10 @@
-package scan
+package dwarfread
 
 import (
 	"math"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -62,7 +62,7 @@ func (t *LineTable) readProgram(c *cursor.Cursor, lines *Lines) error {
 			}
 		}
 		if c.Failed() {
-			return fault.At(fault.LineProgram, ".debug_line", start, "the opcode runs past the end of its table")
+			return defect.At(defect.LineProgram, ".debug_line", start, "the opcode runs past the end of its table")
 		}
 	}
 	if len(m.Rows) > m.first {
@@ -142,7 +142,7 @@ func (m *lineMachine) runExtended(c *cursor.Cursor) error {
 	case op == dw.LNESetAddress:
 		size := body.Left()
 		if !validAddressSize(size) || m.AddressSize != 0 && size != m.AddressSize {
-			return fault.At(fault.LineProgram, ".debug_line", start, "DW_LNE_set_address has an address of %d bytes", size)
+			return defect.At(defect.LineProgram, ".debug_line", start, "DW_LNE_set_address has an address of %d bytes", size)
 		}
 		m.AddressSize = size
 		m.Addresses = append(m.Addresses, Span{body.Pos(), size})
@@ -160,7 +160,7 @@ func (m *lineMachine) runExtended(c *cursor.Cursor) error {
 		body.Rest()
 	}
 	if !c.Failed() && (body.Failed() || body.Left() > 0) {
-		return fault.At(fault.LineProgram, ".debug_line", start, "extended opcode %d does not fill its length of %d", op, length)
+		return defect.At(defect.LineProgram, ".debug_line", start, "extended opcode %d does not fill its length of %d", op, length)
 	}
 	return nil
 }

@@ -1,12 +1,12 @@
-package scan
+package dwarfread
 
 import (
 	"debug/dwarf"
 	"math"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -44,9 +44,9 @@ type Unit struct {
 }
 
 // Units finds the units of .debug_info, and reads their headers and root entries.
-func Units(s *Sections, budget *fault.Budget) ([]*Unit, error) {
+func Units(s *Sections, budget *defect.Budget) ([]*Unit, error) {
 	if uint64(s.Origin)+uint64(len(s.Info)) > math.MaxInt32 {
-		return nil, fault.Whole(fault.Limit, "the entries of all files together are over the limit of 2 GiB")
+		return nil, defect.Whole(defect.Limit, "the entries of all files together are over the limit of 2 GiB")
 	}
 	type tableKey struct {
 		offset uint64
@@ -91,16 +91,16 @@ func Units(s *Sections, budget *fault.Budget) ([]*Unit, error) {
 func (u *Unit) Sections() *Sections { return u.sections }
 
 // Fault returns a fault at the offset of the unit or of one of its entries.
-func (u *Unit) Fault(kind fault.Kind, offset dwarf.Offset, format string, args ...any) error {
+func (u *Unit) Fault(kind defect.Kind, offset dwarf.Offset, format string, args ...any) error {
 	section := ".debug_info"
 	if u.sections.File != "" {
 		section = u.sections.File + ": " + section
 	}
-	return fault.At(kind, section, int(offset)-u.sections.Origin, format, args...)
+	return defect.At(kind, section, int(offset)-u.sections.Origin, format, args...)
 }
 
 func (u *Unit) headerFault(format string, args ...any) error {
-	return u.Fault(fault.UnitHeader, dwarf.Offset(u.Offset), format, args...)
+	return u.Fault(defect.UnitHeader, dwarf.Offset(u.Offset), format, args...)
 }
 
 func (u *Unit) readHeader(c *cursor.Cursor) (abbrevOffset uint64, err error) {
@@ -144,7 +144,7 @@ func (u *Unit) readRoot(c *cursor.Cursor) error {
 	root := Entry{Offset: u.offsetOf(c), Parent: -1}
 	code := c.ULEB()
 	if code == 0 {
-		return u.Fault(fault.Entry, root.Offset, "the unit starts with a null entry")
+		return u.Fault(defect.Entry, root.Offset, "the unit starts with a null entry")
 	}
 	var err error
 	if root.Abbreviation, err = u.abbrevs.root(code); err != nil {

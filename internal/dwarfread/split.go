@@ -1,10 +1,10 @@
-package scan
+package dwarfread
 
 import (
 	"debug/dwarf"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -21,7 +21,7 @@ func (u *Unit) SplitName() string {
 }
 
 // SplitUnit returns the unit that completes a skeleton, or nil if s has no unit of its id.
-func (u *Unit) SplitUnit(s Sections, budget *fault.Budget) (*Unit, error) {
+func (u *Unit) SplitUnit(s Sections, budget *defect.Budget) (*Unit, error) {
 	// What needs relocating stays in the binary.
 	s.Addr, s.Ranges = u.sections.Addr, u.sections.Ranges
 	units, err := Units(&s, budget)
@@ -61,7 +61,7 @@ func ReadPackage(s Sections, index []byte) (*Package, error) {
 	ids, rows, kinds := c.Sub(8*slots), c.Sub(4*slots), c.Sub(4*columns)
 	p.offsets, p.sizes = c.Bytes(4*columns*units), c.Bytes(4*columns*units)
 	if c.Failed() || p.version != 2 && p.version != 5 || columns > sectionRngLists {
-		return nil, fault.At(fault.UnitHeader, ".debug_cu_index", 0, "the index has a bad version or bad counts")
+		return nil, defect.At(defect.UnitHeader, ".debug_cu_index", 0, "the index has a bad version or bad counts")
 	}
 	for range columns {
 		p.columns = append(p.columns, kinds.U32())

@@ -1,10 +1,10 @@
-package scan
+package dwarfread
 
 import (
 	"math"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -53,7 +53,7 @@ func CheckListHeaders(name string, section []byte) error {
 		version, size, segment := body.Uint(2), int(body.U8()), body.U8()
 		body.Bytes(body.Uint(4) * uint64(offsetSize))
 		if c.Failed() || body.Failed() || version != 5 || !validAddressSize(size) || segment != 0 {
-			return fault.At(fault.List, name, start, "the table has a bad length, version, address size or count of offsets")
+			return defect.At(defect.List, name, start, "the table has a bad length, version, address size or count of offsets")
 		}
 	}
 	return nil
@@ -77,10 +77,10 @@ func (u *Unit) ListOffset(kind ListKind, f *Field) (offset uint64, ok bool) {
 }
 
 // AppendList decodes the list at an offset. base is the unit's base address.
-func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, budget *fault.Budget) ([]ListEntry, error) {
+func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, budget *defect.Budget) ([]ListEntry, error) {
 	name, data := u.ListSection(kind)
 	if offset >= uint64(len(data)) {
-		return nil, fault.At(fault.List, name, offset, "the list starts outside the section, which has %#x bytes", len(data))
+		return nil, defect.At(defect.List, name, offset, "the list starts outside the section, which has %#x bytes", len(data))
 	}
 	r := listReader{Cursor: cursor.At(data, offset), unit: u, kind: kind, base: base}
 	next := r.nextTagged
@@ -100,7 +100,7 @@ func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, 
 		r.problem = "the list runs past the end of the section"
 	}
 	if r.problem != "" {
-		return nil, fault.At(fault.List, name, offset, "%s", r.problem)
+		return nil, defect.At(defect.List, name, offset, "%s", r.problem)
 	}
 	return list, nil
 }

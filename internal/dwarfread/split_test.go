@@ -1,4 +1,4 @@
-package scan
+package dwarfread
 
 import (
 	"encoding/binary"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 )
 
 // FuzzPackage reads a split unit from a package, whose seed has one with the id 7.
@@ -25,7 +25,7 @@ func FuzzPackage(f *testing.F) {
 			return nil
 		}
 		part, _ := p.Part(7)
-		u, _ := (&Unit{SplitID: 7, sections: &Sections{}}).SplitUnit(part, fault.NewBudget(0))
+		u, _ := (&Unit{SplitID: 7, sections: &Sections{}}).SplitUnit(part, defect.NewBudget(0))
 		if u == nil || u.ReadOutline(nil) != nil || u.ReadEntries() != nil || u.CheckStrings() != nil {
 			return nil
 		}

@@ -1,8 +1,8 @@
-package scan
+package dwarfread
 
 import (
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -26,7 +26,7 @@ type LineTable struct {
 
 	body          cursor.Cursor
 	sections      *Sections
-	budget        *fault.Budget
+	budget        *defect.Budget
 	maxOperations uint64 // in an instruction
 	defaultIsStmt bool
 	lineBase      int8
@@ -53,7 +53,7 @@ type LineFile struct {
 }
 
 // LineTables finds the tables of .debug_line.
-func LineTables(s *Sections, budget *fault.Budget) ([]*LineTable, error) {
+func LineTables(s *Sections, budget *defect.Budget) ([]*LineTable, error) {
 	var tables []*LineTable
 	for c := cursor.New(s.Line); c.Left() > 0; {
 		t := &LineTable{Offset: c.Pos(), sections: s, budget: budget}
@@ -81,7 +81,7 @@ func (t *LineTable) Read(lines *Lines) error {
 }
 
 func (t *LineTable) headerFault(format string, args ...any) error {
-	return fault.At(fault.LineHeader, ".debug_line", t.Offset, format, args...)
+	return defect.At(defect.LineHeader, ".debug_line", t.Offset, format, args...)
 }
 
 // readHeader leaves c at the program.
@@ -247,7 +247,7 @@ func (t *LineTable) readDescribed(h *cursor.Cursor, contents []content) (file Li
 				section = t.sections.LineStr
 			}
 			if data, ok = StringAt(section, number); !ok {
-				return file, fault.At(fault.String, ".debug_line", at.Offset, "string offset %#x leads to no string", number)
+				return file, defect.At(defect.String, ".debug_line", at.Offset, "string offset %#x leads to no string", number)
 			}
 			t.Strings = append(t.Strings, at)
 		}

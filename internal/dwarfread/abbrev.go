@@ -1,4 +1,4 @@
-package scan
+package dwarfread
 
 import (
 	"cmp"
@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
@@ -51,7 +51,7 @@ type AttrSpec struct {
 type abbrevTable struct {
 	Format
 	start  cursor.Cursor
-	budget *fault.Budget
+	budget *defect.Budget
 	roots  map[uint64]*Abbreviation
 
 	done    bool
@@ -146,7 +146,7 @@ func (a *Abbreviation) read(c *cursor.Cursor, format *Format) error {
 		case !known:
 			return abbrevFault(a.At, "attribute %#x has the unknown form %#x", attr, form)
 		case len(attrs) == maxAttributes:
-			return fault.At(fault.Limit, ".debug_abbrev", a.At, "over the limit of %d attributes in an entry", maxAttributes)
+			return defect.At(defect.Limit, ".debug_abbrev", a.At, "over the limit of %d attributes in an entry", maxAttributes)
 		case spec.Form == dw.FormImplicitConst:
 			spec.implicit = c.SLEB()
 		}
@@ -160,5 +160,5 @@ func (a *Abbreviation) read(c *cursor.Cursor, format *Format) error {
 }
 
 func abbrevFault(offset int, format string, args ...any) error {
-	return fault.At(fault.Abbreviation, ".debug_abbrev", offset, format, args...)
+	return defect.At(defect.Abbreviation, ".debug_abbrev", offset, format, args...)
 }

@@ -1,8 +1,8 @@
-package scan
+package dwarfread
 
 import (
-	"github.com/dwarfgen/dwarfgen/inspect/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 )
 
 // ArangeSet is the code that .debug_aranges gives one unit.
@@ -37,7 +37,7 @@ func Aranges(section []byte) ([]ArangeSet, error) {
 		set.Unit = body.Uint(offsetSize)
 		size, segment := int(body.U8()), body.U8()
 		if c.Failed() || body.Failed() || version != 2 || !validAddressSize(size) || segment != 0 {
-			return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set has a bad length, version or address size")
+			return nil, defect.At(defect.Aranges, ".debug_aranges", set.Offset, "the set has a bad length, version or address size")
 		}
 		body.Bytes(uint64((set.Offset - body.Pos()) & (2*size - 1))) // pairs are aligned within the set
 		// Discarded code of no size looks like the end, and readers go on past it.
@@ -49,7 +49,7 @@ func Aranges(section []byte) ([]ArangeSet, error) {
 			}
 		}
 		if !ended {
-			return nil, fault.At(fault.Aranges, ".debug_aranges", set.Offset, "the set does not end with a pair of zeros")
+			return nil, defect.At(defect.Aranges, ".debug_aranges", set.Offset, "the set does not end with a pair of zeros")
 		}
 		sets = append(sets, set)
 	}
