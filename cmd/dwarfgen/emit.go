@@ -46,13 +46,15 @@ relative to it.`,
 }
 
 func (f *emitFlags) run(cmd *cobra.Command, path string) error {
-	options, err := f.parse(cmd, path)
+	if f.attach == "-" && path == "-" {
+		return wrongCallf("the description and the binary cannot both be standard input")
+	}
+	options, err := f.Options(f.attach != "")
 	if err != nil {
 		return err
 	}
-	if err := outfile.Distinct(f.output, path); err != nil {
-		return err
-	}
+	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path}}
+	options.ReadFile = filesIn(filepath.Dir(path), &writer)
 	desc, err := readFrom(path, cmd.InOrStdin(), description.Read)
 	if err != nil {
 		return err
@@ -63,41 +65,22 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 		}
 	}
 	options.Warn = func(warning error) { fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %v\n", warning) }
-	err = outfile.Write(f.output, cmd.OutOrStdout(), outfile.ModeOfCopy(f.output, f.attach), func(w io.Writer) error {
-		return desc.Emit(w, options)
-	})
+	err = writer.Write(outfile.Output{Path: f.output, CopyOf: f.attach, Fill: func(w io.Writer) error { return desc.Emit(w, options) }})
 	if errors.As(err, new(*description.Error)) || errors.As(err, new(*dwarfgen.Error)) {
 		return faultIn(path, err)
 	}
 	return err
 }
 
-// parse checks the flags.
-func (f *emitFlags) parse(cmd *cobra.Command, path string) (o description.Options, err error) {
-	switch {
-	case f.output == "":
-		return o, wrongCallf("--output is empty")
-	case f.attach == "" && cmd.Flags().Changed("attach"):
-		return o, wrongCallf("--attach is empty")
-	case f.attach == "-" && path == "-":
-		return o, wrongCallf("the description and the binary cannot both be standard input")
-	}
-	o, err = f.Options(f.attach != "")
-	o.ReadFile = f.filesIn(filepath.Dir(path))
-	return o, err
-}
-
-// filesIn reads the files that a description names, unless one is the output.
-func (f *emitFlags) filesIn(dir string) func(name string) ([]byte, error) {
+// filesIn reads the files that a description names, and adds them to the writer's inputs.
+func filesIn(dir string, writer *outfile.Writer) func(name string) ([]byte, error) {
 	read := description.FilesIn(dir)
 	return func(name string) ([]byte, error) {
 		path := filepath.FromSlash(name)
 		if !filepath.IsAbs(path) {
 			path = dir + string(filepath.Separator) + path
 		}
-		if err := outfile.Distinct(f.output, path); err != nil {
-			return nil, err
-		}
+		writer.Inputs = append(writer.Inputs, path)
 		return read(name)
 	}
 }

@@ -124,13 +124,11 @@ func describeImage(b *binaries, img inspect.Image, directory string) (*listed, e
 		return nil, err
 	}
 	entry.Extracted = filepath.Join(directory, extractedName(b.path, img))
-	if err := outfile.Distinct(entry.Extracted, b.path); err != nil {
-		return nil, err
-	}
-	return entry, outfile.Write(entry.Extracted, nil, 0, func(w io.Writer) error {
+	writer := outfile.Writer{Inputs: []string{b.path}}
+	return entry, writer.Write(outfile.Output{Path: entry.Extracted, PartOf: writer.Inputs, Exclusive: true, Fill: func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
-	})
+	}})
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+.-]`)

@@ -48,6 +48,9 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		body := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			started = true
+			if err := flags.CheckNotEmpty(cmd.Flags()); err != nil {
+				return err
+			}
 			return body(cmd, args)
 		}
 		completeWords(cmd)

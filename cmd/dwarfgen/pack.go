@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -58,11 +57,8 @@ func newPackCommand() *cobra.Command {
 }
 
 func (p *packCommand) run(cmd *cobra.Command, path string) error {
-	options, err := p.packOptions(cmd, path)
+	options, err := p.packOptions(path)
 	if err != nil {
-		return err
-	}
-	if err := p.checkOutputs(path); err != nil {
 		return err
 	}
 	in, err := openPackable(path, cmd.InOrStdin())
@@ -79,26 +75,27 @@ func (p *packCommand) run(cmd *cobra.Command, path string) error {
 	for _, warning := range in.Warnings() {
 		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s: %v\n", in.name, warning)
 	}
-	return outfile.Write(p.output, cmd.OutOrStdout(), outfile.ModeOfCopy(p.output, path), func(w io.Writer) error {
-		defer in.close() // Windows cannot replace an open file
-		if p.split != "" {
-			// The debug file is in place before the output, which may be IN, loses its DWARF.
-			err := outfile.Write(p.split, cmd.OutOrStdout(), 0, func(w io.Writer) error { return in.SplitDebug(w, filepath.Base(p.split)) })
-			if err != nil {
-				return fmt.Errorf("%s: %w", in.name, err)
-			}
-		}
-		_, err := in.WriteTo(w)
-		return err
-	})
+	return p.write(cmd, in, path)
 }
 
-// checkOutputs lets only OUT replace an input, and only IN.
-func (p *packCommand) checkOutputs(path string) error {
-	if p.split != "" && outfile.Same(p.split, p.output) {
-		return wrongCallf("--split-debug and --output name the same file")
+// write lets only OUT replace an input, and only IN.
+func (p *packCommand) write(cmd *cobra.Command, in packable, path string) error {
+	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: append(p.otherThan(path), path)}
+	binary := outfile.Output{Path: p.output, CopyOf: path, Fill: func(w io.Writer) error {
+		defer in.close() // Windows cannot replace an open file
+		_, err := in.WriteTo(w)
+		return err
+	}}
+	if p.split == "" {
+		return writer.Write(binary)
 	}
-	return cmp.Or(outfile.Distinct(p.split, path), outfile.Distinct(p.split, p.debug...), outfile.Distinct(p.output, p.otherThan(path)...))
+	debug := outfile.Output{Path: p.split, PartOf: append([]string{path, p.output}, p.debug...), Fill: func(w io.Writer) error {
+		if err := in.SplitDebug(w, filepath.Base(p.split)); err != nil {
+			return fmt.Errorf("%s: %w", in.name, err)
+		}
+		return nil
+	}}
+	return writer.Write(debug, binary)
 }
 
 // otherThan returns the debug files that are not IN.
@@ -129,20 +126,15 @@ func (p *packCommand) attach(cmd *cobra.Command, in packable) error {
 	return nil
 }
 
-func (p *packCommand) packOptions(cmd *cobra.Command, path string) (elfpack.Options, error) {
+func (p *packCommand) packOptions(path string) (elfpack.Options, error) {
 	o, err := p.Options()
 	if err != nil {
 		return o, err
 	}
-	for _, name := range []string{"output", "kernel", "machine", "split-debug"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return o, wrongCallf("--%s is empty", name)
-		}
-	}
 	inputs := append([]string{path}, p.debug...)
 	switch piped := slices.Index(inputs, "-"); {
-	case slices.Contains(p.debug, ""):
-		return o, wrongCallf("--debug is empty")
+	case p.split != "" && outfile.Same(p.split, p.output):
+		return o, wrongCallf("--split-debug and --output name the same file")
 	case piped >= 0 && slices.Contains(inputs[piped+1:], "-"):
 		return o, wrongCallf("IN and --debug cannot both be standard input")
 	case p.keep && len(p.debug) == 0:

@@ -61,12 +61,6 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	if f.output == "" {
-		return wrongCallf("--output is empty")
-	}
-	if err := outfile.Distinct(f.output, path); err != nil {
-		return err
-	}
 	data, err := readSPIRV(path, cmd.InOrStdin())
 	if err != nil {
 		return err
@@ -75,7 +69,9 @@ func (f *spirvFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if err := outfile.Write(f.output, cmd.OutOrStdout(), 0, func(w io.Writer) error { return m.WriteELF(w, layout) }); err != nil {
+	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path}}
+	err = writer.Write(outfile.Output{Path: f.output, Fill: func(w io.Writer) error { return m.WriteELF(w, layout) }})
+	if err != nil {
 		return err
 	}
 	for _, warning := range append(warnings, m.Warnings()...) {

@@ -80,7 +80,7 @@ func TestViewFindsSourceBesideTheBinaryAndKeepsOldOutput(t *testing.T) {
 	written := invoke("", "view", dir+"lineinfo.cubin", "--listing", dir+"plain.sass", "-o", out)
 	require.Zero(t, written.status)
 	assert.Regexp(t, `^dwarfgen: warning: the listing has no encodings.*\ndwarfgen: the page holds a copy of .*saxpy.cu\n$`, written.stderr)
-	assert.Contains(t, invoke("", "view", out, "-o", out).stderr, "would be lost")
+	assert.Contains(t, invoke("", "view", dir+"lineinfo.cubin", "--listing", out, "-o", out).stderr, "would be lost")
 	assert.Equal(t, exitFailed, invoke("no listing", "view", dir+"lineinfo.cubin", "--listing", "-", "-o", out).status)
 	assert.Equal(t, exitWrongCall, invoke("", "view", dir+"lineinfo.cubin").status)
 	page, err := os.ReadFile(out)

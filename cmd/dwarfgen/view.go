@@ -49,9 +49,6 @@ func view(cmd *cobra.Command, input, listing, output string, options inspect.Vie
 	if uri, err := container.ParseURI(input); err == nil {
 		path = uri.Path
 	}
-	if err := outfile.Distinct(output, path, listing); err != nil {
-		return err
-	}
 	file, err := openInspected(cmd, input)
 	if err == nil && listing != "" {
 		options.Listing, err = readListing(listing, cmd.InOrStdin())
@@ -68,10 +65,13 @@ func view(cmd *cobra.Command, input, listing, output string, options inspect.Vie
 	options.Warn = func(warning error) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s\n", printable(warning.Error()))
 	}
-	err = outfile.Write(output, cmd.OutOrStdout(), 0, func(w io.Writer) error {
+	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path, listing}}
+	err = writer.Write(outfile.Output{Path: output, PartOf: []string{path}, Fill: func(w io.Writer) error {
 		out := bufio.NewWriter(w)
-		return cmp.Or(file.WriteHTML(out, options), out.Flush(), outfile.Distinct(output, copied...))
-	})
+		err := cmp.Or(file.WriteHTML(out, options), out.Flush())
+		writer.Inputs = append(writer.Inputs, copied...)
+		return err
+	}})
 	if err != nil {
 		return err
 	}

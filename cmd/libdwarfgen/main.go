@@ -76,7 +76,10 @@ func (q request) parseOptions() (description.Options, error) {
 	if len(q.options) > 0 { // declaring the flags would be a good part of a small call
 		set := pflag.NewFlagSet("", pflag.ContinueOnError)
 		set.SetOutput(io.Discard)
-		set.StringVar(&dir, "files-in", dir, "what the description's paths are relative to")
+		set.Func("files-in", "what the description's paths are relative to", func(value string) error {
+			dir = cmp.Or(value, ".")
+			return nil
+		})
 		emit.Register(set)
 		switch err := set.Parse(q.options); {
 		case err != nil:
@@ -84,8 +87,11 @@ func (q request) parseOptions() (description.Options, error) {
 		case set.NArg() > 0:
 			return description.Options{}, fmt.Errorf("option %q is not a flag", set.Arg(0))
 		}
+		if err := flags.CheckNotEmpty(set); err != nil {
+			return description.Options{}, err
+		}
 	}
 	options, err := emit.Options(q.attach != nil)
-	options.ReadFile = description.FilesIn(cmp.Or(dir, "."))
+	options.ReadFile = description.FilesIn(dir)
 	return options, err
 }

@@ -1,58 +1,121 @@
-// Package outfile writes a command's output whole or not at all.
+// Package outfile writes a command's outputs whole or not at all, and never over
+// a file that the command has read.
 package outfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strconv"
 )
 
-// maxLinks bounds a chain of symbolic links, as operating systems do.
-const maxLinks = 40
-
-// Write gives fill a temporary file beside path and renames it to path once
-// fill has succeeded. After an error, an interrupt, a hang-up or SIGTERM the
-// old file is untouched and the temporary one is gone.
-//
-// The path "-" is stdout. Symbolic links are followed. Devices and pipes are
-// written in place, and /dev/stdout or /dev/fd/N through the open descriptor.
-// A mode of 0 keeps an existing file's permissions, and
-// gives a new file 0666 less the umask.
-//
-// The writer is not buffered, so that copies between files can stay in the kernel.
-func Write(path string, stdout io.Writer, mode fs.FileMode, fill func(io.Writer) error) error {
-	if path == "-" {
-		return fill(stdout)
-	}
-	dest, err := followLinks(path)
-	if err != nil {
-		return err
-	}
-	old, err := os.Stat(path)
-	switch descriptor, isOpen := descriptorOf(dest); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return err
-	case isOpen:
-		return writeToDescriptor(descriptor, path, stdout, fill)
-	case !old.Mode().IsRegular():
-		return writeInPlace(path, fill)
-	case mode == 0:
-		mode = old.Mode()
-	}
-	return replace(dest, mode.Perm(), fill)
+// Writer writes the outputs of one command.
+type Writer struct {
+	// Stdout takes the output whose path is "-".
+	Stdout io.Writer
+	// Inputs names the files that the command has read, with "-" for standard
+	// input. No output replaces one of them, under any name. An output's Fill may
+	// add to the list.
+	Inputs []string
 }
 
-// descriptorOf returns the number of the open file that a path such as /dev/fd/3 names.
-func descriptorOf(path string) (descriptor uint64, ok bool) {
-	dir, number := filepath.Split(path)
-	descriptor, err := strconv.ParseUint(number, 10, 31)
-	return descriptor, err == nil && sameDirectory(dir, "/dev/fd/")
+// Output is one file to write.
+type Output struct {
+	// Path is "-" for standard output. Symbolic links are followed. Devices and pipes
+	// are written in place, and /dev/stdout or /dev/fd/N through the open descriptor.
+	Path string
+	// Fill writes the contents. Its writer is not buffered, so that copies between
+	// files can stay in the kernel.
+	Fill func(io.Writer) error
+	// CopyOf names the file of which this is a changed copy, if any. That is the
+	// one input which the output may replace. As with cp, a new output gets that
+	// file's permissions and an old one keeps its own.
+	CopyOf string
+	// PartOf names the files whose contents this one discloses. Group and others
+	// get no access to the output unless they may read all of those.
+	PartOf []string
+	// Exclusive is for a path that the user did not choose. Whatever is there
+	// already is an error, unless it is a regular file with the same contents.
+	Exclusive bool
+}
+
+// Write fills a temporary file beside each output, in order, and renames them
+// once all are whole. After an error, an interrupt, a hang-up or SIGTERM, every
+// old file is as it was and the temporary ones are gone.
+func (w *Writer) Write(outputs ...Output) error {
+	if err := w.checkInputs(outputs); err != nil {
+		return err
+	}
+	var files replacements
+	steps := make([]func() error, len(outputs))
+	for i, o := range outputs {
+		step, err := w.prepare(o, &files)
+		if err != nil {
+			return err
+		}
+		steps[i] = step
+	}
+	if len(files.list) > 0 {
+		files.guard = guardAgainstSignals(files.discard)
+		defer files.guard.release()
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := w.checkInputs(outputs); err != nil || len(files.list) == 0 {
+		return err
+	}
+	return files.guard.do(files.commit)
+}
+
+// checkInputs fails if an output is one of the inputs: through a link, an open
+// descriptor, or "-" for a standard stream that is redirected.
+func (w *Writer) checkInputs(outputs []Output) error {
+	for _, o := range outputs {
+		out := regularFile(o.Path, os.Stdout)
+		if out == nil {
+			continue
+		}
+		for _, input := range w.Inputs {
+			in := regularFile(input, os.Stdin)
+			if in != nil && input != o.CopyOf && os.SameFile(in, out) {
+				return fmt.Errorf("the output %q is the input %q, which would be lost: write to another file", o.Path, input)
+			}
+		}
+	}
+	return nil
+}
+
+// prepare returns the step that fills an output. It adds a regular file to files.
+func (w *Writer) prepare(o Output, files *replacements) (step func() error, err error) {
+	if o.Exclusive {
+		return files.add(o, o.Path, nil), nil
+	}
+	if o.Path == "-" {
+		return func() error { return o.Fill(w.Stdout) }, nil
+	}
+	dest, err := followLinks(o.Path)
+	if err != nil {
+		return nil, err
+	}
+	descriptor, isOpen := descriptorOf(dest)
+	old, err := os.Stat(o.Path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return files.add(o, dest, nil), nil
+	case err != nil:
+		return nil, err
+	case isOpen:
+		return func() error { return writeToDescriptor(descriptor, o.Path, w.Stdout, o.Fill) }, nil
+	case !old.Mode().IsRegular():
+		return func() error { return writeInPlace(o.Path, o.Fill) }, nil
+	case isReadOnly(o.Path, old):
+		return nil, fmt.Errorf("the output %q is read-only: make it writable, or write to another file", o.Path)
+	}
+	return files.add(o, dest, old), nil
 }
 
 // writeToDescriptor goes on from where the caller left an open file. Opening
@@ -68,82 +131,10 @@ func writeToDescriptor(descriptor uint64, path string, stdout io.Writer, fill fu
 	return errors.Join(fill(f), f.Close())
 }
 
-// ModeOfCopy returns the mode for Write when path is a changed copy of the file
-// original. As with cp, a new file gets the original's and an old one keeps its own.
-func ModeOfCopy(path, original string) fs.FileMode {
-	info, err := os.Stat(original)
-	if _, outErr := os.Stat(path); err != nil || outErr == nil || original == "-" || !info.Mode().IsRegular() {
-		return 0
-	}
-	return info.Mode()
-}
-
 func writeInPlace(path string, fill func(io.Writer) error) error {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
 	return errors.Join(fill(f), f.Close())
-}
-
-// followLinks differs from filepath.EvalSymlinks in that the last link may
-// name a file that does not exist yet, and in that it stops at a descriptor.
-func followLinks(path string) (string, error) {
-	for range maxLinks {
-		_, isOpen := descriptorOf(path)
-		if info, err := os.Lstat(path); err != nil || isOpen || info.Mode()&fs.ModeSymlink == 0 {
-			return path, nil //nolint:nilerr // creating the file reports what is wrong with the path
-		}
-		next, err := os.Readlink(path)
-		if err != nil {
-			return "", err
-		}
-		if !filepath.IsAbs(next) {
-			dir, _ := filepath.Split(path) // not Join: ".." after a linked directory must stay
-			next = dir + next
-		}
-		path = next
-	}
-	return "", fmt.Errorf("%s: too many levels of symbolic links", path)
-}
-
-func replace(dest string, perm fs.FileMode, fill func(io.Writer) error) (err error) {
-	dir, _ := filepath.Split(dest)
-	temp := dir + ".dwarfgen-" + rand.Text()[:12] + ".tmp"
-	defer func() { err = renameInError(err, temp, dest) }()
-
-	var f *os.File
-	guard := guardAgainstSignals()
-	defer guard.release()
-	err = guard.create(func() error {
-		f, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		return err
-	}, func() {
-		_ = f.Close()       // Windows cannot remove an open file
-		_ = os.Remove(temp) // already gone after the rename
-	})
-	if err != nil {
-		return err
-	}
-	if perm != 0 {
-		if err := f.Chmod(perm); err != nil {
-			return err
-		}
-	}
-	if err := fill(f); err != nil {
-		return err
-	}
-	if err := f.Close(); err != nil {
-		return err
-	}
-	return os.Rename(temp, dest)
-}
-
-// renameInError makes an error about the temporary file name the output,
-// which is the file that the user knows.
-func renameInError(err error, temp, dest string) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok && e.Path == temp {
-		e.Path = dest
-	}
-	return err
 }

@@ -21,6 +21,10 @@ func writeNew(w io.Writer) error {
 	return err
 }
 
+func write(path string, fill func(io.Writer) error) error {
+	return new(outfile.Writer).Write(outfile.Output{Path: path, Fill: fill})
+}
+
 // assertOnly checks that path holds want, and that nothing lies beside it.
 func assertOnly(t *testing.T, path, want string) {
 	t.Helper()
@@ -36,27 +40,66 @@ func oldFile(t *testing.T) string { return testtool.WriteTemp(t, "out", []byte("
 
 func TestReplaces(t *testing.T) {
 	path := oldFile(t)
-	require.NoError(t, outfile.Write(path, nil, 0, writeNew))
+	require.NoError(t, write(path, writeNew))
 	assertOnly(t, path, "new")
 }
 
 func TestFailureKeepsTheOldFile(t *testing.T) {
 	path, failure := oldFile(t), errors.New("failure")
-	assert.ErrorIs(t, outfile.Write(path, nil, 0, func(w io.Writer) error { return errors.Join(writeNew(w), failure) }), failure)
+	assert.ErrorIs(t, write(path, func(w io.Writer) error { return errors.Join(writeNew(w), failure) }), failure)
 	assertOnly(t, path, "old")
-	assert.Panics(t, func() { _ = outfile.Write(path, nil, 0, func(io.Writer) error { panic(failure) }) })
+	assert.Panics(t, func() { _ = write(path, func(io.Writer) error { panic(failure) }) })
 	assertOnly(t, path, "old")
 }
 
 func TestDashIsStandardOutput(t *testing.T) {
 	var stdout bytes.Buffer
-	require.NoError(t, outfile.Write("-", &stdout, 0, writeNew))
+	require.NoError(t, (&outfile.Writer{Stdout: &stdout}).Write(outfile.Output{Path: "-", Fill: writeNew}))
 	assert.Equal(t, "new", stdout.String())
 }
 
 func TestErrorsNameTheOutput(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "missing", "out")
-	err := outfile.Write(path, nil, 0, writeNew)
+	err := write(path, writeNew)
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 	assert.ErrorContains(t, err, path)
+}
+
+func TestTwoOutputsAreReplacedTogether(t *testing.T) {
+	first, second := oldFile(t), oldFile(t)
+	both := func(first string, fillSecond func(io.Writer) error) error {
+		return new(outfile.Writer).Write(outfile.Output{Path: first, Fill: writeNew}, outfile.Output{Path: second, Fill: fillSecond})
+	}
+	require.ErrorIs(t, both(first, func(io.Writer) error { return io.ErrShortWrite }), io.ErrShortWrite)
+	assertOnly(t, first, "old")
+	assertOnly(t, second, "old")
+
+	// The second rename fails, after the first has succeeded.
+	for _, path := range []string{first, first + ".new"} {
+		require.Error(t, both(path, func(io.Writer) error { return errors.Join(os.Remove(second), os.Mkdir(second, 0o755)) }))
+		assertOnly(t, first, "old")
+		require.NoError(t, errors.Join(os.Remove(second), write(second, writeNew)))
+	}
+
+	require.NoError(t, both(first, writeNew))
+	assertOnly(t, first, "new")
+	assertOnly(t, second, "new")
+}
+
+func TestAFileThatIsReadWhileWritingIsKept(t *testing.T) {
+	path := oldFile(t)
+	var w outfile.Writer
+	err := w.Write(outfile.Output{Path: path, Fill: func(out io.Writer) error {
+		w.Inputs = append(w.Inputs, path)
+		return writeNew(out)
+	}})
+	assert.ErrorContains(t, err, "would be lost")
+	assertOnly(t, path, "old")
+}
+
+func TestAReadOnlyOutputIsRefused(t *testing.T) {
+	path := oldFile(t)
+	require.NoError(t, os.Chmod(path, 0o444))
+	assert.ErrorContains(t, write(path, writeNew), "read-only")
+	assertOnly(t, path, "old")
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A guard undoes the creation of a file when it is released, or when a signal
+// A guard removes temporary files when it is released, or when a signal
 // is about to end the process.
 type guard struct {
 	signals chan os.Signal
@@ -18,8 +18,8 @@ type guard struct {
 	undo func()
 }
 
-func guardAgainstSignals() *guard {
-	g := &guard{signals: make(chan os.Signal, 1), done: make(chan struct{}), undo: func() {}}
+func guardAgainstSignals(undo func()) *guard {
+	g := &guard{signals: make(chan os.Signal, 1), done: make(chan struct{}), undo: undo}
 	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) { // nohup's choice stands
 			signal.Notify(g.signals, s)
@@ -36,15 +36,11 @@ func guardAgainstSignals() *guard {
 	return g
 }
 
-// create runs do and, if it succeeds, arms undo. No signal acts in between.
-func (g *guard) create(do func() error, undo func()) error {
+// do runs a step during which no signal acts.
+func (g *guard) do(step func() error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err := do(); err != nil {
-		return err
-	}
-	g.undo = undo
-	return nil
+	return step()
 }
 
 func (g *guard) release() {

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	if path == "" {
 		os.Exit(m.Run())
 	}
-	err := outfile.Write(path, nil, 0, func(w io.Writer) error {
+	err := write(path, func(w io.Writer) error {
 		fmt.Println("writing")
 		_, err := io.Copy(w, os.Stdin)
 		return err
@@ -105,12 +105,44 @@ func mode(t *testing.T, path string) fs.FileMode {
 }
 
 func TestModes(t *testing.T) {
-	defer syscall.Umask(syscall.Umask(0o027))
-	path := filepath.Join(t.TempDir(), "out")
-	for _, step := range []struct{ given, want fs.FileMode }{{0, 0o640}, {0o755, 0o755}, {0, 0o755}} {
-		require.NoError(t, outfile.Write(path, nil, step.given, writeNew))
-		assert.Equal(t, step.want, mode(t, path))
+	defer syscall.Umask(syscall.Umask(0o022))
+	withMode := func(mode fs.FileMode) string {
+		if mode == 0 {
+			return filepath.Join(t.TempDir(), "absent")
+		}
+		path := oldFile(t)
+		require.NoError(t, os.Chmod(path, mode))
+		return path
 	}
+	for _, c := range []struct{ old, copyOf, partOf, want fs.FileMode }{
+		{want: 0o644},
+		{old: 0o775, want: 0o775},
+		{old: 0o640, copyOf: 0o755, want: 0o640},
+		{copyOf: 0o777, want: 0o755},
+		{copyOf: 0o400, want: 0o600},
+		{partOf: 0o750, want: 0o640},
+		{old: 0o664, partOf: 0o600, want: 0o600},
+	} {
+		o := outfile.Output{Path: withMode(c.old), CopyOf: withMode(c.copyOf), PartOf: []string{withMode(c.partOf)}, Fill: writeNew}
+		require.NoError(t, new(outfile.Writer).Write(o))
+		assert.Equal(t, c.want, mode(t, o.Path), "%+v", c)
+	}
+}
+
+func TestAnExclusiveOutputReplacesNothing(t *testing.T) {
+	exclusive := func(path string) error {
+		return new(outfile.Writer).Write(outfile.Output{Path: path, Fill: writeNew, Exclusive: true})
+	}
+	path := filepath.Join(t.TempDir(), "out")
+	for range 2 {
+		require.NoError(t, exclusive(path))
+		assertOnly(t, path, "new")
+	}
+	other, link := oldFile(t), filepath.Join(t.TempDir(), "link")
+	assert.ErrorContains(t, exclusive(other), "is not replaced")
+	require.NoError(t, os.Symlink(other+".absent", link))
+	assert.ErrorContains(t, exclusive(link), "is not replaced")
+	assertOnly(t, other, "old")
 }
 
 func TestLinksAreFollowed(t *testing.T) {
@@ -119,7 +151,7 @@ func TestLinksAreFollowed(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "real"), 0o755))
 	require.NoError(t, os.Symlink("real/out", link))
 	for range 2 { // the link dangles at first
-		require.NoError(t, outfile.Write(link, nil, 0, writeNew))
+		require.NoError(t, write(link, writeNew))
 		assert.Equal(t, fs.ModeSymlink, mode(t, link).Type())
 		assertOnly(t, filepath.Join(dir, "real", "out"), "new")
 	}
@@ -130,12 +162,12 @@ func TestPipeIsWrittenInPlace(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo(path, 0o600))
 	reader, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	require.NoError(t, err)
-	require.NoError(t, outfile.Write(path, nil, 0, writeNew))
+	require.NoError(t, write(path, writeNew))
 	data, err := io.ReadAll(reader)
 	require.NoError(t, err)
 	assert.Equal(t, "new", string(data))
 
-	err = outfile.Write(path, nil, 0, func(w io.Writer) error {
+	err = write(path, func(w io.Writer) error {
 		require.NoError(t, reader.Close())
 		return writeNew(w)
 	})
@@ -162,9 +194,11 @@ func TestAnInputIsKnownUnderAnyName(t *testing.T) {
 	input := testtool.WriteTemp(t, "input", nil)
 	require.NoError(t, os.Symlink(input, input+".soft"))
 	require.NoError(t, os.Link(input, input+".hard"))
+	w := outfile.Writer{Inputs: []string{"missing", os.DevNull, input}}
 	for _, output := range []string{input, input + ".soft", input + ".hard"} {
-		assert.ErrorContains(t, outfile.Distinct(output, "missing", input), "would be lost")
+		assert.ErrorContains(t, w.Write(outfile.Output{Path: output, Fill: writeNew}), "would be lost")
 	}
-	assert.NoError(t, outfile.Distinct(input+".new", input))
-	assert.NoError(t, outfile.Distinct(os.DevNull, os.DevNull))
+	for _, output := range []string{input + ".new", os.DevNull} {
+		assert.NoError(t, w.Write(outfile.Output{Path: output, Fill: writeNew}))
+	}
 }

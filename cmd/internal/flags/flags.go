@@ -56,3 +56,18 @@ func ParseNumber(text string) (uint64, error) {
 	}
 	return strconv.ParseUint(text, 10, 64)
 }
+
+// CheckNotEmpty refuses a flag that was given an empty value, as by a shell
+// variable that is not set. Its command would take that for no flag at all.
+func CheckNotEmpty(set *pflag.FlagSet) (err error) {
+	set.Visit(func(flag *pflag.Flag) {
+		isEmpty := flag.Value.Type() != "func" && flag.Value.String() == ""
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			isEmpty = slices.Contains(list.GetSlice(), "")
+		}
+		if isEmpty && err == nil {
+			err = WrongCallf("--%s is empty", flag.Name)
+		}
+	})
+	return err
+}
