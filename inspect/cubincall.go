@@ -101,7 +101,7 @@ func callDistance(word uint64, sm int) uint64 {
 func (e *evaluator) relocatedCalls(table, s *image.Section, function *image.Symbol) (calls []uint64, ok bool) {
 	img := e.program.Image
 	relocations, err := img.File.Relocations(&img.File.Sections[table.Index], table.Data)
-	if err != nil || e.budget.Spend(uint64(len(relocations))) != nil {
+	if err != nil || e.budget.Spend(len(relocations)) != nil {
 		return nil, false
 	}
 	for _, r := range relocations {

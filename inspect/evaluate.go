@@ -14,6 +14,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -95,7 +96,7 @@ type evaluator struct {
 	spec    *arch.Spec
 	at      Place
 	vendor  arch.Wave
-	budget  *eval.Budget
+	budget  *limit.Budget
 	types   *typeReader
 
 	inPrologue func() bool
@@ -122,7 +123,7 @@ func (f *File) newEvaluator(at Place, wave Wave, t target.Target) (*evaluator, e
 	}
 	e := &evaluator{
 		Wave: wave, file: f, program: f.program, target: t, spec: arch.Ref(t).Spec(), at: at,
-		budget: &eval.Budget{Limit: maxEvaluationSteps}, cfas: map[int]laneCFA{},
+		budget: eval.NewBudget(maxEvaluationSteps), cfas: map[int]laneCFA{},
 	}
 	built := e.builtLanes()
 	if wave.Lanes != 0 && built != 0 && wave.Lanes != built {
@@ -308,7 +309,7 @@ func readVariables(objects []Object, lanes []int) []Variable {
 }
 
 // charge spends steps whose lack is noticed later.
-func (e *evaluator) charge(steps int) { _ = e.budget.Spend(uint64(steps)) }
+func (e *evaluator) charge(steps int) { _ = e.budget.Spend(steps) }
 
 // expressionOf returns the expression that locates v here.
 func (e *evaluator) expressionOf(v *model.Variable, t *valueType) (expr.Expression, error) {
@@ -329,7 +330,7 @@ func (e *evaluator) expressionOf(v *model.Variable, t *valueType) (expr.Expressi
 }
 
 func (e *evaluator) decode(code []byte, u *model.Unit) (expr.Expression, error) {
-	if err := e.budget.Spend(uint64(len(code))); err != nil {
+	if err := e.budget.Spend(len(code)); err != nil {
 		return nil, err
 	}
 	return expr.Decode(code, e.program.Format(u))

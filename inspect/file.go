@@ -27,7 +27,7 @@ var (
 	// ErrMalformed is wrapped by the error for a damaged binary, or a file that is none.
 	ErrMalformed = defect.ErrMalformed
 	// ErrLimit is wrapped by the error for input past a limit, which it names.
-	ErrLimit = defect.ErrLimit
+	ErrLimit = limit.Err
 	// ErrNoDebugInfo is the error for a binary with neither entries nor line tables.
 	ErrNoDebugInfo = errors.New("the file has no debug information")
 )

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 var (
@@ -171,7 +172,7 @@ func (f *File) PrologueEnd(name string) (Place, error) {
 	return f.readPlace(f.prologueEnd(r))
 }
 
-func (f *File) prologueEnd(r model.Range) uint64 {
+func (f *File) prologueEnd(r ranges.Range) uint64 {
 	// A kernel's section may hold subroutines too, with prologues of their own.
 	if s := f.program.ScopeAt(r.Low); s != nil && s.Function.Code.Bounds().Contains(r.Low) {
 		r.High = min(r.High, s.Function.Code.Bounds().High)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // nameIndex holds what only some queries need, each built on first use.
@@ -47,7 +48,7 @@ func indexSources(p *model.Program) sourceIndex {
 		base := path.Base(slashed(source.Path))
 		x.byBase[base] = append(x.byBase[base], source)
 	}
-	for sequence, i := range p.RowsIn(model.Everything) {
+	for sequence, i := range p.RowsIn(ranges.Everything) {
 		if row := sequence.Rows[i]; row.IsStmt && row.File >= 0 && row.Line > 0 {
 			x.statements[row.File] = append(x.statements[row.File], statement{int(row.Line), row.PC})
 		}
@@ -75,26 +76,26 @@ func (x sourceIndex) statementsFrom(source *model.File, line int) []statement {
 
 // sectionIndex has the code sections by their address in the file.
 type sectionIndex struct {
-	all    model.Index[*image.Section]
-	shared model.Index[*[2]*image.Section] // addresses of sections that overlap another
+	all    ranges.Index[*image.Section]
+	shared ranges.Index[*[2]*image.Section] // addresses of sections that overlap another
 }
 
 // indexSections takes the code sections in order of their address in the file.
 func indexSections(code []*image.Section) sectionIndex {
-	var all []model.Piece[*image.Section]
-	var shared []model.Piece[*[2]*image.Section]
+	var all []ranges.Piece[*image.Section]
+	var shared []ranges.Piece[*[2]*image.Section]
 	var farthest *image.Section
 	for _, s := range code {
-		r := model.Range{Low: s.Addr, High: s.Addr + s.Size}
-		all = append(all, model.Piece[*image.Section]{Range: r, Value: s})
+		r := ranges.Range{Low: s.Addr, High: s.Addr + s.Size}
+		all = append(all, ranges.Piece[*image.Section]{Range: r, Value: s})
 		if farthest != nil && s.Addr < farthest.Addr+farthest.Size {
 			// All of both is refused: a caller who passes addresses has not told them apart.
-			both := model.Range{Low: farthest.Addr, High: max(r.High, farthest.Addr+farthest.Size)}
-			shared = append(shared, model.Piece[*[2]*image.Section]{Range: both, Value: &[2]*image.Section{farthest, s}})
+			both := ranges.Range{Low: farthest.Addr, High: max(r.High, farthest.Addr+farthest.Size)}
+			shared = append(shared, ranges.Piece[*[2]*image.Section]{Range: both, Value: &[2]*image.Section{farthest, s}})
 		}
 		if farthest == nil || r.High > farthest.Addr+farthest.Size {
 			farthest = s
 		}
 	}
-	return sectionIndex{model.NewIndex(all), model.NewIndex(shared)}
+	return sectionIndex{ranges.NewIndex(all), ranges.NewIndex(shared)}
 }

@@ -8,17 +8,18 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // copies is the code that has one name.
 type copies struct {
-	functions []model.Range
+	functions []ranges.Range
 	inlined   []uint64 // where each call is entered
 }
 
 type functionIndex map[string]copies
 
-func (x functionIndex) addFunction(r model.Range, names ...string) {
+func (x functionIndex) addFunction(r ranges.Range, names ...string) {
 	for _, name := range slices.Compact(names) {
 		if c := x[name]; name != "" {
 			x[name] = copies{append(c.functions, r), c.inlined}
@@ -35,16 +36,16 @@ func (x functionIndex) addCall(pc uint64, names ...string) {
 }
 
 // distinct keeps one of the ranges that start at one place, as a function's symbol and its entry do.
-func distinct(ranges []model.Range) []model.Range {
-	sorted := slices.SortedStableFunc(slices.Values(ranges), func(a, b model.Range) int { return cmp.Compare(a.Low, b.Low) })
-	return slices.CompactFunc(sorted, func(a, b model.Range) bool { return a.Low == b.Low })
+func distinct(code []ranges.Range) []ranges.Range {
+	sorted := slices.SortedStableFunc(slices.Values(code), func(a, b ranges.Range) int { return cmp.Compare(a.Low, b.Low) })
+	return slices.CompactFunc(sorted, func(a, b ranges.Range) bool { return a.Low == b.Low })
 }
 
 // indexSymbols lets a kernel's name hide a symbol's.
 func indexSymbols(p *model.Program) functionIndex {
 	symbols, kernels := make(functionIndex, len(p.Image.Functions)), make(functionIndex, len(p.Kernels))
 	for _, s := range p.Image.Functions {
-		symbols.addFunction(model.Range{Low: s.PC, High: s.PC + s.Size}, s.Name)
+		symbols.addFunction(ranges.Range{Low: s.PC, High: s.PC + s.Size}, s.Name)
 	}
 	for _, k := range p.Kernels {
 		kernels.addFunction(k.Range, k.Name)
@@ -63,7 +64,7 @@ func (x functionIndex) addDescribed(p *model.Program, namesOf func(model.Frame) 
 		r := s.Code.Bounds()
 		// Offsets count from the entry, not from a part that was moved far from it.
 		if symbol := p.SymbolAt(pc); len(s.Code) > 1 && symbol != nil && symbol.PC == pc {
-			r = model.Range{Low: pc, High: pc + symbol.Size}
+			r = ranges.Range{Low: pc, High: pc + symbol.Size}
 		}
 		x.addFunction(r, namesOf(model.Frame{Name: s.Name, LinkageName: s.LinkageName, Scope: s})...)
 	}
@@ -134,24 +135,24 @@ func (x *nameIndex) everyCopy(name string) copies {
 func noFunction(name string) error { return fmt.Errorf("kernel or function %q %w", name, ErrNotFound) }
 
 // named returns the code of the one function with a name.
-func (f *File) named(name string) (model.Range, error) {
+func (f *File) named(name string) (ranges.Range, error) {
 	found := f.names.symbols()[name]
 	if found.functions == nil {
 		if err := f.program.LoadAll(); err != nil {
-			return model.Range{}, err
+			return ranges.Range{}, err
 		}
 		found = f.names.everyCopy(name)
 	}
-	switch ranges := found.functions; {
-	case len(ranges) == 1:
-		return ranges[0], nil
-	case len(ranges) > 1:
-		return model.Range{}, fmt.Errorf("name %q is %w: %d functions have it, such as %s and %s",
-			name, ErrAmbiguous, len(ranges), f.tellApart(ranges[0].Low), f.tellApart(ranges[1].Low))
+	switch code := found.functions; {
+	case len(code) == 1:
+		return code[0], nil
+	case len(code) > 1:
+		return ranges.Range{}, fmt.Errorf("name %q is %w: %d functions have it, such as %s and %s",
+			name, ErrAmbiguous, len(code), f.tellApart(code[0].Low), f.tellApart(code[1].Low))
 	case found.inlined != nil:
-		return model.Range{}, fmt.Errorf("%w on its own: it is only inlined, as at %q", noFunction(name), f.place(found.inlined[0]))
+		return ranges.Range{}, fmt.Errorf("%w on its own: it is only inlined, as at %q", noFunction(name), f.place(found.inlined[0]))
 	}
-	return model.Range{}, noFunction(name)
+	return ranges.Range{}, noFunction(name)
 }
 
 // tellApart spells a function's start by its kernel, its address and its source.

@@ -14,6 +14,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Object is a variable in a frame, or a part of one, that has not been read.
@@ -65,7 +66,7 @@ func (f *StackFrame) objects(variables []*model.Variable) []Object {
 		o := e.object(v)
 		switch {
 		case v.Scope == nil:
-		case f.ranOn && (e.left || !v.Scope.Code.Covers(model.Range{Low: e.at.pc, High: e.at.pc + 1})):
+		case f.ranOn && (e.left || !v.Scope.Code.Covers(ranges.Range{Low: e.at.pc, High: e.at.pc + 1})):
 			o.gone = errRanOn
 		case e.awaitsArgument(v):
 			o.gone = errPrologue

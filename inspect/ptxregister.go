@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // ptxRegisterSection is where ptxas says what became of each virtual register.
@@ -33,7 +33,7 @@ const (
 
 // ptxWord is where 32 bits of a virtual register are, over a range of code.
 type ptxWord struct {
-	model.Range
+	ranges.Range
 	index uint64 // 0 for the lowest word
 	place uint64
 }
@@ -89,7 +89,7 @@ func (e *evaluator) virtualWords(number uint64) (words []ptxWord, isVirtual bool
 	}
 	words = table[ptxRegister{e.program.Image.CodeAt(e.at.pc), nameOf(number)}]
 	if err == nil {
-		err = e.budget.Spend(uint64(len(words)))
+		err = e.budget.Spend(len(words))
 	}
 	return words, true, err
 }

@@ -1,6 +1,6 @@
 package inspect
 
-import "github.com/dwarfgen/dwarfgen/inspect/internal/model"
+import "github.com/dwarfgen/dwarfgen/internal/ranges"
 
 // Site is what a debugger that steps needs to know of an instruction.
 type Site struct {
@@ -18,17 +18,17 @@ func (f *File) SiteAt(at Place) Site {
 		return Site{}
 	}
 	p := f.program
-	code := model.Range{Low: at.pc - at.Offset, High: at.pc + 1}
+	code := ranges.Range{Low: at.pc - at.Offset, High: at.pc + 1}
 	if s := p.ScopeAt(at.pc); s != nil {
 		code = s.Function.Code.Bounds()
 		if entry, ok := s.Function.EntryPC(); ok {
 			code.Low = entry
 		}
 	} else if s := p.SymbolAt(at.pc); s != nil {
-		code = model.Range{Low: s.PC, High: s.PC + s.Size}
+		code = ranges.Range{Low: s.PC, High: s.PC + s.Size}
 	}
 	site := Site{Function: f.place(code.Low).Address}
-	for sequence, i := range p.RowsIn(model.Range{Low: at.pc, High: at.pc + 1}) {
+	for sequence, i := range p.RowsIn(ranges.Range{Low: at.pc, High: at.pc + 1}) {
 		row := sequence.Rows[i]
 		site.Statement = row.Line != 0 && (site.Statement || row.IsStmt)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -102,7 +103,7 @@ func (s Stopped) Stacks(lanes ...int) ([]*Stack, error) {
 // unwinder holds what the frames of one wave share.
 type unwinder struct {
 	Stopped
-	budget *eval.Budget
+	budget *limit.Budget
 	types  map[*File]*typeReader
 	traces map[int][]uint64 // by lane
 	found  []*Stack
@@ -116,7 +117,7 @@ func (s Stopped) unwinder() (*unwinder, error) {
 		return nil, fmt.Errorf("%w: a wave of %d lanes; the most is %d", ErrLimit, s.Lanes, maxLanes)
 	}
 	return &unwinder{
-		Stopped: s, budget: &eval.Budget{Limit: maxEvaluationSteps},
+		Stopped: s, budget: eval.NewBudget(maxEvaluationSteps),
 		types: map[*File]*typeReader{}, traces: map[int][]uint64{},
 	}, nil
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
-	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 const (
@@ -64,12 +64,12 @@ func unreadable(format string, args ...any) *valueType {
 // strides, and does not bound its work.
 type typeReader struct {
 	program *model.Program
-	budget  *eval.Budget
+	budget  *limit.Budget
 	known   map[dwarf.Offset]*valueType
 	depth   int
 }
 
-func newTypeReader(p *model.Program, budget *eval.Budget) *typeReader {
+func newTypeReader(p *model.Program, budget *limit.Budget) *typeReader {
 	untyped := &valueType{err: errors.New("its type is not given")}
 	return &typeReader{program: p, budget: budget, known: map[dwarf.Offset]*valueType{0: untyped}}
 }
@@ -104,7 +104,7 @@ func (r *typeReader) entry(offset dwarf.Offset) (*dwarf.Entry, error) {
 	}
 	e, err := r.program.Entry(offset)
 	if err == nil {
-		err = r.budget.Spend(uint64(len(e.Field) + len(nameOf(e))))
+		err = r.budget.Spend(len(e.Field) + len(nameOf(e)))
 	}
 	return e, err
 }
@@ -112,7 +112,7 @@ func (r *typeReader) entry(offset dwarf.Offset) (*dwarf.Entry, error) {
 // children decodes the children of e that have one of the tags.
 func (r *typeReader) children(e *dwarf.Entry, wanted func(dwarf.Tag) bool) ([]*dwarf.Entry, error) {
 	all := r.program.Children(e.Offset)
-	if err := r.budget.Spend(uint64(len(all))); err != nil {
+	if err := r.budget.Spend(len(all)); err != nil {
 		return nil, err
 	}
 	var children []*dwarf.Entry

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -18,7 +19,7 @@ func (p prober) Moves(v *model.Variable, pc uint64) (pcs []uint64) {
 	if err != nil {
 		return nil // Probe reports it, as it does the errors below
 	}
-	e.budget.Limit = maxEvaluationSteps
+	e.budget = eval.NewBudget(maxEvaluationSteps)
 	var words []ptxWord
 	for _, l := range v.Locations {
 		location, _ := e.decode(l.Expr, v.Unit)

@@ -23,7 +23,7 @@ type prober struct {
 }
 
 func newProber(f *File) prober {
-	return prober{f, newTypeReader(f.program, &eval.Budget{Limit: maxEvaluationSteps})}
+	return prober{f, newTypeReader(f.program, eval.NewBudget(maxEvaluationSteps))}
 }
 
 func (p prober) Variables(s *model.Scope) []*model.Variable {
@@ -42,7 +42,7 @@ func (p prober) Probe(v *model.Variable, pc uint64) page.Probe {
 	if err != nil {
 		return page.Probe{Caveat: err.Error()}
 	}
-	e.budget.Limit = maxProbeSteps
+	e.budget = eval.NewBudget(maxProbeSteps)
 	e.types = p.types
 	t := p.types.at(v.Type)
 	location, err := e.expressionOf(v, t)

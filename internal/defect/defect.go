@@ -9,11 +9,8 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
-// Every Error matches one of these.
-var (
-	ErrMalformed = errors.New("malformed binary")
-	ErrLimit     = limit.Err
-)
+// ErrMalformed is wrapped by every Error that does not wrap [limit.Err].
+var ErrMalformed = errors.New("malformed binary")
 
 // Kind names a defect. It is also the name of the check that reports it.
 type Kind string
@@ -71,10 +68,10 @@ func (e *Error) Error() string {
 	return e.Place() + ": " + e.Message
 }
 
-// Unwrap returns [ErrLimit] or [ErrMalformed].
+// Unwrap returns [limit.Err] or [ErrMalformed].
 func (e *Error) Unwrap() error {
 	if e.Kind == Limit {
-		return ErrLimit
+		return limit.Err
 	}
 	return ErrMalformed
 }
@@ -86,23 +83,11 @@ const (
 	allowance    = 16 << 20
 )
 
-// Budget counts the bytes that shared data expands to.
-type Budget struct{ left int64 }
+var errExpansion = Whole(Limit, "shared names and lists expand past the limit of %d times the input's size plus %d MiB",
+	maxExpansion, allowance>>20)
 
-// NewBudget returns the budget for reading size bytes of input.
-func NewBudget(size int64) *Budget { return &Budget{maxExpansion*size + allowance} }
-
-// Grow adds the budget for size more bytes of input.
-func (b *Budget) Grow(size int64) { b.left += maxExpansion * size }
-
-// Spend takes n bytes from the budget, and fails once it is overdrawn.
-func (b *Budget) Spend(n int) error { return b.SpendEach(1, n) }
-
-// SpendEach is Spend for count things of size bytes.
-func (b *Budget) SpendEach(count, size int) error {
-	if b.left -= int64(count) * int64(size); b.left >= 0 {
-		return nil
-	}
-	return Whole(Limit, "shared names and lists expand past the limit of %d times the input's size plus %d MiB",
-		maxExpansion, allowance>>20)
+// NewBudget returns the budget for reading size bytes of input. It counts the
+// bytes that shared data expands to.
+func NewBudget(size int64) *limit.Budget {
+	return limit.NewBudget(allowance, maxExpansion, errExpansion).Grow(size)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 const (
@@ -51,7 +52,7 @@ type AttrSpec struct {
 type abbrevTable struct {
 	Format
 	start  cursor.Cursor
-	budget *defect.Budget
+	budget *limit.Budget
 	roots  map[uint64]*Abbreviation
 
 	done    bool

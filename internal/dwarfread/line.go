@@ -4,6 +4,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // fileCost is the memory that a directory or a file takes besides its name.
@@ -26,7 +27,7 @@ type LineTable struct {
 
 	body          cursor.Cursor
 	sections      *Sections
-	budget        *defect.Budget
+	budget        *limit.Budget
 	maxOperations uint64 // in an instruction
 	defaultIsStmt bool
 	lineBase      int8
@@ -53,7 +54,7 @@ type LineFile struct {
 }
 
 // LineTables finds the tables of .debug_line.
-func LineTables(s *Sections, budget *defect.Budget) ([]*LineTable, error) {
+func LineTables(s *Sections, budget *limit.Budget) ([]*LineTable, error) {
 	var tables []*LineTable
 	for c := cursor.New(s.Line); c.Left() > 0; {
 		t := &LineTable{Offset: c.Pos(), sections: s, budget: budget}

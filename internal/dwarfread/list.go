@@ -6,6 +6,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // listEntryCost is the memory that a decoded list entry takes.
@@ -77,7 +78,7 @@ func (u *Unit) ListOffset(kind ListKind, f *Field) (offset uint64, ok bool) {
 }
 
 // AppendList decodes the list at an offset. base is the unit's base address.
-func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, budget *defect.Budget) ([]ListEntry, error) {
+func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, budget *limit.Budget) ([]ListEntry, error) {
 	name, data := u.ListSection(kind)
 	if offset >= uint64(len(data)) {
 		return nil, defect.At(defect.List, name, offset, "the list starts outside the section, which has %#x bytes", len(data))

@@ -6,6 +6,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // SplitName returns the name of the file that holds a skeleton unit's entries,
@@ -21,7 +22,7 @@ func (u *Unit) SplitName() string {
 }
 
 // SplitUnit returns the unit that completes a skeleton, or nil if s has no unit of its id.
-func (u *Unit) SplitUnit(s Sections, budget *defect.Budget) (*Unit, error) {
+func (u *Unit) SplitUnit(s Sections, budget *limit.Budget) (*Unit, error) {
 	// What needs relocating stays in the binary.
 	s.Addr, s.Ranges = u.sections.Addr, u.sections.Ranges
 	units, err := Units(&s, budget)

@@ -8,6 +8,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // dialectsOfC has the DW_LANG codes of C89, C, C99 and C11.
@@ -44,7 +45,7 @@ type Unit struct {
 }
 
 // Units finds the units of .debug_info, and reads their headers and root entries.
-func Units(s *Sections, budget *defect.Budget) ([]*Unit, error) {
+func Units(s *Sections, budget *limit.Budget) ([]*Unit, error) {
 	if uint64(s.Origin)+uint64(len(s.Info)) > math.MaxInt32 {
 		return nil, defect.Whole(defect.Limit, "the entries of all files together are over the limit of 2 GiB")
 	}

@@ -77,7 +77,7 @@ func (f *Frame) AtEntry(m *Machine, register uint64) (Location, error) {
 }
 
 func (f *Frame) decode(m *Machine, code []byte) (expr.Expression, error) {
-	if err := m.Budget.Spend(uint64(len(code))); err != nil {
+	if err := m.Budget.Spend(len(code)); err != nil {
 		return nil, err
 	}
 	return expr.Decode(code, f.format)

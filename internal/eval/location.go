@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"sort"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // ErrOptimisedOut is the error for reading bits that the compiler kept nowhere.
@@ -106,7 +108,7 @@ func (l *Location) add(piece Location, bits uint64) error {
 		return errors.New("the pieces add up to an impossible size")
 	}
 	if piece.depth >= MaxNesting {
-		return fmt.Errorf("%w: pieces nest more than %d deep", ErrLimit, MaxNesting)
+		return fmt.Errorf("%w: pieces nest more than %d deep", limit.Err, MaxNesting)
 	}
 	l.storage, l.depth = composite, max(l.depth, piece.depth+1)
 	if bits > 0 {
@@ -117,7 +119,7 @@ func (l *Location) add(piece Location, bits uint64) error {
 
 // Read returns the first bits at l, lowest first, padded with zeros to whole bytes.
 func (m *Machine) Read(l Location, bits int) ([]byte, error) {
-	if err := m.Budget.Spend(1 + uint64(bits)/64); err != nil {
+	if err := m.Budget.Spend(1 + bits/64); err != nil {
 		return nil, err
 	}
 	data := make([]byte, (bits+7)/8)

@@ -4,12 +4,12 @@ package eval
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // Limits on one evaluation.
@@ -19,33 +19,10 @@ const (
 	MaxNesting = 16      // composites within composites, and expressions that need others
 )
 
-// ErrLimit is wrapped by the error for an evaluation that was cut short.
-var ErrLimit = errors.New("over a limit")
-
-// Budget bounds the work of many evaluations together. A nil Budget has no end.
-type Budget struct{ Limit, used uint64 }
-
-// Spend takes n steps from the budget.
-func (b *Budget) Spend(n uint64) error {
-	if b == nil {
-		return nil
-	}
-	if n > b.Limit-b.used {
-		b.used = b.Limit
-		return fmt.Errorf("%w: evaluation takes more than %d steps in all", ErrLimit, b.Limit)
-	}
-	b.used += n
-	return nil
+// NewBudget returns a budget that bounds the steps of many evaluations together.
+func NewBudget(steps int64) *limit.Budget {
+	return limit.NewBudget(steps, 0, fmt.Errorf("%w: evaluation takes more than %d steps in all", limit.Err, steps))
 }
-
-// Renew gives back all that was spent.
-func (b *Budget) Renew() { b.used = 0 }
-
-// Used returns how many steps have been spent.
-func (b *Budget) Used() uint64 { return b.used }
-
-// Exhausted reports whether no step is left.
-func (b *Budget) Exhausted() bool { return b.used == b.Limit }
 
 // Host is the stopped program as one lane sees it. Registers and address spaces
 // go by their DWARF numbers. An error makes the value unavailable and says why.
@@ -73,7 +50,7 @@ type Host interface {
 type Machine struct {
 	Host        Host
 	AddressSize int // in bytes; 0 means 8
-	Budget      *Budget
+	Budget      *limit.Budget
 	Object      *Location // the value whose type the expression describes, if any
 }
 
@@ -114,7 +91,7 @@ func (m *Machine) Evaluate(e expr.Expression, initial ...Location) (Location, er
 	}
 	for next, steps := 0, 0; next < len(e); steps++ {
 		if steps == MaxSteps {
-			return Location{}, fmt.Errorf("%w: the expression runs more than %d operators", ErrLimit, MaxSteps)
+			return Location{}, fmt.Errorf("%w: the expression runs more than %d operators", limit.Err, MaxSteps)
 		}
 		o := &e[next]
 		next++
@@ -189,7 +166,7 @@ func (r *run) failf(format string, args ...any) { r.fail(fmt.Errorf(format, args
 
 func (r *run) push(e entry) {
 	if len(r.stack) == MaxStack {
-		r.failf("%w: the expression's stack grows past %d entries", ErrLimit, MaxStack)
+		r.failf("%w: the expression's stack grows past %d entries", limit.Err, MaxStack)
 		return
 	}
 	r.stack = append(r.stack, e)

@@ -85,7 +85,7 @@ func evaluate(vendor target.Target, code []byte, bytes int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := eval.Machine{Host: patterned{}, Budget: &eval.Budget{Limit: 1 << 20}}
+	m := eval.Machine{Host: patterned{}, Budget: eval.NewBudget(1 << 20)}
 	l, err := m.Evaluate(e)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,9 @@
 package eval
 
-import "github.com/dwarfgen/dwarfgen/internal/expr"
+import (
+	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
+)
 
 // step runs one operator and reports whether it branches.
 func (r *run) step(o *expr.Op) (branch bool) {
@@ -231,9 +234,9 @@ func (r *run) piece(bits, offset uint64) {
 func (r *run) repeat(o *expr.Op, part func(i uint64) Location) {
 	bits, count := o.Args[0], o.Args[1]
 	if r.repeated += min(count, MaxSteps+1); r.repeated > MaxSteps {
-		r.failf("%w: the expression makes more than %d pieces", ErrLimit, MaxSteps)
+		r.failf("%w: the expression makes more than %d pieces", limit.Err, MaxSteps)
 	}
-	r.fail(r.Budget.Spend(min(count, MaxSteps)))
+	r.fail(r.Budget.Spend(int(min(count, MaxSteps))))
 	var l Location
 	for i := uint64(0); i < count && r.err == nil; i++ {
 		r.fail(l.add(part(i), bits))

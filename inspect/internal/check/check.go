@@ -12,6 +12,8 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -48,7 +50,7 @@ type checker struct {
 	unplaced    bool
 	unitHasBase bool // of the unit whose entries are being checked
 	meanings    map[expressionKey]*explained
-	budget      *defect.Budget
+	budget      *limit.Budget
 }
 
 func newChecker(allowed []string) *checker {
@@ -185,12 +187,12 @@ func inInfo[T ~int | ~uint32](offset T) inSection { return inSection{".debug_inf
 // code spells a PC, or a range, by its kernel.
 type code struct {
 	program *model.Program
-	model.Range
+	ranges.Range
 	isRange bool
 }
 
-func (c *checker) pc(pc uint64) code       { return code{c.program, model.Range{Low: pc}, false} }
-func (c *checker) span(r model.Range) code { return code{c.program, r, true} }
+func (c *checker) pc(pc uint64) code        { return code{c.program, ranges.Range{Low: pc}, false} }
+func (c *checker) span(r ranges.Range) code { return code{c.program, r, true} }
 
 func (c code) String() string {
 	name, start := c.program.Origin(c.Low)
@@ -226,4 +228,4 @@ func scopeSubject(s *model.Scope) subject {
 	return subject{"a block of", s.Frame.Name}
 }
 
-func rangeOf(r dwarfread.CodeRange) model.Range { return model.Range{Low: r.Low, High: r.High} }
+func rangeOf(r dwarfread.CodeRange) ranges.Range { return ranges.Range{Low: r.Low, High: r.High} }

@@ -4,6 +4,7 @@ import (
 	"sort"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Coverage says how much of the code the debug information describes.
@@ -19,14 +20,14 @@ type VariableCoverage struct {
 }
 
 func measure(p *model.Program) *Coverage {
-	var kernels []model.Range
+	var kernels []ranges.Range
 	for _, k := range p.Kernels {
 		kernels = append(kernels, k.Range)
 	}
-	code := newRuler(model.Union(kernels))
-	c := &Coverage{CodeBytes: code.within(model.Everything)}
-	var lines []model.Range
-	for s, i := range p.RowsIn(model.Everything) {
+	code := newRuler(ranges.Union(kernels))
+	c := &Coverage{CodeBytes: code.within(ranges.Everything)}
+	var lines []ranges.Range
+	for s, i := range p.RowsIn(ranges.Everything) {
 		if s.Rows[i].Line > 0 {
 			lines = append(lines, s.RowRange(i))
 		}
@@ -38,7 +39,7 @@ func measure(p *model.Program) *Coverage {
 		}
 		scope := newRuler(s.Code)
 		for _, v := range s.Variables {
-			c.Variables = append(c.Variables, VariableCoverage{v, scope.within(model.Everything), scope.located(v)})
+			c.Variables = append(c.Variables, VariableCoverage{v, scope.within(ranges.Everything), scope.located(v)})
 		}
 	}
 	return c
@@ -46,11 +47,11 @@ func measure(p *model.Program) *Coverage {
 
 // ruler counts the bytes of a set that lie in a range without walking the set.
 type ruler struct {
-	set    model.Set
+	set    ranges.Set
 	before []uint64 // bytes in the ranges before each, and in all
 }
 
-func newRuler(set model.Set) ruler {
+func newRuler(set ranges.Set) ruler {
 	r := ruler{set, make([]uint64, len(set)+1)}
 	for i, part := range set {
 		r.before[i+1] = r.before[i] + part.High - part.Low
@@ -66,10 +67,10 @@ func (r ruler) below(pc uint64) uint64 {
 	return r.before[i]
 }
 
-func (r ruler) within(part model.Range) uint64 { return r.below(part.High) - r.below(part.Low) }
+func (r ruler) within(part ranges.Range) uint64 { return r.below(part.High) - r.below(part.Low) }
 
-func (r ruler) common(ranges []model.Range) (n uint64) {
-	for _, part := range model.Union(ranges) {
+func (r ruler) common(located []ranges.Range) (n uint64) {
+	for _, part := range ranges.Union(located) {
 		n += r.within(part)
 	}
 	return n
@@ -77,7 +78,7 @@ func (r ruler) common(ranges []model.Range) (n uint64) {
 
 func (r ruler) located(v *model.Variable) (n uint64) {
 	if v.Const != nil {
-		return r.within(model.Everything)
+		return r.within(ranges.Everything)
 	}
 	for _, piece := range v.Locations.Resolve() {
 		if len(piece.Value) > 0 {

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 var frameSubject = subject{kind: "call frame entry"}
@@ -53,7 +53,7 @@ func (c *checker) checkFrameRules(entries []*callframe.FDE) {
 	marksKernels := slices.ContainsFunc(c.img.Symbols, func(s image.Symbol) bool { return s.Other&consumers.KernelMark != 0 })
 	var empty []*callframe.FDE
 	for _, f := range entries {
-		if f.Low >= f.High || c.program.MayBeDiscarded(model.Range{Low: f.Low, High: f.High}) || !c.spend(f.CIE.Size) {
+		if f.Low >= f.High || c.program.MayBeDiscarded(ranges.Range{Low: f.Low, High: f.High}) || !c.spend(f.CIE.Size) {
 			continue
 		}
 		first, errFirst := f.RowAt(f.Low)
@@ -67,7 +67,7 @@ func (c *checker) checkFrameRules(entries []*callframe.FDE) {
 		case !last.CFA.Defined && len(last.Registers) == 0:
 			empty = append(empty, f)
 		default:
-			c.report(noCFA, place, "the entry for %s starts with no rule for the CFA", c.span(model.Range{Low: f.Low, High: f.High}))
+			c.report(noCFA, place, "the entry for %s starts with no rule for the CFA", c.span(ranges.Range{Low: f.Low, High: f.High}))
 		}
 		atFirst, atLast := first.Registers[f.CIE.ReturnColumn].Kind, last.Registers[f.CIE.ReturnColumn].Kind
 		symbol := c.program.SymbolAt(f.Low)
@@ -104,7 +104,7 @@ func (c *checker) checkFDE(f *callframe.FDE) error {
 		return err
 	}
 	c.checkFrameExpressions(f.Offset, f.CIE, survey)
-	place, code := inSection{".debug_frame", f.Offset}, model.Range{Low: f.Low, High: f.High}
+	place, code := inSection{".debug_frame", f.Offset}, ranges.Range{Low: f.Low, High: f.High}
 	if c.program.MayBeDiscarded(code) {
 		return nil
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 func (c *checker) checkLayout() {
@@ -29,10 +29,10 @@ func (c *checker) checkFileParts() {
 	word := c.img.WordSize()
 	header := c.img.Raw[24+word:] // from e_phoff
 	field := func(offset, size int) uint64 { return cursor.Uint(header[offset:][:size]) }
-	var parts []model.Piece[string]
+	var parts []ranges.Piece[string]
 	add := func(name string, offset, size uint64) {
 		if size > 0 {
-			parts = append(parts, model.Piece[string]{Range: model.Range{Low: offset, High: offset + size}, Value: name})
+			parts = append(parts, ranges.Piece[string]{Range: ranges.Range{Low: offset, High: offset + size}, Value: name})
 		}
 	}
 	addTable := func(name string, offset, size uint64) {
@@ -49,15 +49,15 @@ func (c *checker) checkFileParts() {
 			add(s.Name, s.Offset, s.FileSize)
 		}
 	}
-	overlaps(parts, func(a, b model.Piece[string]) {
+	overlaps(parts, func(a, b ranges.Piece[string]) {
 		c.report(sectionOverlap, text(b.Value), "it overlaps %s at file offset %#x", a.Value, b.Low)
 	})
 }
 
 // overlaps calls found for each piece that starts inside an earlier one. It sorts the pieces.
-func overlaps[T any](pieces []model.Piece[T], found func(earlier, later model.Piece[T])) {
-	slices.SortStableFunc(pieces, func(a, b model.Piece[T]) int { return cmp.Compare(a.Low, b.Low) })
-	var farthest model.Piece[T]
+func overlaps[T any](pieces []ranges.Piece[T], found func(earlier, later ranges.Piece[T])) {
+	slices.SortStableFunc(pieces, func(a, b ranges.Piece[T]) int { return cmp.Compare(a.Low, b.Low) })
+	var farthest ranges.Piece[T]
 	for _, p := range pieces {
 		if p.Empty() {
 			continue
@@ -99,13 +99,13 @@ func (c *checker) checkSymbols() {
 		switch {
 		case s.Section == nil && s.SectionIndex != elf.SHN_UNDEF && s.SectionIndex < elf.SHN_LORESERVE:
 			c.report(symbolRange, place, "%s lies in section %d of %d", name, s.SectionIndex, len(c.img.Sections))
-		case s.Section != nil && elf.ST_TYPE(s.Info) == elf.STT_FUNC && !holds(s.Section, model.Range{Low: s.PC, High: s.PC + s.Size}):
+		case s.Section != nil && elf.ST_TYPE(s.Info) == elf.STT_FUNC && !holds(s.Section, ranges.Range{Low: s.PC, High: s.PC + s.Size}):
 			c.report(symbolRange, place, "%s, with %#x bytes at %#x, does not lie in %s", name, s.Size, s.Value, s.Section.Name)
 		}
 	}
 }
 
-func holds(s *image.Section, r model.Range) bool {
+func holds(s *image.Section, r ranges.Range) bool {
 	return s != nil && s.Base <= r.Low && r.Low <= r.High && r.High <= s.Base+s.Size
 }
 

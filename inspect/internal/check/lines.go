@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // opcodeBase3 is one past the last standard opcode of DWARF 3 and later.
@@ -12,18 +13,18 @@ const opcodeBase3 = 13
 
 func (c *checker) checkLines() {
 	lineCounts := c.checkFiles()
-	var pieces []model.Piece[*model.Sequence]
+	var pieces []ranges.Piece[*model.Sequence]
 	for _, t := range c.program.Tables {
 		c.checkTable(t)
 		for _, s := range t.Sequences {
 			if c.checkSequence(s) {
-				pieces = append(pieces, model.Piece[*model.Sequence]{Range: s.Range, Value: s})
+				pieces = append(pieces, ranges.Piece[*model.Sequence]{Range: s.Range, Value: s})
 			}
 			c.checkRows(s, lineCounts)
 			c.checkBreakpoints(s)
 		}
 	}
-	overlaps(pieces, func(a, b model.Piece[*model.Sequence]) {
+	overlaps(pieces, func(a, b ranges.Piece[*model.Sequence]) {
 		if a.Range != b.Range || a.Value.Table == b.Value.Table && !c.isFolded(a.Low) {
 			c.report(overlappingRows, c.pc(b.Low), "the sequences over %s and %s overlap", c.span(a.Range), c.span(b.Range))
 		}
@@ -94,11 +95,11 @@ func (c *checker) checkSequence(s *model.Sequence) bool {
 // whose start gcc may leave a row. Of a function that it folds, lld keeps the
 // rows and drops the range.
 func (c *checker) checkRowsInUnit(s *model.Sequence, u *model.Unit) {
-	if c.isFolded(s.Low) && !u.Code.Covers(model.Range{Low: s.Low, High: s.Low + 1}) {
+	if c.isFolded(s.Low) && !u.Code.Covers(ranges.Range{Low: s.Low, High: s.Low + 1}) {
 		return
 	}
 	for i, row := range s.Rows {
-		if row.Line != 0 && !s.RowRange(i).Empty() && len(u.Code.Overlapping(model.Range{Low: max(row.PC, 1) - 1, High: row.PC + 1})) == 0 {
+		if row.Line != 0 && !s.RowRange(i).Empty() && len(u.Code.Overlapping(ranges.Range{Low: max(row.PC, 1) - 1, High: row.PC + 1})) == 0 {
 			c.report(rowOutsideUnit, c.pc(row.PC), "the row for line %d lies outside the ranges of the unit at .debug_info+%#x", row.Line, u.Offset)
 			return
 		}
@@ -127,13 +128,13 @@ func (c *checker) checkRows(s *model.Sequence, lineCounts []int) {
 
 // checkStatements reports functions, or else kernels, that no statement starts in.
 func (c *checker) checkStatements() {
-	var statements []model.Range
-	for s, i := range c.program.RowsIn(model.Everything) {
+	var statements []ranges.Range
+	for s, i := range c.program.RowsIn(ranges.Everything) {
 		if row := s.Rows[i]; row.IsStmt && row.Line > 0 {
-			statements = append(statements, model.Range{Low: row.PC, High: row.PC + 1})
+			statements = append(statements, ranges.Range{Low: row.PC, High: row.PC + 1})
 		}
 	}
-	set := model.Union(statements)
+	set := ranges.Union(statements)
 	for _, f := range c.program.Functions {
 		if len(f.Code) > 0 && len(set.Overlapping(f.Code.Bounds())) == 0 {
 			c.report(noRows, inInfo(f.Entry), "%s has no row that starts a statement", scopeSubject(f))

@@ -8,6 +8,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Linkers leave debug information for code that they discarded, and several
@@ -44,7 +45,7 @@ func (c *checker) isFolded(pc uint64) bool {
 
 // areCopies reports whether two functions with the same range describe one
 // piece of code: an inline function that two units have, or two that were folded.
-func (c *checker) areCopies(a, b model.Piece[*model.Scope]) bool {
+func (c *checker) areCopies(a, b ranges.Piece[*model.Scope]) bool {
 	f, g := a.Value, b.Value
 	if a.Range != b.Range || f == g || f.Kind != model.Function {
 		return false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 func (c *checker) checkScopes() {
@@ -17,12 +18,12 @@ func (c *checker) checkScopes() {
 	}
 	c.checkApart(c.program.Functions)
 
-	var all []model.Piece[*model.Unit]
+	var all []ranges.Piece[*model.Unit]
 	for _, u := range c.program.Units {
 		place := inInfo(u.Offset)
 		for _, r := range u.Ranges {
 			c.checkRange(place, subject{kind: "unit"}, r, false)
-			all = append(all, model.Piece[*model.Unit]{Range: r, Value: u})
+			all = append(all, ranges.Piece[*model.Unit]{Range: r, Value: u})
 		}
 		if hasFunctions[u] && u.Ranges == nil && !c.program.Spec().Consumers.UnboundedUnits {
 			c.report(noUnitBounds, place, "the unit has functions, and neither DW_AT_high_pc nor DW_AT_ranges")
@@ -31,7 +32,7 @@ func (c *checker) checkScopes() {
 			c.report(noUnitLines, place, "the unit has functions and no DW_AT_stmt_list")
 		}
 	}
-	overlaps(all, func(a, b model.Piece[*model.Unit]) {
+	overlaps(all, func(a, b ranges.Piece[*model.Unit]) {
 		if a.Value != b.Value && a.Range != b.Range { // a linker gives copies one range
 			c.report(overlappingScope, inInfo(b.Value.Offset), "the unit shares %s with the unit at %#x", c.pc(b.Low), a.Value.Offset)
 		}
@@ -80,7 +81,7 @@ func (c *checker) checkCall(s *model.Scope) {
 
 // checkRange reports a range that is reversed or leaves its code: its section,
 // or the kernel that it starts in.
-func (c *checker) checkRange(place fmt.Stringer, name subject, r model.Range, inKernel bool) (sound bool) {
+func (c *checker) checkRange(place fmt.Stringer, name subject, r ranges.Range, inKernel bool) (sound bool) {
 	if r.High < r.Low {
 		c.report(reversedRange, place, "%s has the range %s, which ends before it starts", name, c.span(r))
 		return false
@@ -107,7 +108,7 @@ func (p pastCode) String() string {
 
 // codeEnd reports whether r lies in code. A file with only debug sections
 // gives nothing to go by.
-func (c *checker) codeEnd(r model.Range, inKernel bool) (pastCode, bool) {
+func (c *checker) codeEnd(r ranges.Range, inKernel bool) (pastCode, bool) {
 	if len(c.img.Code) == 0 || r.Empty() {
 		return pastCode{}, true
 	}
@@ -115,7 +116,7 @@ func (c *checker) codeEnd(r model.Range, inKernel bool) (pastCode, bool) {
 	if s == nil {
 		return pastCode{}, false
 	}
-	bounds := model.Range{Low: s.Base, High: s.Base + s.Size}
+	bounds := ranges.Range{Low: s.Base, High: s.Base + s.Size}
 	if k := c.program.KernelAt(r.Low); k != nil && (inKernel || c.program.Spec().Container.SectionPerKernel && k.Section.Name != ".text") {
 		bounds = k.Range
 	}
@@ -124,14 +125,14 @@ func (c *checker) codeEnd(r model.Range, inKernel bool) (pastCode, bool) {
 
 // checkApart reports scopes that share code with a sibling or themselves.
 func (c *checker) checkApart(siblings []*model.Scope) {
-	var pieces []model.Piece[*model.Scope]
+	var pieces []ranges.Piece[*model.Scope]
 	for _, s := range siblings {
 		for _, r := range s.Ranges {
-			pieces = append(pieces, model.Piece[*model.Scope]{Range: r, Value: s})
+			pieces = append(pieces, ranges.Piece[*model.Scope]{Range: r, Value: s})
 		}
 	}
-	overlaps(pieces, func(a, b model.Piece[*model.Scope]) {
-		shared := c.span(model.Range{Low: b.Low, High: min(a.High, b.High)})
+	overlaps(pieces, func(a, b ranges.Piece[*model.Scope]) {
+		shared := c.span(ranges.Range{Low: b.Low, High: min(a.High, b.High)})
 		rule := overlappingScope
 		if a.Value.Kind == model.Block || b.Value.Kind == model.Block { // frames stay right; gcc writes these
 			rule = overlappingBlock
@@ -188,7 +189,7 @@ func (c *checker) checkAranges() {
 	for _, u := range c.program.Units {
 		units[uint64(u.Offset)] = u
 	}
-	indexed := map[*model.Unit][]model.Range{}
+	indexed := map[*model.Unit][]ranges.Range{}
 	for _, set := range sets {
 		place, u := inSection{".debug_aranges", set.Offset}, units[set.Unit]
 		c.needOffset(place.name, set.UnitField, ".debug_info")
@@ -217,14 +218,14 @@ func (c *checker) listsCode(r dwarfread.CodeRange) bool {
 }
 
 // checkIndexed reports functions that their unit's set leaves out.
-func (c *checker) checkIndexed(indexed map[*model.Unit][]model.Range) {
-	for u, ranges := range indexed {
-		indexed[u] = model.Union(ranges)
+func (c *checker) checkIndexed(indexed map[*model.Unit][]ranges.Range) {
+	for u, code := range indexed {
+		indexed[u] = ranges.Union(code)
 	}
 	for _, f := range c.program.Functions {
 		set, hasSet := indexed[f.Unit]
 		for _, r := range f.Code {
-			if hasSet && !model.Set(set).Covers(r) {
+			if hasSet && !ranges.Set(set).Covers(r) {
 				c.report(arangesDiffer, inInfo(f.Entry), ".debug_aranges leaves out %s of %s", c.span(r), scopeSubject(f))
 			}
 		}

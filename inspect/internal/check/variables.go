@@ -9,6 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/where"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 const (
@@ -156,7 +157,7 @@ func (c *checker) hasCallFrames() bool { return len(c.program.Sections.Frame) > 
 // checkList checks the ranges of a location list. They may leave their scope,
 // where debuggers ignore them, but not its kernel.
 func (c *checker) checkList(place fmt.Stringer, name subject, list model.Locations, scope *model.Scope) {
-	var pieces []model.Piece[string]
+	var pieces []ranges.Piece[string]
 	home := c.homeOf(scope)
 	for _, loc := range list {
 		if home != nil && !loc.Everywhere && loc.Low == 0 && home.Low != 0 && home.Contains(loc.High-1) {
@@ -170,12 +171,12 @@ func (c *checker) checkList(place fmt.Stringer, name subject, list model.Locatio
 			c.report(outsideCode, place, "%s covers %s, outside its own %s", name, c.span(loc.Range), subject{"kernel", home.Name})
 		}
 		if len(list) > 1 {
-			pieces = append(pieces, model.Piece[string]{Range: loc.Range, Value: string(loc.Expr)})
+			pieces = append(pieces, ranges.Piece[string]{Range: loc.Range, Value: string(loc.Expr)})
 		}
 	}
-	overlaps(pieces, func(a, b model.Piece[string]) {
+	overlaps(pieces, func(a, b ranges.Piece[string]) {
 		if a.Value != b.Value {
-			c.report(doubleLocation, place, "%s has two locations at %s", name, c.span(model.Range{Low: b.Low, High: min(a.High, b.High)}))
+			c.report(doubleLocation, place, "%s has two locations at %s", name, c.span(ranges.Range{Low: b.Low, High: min(a.High, b.High)}))
 		}
 	})
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // systemDir is where distributions install debug files.
@@ -219,7 +220,7 @@ func combine(img, debug *image.Image) *image.Image {
 }
 
 // Supplement returns the sections of the supplementary file that img names, or nil.
-func (f *Finder) Supplement(img *image.Image, budget *defect.Budget) *dwarfread.Sections {
+func (f *Finder) Supplement(img *image.Image, budget *limit.Budget) *dwarfread.Sections {
 	name, id := supplementLink(img)
 	if name == "" {
 		return nil

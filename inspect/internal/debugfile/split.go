@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
-	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // splitFiles is what the search for one split unit leaves for the next.
@@ -19,7 +19,7 @@ type splitFiles struct {
 
 // SplitUnit returns the unit that completes a skeleton, or nil. directory is
 // where the skeleton was compiled, and origin is for [dwarfread.Sections].
-func (f *Finder) SplitUnit(skeleton *dwarfread.Unit, directory string, origin int, budget *defect.Budget) (unit *dwarfread.Unit) {
+func (f *Finder) SplitUnit(skeleton *dwarfread.Unit, directory string, origin int, budget *limit.Budget) (unit *dwarfread.Unit) {
 	use := func(s dwarfread.Sections) (err error) {
 		s.Origin = origin
 		if unit, err = skeleton.SplitUnit(s, budget); unit == nil && err == nil {
@@ -58,7 +58,7 @@ func splitSections(path string, img *image.Image) dwarfread.Sections {
 }
 
 // findPackage returns the package that is named after the binary or its debug file, or nil.
-func (f *Finder) findPackage(budget *defect.Budget) *dwarfread.Package {
+func (f *Finder) findPackage(budget *limit.Budget) *dwarfread.Package {
 	if f.splits.read != nil {
 		return f.splits.pack
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -31,8 +32,8 @@ func asFault(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, defect.ErrLimit):
-		return defect.Whole(defect.Limit, "%s", strings.TrimPrefix(err.Error(), defect.ErrLimit.Error()+": "))
+	case errors.Is(err, limit.Err):
+		return defect.Whole(defect.Limit, "%s", strings.TrimPrefix(err.Error(), limit.Err.Error()+": "))
 	}
 	return defect.Whole(defect.ELF, "%v", err)
 }

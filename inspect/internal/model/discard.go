@@ -3,6 +3,8 @@ package model
 import (
 	"math"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // A linker that discards a function, as unused or as a repeated COMDAT, leaves
@@ -16,7 +18,7 @@ import (
 // From there it may reach into real code, so it is set aside as it is read.
 
 // MayBeDiscarded reports whether r starts where discarded code is left.
-func (p *Program) MayBeDiscarded(r Range) bool {
+func (p *Program) MayBeDiscarded(r ranges.Range) bool {
 	img := p.Image
 	if !img.Linked() || len(img.Code) == 0 {
 		return false

@@ -8,6 +8,8 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // maxOrigins bounds a chain of abstract origins and specifications, which
@@ -47,7 +49,7 @@ func (e *entry) origin() (offset dwarf.Offset, ok bool) {
 // reader decodes entries. It keeps its first error, so that callers check once.
 type reader struct {
 	program *Program
-	budget  *defect.Budget
+	budget  *limit.Budget
 	err     error
 	faults  []error // damage that spoils only one attribute or table
 
@@ -200,14 +202,14 @@ func (r *reader) address(e *entry, attr dwarf.Attr) (address uint64, ok bool) {
 }
 
 // ranges returns an entry's own ranges as written, empty and reversed ones too.
-func (r *reader) ranges(e *entry) []Range {
+func (r *reader) ranges(e *entry) []ranges.Range {
 	if f := e.field(dwarf.AttrRanges); f != nil {
 		list := r.readList(e, dwarfread.RangeList, f)
-		ranges := make([]Range, len(list))
+		written := make([]ranges.Range, len(list))
 		for i, item := range list {
-			ranges[i] = Range{item.Low, item.High}
+			written[i] = ranges.Range{Low: item.Low, High: item.High}
 		}
-		return ranges
+		return written
 	}
 	low, hasLow := r.address(e, dwarf.AttrLowpc)
 	f := e.field(dwarf.AttrHighpc)
@@ -215,10 +217,10 @@ func (r *reader) ranges(e *entry) []Range {
 		return nil
 	}
 	if length, ok := f.Constant(); ok {
-		return []Range{{low, low + uint64(length)}}
+		return []ranges.Range{{Low: low, High: low + uint64(length)}}
 	}
 	if high, ok := r.address(e, dwarf.AttrHighpc); ok {
-		return []Range{{low, high}}
+		return []ranges.Range{{Low: low, High: high}}
 	}
 	return nil
 }
@@ -252,7 +254,7 @@ func (r *reader) locations(l lineage, attr dwarf.Attr) Locations {
 	}
 	var locations Locations
 	for _, item := range r.readList(owner, dwarfread.LocationList, f) {
-		locations = append(locations, Location{Range{item.Low, item.High}, item.Default, item.Expr})
+		locations = append(locations, Location{ranges.Range{Low: item.Low, High: item.High}, item.Default, item.Expr})
 	}
 	return locations
 }

@@ -7,14 +7,15 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Kernel is a named stretch of code that offsets count from: a kernel, or a
 // function that lies beside the kernels.
 type Kernel struct {
-	Name    string
-	Section *image.Section
-	Range   // without its section's padding
+	Name         string
+	Section      *image.Section
+	ranges.Range // without its section's padding
 }
 
 // Address returns the address in the file of a PC in the kernel.
@@ -59,45 +60,45 @@ func (p *Program) findKernels() {
 			}
 		}
 	}
-	p.kernelAt = make(Index[*Kernel], len(p.Kernels))
+	p.kernelAt = make(ranges.Index[*Kernel], len(p.Kernels))
 	for i, k := range p.Kernels {
-		p.kernelAt[i] = Piece[*Kernel]{k.Range, k}
+		p.kernelAt[i] = ranges.Piece[*Kernel]{Range: k.Range, Value: k}
 	}
 }
 
 // indexSymbols fills symbolAt, where a symbol inside another names its code. It
 // returns the function symbols, outer ones first. Of aliases it keeps the first.
-func (p *Program) indexSymbols() []Piece[*image.Symbol] {
+func (p *Program) indexSymbols() []ranges.Piece[*image.Symbol] {
 	all := p.Image.Functions
-	order := make([]Piece[int], len(all))
+	order := make([]ranges.Piece[int], len(all))
 	for i := range all {
-		order[i] = Piece[int]{Range{all[i].PC, all[i].PC + all[i].Size}, i}
+		order[i] = ranges.Piece[int]{Range: ranges.Range{Low: all[i].PC, High: all[i].PC + all[i].Size}, Value: i}
 	}
-	slices.SortFunc(order, func(a, b Piece[int]) int {
+	slices.SortFunc(order, func(a, b ranges.Piece[int]) int {
 		if a.Range == b.Range {
 			return a.Value - b.Value
 		}
 		return outerFirst(a.Range, b.Range)
 	})
-	symbols := make([]Piece[*image.Symbol], 0, len(order))
+	symbols := make([]ranges.Piece[*image.Symbol], 0, len(order))
 	for i, s := range order {
 		if i == 0 || s.Range != order[i-1].Range {
-			symbols = append(symbols, Piece[*image.Symbol]{s.Range, &all[s.Value]})
+			symbols = append(symbols, ranges.Piece[*image.Symbol]{Range: s.Range, Value: &all[s.Value]})
 		}
 	}
-	p.symbolAt = NewIndex(symbols)
+	p.symbolAt = ranges.NewIndex(symbols)
 	return symbols
 }
 
 // kernelsOf returns a section's kernels, outer ones first.
-func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []Kernel {
-	whole := Kernel{s.Name, s, Range{s.Base, s.Base + s.Size}}
+func (p *Program) kernelsOf(s *image.Section, symbols []ranges.Piece[*image.Symbol]) []Kernel {
+	whole := Kernel{s.Name, s, ranges.Range{Low: s.Base, High: s.Base + s.Size}}
 	perKernel := p.Spec().Container.SectionPerKernel
 	if name, named := strings.CutPrefix(s.Name, ".text."); perKernel && named {
 		whole.Name = name
-		if slices.ContainsFunc(symbols, func(k Piece[*image.Symbol]) bool { return k.Value.Name == name }) {
+		if slices.ContainsFunc(symbols, func(k ranges.Piece[*image.Symbol]) bool { return k.Value.Name == name }) {
 			// What follows the symbols is padding.
-			whole.High = slices.MaxFunc(symbols, func(a, b Piece[*image.Symbol]) int { return cmp.Compare(a.High, b.High) }).High
+			whole.High = slices.MaxFunc(symbols, func(a, b ranges.Piece[*image.Symbol]) int { return cmp.Compare(a.High, b.High) }).High
 		}
 		return []Kernel{whole}
 	}
@@ -120,7 +121,7 @@ func (p *Program) kernelsOf(s *image.Section, symbols []Piece[*image.Symbol]) []
 
 // describedIn returns the DWARF's functions that start in a section, outer ones first.
 func (p *Program) describedIn(s *image.Section) (kernels []Kernel) {
-	section := Range{s.Base, s.Base + s.Size}
+	section := ranges.Range{Low: s.Base, High: s.Base + s.Size}
 	seen := map[*Scope]bool{}
 	for _, pt := range p.partsOver(section) {
 		for _, piece := range p.load(pt).scopeAt.Overlapping(section) {
@@ -136,7 +137,7 @@ func (p *Program) describedIn(s *image.Section) (kernels []Kernel) {
 	return kernels
 }
 
-func outerFirst(a, b Range) int {
+func outerFirst(a, b ranges.Range) int {
 	if a.Low != b.Low {
 		return cmp.Compare(a.Low, b.Low)
 	}

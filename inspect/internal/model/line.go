@@ -11,6 +11,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // File is a source file.
@@ -54,7 +55,7 @@ func (t *Table) Spelling(f *File) string {
 
 // Sequence is a run of rows over contiguous code.
 type Sequence struct {
-	Range
+	ranges.Range
 	Table *Table
 	Rows  []Row // without the one that ends the sequence
 	// Closed is false if the table stops before the sequence's end. Sorted is
@@ -80,11 +81,11 @@ func (p *Program) Position(r Row) Position {
 }
 
 // RowRange returns the code that row i covers.
-func (s *Sequence) RowRange(i int) Range {
+func (s *Sequence) RowRange(i int) ranges.Range {
 	if i+1 < len(s.Rows) {
-		return Range{s.Rows[i].PC, s.Rows[i+1].PC}
+		return ranges.Range{Low: s.Rows[i].PC, High: s.Rows[i+1].PC}
 	}
-	return Range{s.Rows[i].PC, s.High}
+	return ranges.Range{Low: s.Rows[i].PC, High: s.High}
 }
 
 // RowAt returns the sequence that holds pc, or nil, and the row that applies:
@@ -113,7 +114,7 @@ func (pt *part) rowAt(pc uint64) (*Sequence, int) {
 }
 
 // RowsIn yields the rows that start in r, in order of PC.
-func (p *Program) RowsIn(r Range) iter.Seq2[*Sequence, int] {
+func (p *Program) RowsIn(r ranges.Range) iter.Seq2[*Sequence, int] {
 	return func(yield func(*Sequence, int) bool) {
 		pt := &p.whole
 		if near := p.partAt.From(r.Low); len(near) > 0 && near[0].Low <= r.Low && r.High <= near[0].High {
@@ -192,7 +193,7 @@ func (p *Program) addSequences(t *Table, lines *dwarfread.Lines) {
 	sequences := make([]Sequence, len(lines.Sequences))
 	for n, from := range lines.Sequences {
 		s := &sequences[n]
-		*s = Sequence{Range: Range{from.Low, from.High}, Table: t, Rows: lines.Rows[from.First:from.End:from.End], Closed: from.Closed, Sorted: true}
+		*s = Sequence{Range: ranges.Range{Low: from.Low, High: from.High}, Table: t, Rows: lines.Rows[from.First:from.End:from.End], Closed: from.Closed, Sorted: true}
 		for i := range s.Rows {
 			row := &s.Rows[i]
 			if f := t.File(uint64(row.File)); f != nil {
@@ -212,7 +213,7 @@ func (p *Program) checkApart(section string, address dwarfread.Span) {
 	if !p.Image.Moved {
 		return
 	}
-	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil && !p.MayBeDiscarded(Range{}) || r != nil && r.Target != nil && !r.Target.IsCode() {
+	if r := p.Image.Debug(section).RelocationAt(address.Offset); r == nil && !p.MayBeDiscarded(ranges.Range{}) || r != nil && r.Target != nil && !r.Target.IsCode() {
 		p.reader.faults = append(p.reader.faults, defect.At(defect.Unrelocated, section, address.Offset,
 			"kernels share an address, and no relocation says which of them is meant"))
 	}

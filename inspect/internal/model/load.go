@@ -9,6 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // maxWholeBytes is the most that Open reads at once of entries and line tables.
@@ -103,17 +104,17 @@ type part struct {
 
 	once       sync.Once
 	err        error // the indexes are empty if there is one
-	scopeAt    Index[*Scope]
-	sequenceAt Index[*Sequence]
+	scopeAt    ranges.Index[*Scope]
+	sequenceAt ranges.Index[*Sequence]
 }
 
 // divide fills partAt and rest.
 func (p *Program) divide() {
-	var pieces []Piece[*part]
+	var pieces []ranges.Piece[*part]
 	for _, u := range p.Units {
 		pt, before := &part{units: []*Unit{u}}, len(pieces)
 		for _, r := range u.Code {
-			pieces = append(pieces, Piece[*part]{r, pt})
+			pieces = append(pieces, ranges.Piece[*part]{Range: r, Value: pt})
 		}
 		if len(pieces) == before {
 			pt = &p.rest
@@ -132,8 +133,8 @@ func (p *Program) divide() {
 		}
 	}
 	// A unit that gives only its bounds may have other units' code between them.
-	slices.SortStableFunc(pieces, func(a, b Piece[*part]) int { return outerFirst(a.Range, b.Range) })
-	p.partAt = NewIndex(pieces)
+	slices.SortStableFunc(pieces, func(a, b ranges.Piece[*part]) int { return outerFirst(a.Range, b.Range) })
+	p.partAt = ranges.NewIndex(pieces)
 }
 
 // partFor returns the part that describes pc, loaded.
@@ -145,7 +146,7 @@ func (p *Program) partFor(pc uint64) *part {
 }
 
 // partsOver returns the parts that may describe code in r, not loaded.
-func (p *Program) partsOver(r Range) []*part {
+func (p *Program) partsOver(r ranges.Range) []*part {
 	if !p.onDemand {
 		return []*part{&p.whole}
 	}
@@ -177,19 +178,19 @@ func (p *Program) load(pt *part) *part {
 }
 
 func (p *Program) readPart(pt *part) error {
-	var sequences []Piece[*Sequence]
+	var sequences []ranges.Piece[*Sequence]
 	for _, t := range pt.tables {
 		if err := p.readTable(t); err != nil {
 			return err
 		}
 		for _, s := range t.Sequences {
 			if s.Closed && s.Sorted {
-				sequences = append(sequences, Piece[*Sequence]{s.Range, s})
+				sequences = append(sequences, ranges.Piece[*Sequence]{Range: s.Range, Value: s})
 			}
 		}
 	}
-	pt.sequenceAt = NewIndex(sequences)
-	var scopes []Piece[*Scope]
+	pt.sequenceAt = ranges.NewIndex(sequences)
+	var scopes []ranges.Piece[*Scope]
 	for _, u := range pt.units {
 		u, err := p.readUnit(u)
 		if err != nil {
@@ -198,11 +199,11 @@ func (p *Program) readPart(pt *part) error {
 		scopes = slices.Grow(scopes, len(u.scopes))
 		for _, s := range u.scopes {
 			for _, r := range s.Code {
-				scopes = append(scopes, Piece[*Scope]{r, s})
+				scopes = append(scopes, ranges.Piece[*Scope]{Range: r, Value: s})
 			}
 		}
 	}
-	pt.scopeAt = NewIndex(scopes)
+	pt.scopeAt = ranges.NewIndex(scopes)
 	return nil
 }
 

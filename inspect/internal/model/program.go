@@ -19,6 +19,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -43,13 +44,13 @@ type Program struct {
 	// Faults lists damage that spoils one part and leaves the rest readable.
 	Faults []error
 
-	kernelAt Index[*Kernel]
-	symbolAt Index[*image.Symbol]
+	kernelAt ranges.Index[*Kernel]
+	symbolAt ranges.Index[*image.Symbol]
 
 	whole    part
 	onDemand bool
-	partAt   Index[*part] // on demand, one for each unit that says where its code is
-	rest     part         // on demand, the units and tables that do not
+	partAt   ranges.Index[*part] // on demand, one for each unit that says where its code is
+	rest     part                // on demand, the units and tables that do not
 
 	loadVariables  sync.Once
 	variableFaults []error

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Position is a place in the source. File is nil and Line and Column are 0
@@ -42,8 +43,8 @@ type Scope struct {
 
 	Name, LinkageName string
 	Decl, Call        Position
-	Ranges            []Range // as written; Code is their union
-	Code              Set
+	Ranges            []ranges.Range // as written; Code is their union
+	Code              ranges.Set
 	Lanes             int // 0 if neither the DWARF nor the processor says
 
 	// These are filled by Program.LoadVariables.
@@ -57,12 +58,14 @@ type Scope struct {
 func (p *Program) ScopeAt(pc uint64) *Scope { return p.partFor(pc).scopeAt.At(pc) }
 
 // ScopesFrom returns the stretches of code that end after pc, each with its innermost scope.
-func (p *Program) ScopesFrom(pc uint64) Index[*Scope] { return p.load(&p.whole).scopeAt.From(pc) }
+func (p *Program) ScopesFrom(pc uint64) ranges.Index[*Scope] {
+	return p.load(&p.whole).scopeAt.From(pc)
+}
 
 // EntryPC returns where a scope's code is entered: at the start of its first
 // range as written, since a part that seldom runs may lie lower.
 func (s *Scope) EntryPC() (pc uint64, ok bool) {
-	i := slices.IndexFunc(s.Ranges, func(r Range) bool { return !r.Empty() })
+	i := slices.IndexFunc(s.Ranges, func(r ranges.Range) bool { return !r.Empty() })
 	if i < 0 {
 		return 0, false
 	}
@@ -130,7 +133,7 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e dwarfread.Entry, parent *
 		}
 	}
 	if s.Code = s.Ranges; len(s.Ranges) != 1 || s.Ranges[0].Empty() {
-		s.Code = Union(s.Ranges)
+		s.Code = ranges.Union(s.Ranges)
 	}
 	s.attach(parent)
 	u.scopes = append(u.scopes, s)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -15,9 +16,9 @@ type Unit struct {
 	*dwarfread.Unit
 	Root      *dwarf.Entry
 	Producer  string
-	Base      uint64  // what its lists count from
-	Ranges    []Range // as written but for discarded code, nil if it gives none; Code is their union
-	Code      Set
+	Base      uint64         // what its lists count from
+	Ranges    []ranges.Range // as written but for discarded code, nil if it gives none; Code is their union
+	Code      ranges.Set
 	Table     *Table // nil for none
 	Lanes     int    // 0 if not said
 	Variables []*Variable
@@ -62,7 +63,7 @@ func (p *Program) addUnit(framing *dwarfread.Unit) (u *Unit, err error) {
 	u.directory, _ = u.Root.Val(dwarf.AttrCompDir).(string)
 	u.Base, _ = u.Root.Val(dwarf.AttrLowpc).(uint64)
 	u.Ranges = slices.DeleteFunc(r.ranges(r.decode(0, u, u.RootEntry)), p.MayBeDiscarded)
-	u.Code = Union(u.Ranges)
+	u.Code = ranges.Union(u.Ranges)
 	return u, r.takeError()
 }
 

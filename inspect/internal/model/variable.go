@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Variable is a variable or a parameter. What it takes from an abstract origin
@@ -31,7 +32,7 @@ type Variable struct {
 
 // Location is where a value lies over a range of code.
 type Location struct {
-	Range
+	ranges.Range
 	// Everywhere marks a lone expression or a list's default, which has no range.
 	Everywhere bool
 	Expr       []byte // empty for no value
@@ -53,16 +54,16 @@ func (l Locations) At(pc uint64) (expression []byte) {
 }
 
 // Resolve returns the expression that applies over each stretch of code, as At would.
-func (l Locations) Resolve() Index[[]byte] {
-	pieces := make([]Piece[[]byte], 1, len(l)+1)
+func (l Locations) Resolve() ranges.Index[[]byte] {
+	pieces := make([]ranges.Piece[[]byte], 1, len(l)+1)
 	for _, loc := range slices.Backward(l) {
 		if !loc.Everywhere {
-			pieces = append(pieces, Piece[[]byte]{loc.Range, loc.Expr})
+			pieces = append(pieces, ranges.Piece[[]byte]{Range: loc.Range, Value: loc.Expr})
 		} else if pieces[0].Empty() {
-			pieces[0] = Piece[[]byte]{Everything, loc.Expr}
+			pieces[0] = ranges.Piece[[]byte]{Range: ranges.Everything, Value: loc.Expr}
 		}
 	}
-	return NewIndex(pieces)
+	return ranges.NewIndex(pieces)
 }
 
 // LoadVariables is LoadAll, and fills in the variables of every scope and unit

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 const (
@@ -116,13 +117,13 @@ func (b *kernelBuilder) rows() []row {
 }
 
 // cut splits a range at those of the PCs that lie in it. It overwrites them.
-func cut(whole model.Range, pcs []uint64) []model.Range {
+func cut(whole ranges.Range, pcs []uint64) []ranges.Range {
 	pcs = slices.DeleteFunc(append(pcs, whole.Low), func(pc uint64) bool { return !whole.Contains(pc) })
 	slices.Sort(pcs)
 	pcs = append(slices.Compact(pcs), whole.High)
-	parts := make([]model.Range, len(pcs)-1)
+	parts := make([]ranges.Range, len(pcs)-1)
 	for i := range parts {
-		parts[i] = model.Range{Low: pcs[i], High: pcs[i+1]}
+		parts[i] = ranges.Range{Low: pcs[i], High: pcs[i+1]}
 	}
 	return parts
 }
@@ -160,7 +161,7 @@ func (b *builder) functionOf(f model.Frame) int {
 	return b.functions.add(names, func() function { return names })
 }
 
-func (b *builder) textOf(r model.Range) string {
+func (b *builder) textOf(r ranges.Range) string {
 	if found := b.listing.within(r); len(found) > 0 {
 		return found[0].text
 	}

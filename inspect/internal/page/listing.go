@@ -15,6 +15,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // listing is a disassembly.
@@ -28,7 +29,7 @@ type instruction struct {
 	text string
 }
 
-func (l listing) within(r model.Range) []instruction {
+func (l listing) within(r ranges.Range) []instruction {
 	from := func(pc uint64) int {
 		return sort.Search(len(l.instructions), func(i int) bool { return l.instructions[i].pc >= pc })
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 var (
@@ -56,7 +57,7 @@ type position struct {
 type builder struct {
 	program   *model.Program
 	evaluator Evaluator
-	budget    *defect.Budget
+	budget    *limit.Budget
 	err       error // set once the budget is overdrawn
 	listing   listing
 	finder    *sourceFinder

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // What a live range, and a run of the evaluator, take from the budget.
@@ -97,7 +98,7 @@ func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRang
 		return nil
 	}
 
-	var ranges []liveRange
+	var live []liveRange
 	for _, part := range cut(b.kernel.Range, cuts) {
 		inScope, code := s.Code.Overlapping(part), written.At(part.Low)
 		if len(inScope) == 0 || len(code) == 0 && v.Const == nil {
@@ -111,23 +112,23 @@ func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRang
 			continue
 		}
 		next := liveRange{part.Low - b.kernel.Low, part.High - b.kernel.Low, uint64(index)}
-		if n := len(ranges) - 1; n >= 0 && ranges[n][1] == next[0] && ranges[n][2] == next[2] {
-			ranges[n][1] = next[1]
+		if n := len(live) - 1; n >= 0 && live[n][1] == next[0] && live[n][2] == next[2] {
+			live[n][1] = next[1]
 		} else {
-			ranges = append(ranges, next)
+			live = append(live, next)
 		}
 	}
-	for _, r := range ranges {
+	for _, r := range live {
 		for _, offset := range r[:2] {
-			if pc := b.kernel.Low + offset; s.Code.Covers(model.Range{Low: pc, High: pc + 1}) {
+			if pc := b.kernel.Low + offset; s.Code.Covers(ranges.Range{Low: pc, High: pc + 1}) {
 				b.cuts = append(b.cuts, pc)
 			}
 		}
 	}
-	return ranges
+	return live
 }
 
-func appendBounds[T any](pcs []uint64, pieces model.Index[T]) []uint64 {
+func appendBounds[T any](pcs []uint64, pieces ranges.Index[T]) []uint64 {
 	for _, piece := range pieces {
 		pcs = append(pcs, piece.Low, piece.High)
 	}

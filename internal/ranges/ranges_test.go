@@ -1,4 +1,4 @@
-package model
+package ranges
 
 import (
 	"math/rand/v2"

@@ -1,4 +1,6 @@
-package model
+// Package ranges holds ranges of code addresses, sets of them, and indexes that
+// find what lies at an address.
+package ranges
 
 import (
 	"cmp"
@@ -46,6 +48,9 @@ func (s Set) Overlapping(r Range) Set {
 	s = s[sort.Search(len(s), func(i int) bool { return s[i].High > r.Low }):]
 	return s[:sort.Search(len(s), func(i int) bool { return s[i].Low >= r.High })]
 }
+
+// Contains reports whether pc lies in the set.
+func (s Set) Contains(pc uint64) bool { return len(s.Overlapping(Range{pc, pc + 1})) > 0 }
 
 // Covers reports whether every PC of r lies in the set.
 func (s Set) Covers(r Range) bool {
@@ -117,7 +122,8 @@ func NewIndex[T any](pieces []Piece[T]) Index[T] {
 			heap.Pop(&open)
 			continue
 		}
-		if top.Low = pc; len(starts) > 0 {
+		top.Low = pc
+		if len(starts) > 0 {
 			top.High = min(top.High, starts[0].pc)
 		}
 		index, pc = append(index, top), top.High
