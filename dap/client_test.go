@@ -5,13 +5,39 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	protocol "github.com/google/go-dap"
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 )
+
+// patience is how long a test waits for the adapter before it fails.
+const patience = 30 * time.Second
+
+// within returns what a function that may block returns, or fails the test if it takes too long.
+func within[T any](t testing.TB, what string, wait func() T) T {
+	t.Helper()
+	done := make(chan T, 1)
+	go func() { done <- wait() }()
+	select {
+	case result := <-done:
+		return result
+	case <-time.After(patience):
+		t.Fatalf("waited %v for %s", patience, what)
+		return *new(T)
+	}
+}
+
+// served returns what [Serve] returns for a stream of requests.
+func served(t testing.TB, in io.Reader, out io.Writer, d Debuggee) error {
+	t.Helper()
+	launch := func(json.RawMessage, io.Writer) (Debuggee, error) { return d, nil }
+	return within(t, "the adapter to end", func() error { return Serve(in, out, launch) })
+}
 
 type args = map[string]any
 
@@ -53,7 +79,7 @@ func connect(t *testing.T, d Debuggee) *editor {
 	}()
 	t.Cleanup(func() {
 		require.NoError(t, requests.Close())
-		require.NoError(t, <-e.ended)
+		require.NoError(t, within(t, "the adapter to end", func() error { return <-e.ended }))
 	})
 	return e
 }
@@ -76,15 +102,21 @@ func openDump(t testing.TB, name string) Debuggee {
 
 func (e *editor) raw(content []byte) message {
 	e.Helper()
-	require.NoError(e, protocol.WriteBaseMessage(e.requests, content))
-	for m := range e.messages {
+	require.NoError(e, within(e, "the adapter to read", func() error { return protocol.WriteBaseMessage(e.requests, content) }))
+	for {
+		m := e.receive("a reply")
 		if m.Type == "response" {
 			return m
 		}
 		e.events = append(e.events, m)
 	}
-	e.Fatal("the adapter ended without a reply")
-	return message{}
+}
+
+func (e *editor) receive(what string) message {
+	e.Helper()
+	m := within(e, what, func() message { return <-e.messages })
+	require.NotEmpty(e, m.Type, "the adapter ended before %s", what)
+	return m
 }
 
 func (e *editor) try(command string, arguments any) message {
@@ -126,9 +158,7 @@ func (e *editor) await(names ...string) message {
 			e.events = slices.Delete(e.events, at, at+1)
 			return found
 		}
-		m, open := <-e.messages
-		require.True(e, open, "the adapter ended before %v", names)
-		e.events = append(e.events, m)
+		e.events = append(e.events, e.receive(strings.Join(names, " or ")))
 	}
 }
 

@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	protocol "github.com/google/go-dap"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
 const crash = "cuda/crash.nvcudmp.gz"
@@ -56,7 +59,8 @@ func TestVariablesOpenIntoLanesAndParts(t *testing.T) {
 
 	lanes := e.open(locals["p"].VariablesReference)
 	require.Len(t, lanes, 32)
-	assert.Equal(t, []string{"lane 5", "{lo = 2, hi = 37}"}, []string{lanes[5].Name, lanes[5].Value})
+	assert.True(t, slices.IsSortedFunc(lanes, func(a, b protocol.Variable) int { return strings.Compare(a.Name, b.Name) }))
+	assert.Equal(t, []string{"lane 05", "{lo = 2, hi = 37}"}, []string{lanes[5].Name, lanes[5].Value})
 	assert.Equal(t, protocol.Variable{Name: "hi", Value: "37", Type: "int", EvaluateName: "p.hi@5"}, e.open(lanes[5].VariablesReference)[1])
 
 	tile := locals["tile"]
@@ -67,7 +71,7 @@ func TestVariablesOpenIntoLanesAndParts(t *testing.T) {
 	assert.JSONEq(t, `{"variables": []}`, string(e.do("variables", args{"variablesReference": tile.VariablesReference, "filter": "named"}).Body))
 
 	assert.Equal(t, "0xffffffff", e.scope(e.stack(stop.ThreadId)[0].Id, "Registers")["exec"].Value)
-	assert.Equal(t, "thread (37,0,0), in put, crash.cu:4", e.scope(kernel, "Lanes")["lane 5"].Value)
+	assert.Equal(t, "thread (37,0,0), in put, crash.cu:4", e.scope(kernel, "Lanes")["lane 05"].Value)
 }
 
 func TestWatches(t *testing.T) {
@@ -95,7 +99,7 @@ func TestChoosingALaneShowsItsStack(t *testing.T) {
 	twice := e.watch(frames[0].Id, "twice")
 	assert.Regexp(t, `^\[-, -, -, -, 8, -, 12, `, twice.Result)
 	lanes := e.open(twice.VariablesReference)
-	assert.Equal(t, []string{"lane 0 (inactive)", "<exited>", "lane 4", "8"}, []string{lanes[0].Name, lanes[0].Value, lanes[4].Name, lanes[4].Value})
+	assert.Equal(t, []string{"lane 00 (inactive)", "<exited>", "lane 04", "8"}, []string{lanes[0].Name, lanes[0].Value, lanes[4].Name, lanes[4].Value})
 
 	e.do("evaluate", args{"expression": "lane 5", "context": "repl"})
 	e.stopped()
@@ -140,9 +144,36 @@ func TestBadRequestsGetAnErrorAndTheSessionGoesOn(t *testing.T) {
 func TestTheAdapterEndsWithItsClient(t *testing.T) {
 	open, client := io.Pipe()
 	defer client.Close() //nolint:errcheck // a pipe in memory
-	assert.NoError(t, Serve(io.MultiReader(script(`{"type": "request", "command": "disconnect"}`), open), io.Discard, nil))
-	assert.NoError(t, Serve(strings.NewReader(""), io.Discard, nil))
-	assert.ErrorContains(t, Serve(strings.NewReader("hello\r\n\r\n"), io.Discard, nil), "header")
+	assert.NoError(t, served(t, io.MultiReader(script(`{"type": "request", "command": "disconnect"}`), open), io.Discard, nil))
+	assert.NoError(t, served(t, strings.NewReader(""), io.Discard, nil))
+	assert.ErrorContains(t, served(t, strings.NewReader("hello\r\n\r\n"), io.Discard, nil), "header")
+}
+
+func TestAMessageThatNeverEndsIsAnError(t *testing.T) {
+	long := strings.NewReader(strings.Repeat("x", 2*maxMessageBytes))
+	assert.ErrorIs(t, served(t, long, io.Discard, nil), inspect.ErrLimit)
+	assert.NotZero(t, long.Len(), "it is not read to its end")
+	for _, cut := range []string{"Content-Le", "Content-Length: 2\n\n{}", "Content-Length: 2\r", "Content-Length: 2\r\n\r\n", "Content-Length: 2\r\n\r\n{"} {
+		assert.ErrorContains(t, served(t, strings.NewReader(cut), io.Discard, nil), "ends in the middle", cut)
+	}
+	largest := "{}" + strings.Repeat(" ", maxMessageBytes-2)
+	assert.NoError(t, served(t, script(largest, largest), io.Discard, nil))
+}
+
+func TestARefusedStepIsFollowedByAStop(t *testing.T) {
+	e, first := launch(t, openDump(t, crash), nil)
+	frame := e.stack(first.ThreadId)[2].Id
+	for _, command := range []string{"continue", "next", "stepIn", "stepOut"} {
+		e.refused(command, args{"threadId": first.ThreadId})
+		assert.Equal(t, first, e.stopped(), command)
+	}
+	assert.Equal(t, "64", e.watch(frame, "n").Result, "the frames are still good")
+	e.refused("next", args{"threadId": 1})
+	assert.Equal(t, protocol.StoppedEventBody{Reason: "pause", ThreadId: 1, AllThreadsStopped: true}, e.stopped())
+
+	e, first = launch(t, newToy(toyBinary(t), toyRun), onEntry)
+	e.refused("next", args{"threadId": 1, "granularity": "instruction"})
+	assert.Equal(t, first, e.stopped())
 }
 
 func script(contents ...string) io.Reader {
@@ -157,7 +188,7 @@ func script(contents ...string) io.Reader {
 func FuzzRequest(f *testing.F) {
 	f.Add("variables", `{"variablesReference": 4, "start": 1, "count": 2}`, "tile[arr[1]]@3")
 	f.Add("stackTrace", `{"threadId": 2, "startFrame": 9}`, "*x")
-	f.Add("evaluate", `{"expression": "lane 3"}`, "$r1@2")
+	f.Add("evaluate", `{"expression": "lane 03"}`, "$r1@2")
 	f.Add("setBreakpoints", `{"source": {"path": "/a/k.c"}, "breakpoints": [{"line": 11, "condition": "lane == 1"}]}`, "p.hi")
 	f.Add("setFunctionBreakpoints", `{"breakpoints": [{"name": "twice"}]}`, "big[i]")
 	f.Add("stepOut", `{"threadId": 1}`, "big")
@@ -175,7 +206,7 @@ func FuzzRequest(f *testing.F) {
 				ask("evaluate", fmt.Sprintf(`{"frameId": %d, "expression": %s}`, frame, quoted)), ask(command, arguments),
 			}
 			var out strings.Builder
-			require.NoError(t, Serve(script(requests...), &out, func(json.RawMessage, io.Writer) (Debuggee, error) { return debuggee, nil }))
+			require.NoError(t, served(t, script(requests...), &out, debuggee))
 			require.Equal(t, len(requests), strings.Count(out.String(), `"type":"response"`))
 		}
 	})

@@ -162,7 +162,7 @@ func TestBreakpoints(t *testing.T) {
 
 	i := e.watch(0, "i")
 	assert.Regexp(t, `^\[\(0\), 1, \(2\), `, i.Result)
-	assert.Equal(t, "lane 2 (inactive)", e.open(i.VariablesReference)[2].Name)
+	assert.Equal(t, "lane 02 (inactive)", e.open(i.VariablesReference)[2].Name)
 	e.do("continue", args{"threadId": 2})
 	assert.Equal(t, "terminated", e.await("stopped", "terminated").Event)
 }
@@ -176,6 +176,17 @@ func TestABreakpointSetBeforeTheLaunchWaitsForTheCode(t *testing.T) {
 	assert.Equal(t, protocol.Breakpoint{Id: 2, Verified: true, Line: 12}, bodyOf[protocol.BreakpointEventBody](e, e.await("breakpoint")).Breakpoint)
 	e.do("configurationDone", nil)
 	assert.Equal(t, "k:12", spell(e.stack(e.stopped().ThreadId)))
+}
+
+func TestBreakpointsCountLinesAsTheClientDoes(t *testing.T) {
+	e := connect(t, newToy(toyBinary(t), toyRun))
+	e.do("initialize", args{"linesStartAt1": false})
+	e.do("launch", nil)
+	set := bodyOf[protocol.SetBreakpointsResponseBody](e, e.do("setBreakpoints", args{"source": args{"path": "/build/k.c"}, "breakpoints": []args{{"line": 12}}}))
+	assert.Equal(t, []protocol.Breakpoint{{Id: 1, Verified: true, Line: 12}}, set.Breakpoints)
+	e.do("configurationDone", nil)
+	frame := e.stack(e.stopped().ThreadId)[0]
+	assert.Equal(t, []any{12, "0x71018"}, []any{frame.Line, frame.InstructionPointerReference}, "the binary's line 13")
 }
 
 func TestAWaveThatNeverEndsCanBePaused(t *testing.T) {
@@ -195,7 +206,9 @@ func TestAMachineThatCannotGoOnStops(t *testing.T) {
 		m.hold = func(int) (bool, Progress, error) { return true, Waiting, err }
 		e, stop := launch(t, m, nil)
 		assert.Equal(t, "exception", stop.Reason)
-		assert.Equal(t, want, bodyOf[protocol.ExceptionInfoResponseBody](e, e.do("exceptionInfo", args{"threadId": stop.ThreadId})).ExceptionId)
+		info := bodyOf[protocol.ExceptionInfoResponseBody](e, e.do("exceptionInfo", args{"threadId": stop.ThreadId}))
+		assert.Equal(t, want, info.ExceptionId)
+		assert.Contains(t, info.Description, want)
 	}
 }
 

@@ -3,12 +3,19 @@ package dap
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	protocol "github.com/google/go-dap"
+
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
+
+// maxMessageBytes is the protocol library's limit on a message's content. With
+// room for a header, it also bounds what is read while looking for the header's end.
+const maxMessageBytes, maxHeaderBytes = 4 << 20, 1 << 10
 
 // incoming is the content of one message, or why there are no more.
 type incoming struct {
@@ -20,9 +27,10 @@ type incoming struct {
 func receive(in io.Reader, done <-chan struct{}) <-chan incoming {
 	messages := make(chan incoming)
 	go func() {
-		reader := bufio.NewReader(in)
+		allowed := &io.LimitedReader{R: in}
+		reader := bufio.NewReader(allowed)
 		for m := (incoming{}); m.err == nil; {
-			m.content, m.err = protocol.ReadBaseMessage(reader)
+			m.content, m.err = readMessage(reader, allowed)
 			select {
 			case messages <- m:
 			case <-done:
@@ -31,6 +39,22 @@ func receive(in io.Reader, done <-chan struct{}) <-chan incoming {
 		}
 	}()
 	return messages
+}
+
+// readMessage reads one message from a buffer over allowed. It returns [io.EOF] only between messages.
+func readMessage(reader *bufio.Reader, allowed *io.LimitedReader) ([]byte, error) {
+	allowed.N = maxMessageBytes + maxHeaderBytes
+	if _, err := reader.Peek(1); err != nil {
+		return nil, err
+	}
+	content, err := protocol.ReadBaseMessage(reader)
+	switch {
+	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return content, err
+	case allowed.N == 0:
+		return nil, limit.Errorf("its header is over the limit of %d MiB", maxMessageBytes>>20)
+	}
+	return nil, errors.New("the input ends in the middle of it; a header must end with CR LF CR LF")
 }
 
 type request struct {

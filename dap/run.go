@@ -55,20 +55,29 @@ func (s *session) siteOf(wave inspect.Stopped) (address, inspect.Site) {
 	return at, site
 }
 
-// runnable returns the wave that a request to run names.
-func (s *session) runnable(thread int) (int, error) {
-	wave, err := s.waveOf(thread)
-	if err == nil && s.runner == nil {
-		err = errCannotRun
-	}
-	return wave, err
+// resuming makes a handler for a request to run a wave of a machine. Some editors
+// count the wave as running from the moment that they ask, so a refusal is
+// followed by an event that says that it is stopped.
+func resuming(start func(s *session, wave int, a protocol.NextArguments) (any, error)) handler {
+	return taking(func(s *session, a protocol.NextArguments) (any, error) {
+		wave, err := s.waveOf(a.ThreadId)
+		if err != nil {
+			wave = s.stop.wave
+		} else if s.runner == nil {
+			err = errCannotRun
+		}
+		var body any
+		if err == nil {
+			body, err = start(s, wave, a)
+		}
+		if err != nil && s.stop.reason != "" {
+			s.announceStop(s.stopOf(wave))
+		}
+		return body, err
+	})
 }
 
-func (s *session) resume(a protocol.ContinueArguments) (any, error) {
-	wave, err := s.runnable(a.ThreadId)
-	if err != nil {
-		return nil, err
-	}
+func (s *session) resume(wave int, _ protocol.NextArguments) (any, error) {
 	s.run(wave, nil)
 	return protocol.ContinueResponseBody{AllThreadsContinued: true}, nil
 }
@@ -119,7 +128,8 @@ func (s *session) runSlice() {
 			s.passTurn()
 			return
 		}
-		if r.waiting = 0; s.arrives(wave) {
+		r.waiting = 0
+		if s.arrives(wave) {
 			return
 		}
 	}

@@ -66,7 +66,7 @@ var handlers = map[string]handler{
 	"setBreakpoints":          taking((*session).setBreakpoints),
 	"setFunctionBreakpoints":  taking((*session).setFunctionBreakpoints),
 	"setExceptionBreakpoints": taking(func(*session, struct{}) (any, error) { return nil, nil }), // faults always stop
-	"continue":                taking((*session).resume),
+	"continue":                resuming((*session).resume),
 	"pause":                   taking((*session).pause),
 	"stepIn":                  stepping(stepIn),
 	"next":                    stepping(stepOver),
@@ -207,14 +207,22 @@ func (s *session) start() {
 }
 
 func (s *session) showCrash(wave int) {
-	first := stop{reason: "pause", wave: wave, text: causeOf(s.debuggee.Stopped(wave))}
-	if first.text != "" {
-		first.reason = "exception"
-	}
 	for _, note := range s.notes(wave) {
 		s.say("note: %s", note)
 	}
-	s.halt(first)
+	s.halt(s.stopOf(wave))
+}
+
+// stopOf returns why a wave is stopped, while none is running.
+func (s *session) stopOf(wave int) stop {
+	if s.stop.reason != "" && s.stop.wave == wave {
+		return s.stop
+	}
+	cause := causeOf(s.debuggee.Stopped(wave))
+	if cause == "" {
+		return stop{reason: "pause", wave: wave}
+	}
+	return stop{reason: "exception", wave: wave, text: cause}
 }
 
 // notes returns sentences about what is uncertain in a wave.
@@ -246,6 +254,10 @@ func (s *session) halt(at stop) {
 		s.runner.running = false
 		s.announceWaves()
 	}
+	s.announceStop(at)
+}
+
+func (s *session) announceStop(at stop) {
 	s.announce("stopped", protocol.StoppedEventBody{
 		Reason: at.reason, ThreadId: threadOf(at.wave), Description: at.text, Text: at.text,
 		HitBreakpointIds: at.breakpoints, AllThreadsStopped: true,
@@ -297,12 +309,17 @@ func (s *session) exceptionInfo(a protocol.ExceptionInfoArguments) (any, error) 
 		return nil, err
 	}
 	cause := causeOf(s.debuggee.Stopped(wave))
-	if s.stop.wave == wave && s.stop.reason == "exception" {
-		cause = cmp.Or(cause, s.stop.text)
+	if at := s.stopOf(wave); at.reason == "exception" {
+		cause = cmp.Or(cause, at.text)
 	}
 	if cause == "" {
 		return nil, fmt.Errorf("thread %d has no exception", a.ThreadId)
 	}
-	description := strings.Join(slices.Insert(s.notes(wave), 0, s.debuggee.Name(wave)), "\n")
+	// Some editors show only the description, so it names the cause too.
+	heading := s.debuggee.Name(wave)
+	if !strings.Contains(heading, cause) {
+		heading += ": " + cause
+	}
+	description := strings.Join(slices.Insert(s.notes(wave), 0, heading), "\n")
 	return protocol.ExceptionInfoResponseBody{ExceptionId: cause, Description: description, BreakMode: "always"}, nil
 }

@@ -15,6 +15,7 @@ import (
 // view is a wave at one stop, as the user sees it.
 type view struct {
 	inspect.Stopped
+	wave   int
 	dumped *dump.Wave // nil unless it is from a dump
 	lanes  int        // how many it has
 	active []int      // nil if not known
@@ -40,7 +41,7 @@ func (s *session) viewOf(thread int) (*view, error) {
 		return v, nil
 	}
 	v := newView(s.debuggee.Stopped(wave), s.lane)
-	v.dumped = dumped(s.debuggee, wave)
+	v.wave, v.dumped = wave, dumped(s.debuggee, wave)
 	frames := v.shown.Frames
 	if len(frames) == 0 {
 		frames = []*inspect.StackFrame{{Call: inspect.Call{PC: v.shown.PC}}}
@@ -102,11 +103,15 @@ func (v *view) isActive(lane int) bool {
 }
 
 func (v *view) laneName(lane int) string {
+	name := "lane " + padded(uint64(lane), uint64(v.lanes-1))
 	if !v.isActive(lane) {
-		return fmt.Sprintf("lane %d (inactive)", lane)
+		name += " (inactive)"
 	}
-	return fmt.Sprintf("lane %d", lane)
+	return name
 }
+
+// padded spells a number with as many digits as the last of its list, since some editors sort names as text.
+func padded(n, last uint64) string { return fmt.Sprintf("%0*d", len(fmt.Sprint(last)), n) }
 
 // whereIs says where a lane is.
 func (v *view) whereIs(lane int) string {

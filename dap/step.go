@@ -68,11 +68,7 @@ func (c calls) innermost() []*inspect.StackFrame {
 }
 
 func stepping(kind stepKind) handler {
-	return taking(func(s *session, a protocol.NextArguments) (any, error) {
-		wave, err := s.runnable(a.ThreadId)
-		if err != nil {
-			return nil, err
-		}
+	return resuming(func(s *session, wave int, a protocol.NextArguments) (any, error) {
 		if a.Granularity == "instruction" {
 			return nil, errors.New("steps go by line, and not by instruction")
 		}
@@ -111,7 +107,10 @@ func (st *step) endsAt(wave inspect.Stopped, at address, site inspect.Site) (hid
 	}
 	st.away = away
 	// A step out ends in the middle of the caller's line, before it makes another call.
-	if st.returned = st.returned || st.kind == stepOut && wave.PC == st.returnPC; !site.Statement && !st.returned {
+	if st.kind == stepOut && wave.PC == st.returnPC {
+		st.returned = true
+	}
+	if !site.Statement && !st.returned {
 		return 0, false
 	}
 	lane := activeLane(wave, st.lane)
@@ -120,7 +119,8 @@ func (st *step) endsAt(wave inspect.Stopped, at address, site inspect.Site) (hid
 		return 0, false
 	}
 	from, now := st.aligned(callsOf(wave, lane))
-	if st.returned = len(now) > 0 && now[len(now)-1].Line == 0; st.returned {
+	st.returned = len(now) > 0 && now[len(now)-1].Line == 0
+	if st.returned {
 		return 0, false
 	}
 	return st.kind.ends(from, now)

@@ -92,8 +92,11 @@ func (s *session) describe(q quantity) protocol.Variable {
 	if lane == anyLane {
 		described.Value, alike = view.glance(q.text)
 		lane = view.firstLane()
-	} else if described.Value = q.text(lane); q.path != "" {
-		described.EvaluateName = fmt.Sprintf("%s@%d", q.path, lane)
+	} else {
+		described.Value = q.text(lane)
+		if q.path != "" {
+			described.EvaluateName = fmt.Sprintf("%s@%d", q.path, lane)
+		}
 	}
 	o, err := q.in(lane)
 	described.Type = o.Type
@@ -151,7 +154,8 @@ func (v *view) glance(text func(lane int) string) (spelled string, alike bool) {
 		}
 		value := text(lane)
 		all = append(all, value)
-		if list[lane] = value; strings.HasPrefix(value, "<"+inspect.ErrUnavailable.Error()) {
+		list[lane] = value
+		if strings.HasPrefix(value, "<"+inspect.ErrUnavailable.Error()) {
 			list[lane] = "?" // the lane's own entry says why
 		}
 		if v.isActive(lane) {
@@ -197,7 +201,8 @@ func (s *session) partsOf(q quantity, whole inspect.Object, first, count uint64)
 			if step == 1 {
 				list = append(list, s.describe(q.part(whole, i)))
 			} else {
-				list = append(list, protocol.Variable{Name: fmt.Sprintf("[%d..%d]", i, i+n-1), VariablesReference: s.partsOf(q, whole, i, n)})
+				name := fmt.Sprintf("[%s..%d]", padded(i, first+to-1), i+n-1)
+				list = append(list, protocol.Variable{Name: name, VariablesReference: s.partsOf(q, whole, i, n)})
 			}
 			i, left = i+n, left-n
 		}

@@ -28,9 +28,6 @@ func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
 	if len(expression) > maxExpression {
 		return nil, fmt.Errorf("the expression is longer than %d bytes", maxExpression)
 	}
-	if match := laneCommand.FindStringSubmatch(expression); match != nil && a.Context != "watch" && a.Context != "hover" {
-		return s.chooseLane(match[1])
-	}
 	if a.FrameId == 0 {
 		v, err := s.viewOf(threadOf(s.stop.wave))
 		if err != nil {
@@ -41,6 +38,9 @@ func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
 	f, err := s.frames.get("frame", a.FrameId)
 	if err != nil {
 		return nil, err
+	}
+	if match := laneCommand.FindStringSubmatch(expression); match != nil && a.Context != "watch" && a.Context != "hover" {
+		return s.chooseLane(f.view, match[1])
 	}
 	v, err := s.watch(f, expression)
 	return protocol.EvaluateResponseBody{Result: v.Value, Type: v.Type, VariablesReference: v.VariablesReference, IndexedVariables: v.IndexedVariables}, err
@@ -112,14 +112,10 @@ func parseLane(text string, lanes int) (int, error) {
 	return lane, nil
 }
 
-// chooseLane makes steps follow a lane, and shows its stack where lanes have their own.
-func (s *session) chooseLane(text string) (any, error) {
+// chooseLane makes steps follow a lane, and shows its stack in the wave that is in view, where lanes have their own.
+func (s *session) chooseLane(v *view, text string) (_ any, err error) {
 	if s.stop.reason == "" {
 		return nil, errors.New("a lane is chosen at a stop")
-	}
-	v, err := s.viewOf(threadOf(s.stop.wave))
-	if err != nil {
-		return nil, err
 	}
 	lane, result := anyLane, "following whichever lanes are active"
 	if text != "any" {
@@ -128,8 +124,9 @@ func (s *session) chooseLane(text string) (any, error) {
 		}
 		result = fmt.Sprintf("following lane %d", lane)
 	}
-	if s.lane = lane; v.Trace != nil {
-		s.halt(s.stop) // so that the editor asks for the stack again
+	s.lane = lane
+	if v.Trace != nil {
+		s.halt(s.stopOf(v.wave)) // so that the editor asks for the stack again
 	}
 	return protocol.EvaluateResponseBody{Result: result}, nil
 }

@@ -38,7 +38,7 @@ class Editor extends DebugClient {
   async lanes(name, frame = 0) {
     const lanes = await this.open(await this.local(name, frame));
     const active = lanes.filter((lane) => !lane.name.includes("inactive"));
-    return Object.fromEntries(active.map((lane) => [lane.name.replace("lane ", ""), Number(lane.value)]));
+    return Object.fromEntries(active.map((lane) => [Number(lane.name.replace("lane ", "")), Number(lane.value)]));
   }
 
   async watch(expression, frame = 0) {
