@@ -14,6 +14,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -103,7 +104,7 @@ type evaluator struct {
 	frameGone  func() bool
 	rules      func() (*eval.Frame, error) // of .debug_frame
 	cfas       map[int]laneCFA
-	amdSlots   map[amdSlot]uint64 // kept like cfas, and for the same reason
+	amdSlots   map[amdgpu.Slot]uint64 // kept like cfas, and for the same reason
 
 	// A caller's registers are found through its callee, and are not known if
 	// that is nil. Only some lanes may be in the call; nil means all.

@@ -11,6 +11,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
+	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 )
 
 // errOutermost means that a function has no caller.
@@ -105,7 +106,7 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 		l = eval.InRegister(number)
 	case kind == callframe.NoRule && name == "s33" && h.isBareAMD(rules):
 		var value uint64
-		value, err = h.amdAtEntry(amdFramePointer)
+		value, err = h.amdAtEntry(amdgpu.FramePointer)
 		l = eval.Number(value)
 	case kind == callframe.NoRule || kind == callframe.Undefined:
 		err = fmt.Errorf("a callee may have overwritten register %s", name)
@@ -207,7 +208,7 @@ func (e *evaluator) inEpilogue() bool {
 	if e.isCaller {
 		return false
 	}
-	if returns := e.spec.Evaluation.Calls.Returns; returns != nil && returns(e.program.Code(e.at.pc)) {
+	if returns := e.spec.Evaluation.Calls.Returns; returns != nil && returns(e.vendor.Processor, e.program.Code(e.at.pc)) {
 		return true
 	}
 	sequence, at := e.program.RowAt(e.at.pc)

@@ -2,8 +2,6 @@ package target
 
 import (
 	"debug/elf"
-	"slices"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
@@ -19,16 +17,13 @@ func AGPR(n int) Register { return newRegister(arch.ClassAGPR, n) }
 
 // amdLacks follows what llvm-mc 22 assembles for each processor.
 func amdLacks(p *arch.Processor, r arch.Register) bool {
-	isAny := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(p.Name, prefix) })
-	}
-	switch n := r.Number(); r.Class() {
+	switch g, n := p.Generation, r.Number(); r.Class() {
 	case arch.ClassVGPR:
-		return n >= 256 && !isAny("gfx125")
+		return n >= 256 && g != arch.GFX125
 	case arch.ClassSGPR:
-		return n >= 102 && isAny("gfx8", "gfx9") || n >= 104 && isAny("gfx6", "gfx7")
+		return n >= 104 && g < arch.GFX101 || n >= 102 && g >= arch.GFX8 && g < arch.GFX101
 	case arch.ClassAGPR:
-		return !isAny("gfx908", "gfx90a", "gfx94", "gfx95", "gfx9-4")
+		return g < arch.GFX908 || g > arch.GFX950
 	}
 	return false
 }
@@ -39,61 +34,61 @@ var amdSpec = arch.Spec{
 	Syntax:  arch.SyntaxAMDGPU,
 	// Flags are those of llvm-mc 22 with no feature chosen. Earlier releases had gfx940 and gfx941.
 	Processors: []arch.Processor{
-		{Name: "gfx600", Flags: 0x20, Lanes: 64, ScaledStack: true, Aliases: "tahiti"},
-		{Name: "gfx601", Flags: 0x21, Lanes: 64, ScaledStack: true, Aliases: "pitcairn verde"},
-		{Name: "gfx602", Flags: 0x3a, Lanes: 64, ScaledStack: true, Aliases: "hainan oland"},
-		{Name: "gfx700", Flags: 0x22, Lanes: 64, ScaledStack: true, Aliases: "kaveri"},
-		{Name: "gfx701", Flags: 0x23, Lanes: 64, ScaledStack: true, Aliases: "hawaii"},
-		{Name: "gfx702", Flags: 0x24, Lanes: 64, ScaledStack: true},
-		{Name: "gfx703", Flags: 0x25, Lanes: 64, ScaledStack: true, Aliases: "kabini mullins"},
-		{Name: "gfx704", Flags: 0x26, Lanes: 64, ScaledStack: true, Aliases: "bonaire"},
-		{Name: "gfx705", Flags: 0x3b, Lanes: 64, ScaledStack: true},
-		{Name: "gfx801", Flags: 0x128, Lanes: 64, ScaledStack: true, Aliases: "carrizo"},
-		{Name: "gfx802", Flags: 0x29, Lanes: 64, ScaledStack: true, Aliases: "iceland tonga"},
-		{Name: "gfx803", Flags: 0x2a, Lanes: 64, ScaledStack: true, Aliases: "fiji polaris10 polaris11"},
-		{Name: "gfx805", Flags: 0x3c, Lanes: 64, ScaledStack: true, Aliases: "tongapro"},
-		{Name: "gfx810", Flags: 0x12b, Lanes: 64, ScaledStack: true, Aliases: "stoney"},
-		{Name: "gfx900", Flags: 0x12c, Lanes: 64, ScaledStack: true},
-		{Name: "gfx902", Flags: 0x12d, Lanes: 64, ScaledStack: true},
-		{Name: "gfx904", Flags: 0x12e, Lanes: 64, ScaledStack: true},
-		{Name: "gfx906", Flags: 0x52f, Lanes: 64, ScaledStack: true},
-		{Name: "gfx908", Flags: 0x530, Lanes: 64, ScaledStack: true},
-		{Name: "gfx909", Flags: 0x131, Lanes: 64, ScaledStack: true},
-		{Name: "gfx90a", Flags: 0x53f, Lanes: 64, ScaledStack: true},
-		{Name: "gfx90c", Flags: 0x132, Lanes: 64, ScaledStack: true},
-		{Name: "gfx940", Flags: 0x540, Lanes: 64},
-		{Name: "gfx941", Flags: 0x54b, Lanes: 64},
-		{Name: "gfx942", Flags: 0x54c, Lanes: 64},
-		{Name: "gfx950", Flags: 0x54f, Lanes: 64},
-		{Name: "gfx9-generic", Flags: 0x1000151, Lanes: 64, ScaledStack: true},
-		{Name: "gfx9-4-generic", Flags: 0x100055f, Lanes: 64},
-		{Name: "gfx1010", Flags: 0x133, ScaledStack: true},
-		{Name: "gfx1011", Flags: 0x134, ScaledStack: true},
-		{Name: "gfx1012", Flags: 0x135, ScaledStack: true},
-		{Name: "gfx1013", Flags: 0x142, ScaledStack: true},
-		{Name: "gfx10-1-generic", Flags: 0x1000152, ScaledStack: true},
-		{Name: "gfx1030", Flags: 0x36, ScaledStack: true},
-		{Name: "gfx1031", Flags: 0x37, ScaledStack: true},
-		{Name: "gfx1032", Flags: 0x38, ScaledStack: true},
-		{Name: "gfx1033", Flags: 0x39, ScaledStack: true},
-		{Name: "gfx1034", Flags: 0x3e, ScaledStack: true},
-		{Name: "gfx1035", Flags: 0x3d, ScaledStack: true},
-		{Name: "gfx1036", Flags: 0x45, ScaledStack: true},
-		{Name: "gfx10-3-generic", Flags: 0x1000053, ScaledStack: true},
-		{Name: "gfx1100", Flags: 0x41},
-		{Name: "gfx1101", Flags: 0x46},
-		{Name: "gfx1102", Flags: 0x47},
-		{Name: "gfx1103", Flags: 0x44},
-		{Name: "gfx1150", Flags: 0x43},
-		{Name: "gfx1151", Flags: 0x4a},
-		{Name: "gfx1152", Flags: 0x55},
-		{Name: "gfx1153", Flags: 0x58},
-		{Name: "gfx11-generic", Flags: 0x1000054},
-		{Name: "gfx1200", Flags: 0x48},
-		{Name: "gfx1201", Flags: 0x4e},
-		{Name: "gfx12-generic", Flags: 0x1000059},
-		{Name: "gfx1250", Flags: 0x549, Lanes: 32},
-		{Name: "gfx1251", Flags: 0x55a, Lanes: 32},
+		{Name: "gfx600", Generation: arch.GFX6, Flags: 0x20, Lanes: 64, ScaledStack: true, Aliases: "tahiti"},
+		{Name: "gfx601", Generation: arch.GFX6, Flags: 0x21, Lanes: 64, ScaledStack: true, Aliases: "pitcairn verde"},
+		{Name: "gfx602", Generation: arch.GFX6, Flags: 0x3a, Lanes: 64, ScaledStack: true, Aliases: "hainan oland"},
+		{Name: "gfx700", Generation: arch.GFX6, Flags: 0x22, Lanes: 64, ScaledStack: true, Aliases: "kaveri"},
+		{Name: "gfx701", Generation: arch.GFX6, Flags: 0x23, Lanes: 64, ScaledStack: true, Aliases: "hawaii"},
+		{Name: "gfx702", Generation: arch.GFX6, Flags: 0x24, Lanes: 64, ScaledStack: true},
+		{Name: "gfx703", Generation: arch.GFX6, Flags: 0x25, Lanes: 64, ScaledStack: true, Aliases: "kabini mullins"},
+		{Name: "gfx704", Generation: arch.GFX6, Flags: 0x26, Lanes: 64, ScaledStack: true, Aliases: "bonaire"},
+		{Name: "gfx705", Generation: arch.GFX6, Flags: 0x3b, Lanes: 64, ScaledStack: true},
+		{Name: "gfx801", Generation: arch.GFX8, Flags: 0x128, Lanes: 64, ScaledStack: true, Aliases: "carrizo"},
+		{Name: "gfx802", Generation: arch.GFX8, Flags: 0x29, Lanes: 64, ScaledStack: true, Aliases: "iceland tonga"},
+		{Name: "gfx803", Generation: arch.GFX8, Flags: 0x2a, Lanes: 64, ScaledStack: true, Aliases: "fiji polaris10 polaris11"},
+		{Name: "gfx805", Generation: arch.GFX8, Flags: 0x3c, Lanes: 64, ScaledStack: true, Aliases: "tongapro"},
+		{Name: "gfx810", Generation: arch.GFX8, Flags: 0x12b, Lanes: 64, ScaledStack: true, Aliases: "stoney"},
+		{Name: "gfx900", Generation: arch.GFX9, Flags: 0x12c, Lanes: 64, ScaledStack: true},
+		{Name: "gfx902", Generation: arch.GFX9, Flags: 0x12d, Lanes: 64, ScaledStack: true},
+		{Name: "gfx904", Generation: arch.GFX9, Flags: 0x12e, Lanes: 64, ScaledStack: true},
+		{Name: "gfx906", Generation: arch.GFX9, Flags: 0x52f, Lanes: 64, ScaledStack: true},
+		{Name: "gfx908", Generation: arch.GFX908, Flags: 0x530, Lanes: 64, ScaledStack: true},
+		{Name: "gfx909", Generation: arch.GFX9, Flags: 0x131, Lanes: 64, ScaledStack: true},
+		{Name: "gfx90a", Generation: arch.GFX90A, Flags: 0x53f, Lanes: 64, ScaledStack: true},
+		{Name: "gfx90c", Generation: arch.GFX9, Flags: 0x132, Lanes: 64, ScaledStack: true},
+		{Name: "gfx940", Generation: arch.GFX942, Flags: 0x540, Lanes: 64},
+		{Name: "gfx941", Generation: arch.GFX942, Flags: 0x54b, Lanes: 64},
+		{Name: "gfx942", Generation: arch.GFX942, Flags: 0x54c, Lanes: 64},
+		{Name: "gfx950", Generation: arch.GFX950, Flags: 0x54f, Lanes: 64},
+		{Name: "gfx9-generic", Generation: arch.GFX9, Flags: 0x1000151, Lanes: 64, ScaledStack: true},
+		{Name: "gfx9-4-generic", Generation: arch.GFX942, Flags: 0x100055f, Lanes: 64},
+		{Name: "gfx1010", Generation: arch.GFX101, Flags: 0x133, ScaledStack: true},
+		{Name: "gfx1011", Generation: arch.GFX101, Flags: 0x134, ScaledStack: true},
+		{Name: "gfx1012", Generation: arch.GFX101, Flags: 0x135, ScaledStack: true},
+		{Name: "gfx1013", Generation: arch.GFX101, Flags: 0x142, ScaledStack: true},
+		{Name: "gfx10-1-generic", Generation: arch.GFX101, Flags: 0x1000152, ScaledStack: true},
+		{Name: "gfx1030", Generation: arch.GFX103, Flags: 0x36, ScaledStack: true},
+		{Name: "gfx1031", Generation: arch.GFX103, Flags: 0x37, ScaledStack: true},
+		{Name: "gfx1032", Generation: arch.GFX103, Flags: 0x38, ScaledStack: true},
+		{Name: "gfx1033", Generation: arch.GFX103, Flags: 0x39, ScaledStack: true},
+		{Name: "gfx1034", Generation: arch.GFX103, Flags: 0x3e, ScaledStack: true},
+		{Name: "gfx1035", Generation: arch.GFX103, Flags: 0x3d, ScaledStack: true},
+		{Name: "gfx1036", Generation: arch.GFX103, Flags: 0x45, ScaledStack: true},
+		{Name: "gfx10-3-generic", Generation: arch.GFX103, Flags: 0x1000053, ScaledStack: true},
+		{Name: "gfx1100", Generation: arch.GFX11, Flags: 0x41},
+		{Name: "gfx1101", Generation: arch.GFX11, Flags: 0x46},
+		{Name: "gfx1102", Generation: arch.GFX11, Flags: 0x47},
+		{Name: "gfx1103", Generation: arch.GFX11, Flags: 0x44},
+		{Name: "gfx1150", Generation: arch.GFX11, Flags: 0x43},
+		{Name: "gfx1151", Generation: arch.GFX11, Flags: 0x4a},
+		{Name: "gfx1152", Generation: arch.GFX11, Flags: 0x55},
+		{Name: "gfx1153", Generation: arch.GFX11, Flags: 0x58},
+		{Name: "gfx11-generic", Generation: arch.GFX11, Flags: 0x1000054},
+		{Name: "gfx1200", Generation: arch.GFX12, Flags: 0x48},
+		{Name: "gfx1201", Generation: arch.GFX12, Flags: 0x4e},
+		{Name: "gfx12-generic", Generation: arch.GFX12, Flags: 0x1000059},
+		{Name: "gfx1250", Generation: arch.GFX125, Flags: 0x549, Lanes: 32},
+		{Name: "gfx1251", Generation: arch.GFX125, Flags: 0x55a, Lanes: 32},
 	},
 	Features: map[string]arch.Feature{
 		"xnack-":   {Mask: 0x300, Unset: 0x100, Value: 0x200},

@@ -2,13 +2,12 @@ package target
 
 import (
 	"maps"
-	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
 
 // generation is a family of AMD processors that trap alike.
 type generation struct {
-	prefixes []string // of the processors' names
-
 	trapWord, endWord uint32 // s_trap 0 and s_endpgm
 	haltsAtEnd        bool
 	deallocates       bool // has the s_sendmsg that frees VGPRs, where no wave may halt
@@ -65,53 +64,47 @@ const (
 
 var (
 	gfx9 = generation{
-		prefixes: []string{"gfx90", "gfx9-generic"}, trapWord: gfx9Trap, endWord: gfx9End,
+		trapWord: gfx9Trap, endWord: gfx9End,
 		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24,
 		parkedLow: "ttmp7", status: trapstsLayout(nil), record: &gfx9Record,
 	}
 	gfx94 = generation{
-		prefixes: []string{"gfx94", "gfx95", "gfx9-4"}, trapWord: gfx9Trap, endWord: gfx9End, haltsAtEnd: true,
+		trapWord: gfx9Trap, endWord: gfx9End, haltsAtEnd: true,
 		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24, marked: "ttmp11", record: &gfx9Record,
 		status: trapstsLayout(map[int]Cause{22: CauseHostTrap, 23: CauseWaveStart, 24: CauseWaveEnd, 25: CauseSingleStep}),
 	}
 	gfx101 = generation{
-		prefixes: []string{"gfx101", "gfx10-1"}, trapWord: gfx9Trap, endWord: gfx9End,
+		trapWord: gfx9Trap, endWord: gfx9End,
 		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24,
 		parkedLow: "ttmp7", status: trapstsLayout(nil), record: &gfx10Record,
 	}
 	gfx103 = generation{
-		prefixes: []string{"gfx103", "gfx10-3"}, trapWord: gfx9Trap, endWord: gfx9End, haltsAtEnd: true,
+		trapWord: gfx9Trap, endWord: gfx9End, haltsAtEnd: true,
 		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24,
 		status: trapstsLayout(nil), record: &gfx10Record,
 	}
 	gfx11 = generation{
-		prefixes: []string{"gfx11"}, trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
+		trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
 		pcHighBits: 16, idShift: 16, hostTrapBit: 1 << 24, parkedLow: "ttmp7", record: &gfx11Record,
 		status: trapstsLayout(map[int]Cause{16: CauseHostTrap, 17: CauseWaveStart, 18: CauseWaveEnd, 20: CauseSingleStep}),
 	}
 	// No source says that gfx12 cannot halt where it frees VGPRs, but it parks
 	// its waves as gfx11 does, and refusing is the safe answer.
 	gfx12 = generation{
-		prefixes: []string{"gfx120", "gfx12-"}, trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
+		trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
 		pcHighBits: 16, idShift: 28, marked: "ttmp8", parkedLow: "ttmp10", status: gfx12Status, record: &gfx12Record,
 	}
 	// How gfx1250 lays out a saved wave is not known.
 	gfx125 = generation{
-		prefixes: []string{"gfx125"}, trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
+		trapWord: gfx11Trap, endWord: gfx11End, haltsAtEnd: true, deallocates: true,
 		pcHighBits: 25, idShift: 28, marked: "ttmp8", idRegister: "ttmp11", status: gfx12Status,
 	}
 
 	// unnamedGenerations are those that a file with no processor may be for.
 	unnamedGenerations = []*generation{&gfx9, &gfx94, &gfx101, &gfx103, &gfx11, &gfx12}
-)
 
-func generationOf(processor string) *generation {
-	for _, g := range append([]*generation{&gfx125}, unnamedGenerations...) {
-		for _, prefix := range g.prefixes {
-			if strings.HasPrefix(processor, prefix) {
-				return g
-			}
-		}
+	generations = map[arch.Generation]*generation{
+		arch.GFX9: &gfx9, arch.GFX908: &gfx9, arch.GFX90A: &gfx9, arch.GFX942: &gfx94, arch.GFX950: &gfx94,
+		arch.GFX101: &gfx101, arch.GFX103: &gfx103, arch.GFX11: &gfx11, arch.GFX12: &gfx12, arch.GFX125: &gfx125,
 	}
-	return nil
-}
+)

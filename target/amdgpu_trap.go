@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
 
 // The errors of a target's trap functions.
@@ -24,7 +26,7 @@ func (t Target) Traps() (Traps, error) {
 	if t.spec() != &amdSpec {
 		return Traps{}, fmt.Errorf("%s: %w", t, ErrNoTraps)
 	}
-	g := generationOf(t.Processor())
+	g := generations[arch.Ref(t).Processor().Generation]
 	if g == nil && t.Processor() != "" {
 		return Traps{}, fmt.Errorf("%s: %w", t.Processor(), ErrNoTraps)
 	}

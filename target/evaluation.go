@@ -3,6 +3,7 @@ package target
 import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 )
 
 const x86Return = 0xc3
@@ -18,7 +19,7 @@ var (
 	}
 	amdEvaluation = arch.Evaluation{
 		Operators: amdOperators(), Status: amdStatus(), Repair: repairClang, Read: readAMD,
-		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Preserved: amdPreserved(), Returns: amdReturns},
+		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Preserved: amdPreserved(), Returns: amdgpu.Returns},
 	}
 	nvidiaEvaluation = arch.Evaluation{OwnLane: true, GlobalConstants: true, Calls: arch.Calls{StackPointer: "r1"}}
 	x86Evaluation    = arch.Evaluation{
@@ -26,7 +27,7 @@ var (
 		Calls: arch.Calls{
 			StackPointer: "rsp",
 			Preserved:    []string{"rbx", "rbp", "r12", "r13", "r14", "r15"},
-			Returns:      func(code []byte) bool { return len(code) > 0 && code[0] == x86Return },
+			Returns:      func(_ *arch.Processor, code []byte) bool { return len(code) > 0 && code[0] == x86Return },
 		},
 	}
 )

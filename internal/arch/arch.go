@@ -76,10 +76,11 @@ type Spec struct {
 // Processor holds what differs between one vendor's chips.
 type Processor struct {
 	Name          string
-	Aliases       string // other names, in lower case, with spaces between
-	Flags         uint32 // e_flags of a file built for it
-	RegisterBytes int    // size of a general register; 0 where its file gives the size
-	Lanes         int    // the only lane count it runs; 0 when a kernel chooses
-	ScaledStack   bool   // stack pointers count bytes per wave, not per lane
-	WideFrame     bool   // calls follow version 3 of IGC's ABI, which has 64-bit code addresses
+	Aliases       string     // other names, in lower case, with spaces between
+	Flags         uint32     // e_flags of a file built for it
+	Generation    Generation // of an AMD processor
+	RegisterBytes int        // size of a general register; 0 where its file gives the size
+	Lanes         int        // the only lane count it runs; 0 when a kernel chooses
+	ScaledStack   bool       // stack pointers count bytes per wave, not per lane
+	WideFrame     bool       // calls follow version 3 of IGC's ABI, which has 64-bit code addresses
 }

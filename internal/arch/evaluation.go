@@ -48,7 +48,7 @@ type Calls struct {
 	ShortReturn bool
 	// Returns, if not nil, reports whether the code does nothing but return, by
 	// when its function's frame is gone.
-	Returns func(code []byte) bool
+	Returns func(p *Processor, code []byte) bool
 }
 
 // Wave is a stopped wave, as the functions of an Evaluation see it.

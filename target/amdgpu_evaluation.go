@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -74,20 +73,6 @@ func amdStackPointer(cfa uint64, w *arch.Wave) (uint64, bool) {
 		return cfa, true
 	}
 	return cfa / uint64(max(w.Lanes, 1)), w.Processor.Name != "" && w.Lanes != 0
-}
-
-// amdReturns finds s_setpc_b64 s[30:31] after nothing but waits. clang restores
-// the frame pointer just before those, and marks no epilogue.
-func amdReturns(code []byte) bool {
-	const programControl, encodingShift, mostWaits = 0x17f, 23, 8 // SOPP, the encoding of every wait
-	c := cursor.New(code)
-	word := c.U32()
-	for range mostWaits {
-		if word>>encodingShift == programControl {
-			word = c.U32()
-		}
-	}
-	return word == 0xbe801d1e || word == 0xbe80201e || word == 0xbe80481e // gfx9; gfx10; later
 }
 
 var errClangLocation = errors.New("clang's location does not say which lane or address space is meant")
