@@ -22,7 +22,8 @@ func (d *Description) build(o Options) (*dwarfgen.Module, error) {
 		modules:  map[string]*spirvModule{},
 	}
 	for _, step := range []func(){b.parseSPIRV, b.newModule, b.addFiles, b.importSPIRV, b.fillModule, b.finishSPIRV} {
-		if step(); b.err != nil {
+		step()
+		if b.err != nil {
 			return nil, b.err
 		}
 	}

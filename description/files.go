@@ -17,7 +17,8 @@ import (
 // FilesIn returns an [Options.ReadFile] for a description kept in dir.
 func FilesIn(dir string) func(name string) ([]byte, error) {
 	return func(name string) ([]byte, error) {
-		if name = filepath.FromSlash(name); !filepath.IsAbs(name) {
+		name = filepath.FromSlash(name)
+		if !filepath.IsAbs(name) {
 			// Join would resolve ".." without regard to symbolic links.
 			name = dir + string(filepath.Separator) + name
 		}

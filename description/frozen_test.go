@@ -91,7 +91,8 @@ func frozenEntries(t *testing.T) []string {
 			}
 			line += strings.ReplaceAll(fmt.Sprintf("|%v=%v", f.Attr, f.Val), " ", "_")
 		}
-		if lines = append(lines, strings.ReplaceAll(line, "|", " ")+" "); e.Children {
+		lines = append(lines, strings.ReplaceAll(line, "|", " ")+" ")
+		if e.Children {
 			outer = path
 		}
 	}

@@ -54,7 +54,8 @@ func (b *builder) fillFunction(f *function, declared declaredFunction) *body {
 	}
 	if f.Declaration != "" {
 		var ok bool
-		if info.Declaration, ok = b.entity(f.Declaration, f.Place, "declaration").(dwarfgen.Declaration); !ok {
+		info.Declaration, ok = b.entity(f.Declaration, f.Place, "declaration").(dwarfgen.Declaration)
+		if !ok {
 			b.failf(f.Place, "declaration", "%q is not a declaration", f.Declaration)
 		} else if f.Owner != "" {
 			b.failf(f.Place, "owner", "a function takes its owner from its declaration")

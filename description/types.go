@@ -35,8 +35,8 @@ func (b *builder) addTypes() {
 	}
 }
 
-// checkFinite refuses a type that holds itself by value. In finite, false marks
-// the types on the way here.
+// checkFinite refuses a type that holds itself by value. The map finite is
+// true for the types that passed, and false for those that are still being checked.
 func (b *builder) checkFinite(name string, finite map[string]bool, depth int) {
 	t := b.root.Types[name]
 	done, seen := finite[name]

@@ -132,7 +132,8 @@ func (c *constant) DecodeJSON(d *jsonin.Decoder) error {
 	}
 	var truth bool
 	err := d.Decode(&truth)
-	if *c = "0"; truth {
+	*c = "0"
+	if truth {
 		*c = "1"
 	}
 	return err

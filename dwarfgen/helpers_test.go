@@ -101,7 +101,8 @@ func readTree(t testing.TB, data *dwarf.Data) *entry {
 			stack = stack[:len(stack)-1]
 		default:
 			child, parent := &entry{Entry: e}, stack[len(stack)-1]
-			if parent.children = append(parent.children, child); e.Children {
+			parent.children = append(parent.children, child)
+			if e.Children {
 				stack = append(stack, child)
 			}
 		}

@@ -53,7 +53,8 @@ func New(t target.Target, options ...Option) *Module {
 	m := &Module{target: t, fileIDs: map[string]record.FileID{}, kernelNames: map[string]struct{}{}}
 	config := &m.recorded.Config
 	config.Language = uint16(C)
-	if config.Spec = arch.Ref(t).Spec(); config.Spec != nil {
+	config.Spec = arch.Ref(t).Spec()
+	if config.Spec != nil {
 		config.Version = config.Spec.Dialect.Version
 	}
 	for _, o := range options {

@@ -114,7 +114,8 @@ func checkReaders(t *testing.T, m *dwarfgen.Module, typ elf.Type) {
 		assert.Equal(t, elf.STT_FUNC, elf.ST_TYPE(kernel.Info))
 		for _, r := range rows[name] {
 			r.Address += kernel.Value
-			if want = append(want, r); !r.EndSequence {
+			want = append(want, r)
+			if !r.EndSequence {
 				wantReadelf = append(wantReadelf, testtool.Row{Address: r.Address, File: path.Base(r.File), Line: r.Line, IsStmt: r.IsStmt})
 			}
 		}

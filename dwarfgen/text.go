@@ -106,7 +106,8 @@ func (m *Module) placeInText(listing *text.Listing) ([]*text.Function, error) {
 	// A processor that is newer than our tables leaves the choice to the module.
 	if found, err := m.target.WithProcessor(listing.Processor); err == nil && listing.Processor != "" {
 		chosen := out.Processor
-		if out.Processor = arch.Ref(found).Processor(); disagree(chosen, out.Processor) {
+		out.Processor = arch.Ref(found).Processor()
+		if disagree(chosen, out.Processor) {
 			return nil, m.errorf(site{}, ErrConflict, "the module is for %s, but the text is for %s", chosen.Name, out.Processor.Name)
 		}
 	}

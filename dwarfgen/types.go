@@ -159,7 +159,8 @@ func (m *Module) pointerType(tag dwarf.Tag, to Type, space target.Space) Type {
 		if info.Number != 0 {
 			b.add(record.NumberItem, m.recorded.Spec.Dialect.PointerSpace, info.Number)
 		}
-		if shape.Size = uint64(info.PointerBytes); shape.Size != 0 {
+		shape.Size = uint64(info.PointerBytes)
+		if shape.Size != 0 {
 			b.add(record.NumberItem, dwarf.AttrByteSize, shape.Size)
 		}
 	}

@@ -76,7 +76,8 @@ type Marker struct {
 	round     uint32
 }
 
-// prologue says where an instance's prologue ends, if round is the marker's.
+// prologue says where the prologue of a function or inlined call ends. It is valid
+// only if its round equals the marker's, which spares clearing the table for each sequence.
 type prologue struct {
 	round   uint32
 	derived *Row // nil if the caller gave the end
@@ -176,20 +177,22 @@ func (m *Marker) startRound(scopes int) {
 	if missing := scopes - len(m.prologues); missing > 0 {
 		m.prologues = append(m.prologues, make([]prologue, missing)...)
 	}
-	if m.round++; m.round == 0 {
+	m.round++
+	if m.round == 0 {
 		clear(m.prologues)
 		m.visited = nil
 		m.round = 1
 	}
 }
 
-// markPrologue ends the instance's prologue at r if r is its first candidate,
-// and takes that back when the caller's own end turns up.
+// markPrologue sets PrologueEnd on the first suitable row of a function or inlined call.
+// It clears that flag again if a later row was given the flag explicitly.
 func (m *Marker) markPrologue(r *Row, instance ScopeID) {
 	p := &m.prologues[instance]
 	switch {
 	case r.Role&KeepPrologueEnd == 0:
-		if r.PrologueEnd = r.Line != 0 && p.round != m.round && r.Role&Entry == 0; r.PrologueEnd {
+		r.PrologueEnd = r.Line != 0 && p.round != m.round && r.Role&Entry == 0
+		if r.PrologueEnd {
 			*p = prologue{m.round, r}
 		}
 	case r.PrologueEnd:

@@ -52,7 +52,8 @@ func randomRows(rng *rand.Rand, files []FileNumber, unit Offset, distinct bool) 
 			r.Discriminator = spread(rng, 1<<31)
 		}
 		rows[i] = r
-		if r.Address += unit * Offset(spread(rng, 1000)); distinct {
+		r.Address += unit * Offset(spread(rng, 1000))
+		if distinct {
 			r.Address += unit
 		}
 	}
@@ -66,7 +67,8 @@ func randomTable(t *testing.T, rng *rand.Rand, c Config, distinct bool) ([]byte,
 	for i := range 1 + rng.IntN(200) {
 		name := fmt.Sprintf([]string{"f%d.cl", "util/f%d.h", "/usr/include/f%d.h", "/src/f%d.cl", "/f%d"}[rng.IntN(5)], i)
 		n := table.AddFile(File{Name: name})
-		if files, names[n] = append(files, n), name; !path.IsAbs(name) {
+		files, names[n] = append(files, n), name
+		if !path.IsAbs(name) {
 			names[n] = path.Join(testDirectory, name)
 		}
 	}

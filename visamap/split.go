@@ -116,9 +116,10 @@ func lastOfHighest(entries []Entry) int {
 	return last
 }
 
-// border returns the first entry of the right function. Of the entries with the
-// highest index only the last has a say: added instructions usually get that index.
-// Code that neither side claims stays with the left.
+// border returns the position of the first entry of the later of two neighbouring
+// functions. Of the entries with the highest index only the last is counted, since the
+// finalizer gives that index to the instructions it adds. Code whose index belongs to
+// neither function stays with the earlier one.
 func border(entries []Entry, owners []int, last int, left, right anchor) int {
 	best, score, bestScore := left.entry+1, 0, 0
 	for i := left.entry + 1; i < right.entry; i++ {

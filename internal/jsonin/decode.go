@@ -166,7 +166,8 @@ func (d *Decoder) sliceDecoder(t reflect.Type) decodeFunc {
 	var spare reflect.Value
 	return func(v reflect.Value) error {
 		items := spare
-		if spare = (reflect.Value{}); !items.IsValid() {
+		spare = reflect.Value{}
+		if !items.IsValid() {
 			items = reflect.New(t).Elem()
 		}
 		n := 0

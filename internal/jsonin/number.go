@@ -76,7 +76,10 @@ func (n Number) whole() (magnitude uint64, negative bool, err error) {
 	base := 10
 	if n.Hex() {
 		digits, base = digits[len("0x"):], 16
-	} else if digits = plainDigits(digits); digits == "" {
+	} else {
+		digits = plainDigits(digits)
+	}
+	if digits == "" {
 		return 0, false, fmt.Errorf("%.40s is not a whole number", n)
 	}
 	if magnitude, err = strconv.ParseUint(digits, base, 64); err != nil {

@@ -53,7 +53,8 @@ func (t *tokenizer) next() error {
 		t.start++
 	}
 	t.end += int(t.parser.InputOffset() - before)
-	if t.kind = token.Kind(); t.kind == jsontext.KindFalse {
+	t.kind = token.Kind()
+	if t.kind == jsontext.KindFalse {
 		t.kind = Bool
 	}
 	return nil

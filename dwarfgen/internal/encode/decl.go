@@ -47,8 +47,9 @@ func (e *Encoder) writeMembersOf(owner record.DeclID, depth int) {
 	}
 }
 
-// shareStaticMembers lets a class's static member be the declaration of the global of its name
-// that the class owns. A debugger would list both. The entries of children lie at offsets.
+// shareStaticMembers makes a class's static member serve as the declaration of the class's
+// global of the same name, since a debugger would otherwise list both. offsets holds the
+// places of the children's entries.
 func (e *Encoder) shareStaticMembers(class record.DeclID, children []record.Item, offsets []uint32) {
 	decls, recorded := e.module.Decls, &e.m.Decls
 	if decls[class].FirstMember == 0 {
@@ -132,7 +133,8 @@ func (e *Encoder) writeAttribute(item record.Item) {
 
 // writeDeclReference points at a decl, unless id is 0.
 func (e *Encoder) writeDeclReference(name dwarf.Attr, id record.DeclID) {
-	switch id = e.module.Decls[id].Canonical; {
+	id = e.module.Decls[id].Canonical
+	switch {
 	case id == 0:
 	case e.declOffsets[id] == 0:
 		e.entries.forwardReference(name, id)

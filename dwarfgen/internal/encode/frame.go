@@ -7,9 +7,9 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
-// wantsFrames reports whether .debug_frame is kept. It is if the compiler gave a
-// rule. Otherwise it says only where backtraces end, and must not displace
-// anything better from a vendor's binary.
+// wantsFrames reports whether .debug_frame is written. It always is if the compiler
+// gave a rule. Without rules the section only marks where backtraces end, so it must
+// not replace the fuller one in a vendor's binary.
 func (e *Encoder) wantsFrames() bool {
 	return e.hasRules || e.m.Spec.Dialect.Frames.Always && !e.module.Attaching && !e.lacksRules
 }

@@ -14,8 +14,9 @@ import (
 
 // This file is the section writer. Every address, distance in the code, length
 // and offset into a section goes through it, and no other file touches a
-// section's bytes. So only this one knows that the output is bytes with relocations,
-// or text with labels. In text no distance is known, so addresses stand in where they can.
+// section's bytes. It hides most of the difference between bytes with relocations
+// and text with labels. In text no distance is known, so an address is written in its
+// place wherever DWARF allows one.
 
 type sectionID uint8
 
@@ -215,7 +216,7 @@ func (s *section) relocateAddress(at int, a resolve.Address) {
 }
 
 func (s *section) relocate(at, size int, kind elfpack.RelocationKind, index uint32, addend uint64) {
-	// A literal would be built on the stack, and stall the copy from there.
+	// Filled in place for speed: a struct literal is built on the stack, and copying it stalls the processor.
 	s.relocations = append(s.relocations, elfpack.Relocation{})
 	r := &s.relocations[len(s.relocations)-1]
 	r.Offset, r.Size = uint32(at), uint8(size)

@@ -48,7 +48,7 @@ type Decl struct {
 	Shape      Shape
 	start, end uint32 // in Decls.Items; equal for a forward
 	hash       uint32
-	// A type that was only made to be Copied with more attributes is not written.
+	// A type is not written if its only use was to be copied with more attributes.
 	Copied, Used bool
 }
 

@@ -225,7 +225,7 @@ func (s *rowState) unpackSteps(rows []linetable.Row, words []uint32, file lineta
 		word := words[n]
 		address += linetable.Offset(uint8(word))
 		line += word>>lineShift - lineBias
-		// A literal would be built on the stack, and stall the copy from there.
+		// Filled in place for speed: a struct literal is built on the stack, and copying it stalls the processor.
 		row := &rows[n]
 		*row = linetable.Row{}
 		row.Address, row.File, row.Scope = address, file, linetable.ScopeID(scope)

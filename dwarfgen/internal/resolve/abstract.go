@@ -20,7 +20,8 @@ type origins struct {
 	uses       map[abstractUse]uint32
 }
 
-// abstractKey is what makes blocks or variables of different calls the same one.
+// abstractKey identifies an abstract entry. Blocks or variables of different inlined
+// calls share one entry if their keys are equal.
 type abstractKey struct {
 	parent    AbstractID
 	name      string

@@ -13,7 +13,8 @@ import (
 // This file holds what cuda-gdb needs beyond right DWARF, and warns of what it cannot read.
 
 // frameBaseOf returns what DW_OP_fbreg counts from in a routine, or nothing for
-// the CFA. One with no use for it gets the stack pointer, for [locator.asPiece].
+// the CFA. A routine that does not use its frame base gets the stack pointer as
+// one, so that [locator.asPiece] can find spill slots through it.
 func (l *locator) frameBaseOf(f *record.Function) record.Location {
 	stack := target.Register(l.m.Spec.Dialect.StackPointer)
 	if f.FrameBase.Kind != record.Nowhere || f.UsesFrame || stack == 0 {
@@ -23,7 +24,8 @@ func (l *locator) frameBaseOf(f *record.Function) record.Location {
 }
 
 // asPiece returns a location as cuda-gdb can read it for a piece of a variable.
-// It heeds no address class there, but takes what DW_OP_fbreg finds to be in local memory.
+// cuda-gdb ignores the address class of a piece. It does know that DW_OP_fbreg gives
+// an address in local memory, so a piece there is rewritten to use the frame base.
 func (l *locator) asPiece(at record.Location, isFirst bool) record.Location {
 	dialect := &l.m.Spec.Dialect
 	if !dialect.PiecesAreGeneric {
@@ -31,7 +33,8 @@ func (l *locator) asPiece(at record.Location, isFirst bool) record.Location {
 	}
 	kind, space, pointer := at.Kind.Base(), at.Space, at.Register
 	if kind == record.InSpill {
-		if space = target.Private; pointer == 0 {
+		space = target.Private
+		if pointer == 0 {
 			pointer = target.Register(dialect.StackPointer)
 		}
 	}
@@ -49,8 +52,9 @@ func (l *locator) asPiece(at record.Location, isFirst bool) record.Location {
 	return at
 }
 
-// classOutsideMemory returns the address class of a variable that has a value, but
-// none in memory. cuda-gdb heeds a pointer's own class only if its variable has one.
+// classOutsideMemory returns the address class for a variable that is never in memory.
+// Such a variable still needs a class if it holds a pointer: without one, cuda-gdb
+// ignores the class of the pointer's type.
 func (l *locator) classOutsideMemory() uint64 {
 	v, dialect := l.variable, &l.m.Spec.Dialect
 	kind := l.layout.Kind

@@ -37,7 +37,7 @@ func (r *Resolver) arrangeDecls() {
 	}
 }
 
-// definitionOf follows forwards.
+// definitionOf follows forward declarations to the type that defines them.
 func (r *Resolver) definitionOf(id record.DeclID) record.DeclID {
 	for depth := 0; depth < record.MaxDepth && id != 0; depth++ {
 		shape := &r.m.Decls.At(id).Shape

@@ -28,7 +28,7 @@ func (l *locator) add(code Range, pieces []bounded) {
 }
 
 func (m *memory) addLocation(code Range, expression []byte) *Location {
-	// A literal would be built on the stack, and stall the copy from there.
+	// Filled in place for speed: a struct literal is built on the stack, and copying it stalls the processor.
 	m.locations = append(m.locations, Location{})
 	added := &m.locations[len(m.locations)-1]
 	added.Range, added.Expression = code, expression

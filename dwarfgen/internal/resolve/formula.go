@@ -15,13 +15,14 @@ func (l *locator) appendComputed(operands *record.Operands, layout record.Layout
 	if f.Size == 0 {
 		f.Size, f.Signed = int(layout.Size), layout.Kind == record.SignedShape
 	}
-	// A piece has no shape of its own.
+	// A piece of a variable has no type of its own, so take it for an integer.
 	isWhole := layout.Kind.IsInteger() || layout.Kind == record.UnsizedShape
 	if !isWhole || layout.Size == 0 || layout.Size > uint64(stackBytes) || f.Size > stackBytes {
 		return fmt.Errorf("a formula and its register must be integers or pointers of up to %d bytes", stackBytes)
 	}
 
-	// A dialect pushes the register's value when it takes it for an address of that size.
+	// To push the register's value, ask the dialect for the location that the register
+	// points to, with addresses as wide as the value.
 	x, kernel := &l.expression, l.target
 	kernel.AddressSize = f.Size
 	setPlace(&l.place, operands.Inner, layout)

@@ -27,7 +27,8 @@ func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
 	k.HasRules = k.HasRules || len(f.Rules) > 0
 	k.LacksRules = k.LacksRules || len(f.Rules) == 0 && !launched
 
-	// A binary's own entry says more than ours, unless its debugger needs to be told where to stop.
+	// With no rules to write, leave the binary's own FDE in place, since it says more.
+	// The exception is a debugger that needs our FDE in order to end a backtrace.
 	outermost := launched && frames.KernelsAreOutermost && (len(f.Rules) > 0 || frames.Always || !r.module.Attaching)
 	if len(f.Rules) == 0 && !outermost || r.m.LinesOnly || r.Failed() {
 		return
@@ -42,7 +43,7 @@ func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
 	}
 }
 
-// isLaunched reports whether a routine is a kernel that nothing says is called.
+// isLaunched reports whether a routine is a kernel that a driver launches, and so has no caller.
 func (r *Resolver) isLaunched(f *record.Function) bool {
 	returns := func(rule record.Rule) bool { return rule.Rule.IsReturn() }
 	return f.IsKernel && !r.m.Kernels.At(f.Kernel).IsDeviceFunction && !slices.ContainsFunc(f.Rules, returns)

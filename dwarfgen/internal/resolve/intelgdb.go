@@ -12,8 +12,8 @@ import (
 
 // This file holds what Intel's gdb needs beyond right DWARF, and warns of what it misreads.
 
-// partsReadElsewhere is what a debugger with a SpacesProducer does: it keeps the address space
-// in a value's type, and so loses it for a part that it fetches alone.
+// partsReadElsewhere is the warning for a fault of Intel's gdb. It keeps the address space
+// in a value's type, and so loses the space when it fetches one member or element alone.
 const partsReadElsewhere = "Intel's gdb reads it whole from shared local memory, but a single member or element from global memory: print the whole, then $[i] or $.member"
 
 // warnOfLostSpace reports a variable in shared local memory that is read from elsewhere.

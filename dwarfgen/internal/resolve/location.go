@@ -65,7 +65,8 @@ func (l *locator) reset(m *record.Module, out *Output, report *record.Report) {
 
 func (l *locator) enterKernel(p Placement, virtual map[record.FunctionID]*virtualCode, memory *memory) {
 	l.target.Lanes, l.size = p.Lanes, p.Size
-	if l.text = p.Text; l.text != nil {
+	l.text = p.Text
+	if l.text != nil {
 		l.names = l.text.Names
 	}
 	l.virtual = virtual
@@ -110,7 +111,8 @@ func (l *locator) locate(v *Variable) {
 	l.heedDebugger(v)
 }
 
-// heedDebugger finishes a variable that has been located.
+// heedDebugger adapts a located variable to the faults of the target's debugger,
+// and warns of those that it cannot avoid.
 func (l *locator) heedDebugger(v *Variable) {
 	x := &l.expression
 	if x.Caveat != nil {
@@ -230,8 +232,9 @@ func (l *locator) virtualCode() *virtualCode {
 	return code
 }
 
-// sweep cuts overlapping ranges at every border and joins those that say the
-// same. It visits each stretch of code with the pieces that hold over it, in order.
+// sweep turns live ranges that may overlap into ranges that do not. It calls visit
+// for each, by rising offset, with the pieces of the variable that are live there.
+// Neighbouring ranges with the same location are joined.
 func (l *locator) sweep(waiting []bounded, visit func(Range, []bounded)) {
 	slices.SortStableFunc(waiting, func(a, b bounded) int { return cmp.Compare(a.From, b.From) })
 	active := l.active[:0]
@@ -264,7 +267,8 @@ func firstEnd(active []bounded) record.Offset {
 	return end
 }
 
-// prolong merges b into the active location that says the same, if there is one.
+// prolong looks for an active range with the same piece and location as b. If there
+// is one, it extends that range to cover b and returns true.
 func (l *locator) prolong(active []bounded, b *bounded) bool {
 	for i := range active {
 		if a := &active[i]; a.piece == b.piece && l.m.SameLocation(a.location, b.location) && l.m.SameLocation(a.high, b.high) {

@@ -8,14 +8,14 @@ import (
 )
 
 // registerCache remembers the expressions of scalars in registers and spill slots.
-// A compiler puts values of a few sizes in the same few again and again, and a
+// A compiler uses the same few registers and slots again and again, and a
 // vendor's lane expression takes several times as long to work out as to look up.
 type registerCache struct {
 	of          outputKey
 	expressions map[uint64]*cachedExpression
 }
 
-// outputKey is all that a dialect sees and that is fixed for one output.
+// outputKey holds the inputs of a dialect that do not change during one output.
 type outputKey struct {
 	spec        *arch.Spec
 	processor   *arch.Processor
@@ -37,7 +37,7 @@ func (c *registerCache) reset(m *record.Module, out *Output) {
 	}
 }
 
-// cacheKey packs all else that a dialect sees into one word, which a map finds
+// cacheKey packs the dialect's other inputs into one word, which a map finds
 // twice as fast as a struct. It returns 0 for a location that is not cached.
 func (l *locator) cacheKey(at *record.Location) uint64 {
 	kind, size := at.Kind.Base(), l.layout.Size
@@ -67,7 +67,7 @@ func (l *locator) addWhole(code Range, at *record.Location) {
 	}
 	before := len(memory.locations)
 	l.add(code, []bounded{{location: *at}})
-	// A fault or a caveat has to be reported each time, so what has one is not kept.
+	// An expression with an error or a warning is not cached, so that each use reports it.
 	if x := &l.expression; key != 0 && len(memory.locations) > before && x.Caveat == nil && len(l.cache.expressions) < maxCachedExpressions {
 		l.cache.expressions[key] = &cachedExpression{bytes.Clone(memory.locations[before].Expression), x.Space, x.InMemory}
 	}

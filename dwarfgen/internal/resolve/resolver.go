@@ -120,8 +120,8 @@ func (r *Resolver) Kernel(id record.KernelID, files *Files) *Kernel {
 	return k
 }
 
-// isContainer reports whether a kernel, if it has no rows of its own, is nothing
-// but the holder of its subroutines.
+// isContainer reports whether a kernel has subroutines but no position or variables.
+// Unless it has rows, such a kernel gets no entry of its own.
 func isContainer(m *record.Module, k *record.Kernel) bool {
 	body := m.Scopes.At(m.Functions.At(k.Routines.First).Scope)
 	return k.Routines.First != k.Routines.Last && body.Pos.File == 0 && body.Variables.First == 0

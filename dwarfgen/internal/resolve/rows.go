@@ -72,8 +72,8 @@ func (s *sequencer) rowsOf(k *record.Kernel, p Placement, files *Files) []lineta
 
 func byAddress(a, b linetable.Row) int { return cmp.Compare(a.Address, b.Address) }
 
-// findEntryRows takes a routine's first row for its entry if it is on the line of
-// the declaration. Rows that only repeat it are setup code too.
+// findEntryRows marks a routine's first row as its entry row if it is on the line of
+// the declaration. Further rows at the same position belong to the prologue too.
 func (s *sequencer) findEntryRows(rows []linetable.Row) {
 	m := s.m
 	unseen := 0
@@ -128,7 +128,8 @@ func (s *sequencer) entryRow(f *record.Function, at record.Offset) linetable.Row
 func (s *sequencer) addKernelEntry(rows []linetable.Row) []linetable.Row {
 	id := s.kernel.Routines.First
 	own := s.m.Functions.At(id)
-	// gdb passes over line 0, and skips no prologue of a function that then starts with no line.
+	// gdb ignores rows of line 0. A function that starts with one would seem to have no
+	// first line, and gdb would then not skip its prologue.
 	startsUnseen := len(rows) > 0 && rows[0].Line == 0 && s.m.Scopes.At(own.Scope).Pos.Line != 0
 	switch {
 	case len(rows) > 0 && rows[0].Address == 0 && !startsUnseen:

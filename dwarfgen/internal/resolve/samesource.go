@@ -42,7 +42,8 @@ func (s *sequencer) sameSource(call linetable.ScopeID, row linetable.Row) bool {
 	if a == b || a.Kind == record.LexicalBlock || b.Kind == record.LexicalBlock {
 		return false
 	}
-	// Blocks without positions differ if what one holds is, in the other's call, in another block.
+	// These blocks have no position. Treat them as different if a line in one lies in
+	// some other block of the other inlined copy.
 	return placed || !s.liesOutside(row.Scope, s.callPoint(call)) && !s.liesOutside(caller, rowPoint(row))
 }
 
@@ -66,8 +67,8 @@ func (s *sequencer) callPoint(call linetable.ScopeID) sourcePoint {
 	return sourcePoint{pos.Line, pos.Column, true}
 }
 
-// liesOutside reports whether the routine or call around scope has the point,
-// but only in other scopes.
+// liesOutside reports whether the point occurs in the routine or inlined call that
+// holds scope, and yet does not occur in scope itself.
 func (s *sequencer) liesOutside(scope linetable.ScopeID, point sourcePoint) bool {
 	if s.points == nil {
 		s.points = s.gatherPoints(s.rows)

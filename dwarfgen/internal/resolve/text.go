@@ -143,7 +143,8 @@ func variablesOver(variables []Variable, code Range) []Variable {
 		}
 		first := sort.Search(len(v.Locations), func(j int) bool { return v.Locations[j].To > code.From })
 		end := sort.Search(len(v.Locations), func(j int) bool { return v.Locations[j].From >= code.To })
-		if v.Locations = v.Locations[first:end]; first == end {
+		v.Locations = v.Locations[first:end]
+		if first == end {
 			v.Class, v.AddressSpace = OptimizedOut, 0
 		}
 	}

@@ -96,9 +96,9 @@ func (l *locator) homesOf(named record.Location, size uint64) []bounded {
 	return homes
 }
 
-// appendOutsideCalls appends home, less the code over which the caller has saved one of
-// its registers for a callee to overwrite. The save slots are of no use: IGC of 2022
-// records wrong ones, and a stream does not tell its version.
+// appendOutsideCalls appends home without the code around calls, where one of its
+// registers has been saved and the callee may overwrite it. The save slots cannot be
+// used in its place: IGC of 2022 records wrong ones, and a stream does not tell its version.
 func (l *locator) appendOutsideCalls(homes []bounded, home bounded, at visamap.Place, size uint64, saves []visamap.Save) []bounded {
 	if at.Storage != visamap.GeneralRegister {
 		return append(homes, home)

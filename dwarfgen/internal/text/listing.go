@@ -113,7 +113,8 @@ func Scan(m *record.Module, source []byte) (*Listing, error) {
 // not for ptxas or GNU as, so the line numbers would be in doubt.
 func checkLineEnds(source []byte) error {
 	for rest, found := source, true; found; {
-		if _, rest, found = bytes.Cut(rest, []byte("\r")); len(rest) > 0 && rest[0] != '\r' && rest[0] != '\n' {
+		_, rest, found = bytes.Cut(rest, []byte("\r"))
+		if len(rest) > 0 && rest[0] != '\r' && rest[0] != '\n' {
 			line := 1 + bytes.Count(source[:len(source)-len(rest)], []byte("\n"))
 			return fmt.Errorf("line %d of the text has a lone CR, which not all assemblers take for a line end: use LF or CRLF", line)
 		}

@@ -125,7 +125,8 @@ func (p *ptx) checkFile(w *writer, row *linetable.Row, call record.ScopeID) {
 		file, f.hasCall = w.callPosition(call).File, true
 	}
 	f.file = cmp.Or(f.file, file)
-	if f.hasOthers = f.hasOthers || file != f.file; f.hasOthers && f.hasCall && !warned {
+	f.hasOthers = f.hasOthers || file != f.file
+	if f.hasOthers && f.hasCall && !warned {
 		w.Warnf(at, record.Unsupported, "the function's own lines are in several files, so with lines only ptxas may give an inlined call the wrong one")
 	}
 }

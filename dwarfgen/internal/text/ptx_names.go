@@ -83,12 +83,14 @@ func (s *ptxScanner) declaration(names *ptxNames, obstacle ptxObstacle) bool {
 	for s.isName() {
 		name, into := string(s.token()), names.single
 		d := ptxDeclaration{name: name, space: space, size: element, unreadable: obstacle}
-		if s.next(); s.accept("<") {
+		s.next()
+		if s.accept("<") {
 			into, d.count = names.series, s.number()
 			s.skipPast('>')
 		}
 		for s.accept("[") {
-			if d.size *= s.number(); !s.is("]") {
+			d.size *= s.number()
+			if !s.is("]") {
 				d.size = 0 // an expression
 			}
 			s.skipPast(']')

@@ -19,7 +19,8 @@ type ptxScanner struct {
 func (p *ptx) scan(l *Listing) error {
 	s := &ptxScanner{ptxTokens: ptxTokens{source: l.source, line: 1}, Listing: l, ptx: p, globals: newPTXNames(nil)}
 	l.Names, l.AddressSize = s.globals, 8
-	if s.next(); !s.is(".version") && s.err == nil {
+	s.next()
+	if !s.is(".version") && s.err == nil {
 		return fmt.Errorf("the text is not PTX, which starts with .version: it starts with %.12q", l.source[s.start:])
 	}
 	for !s.atEnd() {
@@ -60,7 +61,8 @@ func (s *ptxScanner) target() {
 	isDebug := false
 	for s.next(); s.is(","); s.next() {
 		comma := s.start
-		if s.next(); s.is("debug") {
+		s.next()
+		if s.is("debug") {
 			isDebug = true
 			if s.ptx.linesOnly {
 				s.edits = append(s.edits, edit{from: comma, to: s.end})
@@ -81,7 +83,8 @@ func (s *ptxScanner) cutDebug() bool {
 		s.skipOperands()
 	case s.accept(".section"):
 		name := string(s.token())
-		if s.skipPast('}'); !strings.HasPrefix(name, ".debug_") {
+		s.skipPast('}')
+		if !strings.HasPrefix(name, ".debug_") {
 			return true
 		}
 	case s.is("@") && strings.HasPrefix(string(s.Listing.source[start:min(start+7, len(s.Listing.source))]), "@@DWARF"):
@@ -184,7 +187,8 @@ func (s *ptxScanner) body(f *Function, names *ptxNames) {
 		default:
 			start = cmp.Or(start, at)
 			word := s.token()
-			if s.next(); s.accept(":") {
+			s.next()
+			if s.accept(":") {
 				names.owners[string(word)]++
 				continue
 			}
@@ -211,7 +215,8 @@ func (s *ptxScanner) skipBrackets() {
 		case ')', ']', '}':
 			depth--
 		}
-		if s.next(); depth <= 0 {
+		s.next()
+		if depth <= 0 {
 			return
 		}
 	}

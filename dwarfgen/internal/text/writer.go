@@ -62,7 +62,8 @@ func (l *Listing) Attach(m *record.Module, debug *Debug, report *record.Report) 
 func unusedPrefix(source []byte, stem string) string {
 	used := map[string]bool{}
 	for rest, found := source, true; found; {
-		if _, rest, found = bytes.Cut(rest, []byte(stem)); found {
+		_, rest, found = bytes.Cut(rest, []byte(stem))
+		if found {
 			used[string(rest[:len(rest)-len(bytes.TrimLeft(rest, "0123456789"))])] = true
 		}
 	}
@@ -145,7 +146,8 @@ func (w *writer) address(a resolve.Address, beforePadding bool) {
 }
 
 func (w *writer) sum(symbol string, offset uint64) {
-	if w.out = append(w.out, symbol...); offset != 0 {
+	w.out = append(w.out, symbol...)
+	if offset != 0 {
 		w.out = strconv.AppendUint(append(w.out, '+'), offset, 10)
 	}
 }
