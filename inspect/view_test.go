@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/inspect"
@@ -75,6 +76,37 @@ func TestListings(t *testing.T) {
 	}
 }
 
+func TestNoPartOfAListingIsDroppedInSilence(t *testing.T) {
+	f := openCorpus(t, linked)
+	read := func(listing string) (content pageContent, warnings string) {
+		warn := func(warning error) { warnings += warning.Error() + "\n" }
+		content = drawn(t, f, inspect.ViewOptions{Listing: listing, SourceDirs: []string{"../testdata/amdgpu/src"}, Warn: warn})
+		return content, warnings
+	}
+	objdump := testtool.Run(t, "llvm-objdump", "-d", "../testdata/"+linked)
+	want, _ := read(objdump)
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(objdump)
+	require.NoError(t, err)
+	for name, saved := range map[string]string{
+		"as printed": objdump, "CR": strings.ReplaceAll(objdump, "\n", "\r"), "UTF-16": utf16, "twice": objdump + objdump,
+		"coloured": strings.ReplaceAll(objdump, "s_endpgm", "\x1b[0;36ms_endpgm\x1b[0m"),
+	} {
+		got, warnings := read(saved)
+		assert.Equal(t, want, got, name)
+		assert.Empty(t, warnings, name)
+	}
+	for warning, listing := range map[string]string{
+		"no instruction that can be read at calls+0x54": objdump[:strings.LastIndex(objdump, "s_endpgm")],
+		"no instruction that can be read at calls+0x0":  objdump[:strings.Index(objdump, "<calls>")],
+		"also has .text.other, which the file lacks":    objdump + "Disassembly of section .text.other:\n\ts_nop 0 // 000000000000: BF800000\n",
+	} {
+		_, warnings := read(listing)
+		assert.Contains(t, warnings, warning)
+	}
+	misspelt := "pair_sum:\n/*0010*/ nop\npair_mus:\n/*0010*/ ret\n"
+	assert.ErrorContains(t, openCorpus(t, zebin).WriteHTML(new(bytes.Buffer), inspect.ViewOptions{Listing: misspelt}), "two instructions at pair_sum+0x10")
+}
+
 func TestSourcesFromDisk(t *testing.T) {
 	m := dwarfgen.New(target.AMDGPU, dwarfgen.Directory(`C:\no\such\build`))
 	src := m.File(`lib\k.cl`, "")
@@ -94,16 +126,30 @@ func TestSourcesFromDisk(t *testing.T) {
 	}
 }
 
+func TestSourceThatIsTooShortHasANote(t *testing.T) {
+	m := dwarfgen.New(target.AMDGPU, dwarfgen.Version(5))
+	m.Kernel("fits", m.File("fits.cl", "1\r\n2\r3").Pos(3, 1), make([]byte, 16))
+	m.Kernel("short", m.File("short.cl", "1\n2\n").Pos(3, 1), make([]byte, 16))
+	sources := drawn(t, loaded(t, emitted(t, m)), inspect.ViewOptions{}).Sources
+	assert.Empty(t, sources[0].Note)
+	assert.Equal(t, "it ends at line 2 and the binary refers to line 3, so it is not the source of this build", sources[1].Note)
+}
+
 func TestListingOfAnotherBuildIsRefused(t *testing.T) {
-	for _, c := range []struct{ tool, flag, file, other string }{
+	for _, c := range []struct{ tool, flags, file, other string }{
 		{"llvm-objdump", "-d", "amdgpu/calls-gfx90a-O2-dw5/calls.o", "amdgpu/calls-gfx1100-O2-dw4/calls.o"},
 		{"nvdisasm", "-hex", "nvidia/saxpy/full.cubin", "nvidia/saxpy/lineinfo.cubin"},
+		{"nvdisasm", "-hex -plr", "nvidia/saxpy/lineinfo.cubin", "nvidia/saxpy/full.cubin"},
 		{"cuobjdump", "-sass", "nvidia/saxpy/full.cubin", "nvidia/saxpy/lineinfo.cubin"},
 	} {
 		t.Run(c.tool, func(t *testing.T) {
 			f := openCorpus(t, c.file)
-			assert.NotContains(t, pageOf(t, f, inspect.ViewOptions{Listing: testtool.Run(t, c.tool, c.flag, "../testdata/"+c.file)}), "another build")
-			other := testtool.Run(t, c.tool, c.flag, "../testdata/"+c.other)
+			listingOf := func(file string) string {
+				return testtool.Run(t, c.tool, append(strings.Fields(c.flags), "../testdata/"+file)...)
+			}
+			warn := func(warning error) { assert.NotContains(t, warning.Error(), "listing") }
+			pageOf(t, f, inspect.ViewOptions{Listing: listingOf(c.file), Warn: warn})
+			other := listingOf(c.other)
 			assert.ErrorContains(t, f.WriteHTML(new(bytes.Buffer), inspect.ViewOptions{Listing: other}), "listing of another build")
 		})
 	}
@@ -116,6 +162,7 @@ func TestSPIRVListing(t *testing.T) {
 	f := loaded(t, emitted(t, m))
 	listing := testtool.Run(t, "spirv-dis", "--offsets", path)
 	assert.Equal(t, "OpCapability Addresses", drawn(t, f, inspect.ViewOptions{Listing: listing}).textAt(0, 0x14))
+	assert.Contains(t, pageOf(t, f, inspect.ViewOptions{}), ">SPIR-V<")
 
 	other := testtool.Run(t, "spirv-dis", "--offsets", "../testdata/intel/loops/module.spv")
 	assert.ErrorContains(t, f.WriteHTML(new(bytes.Buffer), inspect.ViewOptions{Listing: other}), "another build")

@@ -97,7 +97,7 @@ func (b *kernelBuilder) rows() []row {
 		b.cuts = append(b.cuts, piece.Low, piece.High)
 	}
 	for _, in := range b.listing.within(k.Range) {
-		b.cuts = append(b.cuts, in.pc)
+		b.cuts = append(b.cuts, in.pc, max(in.pc, in.end))
 	}
 
 	var rows []row

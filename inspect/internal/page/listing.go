@@ -13,6 +13,9 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
@@ -21,11 +24,12 @@ import (
 // listing is a disassembly.
 type listing struct {
 	instructions []instruction // by PC
-	note         string        // why it may be that of another build
+	notes        []string      // why it may be that of another build, and what of it or of the code was left over
 }
 
 type instruction struct {
 	pc   uint64
+	end  uint64 // the PC after its encoding, or 0 if the listing does not show that
 	text string
 }
 
@@ -59,8 +63,10 @@ var listingForms = []*listingForm{
 var (
 	// heading finds the name in a line that starts a section or a function.
 	heading = regexp.MustCompile(`^(?:Disassembly of section (\S+):|\s*\.section\s+([^,\s]+).*|[[:xdigit:]]+ <(.+)>:|(\S+):|\s*Function : (\S+))$`)
-	// moreBits finds the second half of an NVIDIA instruction, which has a line to itself.
-	moreBits = regexp.MustCompile(`^\s*/\* 0x([[:xdigit:]]{16}) \*/$`)
+	// moreBits finds the rest of a long encoding, which nvdisasm and GNU objdump print on a line of its own.
+	moreBits = regexp.MustCompile(`^\s*(?:/\* 0x([[:xdigit:]]{16}) \*/|[[:xdigit:]]+:((?:\s[[:xdigit:]]{2})+))$`)
+	// colour finds a terminal's escape sequences.
+	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 )
 
 // listingReader follows which section a disassembly is in, and compares it with the code.
@@ -69,9 +75,10 @@ type listingReader struct {
 	program  *model.Program
 	sections map[string]*image.Section // by their own names and their kernels'
 	current  *image.Section
-	skipping bool           // in a section that holds no code
+	skipping bool           // in a section that is not among the file's code
+	foreign  []string       // the listing's functions and sections of code that the file lacks
 	forms    []*listingForm // only one, after the first instruction
-	next     uint64         // the PC after the last bytes that were compared
+	started  bool           // an instruction has followed the section's heading
 	compared bool
 }
 
@@ -87,38 +94,123 @@ func readListing(p *model.Program, text string) (listing, error) {
 	if len(p.Image.Code) == 1 {
 		r.current = p.Image.Code[0]
 	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return listing{}, fmt.Errorf("the listing: %w", err)
+	}
 	number := 0
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.Lines(lineEnds.Replace(text)) {
 		number++
-		if err := r.line(strings.TrimRight(line, " \t\r\n")); err != nil {
+		if err := r.line(undecorated(line)); err != nil {
 			return listing{}, fmt.Errorf("line %d of the listing: %w", number, err)
 		}
+	}
+	if len(r.instructions) == 0 && len(r.foreign) > 0 {
+		return listing{}, fmt.Errorf("the listing is of %s, which the file lacks", someOf(r.foreign))
 	}
 	if len(r.instructions) == 0 {
 		return listing{}, errors.New("the listing has no instruction with an address: use llvm-objdump -d, nvdisasm -hex, iga -d -Xprint-pc, or spirv-dis --offsets")
 	}
 	slices.SortStableFunc(r.instructions, func(a, b instruction) int { return cmp.Compare(a.pc, b.pc) })
+	r.instructions = slices.Compact(r.instructions)
+	for i, in := range r.instructions[1:] {
+		if in.pc == r.instructions[i].pc {
+			name, start := p.Origin(in.pc)
+			return listing{}, fmt.Errorf("the listing has two instructions at %s+%#x: is part of it for another kernel or processor?", name, in.pc-start)
+		}
+	}
+	r.addNotes()
+	return r.listing, nil
+}
+
+// lineEnds turns CR LF, and a bare CR, into LF.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// undecorated takes off a line's colours, and the table of registers' life ranges that nvdisasm -plr draws beside it.
+func undecorated(line string) string {
+	if strings.Contains(line, "\x1b") {
+		line = colour.ReplaceAllString(line, "")
+	}
+	line, _, _ = strings.Cut(line, " // |")
+	line, _, _ = strings.Cut(line, " // +")
+	return strings.TrimRight(line, " \t\n")
+}
+
+func (r *listingReader) addNotes() {
 	switch {
 	case r.compared:
-	case p.Code(r.instructions[0].pc) == nil:
-		r.note = "the file holds no code to compare the listing with, which may be of another build"
+	case r.program.Code(r.instructions[0].pc) == nil:
+		r.notes = append(r.notes, "the file holds no code to compare the listing with, which may be of another build")
 	default:
-		r.note = "the listing has no encodings, as nvdisasm -hex prints, so it may be of another build"
+		r.notes = append(r.notes, "the listing has no encodings, as nvdisasm -hex prints, so it may be of another build")
 	}
-	return r.listing, nil
+	if len(r.foreign) > 0 {
+		r.notes = append(r.notes, fmt.Sprintf("the listing also has %s, which the file lacks", someOf(r.foreign)))
+	}
+	var gaps []string
+	for _, k := range r.program.Kernels {
+		if pc, found := r.firstGap(k.Range); found {
+			gaps = append(gaps, fmt.Sprintf("%s+%#x", k.Name, pc-k.Low))
+		}
+	}
+	if len(gaps) > 0 {
+		r.notes = append(r.notes, fmt.Sprintf("the listing has no instruction that can be read at %s, so the page shows bytes there", someOf(gaps)))
+	}
+}
+
+// nvidiaNOP pads a cubin's functions, from sm_70 on.
+const nvidiaNOP = "\x18\x79\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc0\x0f\x00"
+
+// firstGap finds code that the listing leaves out. Padding does not count: objdump
+// passes over zeros, and nvdisasm -plr over the NOPs that end a function.
+func (r *listingReader) firstGap(code ranges.Range) (pc uint64, found bool) {
+	listed := r.within(code)
+	if len(listed) == 0 {
+		return code.Low, code.Low < code.High
+	}
+	for i, in := range listed {
+		next := code.High
+		if i+1 < len(listed) {
+			next = listed[i+1].pc
+		}
+		if in.end != 0 && in.end < next {
+			between := r.program.Code(in.end)
+			between = between[:min(uint64(len(between)), next-in.end)]
+			between = bytes.ReplaceAll(between, []byte(nvidiaNOP), nil)
+			if len(bytes.Trim(between, "\x00")) > 0 {
+				return in.end, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// someOf names the first of some things, and counts the rest.
+func someOf(names []string) string {
+	if len(names) == 1 {
+		return names[0]
+	}
+	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
 }
 
 func (r *listingReader) line(line string) error {
 	if m := heading.FindStringSubmatch(line); m != nil {
 		if s := r.sections[cmp.Or(m[1:]...)]; s != nil {
 			r.current, r.skipping = s, false
-		} else if cmp.Or(m[1], m[2], m[5]) != "" {
+		} else if name := cmp.Or(m[1], m[2], m[5]); name != "" {
 			r.skipping = true
+			if m[5] != "" || strings.HasPrefix(name, ".text") {
+				r.foreign = append(r.foreign, name)
+			}
 		}
+		r.started = r.started && m[1]+m[2]+m[5] == ""
 		return nil
 	}
 	if r.skipping {
 		return nil
+	}
+	if m := moreBits.FindStringSubmatch(line); m != nil && r.started && r.last().end != 0 {
+		return r.compareBits(r.last().end, m[1]+m[2])
 	}
 	for i, form := range r.forms {
 		if m := form.pattern.FindStringSubmatch(line); m != nil {
@@ -127,11 +219,10 @@ func (r *listingReader) line(line string) error {
 			return r.instruction(form, m)
 		}
 	}
-	if m := moreBits.FindStringSubmatch(line); m != nil && r.next != 0 {
-		return r.compareBits(r.next, m[1])
-	}
 	return nil
 }
+
+func (r *listingReader) last() *instruction { return &r.instructions[len(r.instructions)-1] }
 
 func (r *listingReader) instruction(form *listingForm, match []string) error {
 	group := func(name string) string { return match[form.pattern.SubexpIndex(name)] }
@@ -143,9 +234,14 @@ func (r *listingReader) instruction(form *listingForm, match []string) error {
 	if err != nil {
 		return err
 	}
-	r.instructions = append(r.instructions, instruction{pc, strings.Join(strings.Fields(group("text")), " ")})
+	if form.isSPIRV && r.compared && pc != r.last().end {
+		return fmt.Errorf("the file's next instruction is at %#x: is this the listing of another build?", r.last().end-r.current.Base)
+	}
+	r.instructions = append(r.instructions, instruction{pc: pc, text: strings.Join(strings.Fields(group("text")), " ")})
+	r.started = true
 	if form.isSPIRV {
-		return r.compareLength(pc)
+		r.measureSPIRV(pc)
+		return nil
 	}
 	return r.compareBits(pc, group("bits"))
 }
@@ -182,25 +278,24 @@ func (r *listingReader) compareBits(pc uint64, bits string) error {
 	if !bytes.HasPrefix(code, listed) {
 		return fmt.Errorf("it has the bytes %x where the file has %x: is this the listing of another build?", listed, code[:min(len(code), len(listed))])
 	}
-	r.next, r.compared = pc+uint64(len(listed)), true
+	r.last().end, r.compared = pc+uint64(len(listed)), true
 	return nil
 }
 
-// compareLength stands in for compareBits, since spirv-dis prints no encodings.
+// The first word of a SPIR-V module, in either byte order.
+const spirvMagic, spirvMagicBigEndian = "\x03\x02\x23\x07", "\x07\x23\x02\x03"
+
+// measureSPIRV finds where the next instruction must be, since spirv-dis prints no encodings to compare.
 // The high half of a SPIR-V instruction's first word counts its words.
-func (r *listingReader) compareLength(pc uint64) error {
-	const wordBytes, bigEndianMagic = 4, "\x07\x23\x02\x03"
+func (r *listingReader) measureSPIRV(pc uint64) {
+	const wordBytes = 4
 	code := r.program.Code(pc)
 	if len(code) < wordBytes {
-		return nil
-	}
-	if r.compared && pc != r.next {
-		return fmt.Errorf("the file's next instruction is at %#x: is this the listing of another build?", r.next-r.current.Base)
+		return
 	}
 	words := binary.LittleEndian.Uint16(code[2:])
-	if bytes.HasPrefix(r.current.Data, []byte(bigEndianMagic)) {
+	if bytes.HasPrefix(r.current.Data, []byte(spirvMagicBigEndian)) {
 		words = binary.BigEndian.Uint16(code)
 	}
-	r.next, r.compared = pc+wordBytes*uint64(words), true
-	return nil
+	r.last().end, r.compared = pc+wordBytes*uint64(words), true
 }

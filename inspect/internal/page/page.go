@@ -3,11 +3,13 @@
 package page
 
 import (
+	"bytes"
 	"cmp"
 	"embed"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"io"
 	"strings"
@@ -63,6 +65,7 @@ type builder struct {
 	finder    *sourceFinder
 
 	sources       table[*model.File, source]
+	lastLines     []int // for each source, the highest line that is referred to
 	functions     table[function, function]
 	declarations  table[declaration, declaration]
 	variableLists table[string, []int]
@@ -81,32 +84,58 @@ func Write(w io.Writer, p *model.Program, e Evaluator, o Options) error {
 			return err
 		}
 	}
-	if b.listing.note != "" {
-		o.Warn(errors.New(b.listing.note))
+	for _, note := range b.listing.notes {
+		o.Warn(errors.New(note))
 	}
 	kernels := make([]kernel, len(p.Kernels))
 	for i, k := range p.Kernels {
-		if kernels[i] = b.kernelOf(k); b.err != nil {
+		kernels[i] = b.kernelOf(k)
+		if b.err != nil {
 			return b.err
 		}
 	}
+	b.noteShortSources(o.Warn)
 	imports, err := importMap()
 	if err != nil {
 		return err
 	}
 	return template.Must(template.New("page").Parse(layout)).Execute(w, map[string]any{
-		"Title":       cmp.Or(o.Title, "dwarfgen view"),
-		"Target":      strings.TrimSpace(p.Target.String() + " " + p.Target.Processor()),
-		"ListingNote": b.listing.note,
-		"Style":       style,
-		"ImportMap":   imports,
-		"Content":     content{kernels, b.sources.all(), b.functions.all(), b.declarations.all(), b.variableLists.all(), b.locations.all()},
+		"Title":        cmp.Or(o.Title, "dwarfgen view"),
+		"Target":       targetOf(p),
+		"ListingNotes": b.listing.notes,
+		"Style":        style,
+		"ImportMap":    imports,
+		"Content":      content{kernels, b.sources.all(), b.functions.all(), b.declarations.all(), b.variableLists.all(), b.locations.all()},
 	})
 }
 
-// spend takes bytes from the budget, and reports whether work may go on.
-func (b *builder) spend(bytes int) bool {
-	b.err = cmp.Or(b.err, b.budget.Spend(bytes))
+// targetOf names the code's instruction set. SPIR-V has no ELF machine of its own, so it borrows another's.
+func targetOf(p *model.Program) string {
+	if len(p.Kernels) > 0 {
+		code := p.Code(p.Kernels[0].Low)
+		if bytes.HasPrefix(code, []byte(spirvMagic)) || bytes.HasPrefix(code, []byte(spirvMagicBigEndian)) {
+			return "SPIR-V"
+		}
+	}
+	return strings.TrimSpace(p.Target.String() + " " + p.Target.Processor())
+}
+
+// noteShortSources notes each source that ends before a line that the binary refers to.
+func (b *builder) noteShortSources(warn func(error)) {
+	for i, last := range b.lastLines {
+		s := &b.sources.values[i]
+		lines := strings.Count(strings.TrimSuffix(lineEnds.Replace(s.Text), "\n"), "\n") + 1
+		if s.Text != "" && lines < last {
+			note := fmt.Sprintf("it ends at line %d and the binary refers to line %d, so it is not the source of this build", lines, last)
+			warn(fmt.Errorf("source %q: %s", s.Path, note))
+			s.Note = strings.TrimPrefix(s.Note+"; "+note, "; ")
+		}
+	}
+}
+
+// spend takes a cost in bytes from the budget, and reports whether work may go on.
+func (b *builder) spend(cost int) bool {
+	b.err = cmp.Or(b.err, b.budget.Spend(cost))
 	return b.err == nil
 }
 
@@ -114,7 +143,12 @@ func (b *builder) positionOf(pos model.Position) position {
 	if pos.File == nil {
 		return position{-1, pos.Line, pos.Column}
 	}
-	return position{b.sources.add(pos.File, func() source { return b.finder.find(pos.File) }), pos.Line, pos.Column}
+	index := b.sources.add(pos.File, func() source {
+		b.lastLines = append(b.lastLines, 0)
+		return b.finder.find(pos.File)
+	})
+	b.lastLines[index] = max(b.lastLines[index], pos.Line)
+	return position{index, pos.Line, pos.Column}
 }
 
 // importMap puts each of the script's modules into the page as a data URL, so
