@@ -3,19 +3,18 @@ package description
 import (
 	"bytes"
 	"errors"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // asText returns PTX or assembly without its byte-order mark, which no assembler
 // takes. It reports false for a binary. A driver's PTX may end in NUL.
 func asText(data []byte) (text []byte, ok bool) {
-	if container.Recognizes(data) {
+	if filetype.Of(data).HasImages {
 		return nil, false
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
@@ -24,11 +23,8 @@ func asText(data []byte) (text []byte, ok bool) {
 	return text, err == nil && bytes.IndexByte(trimmed, 0) < 0 && bytes.ContainsAny(trimmed, "\n\r;:")
 }
 
-// ptxStart is the .version that PTX starts with, after any comments.
-var ptxStart = regexp.MustCompile(`^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*\.version\s+\d`)
-
 func newText(data []byte) *Binary {
-	if ptxStart.Match(data) {
+	if filetype.Of(data) == filetype.PTX {
 		return &Binary{data: data, isText: true, target: target.PTX}
 	}
 	return &Binary{data: data, isText: true, noTarget: errors.New("the text is not PTX, and assembly does not name its target")}

@@ -44,16 +44,6 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 	return f, nil
 }
 
-// checkMagic says what a file is, if it is no ELF file.
-func checkMagic(r io.ReaderAt, size int64) error {
-	const longestMagic = 64
-	start, err := io.ReadAll(io.NewSectionReader(r, 0, min(max(size, 0), longestMagic)))
-	if err != nil || elffile.HasMagic(start) {
-		return err
-	}
-	return fmt.Errorf("%w: %s", ErrMalformed, describeOther(string(start)))
-}
-
 func (f *File) checkSections() error {
 	var total uint64
 	for _, s := range f.sections {

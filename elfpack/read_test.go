@@ -61,7 +61,7 @@ func TestLocate(t *testing.T) {
 func TestOtherFormatsAreNamed(t *testing.T) {
 	for start, want := range map[string]string{
 		"": "empty", "!<arch>\n": "an archive", "\x50\xed\x55\xba\x01\x00": "CUDA fat binary", "__CLANG_OFFLOAD_BUNDLE__": "fat binary",
-		string(fixture(t, "intel/loops/module.spv")): "SPIR-V", string(fixture(t, igcCorrupt)): `begins with ".collatz`,
+		string(fixture(t, "intel/loops/module.spv")): "SPIR-V", string(fixture(t, igcCorrupt)): "does not begin with ELF",
 	} {
 		_, err := elfpack.Read(bytes.NewReader([]byte(start)), int64(len(start)))
 		assert.ErrorIs(t, err, elfpack.ErrMalformed)

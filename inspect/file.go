@@ -14,8 +14,8 @@ import (
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -46,7 +46,7 @@ var errTooLarge = defect.Whole(defect.Limit, "the file is over the limit of %d M
 func readAll(r io.Reader) ([]byte, error) {
 	// An endless stream that is no binary is refused by its first bytes.
 	head, err := io.ReadAll(io.LimitReader(r, bytes.MinRead))
-	if err != nil || !container.Recognizes(head) {
+	if err != nil || !filetype.Of(head).HasImages {
 		return head, err
 	}
 	data, err := limit.ReadRest(head, r, maxFileBytes)

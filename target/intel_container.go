@@ -21,10 +21,6 @@ var intelContainer = arch.Container{
 	CheckKnown:       checkIntelProduct,
 	KernelName:       intelKernelName,
 	Markers:          intelMarkers,
-	Wrappers: []arch.Wrapper{{
-		Magic: "CTNI", Sections: []string{"Intel(R) OpenCL Device Binary"},
-		What: "an Intel patch-token binary", Fix: "build a ZeBin with ocloc --format zebin",
-	}},
 	Relocations: []arch.RelocationType{
 		{Type: 0, Name: "R_ZE_NONE", Range: arch.Wrapping},
 		{Type: 1, Name: "R_ZE_SYM_ADDR", Size: 8},

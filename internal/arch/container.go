@@ -28,8 +28,6 @@ type Container struct {
 	KernelName func(Symbol) string
 	// Markers returns the sections that every new file holds. It may be nil.
 	Markers func(*Processor) []Marker
-	// Wrappers are the vendor's formats that hold binaries but are none.
-	Wrappers []Wrapper
 
 	// Relocations lists the types that can be applied. The first absolute
 	// type of each size is the one that debug sections get.
@@ -89,18 +87,6 @@ type Marker struct {
 	Type elf.SectionType
 	Data []byte
 }
-
-// Wrapper is a format that is known by its first bytes, or by a section of
-// the ELF file that carries it.
-type Wrapper struct {
-	Magic    string
-	Sections []string // prefixes of their names
-	What     string   // such as "a CUDA fat binary"
-	Fix      string   // how to get a binary out of it
-}
-
-// Extract is the Fix for the formats that package container reads.
-const Extract = "take its images out with dwarfgen list --extract DIR FILE"
 
 // Descriptor is a data symbol beside each kernel that gives its lane count.
 // The zero Descriptor is none.

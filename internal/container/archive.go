@@ -6,15 +6,12 @@ import (
 	"strings"
 )
 
-const (
-	archiveMagic     = "!<arch>\n"
-	memberHeaderSize = 60
-)
+const archiveMagicSize, memberHeaderSize = 8, 60
 
 // readArchive reads a static library, or a fat binary from ocloc.
 func (f *finder) readArchive(archive part) error {
 	var longNames *part
-	for offset := uint64(len(archiveMagic)); offset < archive.size(); {
+	for offset := uint64(archiveMagicSize); offset < archive.size(); {
 		name, member, err := readMember(archive, offset)
 		if err != nil {
 			return fmt.Errorf("the archive's member at %#x: %w", offset, err)

@@ -8,20 +8,14 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
-)
-
-const (
-	// bundleMagic also starts the name of a section that is one entry of a bundle.
-	bundleMagic           = "__CLANG_OFFLOAD_BUNDLE__"
-	compressedBundleMagic = "CCOB"
-	offloadMagic          = "\x10\xff\x10\xad"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 )
 
 // readBundles reads Clang's offload bundles. One section may hold both plain
 // and compressed ones, since each object file brings its own.
 func (f *finder) readBundles(p part) error {
 	return p.each("the offload bundle", func(bundle part) (uint64, error) {
-		if magic, err := bundle.text(0, uint64(len(compressedBundleMagic))); err == nil && magic == compressedBundleMagic {
+		if t, _ := bundle.fileType(); t == filetype.CompressedBundle {
 			return f.readCompressedBundle(bundle)
 		}
 		return f.readBundle(bundle)
@@ -31,15 +25,12 @@ func (f *finder) readBundles(p part) error {
 // readBundle reads a count, and for each entry its offset, its size and its id.
 func (f *finder) readBundle(bundle part) (end uint64, err error) {
 	const headerSize, entrySize = 32, 24
-	header, err := bundle.read(0, headerSize)
+	header, err := bundle.header(filetype.Bundle, headerSize)
 	if err != nil {
 		return 0, err
 	}
-	if !bytes.HasPrefix(header, []byte(bundleMagic)) {
-		return 0, errMagic
-	}
 	next := uint64(headerSize)
-	for range cursor.Uint(header[len(bundleMagic):]) {
+	for range cursor.Uint(header[len(filetype.BundleMagic):]) {
 		entry, err := bundle.read(next, entrySize)
 		if err != nil {
 			return 0, err
@@ -81,12 +72,12 @@ func (f *finder) visitBundled(image part, id string) error {
 var bundleCodecs = []codec{expandZlib, expandZstd}
 
 func (f *finder) readCompressedBundle(bundle part) (uint64, error) {
-	const longestHeader, hashSize = 32, 8
+	const longestHeader, magicSize, hashSize = 32, 4, 8
 	header, err := bundle.read(0, longestHeader)
 	if err != nil {
 		return 0, err
 	}
-	c := cursor.At(header, uint64(len(compressedBundleMagic)))
+	c := cursor.At(header, magicSize)
 	var size, plainSize uint64
 	version, method := c.U16(), c.U16()
 	switch version {
@@ -136,16 +127,13 @@ func (p part) findAgain(start []byte) (uint64, error) {
 func (f *finder) readOffloadBinaries(p part) error {
 	const headerSize, entrySize = 32, 40
 	return p.each("the offload binary", func(binary part) (uint64, error) {
-		header, err := binary.read(0, headerSize)
+		header, err := binary.header(filetype.OffloadBinary, headerSize)
 		if err != nil {
 			return 0, err
 		}
-		c := cursor.New(header)
-		magic, version, size, entryOffset := c.Bytes(4), c.U32(), c.U64(), c.U64()
-		switch {
-		case string(magic) != offloadMagic:
-			return 0, errMagic
-		case version != 1:
+		c := cursor.At(header, 4)
+		version, size, entryOffset := c.U32(), c.U64(), c.U64()
+		if version != 1 {
 			return 0, fmt.Errorf("version %d is not known", version)
 		}
 		if binary, err = binary.slice(0, size); err != nil {

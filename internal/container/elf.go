@@ -6,15 +6,11 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 )
 
-// The sections in which a host file keeps its GPU code.
-const (
-	fatbinSection            = ".nv_fatbin"
-	relocatableFatbinSection = "__nv_relfatbin"
-	bundleSection            = ".hip_fatbin"
-	offloadSection           = ".llvm.offloading"
-)
+// A CUDA program has its cubins in the first, and those that they were linked from in the second.
+const fatbinSection, relocatableFatbinSection = ".nv_fatbin", "__nv_relfatbin"
 
 // readELF adds an ELF file, and then the images in its sections.
 func (f *finder) readELF(p part) error {
@@ -34,13 +30,13 @@ func (f *finder) readELF(p part) error {
 	// A program keeps its relocatable cubins, but only those linked from them run.
 	linked := file.Type != elf.ET_REL && file.Section(fatbinSection) != nil
 	for i := range file.Sections {
-		switch s := &file.Sections[i]; {
-		case s.FileSize() == 0: // as in a separate debug file
-		case s.Name == fatbinSection, s.Name == bundleSection, s.Name == offloadSection,
-			s.Name == relocatableFatbinSection && !linked, strings.HasPrefix(s.Name, bundleMagic):
-			if err := f.visitSection(p, s); err != nil {
-				return err
-			}
+		s := &file.Sections[i]
+		// The sections of a separate debug file are empty.
+		if s.FileSize() == 0 || filetype.OfSection(s.Name) == nil || linked && s.Name == relocatableFatbinSection {
+			continue
+		}
+		if err := f.visitSection(p, s); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -51,10 +47,10 @@ func (f *finder) visitSection(file part, s *elffile.Section) error {
 	if err != nil {
 		return fmt.Errorf("section %q: %w", s.Name, err)
 	}
-	if id, ok := strings.CutPrefix(s.Name, bundleMagic); ok {
+	if id, ok := strings.CutPrefix(s.Name, filetype.BundleMagic); ok {
 		return f.visitBundled(contents, id)
 	}
-	if start, err := contents.read(0, min(s.Size, uint64(magicBytes))); err == nil && !Recognizes(start) {
+	if t, err := contents.fileType(); err == nil && !t.HasImages {
 		contents.Err = fmt.Errorf("section %q: %w", s.Name, errMagic)
 		contents.Format = Unknown
 	}

@@ -1,18 +1,17 @@
 package container
 
 import (
-	"debug/elf"
 	"fmt"
 	"regexp"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 )
 
 // Intel's legacy program, made of patch tokens, and its debug data have the
 // same magic number and headers of the same size. ocloc puts both in an ELF file,
 // and writes the debug data to a .dbg file too.
 const (
-	intelMagic          = "CTNI"
 	intelHeaderSize     = 28
 	intelProgramSection = "Intel(R) OpenCL Device Binary"
 	intelDebugSection   = "Intel(R) OpenCL Device Debug"
@@ -49,8 +48,8 @@ func isIntelDebugData(p part) bool {
 	if err != nil {
 		return false
 	}
-	magic, _ := kernel.text(0, uint64(len(elf.ELFMAG))) // a failure is no match
-	return magic == elf.ELFMAG
+	t, _ := kernel.fileType() // a failure is no match
+	return t == filetype.ELF
 }
 
 // intelDebugKernel reads three sizes, then what they measure: the name, an ELF

@@ -5,11 +5,11 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 )
 
 // NVIDIA does not document its fat binaries. This is what nvcc 12 and 13 write.
 const (
-	fatbinMagic      = "\x50\xed\x55\xba"
 	fatbinHeaderSize = 16
 	fatbinEntrySize  = 64 // without the names and options that may follow
 )
@@ -34,16 +34,13 @@ var fatbinKinds = map[uint16]struct {
 
 func (f *finder) readFatbins(p part) error {
 	return p.each("the fat binary", func(fatbin part) (uint64, error) {
-		header, err := fatbin.read(0, fatbinHeaderSize)
+		header, err := fatbin.header(filetype.Fatbin, fatbinHeaderSize)
 		if err != nil {
 			return 0, err
 		}
-		c := cursor.New(header)
-		magic, version, headerSize, size := c.Bytes(4), c.U16(), uint64(c.U16()), c.U64()
-		switch {
-		case string(magic) != fatbinMagic:
-			return 0, errMagic
-		case version != 1 || headerSize < fatbinHeaderSize:
+		c := cursor.At(header, 4)
+		version, headerSize, size := c.U16(), uint64(c.U16()), c.U64()
+		if version != 1 || headerSize < fatbinHeaderSize {
 			return 0, fmt.Errorf("version %d with a header of %d bytes is not known", version, headerSize)
 		}
 		entries, err := fatbin.slice(headerSize, size)
