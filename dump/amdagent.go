@@ -17,6 +17,7 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -209,7 +210,7 @@ func (l *agentLog) readHeader(line *logLine) {
 		w.note("%s", noteNotStopped)
 	default:
 		for name := range strings.SplitSeq(line.groups[1], "|") {
-			cause := target.CauseOfAMDName(cmp.Or(formerReasons[name], name))
+			cause := target.Cause(arch.Ref(target.AMDGPU).Spec().Evaluation.CauseNamed(cmp.Or(formerReasons[name], name)))
 			if w.Stop.Causes |= cause; cause == 0 && len(w.Notes) < maxNotes {
 				w.note("The debug agent also gives the reason %.40s.", name)
 			}

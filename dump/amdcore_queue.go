@@ -3,8 +3,8 @@ package dump
 import (
 	"errors"
 	"fmt"
-	"strings"
 
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -34,10 +34,9 @@ func (f bitField) of(word uint32) int { return int(word >> f.low & (1<<(f.high-f
 
 func bit(word uint32, n uint) bool { return word>>n&1 != 0 }
 
-// stackLayout says how a family of processors describes its saved waves.
+// stackLayout says how a generation of processors describes its saved waves.
 type stackLayout struct {
-	prefix string // of the processors' names
-	major  int
+	major int
 
 	// A state word gives the shape of the records after it.
 	registers  func(state uint32) target.RecordShape
@@ -86,40 +85,40 @@ func gfx10Registers(state uint32) target.RecordShape {
 	return shape
 }
 
-// stackLayouts are tried in order.
-var stackLayouts = []*stackLayout{
-	{
-		prefix: "gfx908", major: 9, registers: gfx908Registers, lds: bitField{17, 9}, ldsGranule: 512,
-		engine: bitField{13, 11}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
-	},
-	{
-		prefix: "gfx90a", major: 9, registers: gfx90aRegisters, lds: bitField{16, 9}, ldsGranule: 512,
-		engine: bitField{11, 9}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
-	},
-	{
-		prefix: "gfx90", major: 9, registers: gfx9Registers, lds: bitField{17, 9}, ldsGranule: 512,
+var gfx10Stack = stackLayout{
+	major: 10, registers: gfx10Registers, lds: bitField{17, 10}, ldsGranule: 512,
+	engine: bitField{25, 24}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
+}
+
+var stackLayouts = map[arch.Generation]*stackLayout{
+	arch.GFX9: {
+		major: 9, registers: gfx9Registers, lds: bitField{17, 9}, ldsGranule: 512,
 		engine: bitField{12, 11}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
 	},
-	{
-		prefix: "gfx94", major: 9, registers: gfx90aRegisters, lds: bitField{16, 9}, ldsGranule: 512,
+	arch.GFX908: {
+		major: 9, registers: gfx908Registers, lds: bitField{17, 9}, ldsGranule: 512,
+		engine: bitField{13, 11}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
+	},
+	arch.GFX90A: {
+		major: 9, registers: gfx90aRegisters, lds: bitField{16, 9}, ldsGranule: 512,
+		engine: bitField{11, 9}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
+	},
+	arch.GFX942: {
+		major: 9, registers: gfx90aRegisters, lds: bitField{16, 9}, ldsGranule: 512,
 		engine: bitField{10, 9}, scratchSize: bitField{24, 12}, scratchRegister: "flat_scratch", packetRegister: "ttmp11", packet: bitField{30, 6},
 	},
-	// The granule is that of Linux's handler, and the rest is taken to be as on
-	// gfx942. If that is wrong the records do not fill their area, and are refused.
-	{
-		prefix: "gfx95", major: 9, registers: gfx90aRegisters, lds: bitField{16, 9}, ldsGranule: 1280,
+	arch.GFX950: {
+		major: 9, registers: gfx90aRegisters, lds: bitField{16, 9}, ldsGranule: 1280,
 		engine: bitField{10, 9}, scratchSize: bitField{24, 12}, scratchRegister: "flat_scratch", packetRegister: "ttmp11", packet: bitField{30, 6},
 	},
-	{
-		prefix: "gfx10", major: 10, registers: gfx10Registers, lds: bitField{17, 10}, ldsGranule: 512,
-		engine: bitField{25, 24}, scratchSize: bitField{24, 12}, packetRegister: "ttmp6", packet: bitField{24, 0},
-	},
-	{
-		prefix: "gfx11", major: 11, registers: gfx10Registers, lds: bitField{17, 10}, ldsGranule: 512,
+	arch.GFX101: &gfx10Stack,
+	arch.GFX103: &gfx10Stack,
+	arch.GFX11: {
+		major: 11, registers: gfx10Registers, lds: bitField{17, 10}, ldsGranule: 512,
 		engine: bitField{26, 24}, scratchSize: bitField{26, 12}, scratchRegister: "flat_scratch", packetRegister: "ttmp6", packet: bitField{24, 0},
 	},
-	{
-		prefix: "gfx120", major: 12, registers: gfx10Registers, lds: bitField{17, 10}, ldsGranule: 512,
+	arch.GFX12: {
+		major: 12, registers: gfx10Registers, lds: bitField{17, 10}, ldsGranule: 512,
 		engine: bitField{26, 24}, scratchSize: bitField{29, 12}, scratchRegister: "scratch_base", packetRegister: "ttmp8", packet: bitField{24, 0},
 	},
 }
@@ -160,12 +159,10 @@ func (c *amdCore) newQueue(entry record) *amdQueue {
 	var err error
 	if q.target, err = target.AMDGPU.WithProcessor(q.agent.processor); err == nil {
 		q.traps, err = q.target.Traps()
+		q.layout = stackLayouts[arch.Ref(q.target).Processor().Generation]
 	}
-	for _, l := range stackLayouts {
-		if err == nil && strings.HasPrefix(q.agent.processor, l.prefix) {
-			q.layout = l
-			return q
-		}
+	if err == nil && q.layout != nil {
+		return q
 	}
 	c.dump.problem("The queues of GPU %d are left out: how %s saves its waves is not known.", q.agent.id, q.agent.processor)
 	return nil

@@ -12,6 +12,8 @@ import (
 	"os"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 )
 
 // maxExpandedBytes is above the memory of the largest GPU.
@@ -63,7 +65,7 @@ func (d *Dump) read(r io.Reader) error {
 		stream, file = bufio.NewReaderSize(expanded, 1<<16), nil
 	}
 	header, err := stream.Peek(binary.Size(elf.Header64{}))
-	if !bytes.HasPrefix(header, []byte(elf.ELFMAG)) {
+	if filetype.Of(header) != filetype.ELF {
 		return d.readAgentText(stream)
 	}
 	var h elf.Header64
@@ -107,10 +109,11 @@ func inPlace(r io.Reader) *io.SectionReader {
 
 // expand returns nil for a stream that is not compressed.
 func expand(r *bufio.Reader) (io.ReadCloser, error) {
-	switch magic, _ := r.Peek(4); {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+	magic, _ := r.Peek(4)
+	switch filetype.Of(magic) {
+	case filetype.Gzip:
 		return gzip.NewReader(r)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+	case filetype.Zstd:
 		// Otherwise a goroutine of the decoder's reads r while its progress is looked at here.
 		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
 		if err != nil {

@@ -2,7 +2,6 @@ package elfpack
 
 import (
 	"debug/elf"
-	"fmt"
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"

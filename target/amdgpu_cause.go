@@ -104,12 +104,11 @@ func (c Cause) AMDNames() []string {
 	return names
 }
 
-// CauseOfAMDName is the reverse of [Cause.AMDNames]. It returns 0 for a name
-// that it does not know.
-func CauseOfAMDName(name string) Cause {
+// amdCauseNamed is the reverse of [Cause.AMDNames].
+func amdCauseNamed(name string) uint32 {
 	for _, reason := range amdReasons {
 		if reason.name == name {
-			return reason.cause
+			return uint32(reason.cause)
 		}
 	}
 	return 0

@@ -207,10 +207,11 @@ func TestAMDNames(t *testing.T) {
 	assert.Equal(t, []string{"ADDRESS_ERROR"}, target.CauseMemoryViolation.AMDNames())
 	assert.Equal(t, []string{"WATCHPOINT", "MEMORY_VIOLATION"},
 		(target.CauseMemoryFault | target.CauseWatchpoint1 | target.CauseWatchpoint2 | target.CauseContextSave).AMDNames())
+	named := arch.Ref(target.AMDGPU).Spec().Evaluation.CauseNamed
 	for _, name := range (^target.Cause(0)).AMDNames() {
-		assert.Equal(t, []string{name}, target.CauseOfAMDName(name).AMDNames())
+		assert.Equal(t, []string{name}, target.Cause(named(name)).AMDNames())
 	}
-	assert.Zero(t, target.CauseOfAMDName("RESERVED"))
+	assert.Zero(t, named("RESERVED"))
 }
 
 func TestStopRefuses(t *testing.T) {

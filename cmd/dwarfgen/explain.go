@@ -15,7 +15,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
-	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -146,7 +146,7 @@ func (x *explainCommand) read(cmd *cobra.Command, in io.Reader, file *inspect.Fi
 	if file == nil {
 		start, in := peek(in)
 		d, err := readDump(cmd, in, nil)
-		if errors.Is(err, dump.ErrNotDump) && (elffile.HasMagic(start) || bytes.HasPrefix(bytes.TrimSpace(start), []byte("{"))) {
+		if t := filetype.Of(start); errors.Is(err, dump.ErrNotDump) && (t.HasImages || t == filetype.JSON) {
 			err = wrongCallf("%w; to explain a snapshot, give FILE and then the snapshot", err)
 		}
 		return d, nil, err

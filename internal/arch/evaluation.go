@@ -26,6 +26,8 @@ type Evaluation struct {
 
 	Calls Calls
 
+	// CauseNamed returns the target.Cause that the vendor's tools print by a name, or 0.
+	CauseNamed func(name string) uint32
 	// Repair rewrites a variable's location that a vendor's compiler means in
 	// another way than DWARF reads it, or refuses one that cannot be trusted.
 	Repair func(e expr.Expression, producer string, w *Wave) (expr.Expression, error)

@@ -85,7 +85,8 @@ type finder struct {
 // visit adds the images in a part. One whose Format is known is not read.
 func (f *finder) visit(p part) error {
 	size := uint64(p.Data.Size())
-	switch f.partsLeft--; {
+	f.partsLeft--
+	switch {
 	case p.depth >= maxDepth:
 		return fmt.Errorf("%w: containers nest more than %d deep", limit.Err, maxDepth)
 	case f.partsLeft < 0:

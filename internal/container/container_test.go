@@ -22,6 +22,12 @@ import (
 // The files here are built field by field, for the forms and the damage that
 // today's tools do not write. The command's tests read the tools' own output.
 
+const (
+	fatbinMagic, offloadMagic          = "\x50\xed\x55\xba", "\x10\xff\x10\xad"
+	bundleMagic, compressedBundleMagic = "__CLANG_OFFLOAD_BUNDLE__", "CCOB"
+	archiveMagic, intelMagic           = "!<arch>\n", "CTNI"
+)
+
 var bitcode = []byte("BC\xc0\xde" + strings.Repeat("code", 15))
 
 func join(fields ...any) (data []byte) {

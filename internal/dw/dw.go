@@ -16,7 +16,6 @@ const (
 
 // Attributes beyond the standard's.
 const (
-	AttrLoUser          dwarf.Attr = 0x2000
 	AttrMIPSLinkageName dwarf.Attr = 0x2007
 	AttrGNUVector       dwarf.Attr = 0x2107
 	AttrGNUTemplateName dwarf.Attr = 0x2110
@@ -84,8 +83,6 @@ const (
 const (
 	LNCTPath           = 0x01
 	LNCTDirectoryIndex = 0x02
-	LNCTTimestamp      = 0x03
-	LNCTSize           = 0x04
 	LNCTMD5            = 0x05
 	LNCTLLVMSource     = 0x2001
 )

@@ -126,10 +126,8 @@ func (r *run) binary(o *expr.Op) {
 		r.failf("%s of values of different types", o.Name)
 	case a.Encoding == Float:
 		r.floatBinary(o, a.Type, r.float(a), r.float(b))
-	case o.Kind >= expr.Eq && o.Kind <= expr.Ne && a.Encoding == Unsigned:
-		r.pushNumber(compare(o.Kind, a.raw, b.raw))
 	case o.Kind >= expr.Eq && o.Kind <= expr.Ne:
-		r.pushNumber(compare(o.Kind, a.signed(), b.signed()))
+		r.pushNumber(integerBinary(o.Kind, a, b))
 	case (o.Kind == expr.Div || o.Kind == expr.Mod) && b.raw == 0:
 		r.failf("the expression divides by zero")
 	default:
@@ -164,11 +162,21 @@ func integerBinary(kind expr.Kind, a, b value) uint64 {
 			return a.raw / b.raw
 		}
 		return uint64(a.signed() / b.signed())
+	case expr.Mod:
+		if a.Encoding == Signed {
+			return uint64(a.signed() % b.signed())
+		}
+		return a.raw % b.raw
 	}
-	if a.Encoding == Signed {
-		return uint64(a.signed() % b.signed())
+	if a.Encoding == Unsigned {
+		return compare(kind, a.raw, b.raw)
 	}
-	return a.raw % b.raw
+	return compare(kind, a.signed(), b.signed())
+}
+
+// Fold applies a binary operator to two 64-bit numbers of the generic type. A divisor must not be 0.
+func Fold(kind expr.Kind, a, b int64) int64 {
+	return int64(integerBinary(kind, value{Type{Bytes: 8}, uint64(a)}, value{Type{Bytes: 8}, uint64(b)}))
 }
 
 func (r *run) floatBinary(o *expr.Op, t Type, a, b float64) {

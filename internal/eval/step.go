@@ -233,7 +233,8 @@ func (r *run) piece(bits, offset uint64) {
 // repeat pushes a composite whose size and number of parts are o's arguments.
 func (r *run) repeat(o *expr.Op, part func(i uint64) Location) {
 	bits, count := o.Args[0], o.Args[1]
-	if r.repeated += min(count, MaxSteps+1); r.repeated > MaxSteps {
+	r.repeated += min(count, MaxSteps+1)
+	if r.repeated > MaxSteps {
 		r.failf("%w: the expression makes more than %d pieces", limit.Err, MaxSteps)
 	}
 	r.fail(r.Budget.Spend(int(min(count, MaxSteps))))

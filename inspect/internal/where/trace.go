@@ -6,9 +6,9 @@ package where
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
@@ -71,7 +71,8 @@ func (c *Context) follow(e expr.Expression, lane int, initial int) *trace {
 			return t
 		}
 		o := e[i]
-		if i++; t.step(o) {
+		i++
+		if t.step(o) {
 			i = o.Target
 		}
 		if t.err != nil {
@@ -351,9 +352,10 @@ func (t *trace) piece(o expr.Op) {
 	}
 	it := item{kind: nowhere}
 	if len(t.stack) > 0 {
-		if it = t.popLocation(); offset != (item{}) && it.kind == inRegister {
-			it = t.moved(it, offset, 1)
-		}
+		it = t.popLocation()
+	}
+	if offset != (item{}) && it.kind == inRegister {
+		it = t.moved(it, offset, 1)
 	}
 	t.pieces, t.bits, t.ended = append(t.pieces, it), t.bits+uint64(bits.n), false
 }
@@ -392,7 +394,7 @@ func (t *trace) combine(op expr.Kind, a, b item) item {
 			t.err = errors.New("divides by zero")
 			return item{}
 		}
-		return item{n: fold(op, a.n, b.n)}
+		return item{n: eval.Fold(op, a.n, b.n)}
 	case op == expr.Plus && (a.known() || b.known()):
 		return item{base: a.base + b.base, n: a.n + b.n}
 	case op == expr.Plus:
@@ -410,41 +412,4 @@ func operand(it item) string {
 		return "(" + sum(it) + ")"
 	}
 	return sum(it)
-}
-
-func fold(op expr.Kind, a, b int64) int64 {
-	switch op {
-	case expr.And:
-		return a & b
-	case expr.Or:
-		return a | b
-	case expr.Xor:
-		return a ^ b
-	case expr.Plus:
-		return a + b
-	case expr.Minus:
-		return a - b
-	case expr.Mul:
-		return a * b
-	case expr.Div:
-		return a / b
-	case expr.Mod:
-		return int64(uint64(a) % uint64(b))
-	case expr.Shl:
-		return a << uint64(b)
-	case expr.Shr:
-		return int64(uint64(a) >> uint64(b))
-	case expr.Shra:
-		return a >> uint64(b)
-	}
-	holds := []expr.Kind{expr.Eq, expr.Ge, expr.Le}
-	if a < b {
-		holds = []expr.Kind{expr.Lt, expr.Le, expr.Ne}
-	} else if a > b {
-		holds = []expr.Kind{expr.Gt, expr.Ge, expr.Ne}
-	}
-	if slices.Contains(holds, op) {
-		return 1
-	}
-	return 0
 }
