@@ -3,6 +3,7 @@ package dump_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -204,4 +205,29 @@ func TestFaultLineAlone(t *testing.T) {
 	}
 	_, err := dump.Read(strings.NewReader("Using GPU 0\nall is well\n"), dump.Options{})
 	assert.ErrorIs(t, err, dump.ErrNotDump)
+}
+
+// zeros is a file of a given size that counts what is read of it.
+type zeros struct{ read int64 }
+
+func (z *zeros) ReadAt(into []byte, _ int64) (int, error) {
+	clear(into)
+	z.read += int64(len(into))
+	return len(into), nil
+}
+
+func TestInputPastALimitIsRefusedEarly(t *testing.T) {
+	var large, endless, core zeros
+	header := bytes.Clone(cudaFixture(t, "crash")[:64])
+	copy(header[0x28:], pack(uint64(513<<30))) // where the section table is
+	for _, r := range []io.Reader{
+		io.NewSectionReader(&large, 0, 17<<30),
+		io.MultiReader(io.NewSectionReader(&endless, 0, 1<<50)),
+		io.MultiReader(bytes.NewReader(header), io.NewSectionReader(&core, 0, 1<<50)),
+	} {
+		_, err := dump.Read(r, dump.Options{})
+		assert.ErrorIs(t, err, dump.ErrLimit)
+	}
+	assert.Less(t, large.read+core.read, int64(1<<20))
+	assert.Less(t, endless.read, int64(300<<20))
 }

@@ -82,8 +82,7 @@ func TestCodeObjectURIs(t *testing.T) {
 	rebuilt := blurCore(t, uriOf(host)+"#offset=100")
 	rebuilt.code[0x1310]++
 	d := readDump(t, rebuilt.bytes(), dump.Options{})
-	firstLine(t, d)
-	assert.Contains(t, strings.Join(d.Notes, ""), "is not that in the core file")
+	assert.Contains(t, firstLine(t, d), "is not that in the core file")
 }
 
 func TestGivenProgramStandsIn(t *testing.T) {

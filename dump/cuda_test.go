@@ -220,11 +220,19 @@ func TestUnwindingAgreesWithTheDriver(t *testing.T) {
 func TestDivergentLanesHaveTheirOwnStacks(t *testing.T) {
 	x := explainFault(t, readDump(t, cudaFixture(t, "divergence"), dump.Options{}))
 	assert.Equal(t, []int{4, 6, 8, 10, 12, 14}, x.Lanes)
+	assert.Equal(t, x.Lanes, x.Active, "lanes that wait elsewhere are not active")
 	require.Len(t, x.Others, 2)
 	assert.Equal(t, "__threadfence:0 fail:58 divergence:66", spellFrames(x.Others[0]))
 	assert.Equal(t, x.Lanes, x.Others[0].Lanes)
 	assert.Contains(t, spellFrames(x.Others[1]), "__nanosleep:170 wait:50 divergence:65")
 	assert.Equal(t, []int{5, 7, 9, 11, 13, 15}, x.Others[1].Lanes)
+}
+
+func TestGroupsThatFaultedComeFirstAndThenTheLarger(t *testing.T) {
+	groups := dump.Group(readDump(t, cudaFixture(t, "busy"), dump.Options{}).Waves)
+	assert.True(t, groups[0][0].Faulted())
+	assert.True(t, slices.IsSortedFunc(groups[1:], func(a, b []*dump.Wave) int { return len(b) - len(a) }))
+	assert.Greater(t, len(groups[1]), len(groups[len(groups)-1]))
 }
 
 func TestValuesOnDemand(t *testing.T) {

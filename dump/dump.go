@@ -8,18 +8,18 @@
 package dump
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 var (
 	// ErrNotDump is wrapped by the error for a file in none of the formats.
-	ErrNotDump = errors.New("not a crash dump")
+	ErrNotDump = crash.ErrNotDump
 	// ErrMalformed is wrapped by the error for a dump too damaged to give anything.
-	ErrMalformed = errors.New("damaged dump")
+	ErrMalformed = crash.ErrMalformed
 	// ErrLimit is wrapped by the error for input past a limit, which it names.
 	ErrLimit = inspect.ErrLimit
 )
@@ -40,9 +40,7 @@ type Dump struct {
 	// Notes are sentences about the whole dump, such as what is missing from it.
 	Notes []string
 
-	options Options
-	modules []*module
-	close   func() error
+	close func() error
 }
 
 // Close releases the dump's file.
@@ -53,25 +51,39 @@ func (d *Dump) Close() error {
 	return d.close()
 }
 
-// note adds a sentence to the notes, once.
-func (d *Dump) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(d.Notes, text) {
-		d.Notes = append(d.Notes, text)
+// Wave is a wave or a warp, as it was when the dump was made. It has the fields
+// of the [inspect.Stopped] that its method Stopped returns, and also its Number in
+// [Dump.Waves], its Name in the vendor's terms, its Block, and Notes on what is uncertain.
+type Wave = crash.Wave
+
+// Index is the x, y and z of a block in its grid, or of a thread in its block.
+type Index = crash.Index
+
+// Group puts together waves that stopped in one place for one reason. Groups
+// that faulted come first, and otherwise the larger before the smaller.
+func Group(waves []*Wave) [][]*Wave {
+	type key struct {
+		stop               target.Stop
+		exception, callers string
 	}
-}
-
-// add numbers a wave and appends it.
-func (d *Dump) add(w *Wave) {
-	w.Number, w.dump = len(d.Waves), d
-	d.Waves = append(d.Waves, w)
-}
-
-func (d *Dump) progress(task string, done, total int64) {
-	if d.options.Progress != nil {
-		d.options.Progress(task, done, total)
+	var groups [][]*Wave
+	indexes := map[key]int{}
+	for _, w := range waves {
+		k := key{w.Stop, w.Exception, w.Callers}
+		if _, known := indexes[k]; !known {
+			indexes[k] = len(groups)
+			groups = append(groups, nil)
+		}
+		groups[indexes[k]] = append(groups[indexes[k]], w)
 	}
-}
-
-func malformed(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", ErrMalformed, fmt.Errorf(format, args...))
+	slices.SortStableFunc(groups, func(a, b []*Wave) int {
+		switch {
+		case a[0].Faulted() == b[0].Faulted():
+			return len(b) - len(a)
+		case a[0].Faulted():
+			return -1
+		}
+		return 1
+	})
+	return groups
 }

@@ -13,11 +13,18 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/agentlog"
+	"github.com/dwarfgen/dwarfgen/dump/internal/amdcore"
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/dump/internal/cuda"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
 // maxExpandedBytes is above the memory of the largest GPU.
 const maxExpandedBytes = 512 << 30
+
+var errTooLarge = fmt.Errorf("%w: the dump expands to over %d GiB", ErrLimit, maxExpandedBytes>>30)
 
 // Open reads the dump at a path.
 func Open(path string, options Options) (*Dump, error) {
@@ -41,50 +48,64 @@ func Open(path string, options Options) (*Dump, error) {
 // it. A core file that is compressed with gzip or zstd, or comes through a pipe,
 // is first copied to a temporary file.
 func Read(r io.Reader, options Options) (*Dump, error) {
-	d := &Dump{options: options}
-	if err := d.read(r); err != nil {
+	contents := &crash.Dump{Program: options.Program, Progress: options.Progress}
+	if contents.Progress == nil {
+		contents.Progress = func(string, int64, int64) {}
+	}
+	d := new(Dump)
+	if err := d.read(r, contents); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
+	d.Waves, d.Notes = contents.Waves, contents.Notes
 	return d, nil
 }
 
-func (d *Dump) read(r io.Reader) error {
+// coreReaders has the reader of each kind of core file. ROCgdb merges an AMD
+// GPU's core into the host's.
+var coreReaders = map[elf.Machine]func(*crash.Dump, *io.SectionReader) error{
+	elf.EM_CUDA: cuda.Read, elf.EM_AMDGPU: amdcore.Read, elf.EM_X86_64: amdcore.Read,
+}
+
+func (d *Dump) read(r io.Reader, contents *crash.Dump) error {
+	var size int64 // of r; 0 if not known
 	file := inPlace(r)
 	if file != nil {
-		r = io.NewSectionReader(file, 0, file.Size())
+		size = file.Size()
+		r = io.NewSectionReader(file, 0, size)
 	}
-	counted := &countingReader{Reader: r}
+	counted := &crash.CountingReader{Reader: r}
+	progress := func(task string) { contents.Progress(task, counted.Count, size) }
 	stream := bufio.NewReaderSize(counted, 1<<16)
-	if expanded, err := expand(stream); err != nil {
-		return malformed("%w", err)
-	} else if expanded != nil {
+	expanded, err := expand(stream)
+	if err != nil {
+		return crash.Malformed("%w", err)
+	}
+	if expanded != nil {
 		defer expanded.Close() //nolint:errcheck // only read
-		if file != nil {
-			counted.total = file.Size()
-		}
 		stream, file = bufio.NewReaderSize(expanded, 1<<16), nil
 	}
 	header, err := stream.Peek(binary.Size(elf.Header64{}))
 	if filetype.Of(header) != filetype.ELF {
-		return d.readAgentText(stream)
+		return agentlog.Read(contents, stream, size, progress)
 	}
 	var h elf.Header64
 	if _, short := binary.Decode(header, binary.LittleEndian, &h); short != nil {
-		return malformed("it ends inside its ELF header: %w", err)
+		return crash.Malformed("it ends inside its ELF header: %w", err)
 	}
-	readCore := map[elf.Machine]func(*io.SectionReader) error{
-		elf.EM_CUDA: d.readCUDACore, elf.EM_AMDGPU: d.readAMDCore,
-		elf.EM_X86_64: d.readAMDCore, // ROCgdb merges the GPU's core into the host's
-	}[elf.Machine(h.Machine)]
-	if elf.Type(h.Type) != elf.ET_CORE || readCore == nil {
+	readCore := coreReaders[elf.Machine(h.Machine)]
+	switch {
+	case elf.Type(h.Type) != elf.ET_CORE || readCore == nil:
 		return fmt.Errorf("%w: it is an ELF file of type %v for %v", ErrNotDump, elf.Type(h.Type), elf.Machine(h.Machine))
+	case file != nil:
+		return readCore(contents, file)
+	case h.Shoff > maxExpandedBytes:
+		return errTooLarge
 	}
-	if file == nil {
-		if file, err = d.copyToDisk(stream, counted); err != nil {
-			return err
-		}
+	file, err = d.copyToDisk(stream, contents, progress)
+	if err != nil {
+		return err
 	}
-	return readCore(file)
+	return readCore(contents, file)
 }
 
 // inPlace returns the rest of r for reading at any offset, or nil for a stream.
@@ -114,7 +135,7 @@ func expand(r *bufio.Reader) (io.ReadCloser, error) {
 	case filetype.Gzip:
 		return gzip.NewReader(r)
 	case filetype.Zstd:
-		// Otherwise a goroutine of the decoder's reads r while its progress is looked at here.
+		// With more than one goroutine, the decoder would read r while we read its count.
 		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return nil, err
@@ -124,20 +145,8 @@ func expand(r *bufio.Reader) (io.ReadCloser, error) {
 	return nil, nil
 }
 
-// countingReader knows how far through its input it is.
-type countingReader struct {
-	io.Reader
-	done, total int64
-}
-
-func (c *countingReader) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.done += int64(n)
-	return n, err
-}
-
 // copyToDisk keeps what it could read of a stream that is cut short or damaged.
-func (d *Dump) copyToDisk(r io.Reader, source *countingReader) (*io.SectionReader, error) {
+func (d *Dump) copyToDisk(r io.Reader, contents *crash.Dump, progress func(task string)) (*io.SectionReader, error) {
 	file, err := os.CreateTemp("", "dwarfgen-dump-")
 	if err != nil {
 		return nil, err
@@ -149,32 +158,22 @@ func (d *Dump) copyToDisk(r io.Reader, source *countingReader) (*io.SectionReade
 	}
 	chunk, zeros := make([]byte, 1<<16), make([]byte, 1<<16)
 	for size := int64(0); size <= maxExpandedBytes; {
-		n, readErr := fill(r, chunk)
+		read, readErr := limit.Fill(r, chunk[:0])
 		// Most of a GPU's memory is zeros, which a hole in the file holds for free.
-		if !bytes.Equal(chunk[:n], zeros) {
-			if _, err := file.WriteAt(chunk[:n], size); err != nil {
+		if !bytes.Equal(read, zeros) {
+			if _, err := file.WriteAt(read, size); err != nil {
 				return nil, err
 			}
 		}
-		size += int64(n)
-		d.progress("expanding", source.done, source.total)
+		size += int64(len(read))
+		progress("expanding")
 		if readErr == nil {
 			continue
 		}
 		if !errors.Is(readErr, io.EOF) {
-			d.note("Reading stopped after %d bytes: %v.", size, readErr)
+			contents.Note("Reading stopped after %d bytes: %v.", size, readErr)
 		}
 		return io.NewSectionReader(file, 0, size), file.Truncate(size)
 	}
-	return nil, fmt.Errorf("%w: the dump expands to over %d GiB", ErrLimit, maxExpandedBytes>>30)
-}
-
-// fill is io.ReadFull, but tells a stream that ends from one that is cut short.
-func fill(r io.Reader, into []byte) (n int, err error) {
-	for n < len(into) && err == nil {
-		var more int
-		more, err = r.Read(into[n:])
-		n += more
-	}
-	return n, err
+	return nil, errTooLarge
 }

@@ -38,7 +38,7 @@ func ReadRest(head []byte, r io.Reader, most int) ([]byte, error) {
 	var blocks [][]byte
 	total := 0
 	for size := len(head) + int(expected) + bytes.MinRead; ; size = min(total, largestBlock) {
-		block, err := fill(r, append(make([]byte, 0, min(size, most-total+1)), head...))
+		block, err := Fill(r, append(make([]byte, 0, min(size, most-total+1)), head...))
 		head = nil
 		blocks = append(blocks, block)
 		total += len(block)
@@ -56,10 +56,10 @@ func ReadRest(head []byte, r io.Reader, most int) ([]byte, error) {
 	}
 }
 
-// fill reads into the spare capacity of block. Unlike [io.ReadFull] it passes on the
+// Fill reads into the spare capacity of block. Unlike [io.ReadFull] it passes on the
 // reader's own error, which tells the end of a stream from a decompressor's
 // [io.ErrUnexpectedEOF].
-func fill(r io.Reader, block []byte) (filled []byte, err error) {
+func Fill(r io.Reader, block []byte) (filled []byte, err error) {
 	n := len(block)
 	for n < cap(block) && err == nil {
 		var read int

@@ -1,4 +1,5 @@
-package dump
+// Package cuda reads CUDA core dumps.
+package cuda
 
 import (
 	"cmp"
@@ -10,9 +11,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -50,19 +53,19 @@ const (
 )
 
 const (
-	maxCUDAWaves   = 1 << 20
-	maxCUDAModules = 1 << 16
-	maxTableBytes  = 1 << 20 // of a table, a backtrace or a lane's registers
+	maxWaves      = 1 << 20
+	maxModules    = 1 << 16
+	maxTableBytes = 1 << 20 // of a table, a backtrace or a lane's registers
 	// entryBytes covers every field that is read. Entries grow with the driver,
 	// and what an older one lacks reads as 0.
 	entryBytes = 64
 )
 
-// cudaExceptions names CUDBGException_t, from cudadebugger.h of CUDA 13.2.
-var cudaExceptions = map[uint32]string{
+// exceptions names CUDBGException_t, from cudadebugger.h of CUDA 13.2.
+var exceptions = map[uint32]string{
 	4: "warp illegal instruction", 5: "warp out-of-range address", 6: "warp misaligned address",
 	7: "warp invalid address space", 8: "warp invalid PC", 9: "warp hardware stack overflow",
-	10: "device illegal address", cudaAssert: "warp assert", 14: "warp illegal address",
+	10: "device illegal address", exceptionAssert: "warp assert", 14: "warp illegal address",
 	17: "cluster out-of-range address", 18: "cluster block not present", 19: "warp stack canary",
 	20: "warp tensor memory access check", 21: "warp tensor memory leak", 22: "warp call requires newer driver",
 	23: "warp misaligned PC", 24: "warp PC overflow", 25: "warp misaligned register",
@@ -71,20 +74,21 @@ var cudaExceptions = map[uint32]string{
 	33: "warp API stack error", 34: "warp block not present", 35: "warp user stack overflow",
 }
 
-const cudaAssert = 12
+const exceptionAssert = 12
 
 func exceptionName(code uint32) string {
 	if code == 0 {
 		return ""
 	}
-	return cmp.Or(cudaExceptions[code], fmt.Sprintf("exception %d", code))
+	return cmp.Or(exceptions[code], fmt.Sprintf("exception %d", code))
 }
 
-// cudaCore is an open CUDA core dump.
-type cudaCore struct {
-	*Dump
+// core is an open CUDA core dump.
+type core struct {
+	*crash.Dump
 	file     *elffile.File
 	sections []section
+	modules  crash.Modules
 	devices  uint32     // the index of their table
 	global   []*section // by address
 	// recent has the table of each type that was read last. Sections follow the
@@ -98,8 +102,8 @@ type section struct {
 	owner
 	kind      elf.SectionType
 	entrySize uint32
-	// The sections that belong to a table are a list, from the table's first on
-	// through each one's next. Both are indexes of sections, and 0 ends the list.
+	// The sections that belong to a table form a linked list. The table has the
+	// index of the first, each has that of the next, and 0 ends the list.
 	first, next uint32
 }
 
@@ -121,15 +125,16 @@ func (t table) entry(i int) *entry {
 // entry is the start of a table's entry. Its methods take a field's offset.
 type entry [entryBytes]byte
 
-func (e *entry) u32(at int) uint32 { return uint32(cursor.Uint(e[at : at+4])) }
-func (e *entry) u64(at int) uint64 { return cursor.Uint(e[at : at+8]) }
-func (e *entry) xyz(at int) Index  { return Index{e.u32(at), e.u32(at + 4), e.u32(at + 8)} }
+func (e *entry) u32(at int) uint32      { return uint32(cursor.Uint(e[at : at+4])) }
+func (e *entry) u64(at int) uint64      { return cursor.Uint(e[at : at+8]) }
+func (e *entry) xyz(at int) crash.Index { return crash.Index{e.u32(at), e.u32(at + 4), e.u32(at + 8)} }
 
-// owner is an entry of a table, as that which some sections belong to.
+// owner names the entry of a table that a section belongs to: the section's sh_link and sh_info.
 type owner struct{ table, entry uint32 }
 
-func (d *Dump) readCUDACore(source *io.SectionReader) error {
-	c := &cudaCore{Dump: d, recent: map[elf.SectionType]table{}}
+// Read adds the warps of a core dump to d. They read from source later.
+func Read(d *crash.Dump, source *io.SectionReader) error {
+	c := &core{Dump: d, recent: map[elf.SectionType]table{}}
 	file, err := elffile.Scan(source, source.Size(), func(batch []elffile.Section, count int) {
 		c.sections = slices.Grow(c.sections, count-len(c.sections))
 		for i := range batch {
@@ -139,15 +144,15 @@ func (d *Dump) readCUDACore(source *io.SectionReader) error {
 				kind: s.Type, entrySize: uint32(min(s.Entsize, maxTableBytes+1)),
 			})
 		}
-		d.progress("reading the section table", int64(len(c.sections)), int64(count))
+		d.Progress("reading the section table", int64(len(c.sections)), int64(count))
 	})
 	if errors.Is(err, elffile.ErrMalformed) {
-		return malformed("%w", err)
+		return crash.Malformed("%w", err)
 	} else if err != nil {
 		return err
 	}
-	if d.options.Program != nil {
-		d.note("A CUDA core dump holds its code, so the given file is not used.")
+	if d.Program != nil {
+		d.Note("A CUDA core dump holds its code, so the given file is not used.")
 	}
 	c.file = file
 	if err := c.index(); err != nil {
@@ -160,16 +165,16 @@ func (d *Dump) readCUDACore(source *io.SectionReader) error {
 		return c.salvage()
 	}
 	if c.devices == 0 {
-		return malformed("it has no table of devices")
+		return crash.Malformed("it has no table of devices")
 	}
 	if len(d.Waves) == 0 {
-		d.note("No kernel was running when the dump was made.")
+		d.Note("No kernel was running when the dump was made.")
 	}
 	return nil
 }
 
 // index lists each table's sections, the global memory and the modules.
-func (c *cudaCore) index() error {
+func (c *core) index() error {
 	sections := c.sections
 	var imageBytes uint64
 	for i := len(sections) - 1; i > 0; i-- {
@@ -184,8 +189,9 @@ func (c *cudaCore) index() error {
 			c.global = append(c.global, s)
 		case cudaLoadedImage:
 			image := c.file.Open(s.offset, s.size)
-			if imageBytes += uint64(image.Size()); imageBytes > c.file.Size {
-				return malformed("its modules overlap")
+			imageBytes += uint64(image.Size())
+			if imageBytes > c.file.Size {
+				return crash.Malformed("its modules overlap")
 			}
 			// The last module comes first, since the driver's own are loaded before the program's.
 			if err := c.addModule(fmt.Sprintf("module %d", s.entry), image); err != nil {
@@ -199,9 +205,9 @@ func (c *cudaCore) index() error {
 
 // addModule takes a cubin whose sections have their load addresses. Those of
 // kernels that never ran are at 0.
-func (c *cudaCore) addModule(name string, image *io.SectionReader) error {
-	if len(c.modules) == maxCUDAModules {
-		return fmt.Errorf("%w: the dump has more than %d modules", ErrLimit, maxCUDAModules)
+func (c *core) addModule(name string, image *io.SectionReader) error {
+	if len(c.modules) == maxModules {
+		return fmt.Errorf("%w: the dump has more than %d modules", limit.Err, maxModules)
 	}
 	code := sync.OnceValue(func() (loaded []elffile.Section) {
 		if file, err := elffile.Read(image, image.Size()); err == nil {
@@ -213,12 +219,12 @@ func (c *cudaCore) addModule(name string, image *io.SectionReader) error {
 		}
 		return loaded
 	})
-	c.modules = append(c.modules, &module{
-		name: name,
-		holds: func(pc uint64) bool {
+	c.modules = append(c.modules, &crash.Module{
+		Name: name,
+		Holds: func(pc uint64) bool {
 			return slices.ContainsFunc(code(), func(s elffile.Section) bool { return pc-s.Addr < s.Size })
 		},
-		open: func() (*inspect.File, error) {
+		Open: func() (*inspect.File, error) {
 			return inspect.ReadWith(io.NewSectionReader(image, 0, image.Size()), inspect.OpenOptions{SymbolsSuffice: true})
 		},
 	})
@@ -226,7 +232,7 @@ func (c *cudaCore) addModule(name string, image *io.SectionReader) error {
 }
 
 // table reads the section with an index. It is empty unless the section is whole and of the type.
-func (c *cudaCore) table(index uint32, kind elf.SectionType) table {
+func (c *core) table(index uint32, kind elf.SectionType) table {
 	if index == 0 || uint64(index) >= uint64(len(c.sections)) {
 		return table{}
 	}
@@ -244,7 +250,7 @@ func (c *cudaCore) table(index uint32, kind elf.SectionType) table {
 
 // ownerOf returns the entry that a section belongs to, or nil if that is in no
 // table of the type.
-func (c *cudaCore) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
+func (c *core) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
 	s := &c.sections[index]
 	t := c.table(s.table, kind)
 	if uint64(s.entry) >= uint64(t.len()) {
@@ -254,7 +260,7 @@ func (c *cudaCore) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
 }
 
 // part returns the index of an owner's section of a type, or 0.
-func (c *cudaCore) part(of owner, kind elf.SectionType) uint32 {
+func (c *core) part(of owner, kind elf.SectionType) uint32 {
 	// A real table has some hundred sections.
 	const mostSections = 1 << 12
 	for i, n := c.sections[of.table].first, 0; i != 0 && n < mostSections; i, n = c.sections[i].next, n+1 {
@@ -266,7 +272,7 @@ func (c *cudaCore) part(of owner, kind elf.SectionType) uint32 {
 }
 
 // entries visits the entries of an owner's table of a type.
-func (c *cudaCore) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *entry] {
+func (c *core) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *entry] {
 	return func(yield func(owner, *entry) bool) {
 		t := c.table(c.part(of, kind), kind)
 		for i := range t.len() {
@@ -278,7 +284,7 @@ func (c *cudaCore) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *ent
 }
 
 // readWarps adds each warp that has a lane left, then the faults of those that have none.
-func (c *cudaCore) readWarps() error {
+func (c *core) readWarps() error {
 	var tableBytes uint64
 	faulted := map[owner]bool{} // by SM
 	for i := range c.sections {
@@ -286,22 +292,23 @@ func (c *cudaCore) readWarps() error {
 		if s.kind != cudaLaneTable {
 			continue
 		}
-		if len(c.Waves) == maxCUDAWaves {
-			return fmt.Errorf("%w: the dump has more than %d warps", ErrLimit, maxCUDAWaves)
+		if len(c.Waves) == maxWaves {
+			return fmt.Errorf("%w: the dump has more than %d warps", limit.Err, maxWaves)
 		}
-		if tableBytes += min(s.size, maxTableBytes); tableBytes > c.file.Size && c.file.Truncated == nil {
-			return malformed("its tables of lanes overlap")
+		tableBytes += min(s.size, maxTableBytes)
+		if tableBytes > c.file.Size && c.file.Truncated == nil {
+			return crash.Malformed("its tables of lanes overlap")
 		}
-		c.progress("reading warps", int64(i), int64(len(c.sections)))
+		c.Progress("reading warps", int64(i), int64(len(c.sections)))
 		if w, sm := c.readWarp(uint32(i)); w != nil {
-			c.add(w)
+			c.Add(w)
 			faulted[sm] = faulted[sm] || w.Exception != ""
 		} else if s.size != 0 && c.file.Truncated == nil {
-			c.note("Some warps are left out, because their tables are damaged.")
+			c.Note("Some warps are left out, because their tables are damaged.")
 		}
 	}
 	devices := c.table(c.devices, cudaDeviceTable)
-	for i := range min(devices.len(), maxCUDADevices) {
+	for i := range min(devices.len(), maxDevices) {
 		for at, sm := range c.entries(owner{devices.index, uint32(i)}, cudaSMTable) {
 			if !faulted[at] {
 				c.addSMFault(deviceName(devices.entry(i))+", ", targetOf(devices.entry(i)), sm)
@@ -311,7 +318,7 @@ func (c *cudaCore) readWarps() error {
 	return nil
 }
 
-const maxCUDADevices = 64
+const maxDevices = 64
 
 func deviceName(device *entry) string { return fmt.Sprintf("device %d", device.u32(24)) }
 
@@ -325,18 +332,19 @@ func targetOf(device *entry) target.Target {
 
 // addSMFault adds a wave with no lanes for an SM's exception, if it has one. The
 // SM keeps it even when the warp has exited.
-func (c *cudaCore) addSMFault(device string, t target.Target, sm *entry) {
+func (c *core) addSMFault(device string, t target.Target, sm *entry) {
 	exception, hasPC, pc := exceptionName(sm.u32(8)), sm.u32(12) != 0, sm.u64(16)
-	if exception == "" || len(c.Waves) >= maxCUDAWaves {
+	if exception == "" || len(c.Waves) >= maxWaves {
 		return
 	}
 	name := fmt.Sprintf("%sSM %d", device, sm.u32(0))
 	if !hasPC {
-		c.note("An exception has no PC, and its warp is not in the dump: %s.", exception)
+		c.Note("An exception has no PC, and its warp is not in the dump: %s.", exception)
 		return
 	}
-	c.add(&Wave{
-		Name: name, Target: t, Lanes: warpLanes, State: new(warp), Stop: target.Stop{PC: pc}, Exception: exception,
-		Notes: []string{"The warp that faulted is not in the dump, so its threads, callers and values are not known."},
+	w := crash.NewWave(name, inspect.Stopped{
+		Stop: target.Stop{PC: pc}, Exception: exception, Target: t, Lanes: warpLanes, State: new(warp), Code: c.modules.CodeAt,
 	})
+	w.Notes = []string{"The warp that faulted is not in the dump, so its threads, callers and values are not known."}
+	c.Add(w)
 }

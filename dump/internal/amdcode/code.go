@@ -1,4 +1,5 @@
-package dump
+// Package amdcode finds the code objects that AMD's core files and logs name but do not hold.
+package amdcode
 
 import (
 	"bytes"
@@ -15,69 +16,83 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
+// Limits on a core file or a log. A node of eight of the largest GPUs runs 80,000
+// waves, and a program that loads every ROCm library has a few thousand code objects.
+const (
+	MaxWaves   = 1 << 18
+	MaxObjects = 1 << 16
+)
+
+// NoteNotStopped is the note of a wave that has no cause.
+const NoteNotStopped = "The dump gives this wave no stop reason, so it is taken to have been running."
+
 // maxLoadedBytes is how far a code object is taken to reach where the dump gives only its start.
 const maxLoadedBytes = 1 << 32
 
-// amdCodeObject is what an AMD dump says of a code object. It holds none of them.
-type amdCodeObject struct {
-	bias uint64
-	size uint64 // as loaded; 0 if not known
-	uri  string // "" if not known
+// Object is what an AMD dump says of a code object. It holds none of them.
+type Object struct {
+	Bias uint64
+	Size uint64 // as loaded; 0 if not known
+	URI  string // "" if not known
 }
 
-func (o amdCodeObject) holds(pc uint64) bool { return pc-o.bias < cmp.Or(o.size, maxLoadedBytes) }
+func (o Object) holds(pc uint64) bool { return pc-o.Bias < cmp.Or(o.Size, maxLoadedBytes) }
 
-// amdFunction is a kernel or function whose start the dump gives.
-type amdFunction struct {
-	address uint64 // in the running program
-	name    string // demangled; "" if not known
+// Function is a kernel or function whose start the dump gives.
+type Function struct {
+	Address uint64 // in the running program
+	Name    string // demangled; "" if not known
 }
 
-// addCodeObjects makes modules of the code objects. The functions tell which of
+// Modules makes modules of the code objects. The functions tell which of
 // them the user's program stands in for. memory is nil for a dump that has none.
-func (d *Dump) addCodeObjects(objects []amdCodeObject, functions map[amdFunction]bool, memory *coreMemory) {
+func Modules(d *crash.Dump, waves []*crash.Wave, objects []Object, functions map[Function]bool, memory io.ReaderAt) (modules crash.Modules) {
 	// Of those that may reach a PC, the nearest below it is first.
-	slices.SortStableFunc(objects, func(a, b amdCodeObject) int { return cmp.Compare(b.bias, a.bias) })
+	slices.SortFunc(objects, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(b.Bias, a.Bias), cmp.Compare(b.URI, a.URI), cmp.Compare(a.Size, b.Size))
+	})
 	objectAt := func(address uint64) int {
-		i, _ := slices.BinarySearchFunc(objects, address, func(o amdCodeObject, address uint64) int { return cmp.Compare(address, o.bias) })
+		i, _ := slices.BinarySearchFunc(objects, address, func(o Object, address uint64) int { return cmp.Compare(address, o.Bias) })
 		if i < len(objects) && objects[i].holds(address) {
 			return i
 		}
 		return -1
 	}
-	within := map[int][]amdFunction{}
-	for _, f := range slices.SortedFunc(maps.Keys(functions), func(a, b amdFunction) int {
-		return cmp.Or(cmp.Compare(a.address, b.address), cmp.Compare(a.name, b.name))
+	within := map[int][]Function{}
+	for _, f := range slices.SortedFunc(maps.Keys(functions), func(a, b Function) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Name, b.Name))
 	}) {
-		i := objectAt(f.address)
+		i := objectAt(f.Address)
 		within[i] = append(within[i], f)
 	}
 	faulting := -1
-	if len(d.Waves) > 0 {
-		first := max(0, slices.IndexFunc(d.Waves, func(w *Wave) bool { return w.Stop.Causes != 0 }))
-		faulting = objectAt(d.Waves[first].Stop.PC)
+	if len(waves) > 0 {
+		first := max(0, slices.IndexFunc(waves, func(w *crash.Wave) bool { return w.Stop.Causes != 0 }))
+		faulting = objectAt(waves[first].Stop.PC)
 	}
-	given := newGivenCode(d.options.Program)
+	given := newGivenCode(d.Program)
 	for i, o := range objects {
-		m := &module{name: cmp.Or(o.uri, fmt.Sprintf("the code object at %#x", o.bias)), bias: o.bias, holds: o.holds}
-		m.open = func() (*inspect.File, error) { return d.openCodeObject(o, memory) }
+		m := &crash.Module{Name: cmp.Or(o.URI, fmt.Sprintf("the code object at %#x", o.Bias)), Bias: o.Bias, Holds: o.holds}
+		m.Open = func() (*inspect.File, error) { return open(o, memory) }
 		if given.file != nil {
-			d.standIn(given, m, within[i], faulting >= 0 && (i == faulting || o.uri != "" && o.uri == objects[faulting].uri))
+			standIn(d, given, m, within[i], faulting >= 0 && (i == faulting || o.URI != "" && o.URI == objects[faulting].URI))
 		}
-		d.modules = append(d.modules, m)
+		modules = append(modules, m)
 	}
 	// Where the dump names no code object, a kernel's name and address place the program.
 	for _, f := range within[-1] {
-		if k, ok := given.named(f.name); ok {
-			bias := f.address - k.Address
-			d.modules = append(d.modules, &module{bias: bias, holds: func(pc uint64) bool { return pc-bias < given.end }, open: given.open})
+		if k, ok := given.named(f.Name); ok {
+			bias := f.Address - k.Address
+			modules = append(modules, &crash.Module{Bias: bias, Holds: func(pc uint64) bool { return pc-bias < given.end }, Open: given.open})
 		}
 	}
+	return modules
 }
 
 // givenCode is the program that the user gave, which may be nil.
@@ -118,48 +133,38 @@ func (g *givenCode) named(name string) (inspect.Kernel, bool) {
 // standIn makes the given program the module's code if it has one of the
 // functions that the dump places in the module. Addresses alone are alike in
 // many code objects, so without names it serves only the faulting one.
-func (d *Dump) standIn(given *givenCode, m *module, functions []amdFunction, faulting bool) {
-	fits := func(f amdFunction) bool {
-		if k, ok := given.named(f.name); ok {
-			return k.Address == f.address-m.bias
+func standIn(d *crash.Dump, given *givenCode, m *crash.Module, functions []Function, faulting bool) {
+	fits := func(f Function) bool {
+		if k, ok := given.named(f.Name); ok {
+			return k.Address == f.Address-m.Bias
 		}
-		return faulting && f.name == "" && given.starts[f.address-m.bias]
+		return faulting && f.Name == "" && given.starts[f.Address-m.Bias]
 	}
 	if faulting && len(functions) == 0 || slices.ContainsFunc(functions, fits) {
-		m.open = given.open
+		m.Open = given.open
 		return
 	}
 	for _, f := range functions {
-		if k, ok := given.named(f.name); ok {
-			d.problem("The given file has %s at %#x, and the code that ran had it at %#x. What is shown is wrong unless its instructions are the same.",
-				k.Name, k.Address, f.address-m.bias)
-			m.bias, m.open = f.address-k.Address, given.open
+		if k, ok := given.named(f.Name); ok {
+			d.Problem("The given file has %s at %#x, and the code that ran had it at %#x. What is shown is wrong unless its instructions are the same.",
+				k.Name, k.Address, f.Address-m.Bias)
+			m.Bias, m.Open = f.Address-k.Address, given.open
 			return
 		}
 	}
 	if faulting && len(functions) > 0 {
-		d.problem("The given file is not the code that ran, and is not used: it has no %.200q at %#x.",
-			cmp.Or(functions[0].name, "kernel"), functions[0].address-m.bias)
+		d.Problem("The given file is not the code that ran, and is not used: it has no %.200q at %#x.",
+			cmp.Or(functions[0].Name, "kernel"), functions[0].Address-m.Bias)
 	}
 }
 
-// problem notes something that is left out or in doubt, unless there are many notes already.
-func (d *Dump) problem(format string, args ...any) {
-	const most = 16
-	if len(d.Notes) < most {
-		d.note(format, args...)
-	} else {
-		d.note("There are more such problems than are listed.")
-	}
-}
-
-// openCodeObject reads a code object from where its URI leads.
-func (d *Dump) openCodeObject(o amdCodeObject, memory *coreMemory) (*inspect.File, error) {
+// open reads a code object from where its URI leads.
+func open(o Object, memory io.ReaderAt) (*inspect.File, error) {
 	const advice = "give the code object before the dump"
-	if o.uri == "" {
+	if o.URI == "" {
 		return nil, errors.New("the dump does not name its file; " + advice)
 	}
-	uri, err := container.ParseURI(o.uri)
+	uri, err := container.ParseURI(o.URI)
 	if err != nil {
 		return nil, err
 	}
@@ -172,13 +177,13 @@ func (d *Dump) openCodeObject(o amdCodeObject, memory *coreMemory) (*inspect.Fil
 		}
 		defer file.Close() //nolint:errcheck // only read
 		source = io.NewSectionReader(io.NewSectionReader(file, 0, size), int64(uri.Offset), cmp.Or(int64(uri.Size), size))
-	case memory != nil && memory.record(uri.Offset, 1) != nil:
+	case memory != nil && readAll(memory, uri.Offset, 1) != nil:
 		source = io.NewSectionReader(memory, int64(uri.Offset), int64(uri.Size))
 	default:
 		return nil, errors.New("it was in the host's memory, which the dump lacks; " + advice + " (the debug agent's --save-code-objects keeps a copy)")
 	}
-	if memory != nil && differs(source, memory, o.bias) {
-		d.note("The code in %q is not that in the core file. If it was built again since, what is shown is wrong.", o.uri)
+	if memory != nil && differs(source, memory, o.Bias) {
+		return nil, errors.New("its code is not that in the core file, so it has changed since and is not used")
 	}
 	return inspect.ReadWith(source, inspect.OpenOptions{SymbolsSuffice: true})
 }
@@ -201,7 +206,7 @@ func openRegular(path string) (*os.File, int64, error) {
 }
 
 // differs reports whether a code object has other instructions than were loaded at bias.
-func differs(source *io.SectionReader, memory *coreMemory, bias uint64) bool {
+func differs(source *io.SectionReader, memory io.ReaderAt, bias uint64) bool {
 	const maxCompared = 64 << 20
 	file, err := elffile.Read(source, source.Size())
 	if err != nil {
@@ -212,6 +217,15 @@ func differs(source *io.SectionReader, memory *coreMemory, bias uint64) bool {
 		return false
 	}
 	code, err := file.Bytes(file.Segments[i].Off, min(file.Segments[i].Filesz, maxCompared))
-	loaded := memory.record(bias+file.Segments[i].Vaddr, len(code))
+	loaded := readAll(memory, bias+file.Segments[i].Vaddr, len(code))
 	return err == nil && loaded != nil && !bytes.Equal(code, loaded)
+}
+
+// readAll returns nil if memory lacks any of the bytes.
+func readAll(memory io.ReaderAt, address uint64, size int) []byte {
+	data := make([]byte, size)
+	if _, err := memory.ReadAt(data, int64(address)); err != nil {
+		return nil
+	}
+	return data
 }

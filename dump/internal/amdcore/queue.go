@@ -1,21 +1,23 @@
-package dump
+package amdcore
 
 import (
 	"errors"
 	"fmt"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// amdQueue is a queue of dispatches. Its waves are saved in one area for each
+// queue is a queue of dispatches. Its waves are saved in one area for each
 // XCC, where a control stack lists them and their records go downwards:
 //
 //	header | ... | control stack | record n | ... | record 1 | record 0 | ...
-type amdQueue struct {
-	core   *amdCore
-	agent  *amdAgent
+type queue struct {
+	core   *core
+	agent  *agent
 	id     uint32
 	target target.Target
 	traps  target.Traps
@@ -141,19 +143,19 @@ func (l *stackLayout) waveWord(word uint32) (first, last bool, scratchSlot int) 
 
 // newQueue decodes the driver's kfd_queue_snapshot_entry. It returns nil for a
 // queue that has no waves that we can read.
-func (c *amdCore) newQueue(entry record) *amdQueue {
+func (c *core) newQueue(entry record) *queue {
 	const aql, descriptorBytes = 2, 48
 	if entry.u32(52) != aql {
 		return nil
 	}
-	q := &amdQueue{
+	q := &queue{
 		core: c, agent: c.agents[entry.u32(44)], id: entry.u32(40),
 		ring: entry.u64(8), ringBytes: uint64(entry.u32(48)),
 		area: entry.u64(32), areaBytes: uint64(entry.u32(56)),
 		descriptor: c.memory.record(entry.u64(24), descriptorBytes),
 	}
 	if q.agent == nil || q.agent.xccs == 0 || q.agent.xccs > maxXCCs {
-		c.dump.problem("Queue %d is left out: the entry of its GPU is missing or damaged.", q.id)
+		c.dump.Problem("Queue %d is left out: the entry of its GPU is missing or damaged.", q.id)
 		return nil
 	}
 	var err error
@@ -164,31 +166,31 @@ func (c *amdCore) newQueue(entry record) *amdQueue {
 	if err == nil && q.layout != nil {
 		return q
 	}
-	c.dump.problem("The queues of GPU %d are left out: how %s saves its waves is not known.", q.agent.id, q.agent.processor)
+	c.dump.Problem("The queues of GPU %d are left out: how %s saves its waves is not known.", q.agent.id, q.agent.processor)
 	return nil
 }
 
-func (c *amdCore) readQueue(q *amdQueue) error {
+func (c *core) readQueue(q *queue) error {
 	for xcc := range q.agent.xccs {
 		waves, err := q.savedWaves(xcc)
-		if errors.Is(err, ErrLimit) {
+		if errors.Is(err, limit.Err) {
 			return err
 		}
 		if err != nil {
-			c.dump.problem("The waves of queue %d on GPU %d are left out: %v.", q.id, q.agent.id, err)
+			c.dump.Problem("The waves of queue %d on GPU %d are left out: %v.", q.id, q.agent.id, err)
 		}
 		for _, w := range waves {
 			if !w.add() {
 				c.missing++
 			}
 		}
-		c.dump.progress("reading waves", int64(len(c.dump.Waves)), 0)
+		c.dump.Progress("reading waves", int64(len(c.dump.Waves)), 0)
 	}
 	return nil
 }
 
 // savedWaves reads the control stack of one XCC.
-func (q *amdQueue) savedWaves(xcc uint32) ([]*amdWave, error) {
+func (q *queue) savedWaves(xcc uint32) ([]*wave, error) {
 	const headerBytes = 16
 	area := q.area + uint64(xcc)*q.areaBytes
 	header := q.core.memory.record(area, headerBytes)
@@ -199,8 +201,9 @@ func (q *amdQueue) savedWaves(xcc uint32) ([]*amdWave, error) {
 	top := area + uint64(header.u32(8))
 	bottom := top - uint64(header.u32(12))
 	// An empty stack counts too, so that a list of empty queues is no way round the limit.
-	if q.core.controlWords += 1 + int(stackBytes/4); q.core.controlWords > maxControlWords {
-		return nil, fmt.Errorf("%w: the core file's control stacks have over %d words", ErrLimit, maxControlWords)
+	q.core.controlWords += 1 + int(stackBytes/4)
+	if q.core.controlWords > maxControlWords {
+		return nil, fmt.Errorf("%w: the core file's control stacks have over %d words", limit.Err, maxControlWords)
 	}
 	if stackAt+uint64(stackBytes) != bottom || stackBytes%4 != 0 {
 		return nil, errors.New("their control stack does not end where their records begin")
@@ -218,7 +221,7 @@ func (q *amdQueue) savedWaves(xcc uint32) ([]*amdWave, error) {
 
 // walk places the records that a control stack lists below top, and returns
 // the address of the lowest.
-func (q *amdQueue) walk(stack []byte, xcc uint32, top uint64) (waves []*amdWave, lowest uint64, err error) {
+func (q *queue) walk(stack []byte, xcc uint32, top uint64) (waves []*wave, lowest uint64, err error) {
 	const packetBytes, eventBit, stateBit, gfx9Gap = 8, 30, 31, 64
 	var state uint32
 	var lds span // of the current workgroup
@@ -234,8 +237,8 @@ func (q *amdQueue) walk(stack []byte, xcc uint32, top uint64) (waves []*amdWave,
 			}
 			continue
 		}
-		if len(q.core.dump.Waves)+q.core.missing+len(waves) == maxAMDWaves {
-			return nil, 0, fmt.Errorf("%w: the core file has over %d waves", ErrLimit, maxAMDWaves)
+		if len(q.core.dump.Waves)+q.core.missing+len(waves) == amdcode.MaxWaves {
+			return nil, 0, fmt.Errorf("%w: the core file has over %d waves", limit.Err, amdcode.MaxWaves)
 		}
 		if q.layout.major == 9 {
 			top -= gfx9Gap
@@ -246,7 +249,7 @@ func (q *amdQueue) walk(stack []byte, xcc uint32, top uint64) (waves []*amdWave,
 			top -= lds.size
 			lds.address = top
 		}
-		w := &amdWave{queue: q, xcc: xcc, engine: q.layout.engine.of(word), slot: slot, shape: q.layout.registers(state), lds: lds, end: top}
+		w := &wave{queue: q, xcc: xcc, engine: q.layout.engine.of(word), slot: slot, shape: q.layout.registers(state), lds: lds, end: top}
 		if w.shape.AGPRs < 0 {
 			return nil, 0, fmt.Errorf("their control stack has the impossible state %#x", state)
 		}

@@ -1,4 +1,4 @@
-package dump
+package amdcore
 
 import (
 	"encoding/binary"
@@ -6,24 +6,27 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-const noteNotStopped = "The dump gives this wave no stop reason, so it is taken to have been running."
-
 // span is a run of global memory.
 type span struct{ address, size uint64 }
 
-// amdWave is the state of a wave in a core file.
-type amdWave struct {
-	queue        *amdQueue
+// wave is the state of a wave in a core file.
+type wave struct {
+	queue        *queue
 	xcc          uint32
 	engine, slot int                // which place it has in the queue's scratch
 	shape        target.RecordShape // without the LDS
 	end          uint64             // address after its record's ttmps
 	lds, scratch span
+	position     int      // of the wave in its workgroup
+	groupSize    [3]int64 // in threads; zeros if not known
 
 	// Once the wave has been added, these two are kept apart from the other
 	// registers, so that grouping waves reads no records.
@@ -33,13 +36,13 @@ type amdWave struct {
 
 // readRecord reads the end of the wave's record, as much as has a shape. It
 // returns nil if the core lacks it.
-func (w *amdWave) readRecord(shape target.RecordShape) map[string][]byte {
+func (w *wave) readRecord(shape target.RecordShape) map[string][]byte {
 	size := recordBytes(shape)
 	parsed, _ := w.queue.traps.ParseRecord(w.queue.core.memory.record(w.end-uint64(size), size), shape)
 	return parsed.Registers
 }
 
-func (w *amdWave) readScalars() map[string][]byte {
+func (w *wave) readScalars() map[string][]byte {
 	return w.readRecord(target.RecordShape{Lanes: w.shape.Lanes, SGPRs: w.shape.SGPRs})
 }
 
@@ -50,30 +53,31 @@ func (s scalars) value(name string) (uint64, bool) { return cursor.Uint(s[name])
 func (s scalars) word(name string) uint32          { return uint32(cursor.Uint(s[name])) }
 
 // add adds the wave to the dump, and returns false if its registers cannot be read.
-func (w *amdWave) add() bool {
+func (w *wave) add() bool {
 	q, core := w.queue, w.queue.core
 	registers := scalars(w.readScalars())
 	if registers == nil {
 		return false
 	}
-	wave := &Wave{Name: fmt.Sprintf("GPU %d, queue %d", q.agent.id, q.id), Target: q.target, Lanes: w.shape.Lanes, State: w}
+	added := crash.NewWave(fmt.Sprintf("GPU %d, queue %d", q.agent.id, q.id),
+		inspect.Stopped{Target: q.target, Lanes: w.shape.Lanes, State: w, Code: core.modules.CodeAt})
 	w.scratch = w.findScratch(registers)
-	w.findDispatch(wave, registers)
-	w.distrust(registers)
-	wave.Stop, _ = q.target.StopIn(core.memory.word, registers.value, target.CurrentTraps) // a record has a PC
-	wave.Stop.Causes &^= target.CauseContextSave                                           // every wave in a core was asked to save itself
-	if wave.Stop.Causes == 0 {
-		wave.Notes = append(wave.Notes, noteNotStopped)
+	w.findDispatch(added, registers)
+	w.dropStale(registers)
+	added.Stop, _ = q.target.StopIn(core.memory.word, registers.value, target.CurrentTraps) // a record has a PC
+	added.Stop.Causes &^= target.CauseContextSave                                           // every wave in a core was asked to save itself
+	if added.Stop.Causes == 0 {
+		added.Notes = append(added.Notes, amdcode.NoteNotStopped)
 	}
-	w.pc = binary.LittleEndian.AppendUint64(nil, wave.Stop.PC)
+	w.pc = binary.LittleEndian.AppendUint64(nil, added.Stop.PC)
 	w.exec = slices.Clone(registers["exec"])
-	core.dump.add(wave)
+	core.dump.Add(added)
 	return true
 }
 
-// distrust leaves only those registers that can be believed about the wave's
-// stop. Unlike a snapshot, a core says whether the hardware set the ttmps up.
-func (w *amdWave) distrust(registers scalars) {
+// dropStale removes the registers that may hold junk, so that no stop reason is
+// read from them. Unlike a snapshot, a core says whether the hardware set up the ttmps.
+func (w *wave) dropStale(registers scalars) {
 	const skipExport = 18 // in STATUS
 	q := w.queue
 	// Since version 10 the handler sets this bit of the waves that it halts.
@@ -89,7 +93,7 @@ func (w *amdWave) distrust(registers scalars) {
 }
 
 // findScratch returns the wave's part of the queue's scratch, or none.
-func (w *amdWave) findScratch(registers scalars) span {
+func (w *wave) findScratch(registers scalars) span {
 	q, layout := w.queue, w.queue.layout
 	granule := uint64(256)
 	if layout.major < 11 {
@@ -123,15 +127,15 @@ func (w *amdWave) findScratch(registers scalars) span {
 }
 
 // findDispatch fills in where the wave is in its grid, if the hardware left that in the ttmps.
-func (w *amdWave) findDispatch(wave *Wave, registers scalars) {
+func (w *wave) findDispatch(added *crash.Wave, registers scalars) {
 	const packetBytes, entryOffsetAt = 64, 16
 	q := w.queue
 	block, position, known := w.placeInGrid(registers)
 	if !known {
 		return
 	}
-	wave.Block = &block
-	wave.Name += fmt.Sprintf(", wave %d of its workgroup", position)
+	added.Block = &block
+	added.Name += fmt.Sprintf(", wave %d of its workgroup", position)
 	offset := packetBytes * uint64(q.layout.packet.of(registers.word(q.layout.packetRegister)))
 	packet := q.core.memory.record(q.ring+offset, packetBytes)
 	if offset >= q.ringBytes || packet == nil {
@@ -139,7 +143,7 @@ func (w *amdWave) findDispatch(wave *Wave, registers scalars) {
 	}
 	descriptor := packet.u64(32)
 	if entry := q.core.memory.record(descriptor+entryOffsetAt, 8); entry != nil {
-		q.core.functions[amdFunction{address: descriptor + entry.u64(0)}] = true
+		q.core.functions[amdcode.Function{Address: descriptor + entry.u64(0)}] = true
 	}
 	var size [3]int64
 	for i := range size {
@@ -150,15 +154,22 @@ func (w *amdWave) findDispatch(wave *Wave, registers scalars) {
 			return
 		}
 	}
-	wave.thread = func(lane int) (Index, bool) {
-		n := int64(position*w.shape.Lanes + lane)
-		x, y, z := n%size[0], n/size[0]%size[1], n/size[0]/size[1]
-		return Index{uint32(x), uint32(y), uint32(z)}, 0 <= lane && lane < w.shape.Lanes && z < size[2]
+	w.position, w.groupSize = position, size
+}
+
+// Thread returns the index in its workgroup of a lane's thread.
+func (w *wave) Thread(lane int) (crash.Index, bool) {
+	size := w.groupSize
+	if size[0] == 0 || lane < 0 || lane >= w.shape.Lanes {
+		return crash.Index{}, false
 	}
+	n := int64(w.position*w.shape.Lanes + lane)
+	x, y, z := n%size[0], n/size[0]%size[1], n/size[0]/size[1]
+	return crash.Index{uint32(x), uint32(y), uint32(z)}, z < size[2]
 }
 
 // placeInGrid returns the index of the wave's workgroup, and the wave's in that.
-func (w *amdWave) placeInGrid(registers scalars) (block Index, position int, known bool) {
+func (w *wave) placeInGrid(registers scalars) (block crash.Index, position int, known bool) {
 	q := w.queue
 	ttmp := func(n int) uint32 { return registers.word("ttmp" + strconv.Itoa(n)) }
 	if q.layout.major == 12 {
@@ -171,19 +182,20 @@ func (w *amdWave) placeInGrid(registers scalars) (block Index, position int, kno
 	// A debugger sets bit 31 of ttmp6 in waves that are older than the set-up.
 	// On gfx94 that register means nothing until ttmp11 says so.
 	older := q.core.abi >= 10 && bit(ttmp(6), 31) && (q.layout.packetRegister == "ttmp6" || bit(ttmp(11), 31))
-	return Index{ttmp(8), ttmp(9), ttmp(10)}, bitField{5, 0}.of(ttmp(11)), q.agent.setUp && !older
+	return crash.Index{ttmp(8), ttmp(9), ttmp(10)}, bitField{5, 0}.of(ttmp(11)), q.agent.setUp && !older
 }
 
 // ReadRegister implements [inspect.State].
-func (w *amdWave) ReadRegister(name string, offset int, into []byte) bool {
+func (w *wave) ReadRegister(name string, offset int, into []byte) bool {
 	data := w.exec
 	if name == "pc" {
 		data = w.pc
 	} else if name != "exec" {
 		if w.registers == nil {
-			if w.registers = w.readRecord(w.shape); w.registers == nil {
-				w.registers = w.readScalars()
-			}
+			w.registers = w.readRecord(w.shape)
+		}
+		if w.registers == nil {
+			w.registers = w.readScalars()
 		}
 		data = w.registers[name]
 	}
@@ -191,7 +203,7 @@ func (w *amdWave) ReadRegister(name string, offset int, into []byte) bool {
 }
 
 // ReadMemory implements [inspect.State].
-func (w *amdWave) ReadMemory(space target.Space, lane int, address uint64, into []byte) bool {
+func (w *wave) ReadMemory(space target.Space, lane int, address uint64, into []byte) bool {
 	switch agent := w.queue.agent; {
 	case space == target.Generic && agent.shared.holds(address):
 		return w.readIn(w.lds, address-agent.shared.first, into)
@@ -209,12 +221,12 @@ func (w *amdWave) ReadMemory(space target.Space, lane int, address uint64, into 
 	return false
 }
 
-func (w *amdWave) readIn(s span, offset uint64, into []byte) bool {
+func (w *wave) readIn(s span, offset uint64, into []byte) bool {
 	return elffile.Within(offset, uint64(len(into)), s.size) && w.queue.core.memory.read(s.address+offset, into)
 }
 
 // readPrivate reads one lane's scratch. The lanes' words are interleaved.
-func (w *amdWave) readPrivate(lane int, address uint64, into []byte) bool {
+func (w *wave) readPrivate(lane int, address uint64, into []byte) bool {
 	if lane < 0 || lane >= w.shape.Lanes || address >= w.scratch.size {
 		return false
 	}

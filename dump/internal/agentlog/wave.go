@@ -1,25 +1,26 @@
-package dump
+package agentlog
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// maxLoggedLDSBytes is above the LDS of any workgroup.
-const maxLoggedLDSBytes = 1 << 20
+// maxLDSBytes is above the LDS of any workgroup.
+const maxLDSBytes = 1 << 20
 
-// loggedWave is the state of a wave as the debug agent printed it.
-type loggedWave struct {
-	*Wave
-	registers map[string]*loggedWords
-	lds       loggedWords
-	// mixed is set once something has had two values, so that lines of another wave are among this one's.
+// wave is the state of a wave as the debug agent printed it.
+type wave struct {
+	*crash.Wave
+	registers map[string]*words
+	lds       words
+	// mixed is set once a register or a word of LDS is given two values. Lines
+	// of another wave must then be among this one's.
 	mixed bool
 
 	// old is set for the format before 2020, which gives no reason, and prints
@@ -35,13 +36,13 @@ type loggedWave struct {
 	trapAt        uint8
 }
 
-// loggedWords is a register or memory of which a log may have lost any word.
-type loggedWords struct {
+// words is a register or memory of which a log may have lost any word.
+type words struct {
 	values []uint32
 	known  []bool
 }
 
-func (l *loggedWords) read(offset uint64, into []byte) bool {
+func (l *words) read(offset uint64, into []byte) bool {
 	if l == nil || offset > 4*uint64(len(l.values)) {
 		return false
 	}
@@ -56,7 +57,7 @@ func (l *loggedWords) read(offset uint64, into []byte) bool {
 }
 
 // put stores a word of a wave.
-func (l *agentLog) put(w *loggedWave, to *loggedWords, index int, value uint32) {
+func (l *reader) put(w *wave, to *words, index int, value uint32) {
 	if more := index + 1 - len(to.values); more > 0 {
 		to.values = append(to.values, make([]uint32, more)...)
 		to.known = append(to.known, make([]bool, more)...)
@@ -66,10 +67,10 @@ func (l *agentLog) put(w *loggedWave, to *loggedWords, index int, value uint32) 
 	to.values[index], to.known[index] = value, true
 }
 
-func (l *agentLog) register(w *loggedWave, name string) *loggedWords {
+func (l *reader) register(w *wave, name string) *words {
 	const overhead = 32 // in words, of an entry in the map
 	if w.registers[name] == nil {
-		w.registers[strings.Clone(name)] = &loggedWords{}
+		w.registers[strings.Clone(name)] = &words{}
 		l.words += overhead
 	}
 	return w.registers[name]
@@ -83,8 +84,8 @@ func (l *agentLog) register(w *loggedWave, name string) *loggedWords {
 //	    v0: [0] 00000000 [1] 00000001
 //	0x0020: 23222120 27262524
 //	  EXEC: 0xFFFFFFFFFFFFFFFF
-func (l *agentLog) readValues(line string) bool {
-	var w *loggedWave
+func (l *reader) readValues(line string) bool {
+	var w *wave
 	for rest := line; ; {
 		before, after, found := strings.Cut(rest, ":")
 		if !found {
@@ -98,9 +99,10 @@ func (l *agentLog) readValues(line string) bool {
 			continue
 		}
 		if w == nil {
-			if w = l.waveOf(prefix); w == nil {
-				return false
-			}
+			w = l.waveOf(prefix)
+		}
+		if w == nil {
+			return false
 		}
 		rest = read(l, w, name, rest)
 	}
@@ -110,18 +112,18 @@ func isNamePart(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode
 
 // readerOf returns the function that reads the values after a name and returns
 // the rest of the line. It returns nil if they are not the agent's.
-func readerOf(name, values string) func(l *agentLog, w *loggedWave, name, values string) string {
+func readerOf(name, values string) func(l *reader, w *wave, name, values string) string {
 	_, digits, _ := cutHex(values)
 	file := strings.TrimRightFunc(name, unicode.IsDigit)
 	switch {
 	case (file == "v" || file == "a") && file != name && strings.HasPrefix(values, "[0]"):
-		return (*agentLog).readVector
+		return (*reader).readVector
 	case digits == 0:
 		return nil
 	case strings.HasPrefix(name, "0x"):
-		return (*agentLog).readLDS
+		return (*reader).readLDS
 	case file != name && slices.Contains([]string{"s", "ttmp", "m", "v", "acc"}, file), slices.Contains(namedRegisters, name):
-		return (*agentLog).readScalar
+		return (*reader).readScalar
 	}
 	return nil
 }
@@ -144,7 +146,7 @@ func cutHex(text string) (value uint64, digits int, rest string) {
 	return value, len(word), rest[len(word):]
 }
 
-func (l *agentLog) readScalar(w *loggedWave, name, values string) string {
+func (l *reader) readScalar(w *wave, name, values string) string {
 	value, digits, rest := cutHex(values)
 	first := 0
 	if file := strings.TrimRightFunc(name, unicode.IsDigit); file == "v" || file == "acc" {
@@ -160,7 +162,7 @@ func (l *agentLog) readScalar(w *loggedWave, name, values string) string {
 }
 
 // readVector stops at the first lane that is missing or cut short.
-func (l *agentLog) readVector(w *loggedWave, name, values string) string {
+func (l *reader) readVector(w *wave, name, values string) string {
 	const maxLanes = 64
 	register := l.register(w, name)
 	for lane := range maxLanes {
@@ -176,9 +178,9 @@ func (l *agentLog) readVector(w *loggedWave, name, values string) string {
 	return values
 }
 
-func (l *agentLog) readLDS(w *loggedWave, name, values string) string {
+func (l *reader) readLDS(w *wave, name, values string) string {
 	offset, err := strconv.ParseUint(name, 0, 32)
-	for ; err == nil && offset%4 == 0 && offset < maxLoggedLDSBytes; offset += 4 {
+	for ; err == nil && offset%4 == 0 && offset < maxLDSBytes; offset += 4 {
 		value, digits, rest := cutHex(values)
 		if digits != 8 {
 			break
@@ -189,7 +191,7 @@ func (l *agentLog) readLDS(w *loggedWave, name, values string) string {
 	return values
 }
 
-func (w *loggedWave) readInstruction(address uint64, mnemonic, operand string) {
+func (w *wave) readInstruction(address uint64, mnemonic, operand string) {
 	var trap uint8
 	if id, err := strconv.ParseUint(operand, 0, 8); err == nil && mnemonic == "s_trap" {
 		trap = uint8(id)
@@ -203,14 +205,14 @@ func (w *loggedWave) readInstruction(address uint64, mnemonic, operand string) {
 	w.listsEarlier = w.listsEarlier || address < w.Stop.PC
 }
 
-func (w *loggedWave) note(format string, args ...any) {
+func (w *wave) note(format string, args ...any) {
 	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
 }
 
 // finish completes the wave once the whole log has been read.
-func (w *loggedWave) finish() {
+func (w *wave) finish() {
 	if w.mixed {
-		w.registers, w.lds = nil, loggedWords{}
+		w.registers, w.lds = nil, words{}
 		w.note("Lines of several waves are mixed here, so no register is used. " +
 			"Label each rank's lines, or give each its own file with the debug agent's --output.")
 	}
@@ -218,11 +220,15 @@ func (w *loggedWave) finish() {
 	if w.registers["exec"] == nil && !w.mixed {
 		w.note("The text of this wave is cut short: it lacks the mask of active lanes, and may lack more.")
 	}
-	var trapsts [4]byte
-	if w.old && w.ReadRegister("trapsts", 0, trapsts[:]) {
-		registers := scalars{"trapsts": trapsts[:], "pc": binary.LittleEndian.AppendUint64(nil, w.Stop.PC)}
+	if w.old && w.registers["trapsts"] != nil {
+		registers := func(name string) (uint64, bool) {
+			if name == "trapsts" {
+				return uint64(w.registers[name].values[0]), true
+			}
+			return w.Stop.PC, name == "pc"
+		}
 		gfx9, _ := target.AMDGPU.WithProcessor("gfx900") // that agent knew no other generation
-		w.Stop, _ = gfx9.Stop(registers.value, target.Traps2018)
+		w.Stop, _ = gfx9.Stop(registers, target.Traps2018)
 		w.Stop.Causes &^= target.CauseContextSave
 	}
 	w.findTrap()
@@ -230,7 +236,7 @@ func (w *loggedWave) finish() {
 
 // countLanes takes the wave's size from exec, or from a vector register that
 // has more than 32 lanes. An exec that is narrower than that was cut short.
-func (w *loggedWave) countLanes() {
+func (w *wave) countLanes() {
 	if v0 := w.registers["v0"]; v0 != nil && len(v0.values) > 32 {
 		w.Lanes = 64
 	}
@@ -245,7 +251,7 @@ const trapBytes = 4 // of an s_trap
 
 // findTrap gives the stop its trap id. Most handlers step over an s_trap and
 // the agent does not move back, so the PC is moved where the listing shows that.
-func (w *loggedWave) findTrap() {
+func (w *wave) findTrap() {
 	isCause := func(id uint8) bool { return w.Stop.Causes&target.CurrentTraps.Meaning(id) != 0 }
 	switch {
 	case isCause(w.trapBefore):
@@ -265,15 +271,18 @@ func (w *loggedWave) findTrap() {
 }
 
 // ReadRegister implements [inspect.State].
-func (w *loggedWave) ReadRegister(name string, offset int, into []byte) bool {
+func (w *wave) ReadRegister(name string, offset int, into []byte) bool {
 	register := w.registers[name]
 	if name == "pc" {
-		register = &loggedWords{[]uint32{uint32(w.Stop.PC), uint32(w.Stop.PC >> 32)}, []bool{true, true}}
+		register = &words{[]uint32{uint32(w.Stop.PC), uint32(w.Stop.PC >> 32)}, []bool{true, true}}
 	}
 	return register.read(uint64(offset), into)
 }
 
 // ReadMemory implements [inspect.State]. The agent prints no memory but LDS.
-func (w *loggedWave) ReadMemory(space target.Space, _ int, address uint64, into []byte) bool {
+func (w *wave) ReadMemory(space target.Space, _ int, address uint64, into []byte) bool {
 	return space == target.Shared && w.lds.read(address, into)
 }
+
+// Thread knows no lane's thread, since the agent does not print the workgroup's size.
+func (w *wave) Thread(int) (crash.Index, bool) { return crash.Index{}, false }

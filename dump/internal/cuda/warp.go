@@ -1,4 +1,4 @@
-package dump
+package cuda
 
 import (
 	"cmp"
@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -25,7 +27,7 @@ const (
 
 // warp is the state of a warp. The zero value has no lanes and knows nothing.
 type warp struct {
-	core               *cudaCore
+	core               *core
 	lanes              uint32 // the section of the table of lanes
 	own, block, device owner
 	entryOf            [warpLanes]uint8 // each lane's index in that table
@@ -45,12 +47,13 @@ const (
 
 // readWarp takes the section of a warp's lanes, and returns the wave and its SM.
 // The wave is nil if the warp has no lanes, or is not in the tree of tables.
-func (c *cudaCore) readWarp(lanes uint32) (*Wave, owner) {
+func (c *core) readWarp(lanes uint32) (*crash.Wave, owner) {
 	var owners [4]owner
 	var entries [4]*entry
 	below := lanes
 	for i, kind := range []elf.SectionType{cudaWarpTable, cudaBlockTable, cudaSMTable, cudaDeviceTable} {
-		if owners[i], entries[i] = c.ownerOf(below, kind); entries[i] == nil {
+		owners[i], entries[i] = c.ownerOf(below, kind)
+		if entries[i] == nil {
 			return nil, owner{}
 		}
 		below = owners[i].table
@@ -60,30 +63,31 @@ func (c *cudaCore) readWarp(lanes uint32) (*Wave, owner) {
 		core: c, lanes: lanes, own: owners[0], block: owners[1], device: owners[3],
 		gridID: block.u64(0), active: own.u32(16), inDriver: own.u32(48),
 	}
-	w := &Wave{
-		Name:  fmt.Sprintf("%s, SM %d, warp %d", deviceName(device), sm.u32(0), own.u32(8)),
-		Block: new(block.xyz(8)), Target: targetOf(device), Lanes: warpLanes, State: state,
-		thread: state.thread, trace: state.trace,
-	}
-	if !state.survey(w) {
+	faulted, exception := state.survey()
+	if state.valid == 0 {
 		return nil, owner{}
 	}
+	w := crash.NewWave(fmt.Sprintf("%s, SM %d, warp %d", deviceName(device), sm.u32(0), own.u32(8)), inspect.Stopped{
+		Exception: exception, Faulted: uint64(faulted), Target: targetOf(device), Lanes: warpLanes,
+		State: state, Trace: state.trace, Code: c.modules.CodeAt,
+	})
+	w.Block = new(block.xyz(8))
 	// The lanes have usually run on from the instruction that faulted.
 	if hasErrorPC := own.u32(24) != 0; hasErrorPC {
 		w.Stop.PC, w.Exception = own.u64(0), cmp.Or(w.Exception, exceptionName(sm.u32(8)))
 		return w, owners[2]
 	}
-	trace := state.trace(bits.TrailingZeros32(cmp.Or(uint32(w.faulted), state.active&state.valid, state.valid)))
-	w.Stop.PC, w.callers = trace[0], fmt.Sprint(trace[1:])
-	if w.Exception != "" && w.Exception != exceptionName(cudaAssert) {
+	trace := state.trace(bits.TrailingZeros32(cmp.Or(faulted, state.active&state.valid, state.valid)))
+	w.Stop.PC, w.Callers = trace[0], fmt.Sprint(trace[1:])
+	if w.Exception != "" && w.Exception != exceptionName(exceptionAssert) {
 		w.Notes = append(w.Notes, "The dump has no PC for the exception, so the faulting instruction may lie before this line.")
 	}
 	return w, owners[2]
 }
 
-// survey finds the lanes that are left and those that have an exception. It
-// reports whether there are any lanes.
-func (s *warp) survey(w *Wave) bool {
+// survey records which lanes are left. It returns the mask of those that have an
+// exception, and the exception's name.
+func (s *warp) survey() (faulted uint32, name string) {
 	t := s.core.table(s.lanes, cudaLaneTable)
 	for i := range min(t.len(), warpLanes) {
 		lane := t.entry(i)
@@ -96,12 +100,12 @@ func (s *warp) survey(w *Wave) bool {
 		s.entryOf[number] = uint8(i)
 		exception := lane.u32(laneException)
 		if exception != 0 {
-			w.faulted |= uint64(bit)
-			w.Exception = cmp.Or(w.Exception, exceptionName(exception))
+			faulted |= bit
+			name = cmp.Or(name, exceptionName(exception))
 		}
 		// The driver leaves its own frames out of a lane's stack, but gives the
 		// registers that it stopped with. Only newer ones say which lanes those are.
-		if exception == cudaAssert {
+		if exception == exceptionAssert {
 			s.inDriver |= bit
 		}
 		if lane.u32(laneSyscallDepth) != 0 {
@@ -109,8 +113,7 @@ func (s *warp) survey(w *Wave) bool {
 		}
 	}
 	// Lanes that were waiting elsewhere may carry the exception too.
-	w.faulted = cmp.Or(w.faulted&uint64(s.active), w.faulted)
-	return s.valid != 0
+	return cmp.Or(faulted&s.active, faulted), name
 }
 
 // lane returns a lane's entry, or nil if it has exited.
@@ -126,11 +129,12 @@ func (s *warp) lane(number int) (owner, *entry) {
 	return owner{s.lanes, uint32(i)}, t.entry(i)
 }
 
-func (s *warp) thread(lane int) (Index, bool) {
+// Thread returns the index in its block of a lane's thread.
+func (s *warp) Thread(lane int) (crash.Index, bool) {
 	if _, e := s.lane(lane); e != nil {
 		return e.xyz(laneThread), true
 	}
-	return Index{}, false
+	return crash.Index{}, false
 }
 
 func (s *warp) trace(lane int) []uint64 {
@@ -149,8 +153,8 @@ func (s *warp) trace(lane int) []uint64 {
 	return trace
 }
 
-// cudaRegisterFiles gives the section that holds each kind of register, by its prefix.
-var cudaRegisterFiles = map[string]elf.SectionType{
+// registerFiles gives the section that holds each kind of register, by its prefix.
+var registerFiles = map[string]elf.SectionType{
 	"r": cudaRegisters, "p": cudaPredicates, "ur": cudaUniformRegisters, "up": cudaUniformPredicates,
 }
 
@@ -163,7 +167,7 @@ func (s *warp) ReadRegister(name string, offset int, into []byte) bool {
 	}
 	prefix := strings.TrimRight(name, "0123456789")
 	number, err := strconv.ParseUint(name[len(prefix):], 10, 16)
-	kind, known := cudaRegisterFiles[prefix]
+	kind, known := registerFiles[prefix]
 	switch {
 	case err != nil || !known || s.valid == 0:
 		return false
@@ -241,19 +245,19 @@ func (s *warp) readGeneric(lane int, address uint64, into []byte) bool {
 	return s.core.readGlobal(address, into)
 }
 
-func (c *cudaCore) readPart(of owner, kind elf.SectionType, address uint64, into []byte) bool {
+func (c *core) readPart(of owner, kind elf.SectionType, address uint64, into []byte) bool {
 	index := c.part(of, kind)
 	return index != 0 && c.readSection(&c.sections[index], address, into)
 }
 
-func (c *cudaCore) readGlobal(address uint64, into []byte) bool {
+func (c *core) readGlobal(address uint64, into []byte) bool {
 	i := sort.Search(len(c.global), func(i int) bool { return c.global[i].address > address })
 	// Constant banks are dumped again within the allocations that hold them.
 	const mostOverlapping = 16
 	return slices.ContainsFunc(c.global[max(i-mostOverlapping, 0):i], func(s *section) bool { return c.readSection(s, address, into) })
 }
 
-func (c *cudaCore) readSection(s *section, address uint64, into []byte) bool {
+func (c *core) readSection(s *section, address uint64, into []byte) bool {
 	if address < s.address || !elffile.Within(address-s.address, uint64(len(into)), s.size) {
 		return false
 	}

@@ -1,4 +1,5 @@
-package dump
+// Package agentlog reads the text of ROCr's debug agent out of a job's log.
+package agentlog
 
 import (
 	"bufio"
@@ -17,31 +18,37 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // Limits on a log. The agent prints up to 700 KiB for a wave.
 const (
 	maxLogBytes   = 16 << 30
-	maxLineBytes  = 64 << 10 // a longer line is read in parts
-	maxLoggedData = 1 << 28  // words of registers and LDS, in all waves together
-	maxNotes      = 8        // that quote a fault line, or a wave's unknown reason
+	maxLineBytes  = 256 << 20 // so that endless input which is no text is refused soon
+	partBytes     = 64 << 10  // a longer line is read in parts
+	maxLoggedData = 1 << 28   // words of registers and LDS, in all waves together
+	maxNotes      = 8         // that quote a fault line, or a wave's unknown reason
 )
 
-// agentLog reads the text of ROCr's debug agent out of a log. Any line may have
+// reader reads one log. Any line may have
 // a prefix, and lines of other programs and of other ranks may lie between.
-type agentLog struct {
-	dump  *Dump
+type reader struct {
+	dump  *crash.Dump
 	line  int
 	words int // held by all waves
 
 	// The wave that each source of lines is printing, by its prefix without the
 	// times; and the last that was begun, by its prefix without any numbers.
-	bySource, byShape map[string]*loggedWave
+	bySource, byShape map[string]*wave
 
-	objects   map[amdCodeObject]bool
-	functions map[amdFunction]bool
+	objects   map[amdcode.Object]bool
+	functions map[amdcode.Function]bool
+	modules   crash.Modules
 	faults    int // lines that report one
 }
 
@@ -73,14 +80,22 @@ const noteNoWaves = "The log reports a fault but holds no waves, and a fault lin
 	"To get a dump, run again with HSA_TOOLS_LIB=librocm-debug-agent.so.2 and HSA_ENABLE_DEBUG=1, and explain that log; " +
 	"or run after `ulimit -c unlimited`, and explain the file gpucore.PID that ROCr writes."
 
-func (d *Dump) readAgentText(r io.Reader) error {
-	l := &agentLog{
-		dump: d, bySource: map[string]*loggedWave{}, byShape: map[string]*loggedWave{},
-		objects: map[amdCodeObject]bool{}, functions: map[amdFunction]bool{},
+var errTooLarge = fmt.Errorf("%w: a log may have %d GiB, with lines of %d MiB, %d waves, %d code objects, and %d MiB of registers and LDS",
+	limit.Err, maxLogBytes>>30, maxLineBytes>>20, amdcode.MaxWaves, amdcode.MaxObjects, maxLoggedData>>18)
+
+// Read adds the waves of a log to d. The size of its file is 0 if not known.
+func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) error {
+	if size > maxLogBytes {
+		return errTooLarge
 	}
-	counted := &countingReader{Reader: r}
-	lines := bufio.NewReaderSize(transform.NewReader(counted, textunicode.BOMOverride(transform.Nop)), maxLineBytes)
+	l := &reader{
+		dump: d, bySource: map[string]*wave{}, byShape: map[string]*wave{},
+		objects: map[amdcode.Object]bool{}, functions: map[amdcode.Function]bool{},
+	}
+	counted := &crash.CountingReader{Reader: r}
+	lines := bufio.NewReaderSize(transform.NewReader(counted, textunicode.BOMOverride(transform.Nop)), partBytes)
 	var err error
+	lineBytes := 0
 	for l.line = 1; err == nil; {
 		var line []byte
 		line, err = lines.ReadSlice('\n')
@@ -90,37 +105,42 @@ func (d *Dump) readAgentText(r io.Reader) error {
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
 			err = nil
-		} else if l.line++; l.line%(1<<14) == 0 {
-			d.progress("reading the log", counted.done, 0)
+			lineBytes += len(line)
+		} else {
+			l.line++
 		}
-		if counted.done > maxLogBytes || l.words > maxLoggedData || len(d.Waves) > maxAMDWaves || len(l.objects) > maxAMDCodeObjects {
-			return fmt.Errorf("%w: a log may have %d GiB, with %d waves, %d code objects, and %d MiB of registers and LDS",
-				ErrLimit, maxLogBytes>>30, maxAMDWaves, maxAMDCodeObjects, maxLoggedData>>18)
+		if len(line) < partBytes || bytes.IndexByte(line, '\r') >= 0 {
+			lineBytes = 0
+		}
+		if l.line%(1<<14) == 0 {
+			progress("reading the log")
+		}
+		if counted.Count > maxLogBytes || lineBytes > maxLineBytes || l.words > maxLoggedData ||
+			len(d.Waves) > amdcode.MaxWaves || len(l.objects) > amdcode.MaxObjects {
+			return errTooLarge
 		}
 	}
 	return l.finish(err)
 }
 
 // finish takes the error that ended the reading.
-func (l *agentLog) finish(end error) error {
+func (l *reader) finish(end error) error {
 	d := l.dump
 	switch cut := !errors.Is(end, io.EOF); {
 	case len(d.Waves) == 0 && l.faults == 0 && cut:
 		return end
 	case len(d.Waves) == 0 && l.faults == 0:
-		return fmt.Errorf("%w: it is no core file, and has neither a wave from ROCr's debug agent nor an AMD GPU's fault line", ErrNotDump)
+		return fmt.Errorf("%w: it is no core file, and has neither a wave from ROCr's debug agent nor an AMD GPU's fault line", crash.ErrNotDump)
 	case cut:
-		d.note("Reading stopped at line %d: %v.", l.line-1, end)
+		d.Note("Reading stopped at line %d: %v.", l.line-1, end)
 	}
 	if len(d.Waves) == 0 {
-		d.note("%s", noteNoWaves)
+		d.Note("%s", noteNoWaves)
 	}
 	for _, w := range d.Waves {
-		w.State.(*loggedWave).finish()
+		w.State.(*wave).finish()
 	}
-	d.addCodeObjects(slices.SortedFunc(maps.Keys(l.objects), func(a, b amdCodeObject) int {
-		return cmp.Or(cmp.Compare(b.uri, a.uri), cmp.Compare(a.bias, b.bias), cmp.Compare(a.size, b.size))
-	}), l.functions, nil)
+	l.modules = amdcode.Modules(d, d.Waves, slices.Collect(maps.Keys(l.objects)), l.functions, nil)
 	return nil
 }
 
@@ -131,12 +151,14 @@ type logLine struct {
 	groups []string // from 1, as the pattern counts them
 }
 
-// has matches the line, if it holds a hint that every match has.
+// has matches the line against a pattern. The hint is text that every match
+// contains, which is quicker to look for.
 func (l *logLine) has(hint string, pattern *regexp.Regexp) bool {
 	if !strings.Contains(l.text, hint) {
 		return false
 	}
-	if l.groups = pattern.FindStringSubmatch(l.text); l.groups != nil {
+	l.groups = pattern.FindStringSubmatch(l.text)
+	if l.groups != nil {
 		l.prefix, _, _ = strings.Cut(l.text, l.groups[0])
 	}
 	return l.groups != nil
@@ -148,7 +170,7 @@ func (l *logLine) hex(group int) uint64 {
 	return n
 }
 
-func (l *agentLog) read(text string) {
+func (l *reader) read(text string) {
 	if strings.Contains(text, "\x1b") {
 		text = colourCode.ReplaceAllString(text, "")
 	}
@@ -161,8 +183,9 @@ func (l *agentLog) read(text string) {
 		w.Lanes, w.old = 64, true
 	case len(l.dump.Waves) > 0 && (l.readValues(text) || l.readListing(line)):
 	case slices.ContainsFunc(faultWords, func(word string) bool { return line.has(word, faultLine) }):
-		if l.faults++; len(l.dump.Notes) < maxNotes {
-			l.dump.note("The log says: %.300q", strings.Join(strings.Fields(line.groups[0]), " "))
+		l.faults++
+		if len(l.dump.Notes) < maxNotes {
+			l.dump.Note("The log says: %.300q", strings.Join(strings.Fields(line.groups[0]), " "))
 		}
 	}
 }
@@ -175,30 +198,30 @@ func source(prefix string) string {
 	return strings.Join(strings.Fields(prefix), "")
 }
 
-// shape is for prefixes with a number that changes from line to line.
+// shape is a source without its digits. It matches prefixes that have a counter, such as a line number.
 func shape(source string) string {
 	return strings.Join(strings.FieldsFunc(source, unicode.IsDigit), "")
 }
 
 // waveOf returns the wave that a line with a prefix belongs to, or nil.
-func (l *agentLog) waveOf(prefix string) *loggedWave {
+func (l *reader) waveOf(prefix string) *wave {
 	from := source(prefix)
 	return cmp.Or(l.bySource[from], l.byShape[shape(from)])
 }
 
 // begin adds the wave of a line whose second group is the PC.
-func (l *agentLog) begin(line *logLine, name string) *loggedWave {
-	w := &loggedWave{registers: map[string]*loggedWords{}}
-	w.Wave = &Wave{Name: fmt.Sprintf("%s, at line %d", name, l.line), Target: target.AMDGPU, State: w}
+func (l *reader) begin(line *logLine, name string) *wave {
+	w := &wave{registers: map[string]*words{}}
+	w.Wave = crash.NewWave(fmt.Sprintf("%s, at line %d", name, l.line), inspect.Stopped{Target: target.AMDGPU, State: w, Code: l.modules.CodeAt})
 	w.Stop.PC = line.hex(2)
 	from := source(line.prefix)
 	l.bySource[from], l.byShape[shape(from)] = w, w
 	l.words += len(from)
-	l.dump.add(w.Wave)
+	l.dump.Add(w.Wave)
 	return w
 }
 
-func (l *agentLog) readHeader(line *logLine) {
+func (l *reader) readHeader(line *logLine) {
 	w := l.begin(line, "wave_"+line.groups[1])
 	if line.has("entry=", entryPart) {
 		l.addFunction(line.hex(1), line.groups[2])
@@ -207,11 +230,12 @@ func (l *agentLog) readHeader(line *logLine) {
 	case !line.has("(", reasonPart):
 		w.note("The line that gives this wave's reason is cut short.")
 	case line.groups[1] == "":
-		w.note("%s", noteNotStopped)
+		w.note("%s", amdcode.NoteNotStopped)
 	default:
 		for name := range strings.SplitSeq(line.groups[1], "|") {
 			cause := target.Cause(arch.Ref(target.AMDGPU).Spec().Evaluation.CauseNamed(cmp.Or(formerReasons[name], name)))
-			if w.Stop.Causes |= cause; cause == 0 && len(w.Notes) < maxNotes {
+			w.Stop.Causes |= cause
+			if cause == 0 && len(w.Notes) < maxNotes {
 				w.note("The debug agent also gives the reason %.40s.", name)
 			}
 		}
@@ -221,16 +245,16 @@ func (l *agentLog) readHeader(line *logLine) {
 // formerReasons are the names that older agents print.
 var formerReasons = map[string]string{"XNACK_ERROR": "MEMORY_VIOLATION", "APERTURE_VIOLATION": "ADDRESS_ERROR"}
 
-func (l *agentLog) addFunction(address uint64, name string) {
-	if f := (amdFunction{address, name}); !l.functions[f] {
+func (l *reader) addFunction(address uint64, name string) {
+	if f := (amdcode.Function{Address: address, Name: name}); !l.functions[f] {
 		l.functions[f] = true
 		l.words += len(name)
 	}
 }
 
 // readListing reads the lines that say where a wave's code is.
-func (l *agentLog) readListing(line *logLine) bool {
-	var w *loggedWave
+func (l *reader) readListing(line *logLine) bool {
+	var w *wave
 	is := func(hint string, pattern *regexp.Regexp) bool {
 		if line.has(hint, pattern) {
 			w = l.waveOf(line.prefix)
@@ -243,16 +267,16 @@ func (l *agentLog) readListing(line *logLine) bool {
 	case is("code object:", objectLine):
 		w.uri = line.groups[1]
 	case is("loaded at:", loadedLine):
-		object := amdCodeObject{bias: line.hex(1), size: line.hex(2) - line.hex(1), uri: w.uri}
+		object := amdcode.Object{Bias: line.hex(1), Size: line.hex(2) - line.hex(1), URI: w.uri}
 		if w.mixed {
-			object.uri = "" // it may be another process's
+			object.URI = "" // it may be another process's
 		}
 		if !l.objects[object] {
 			l.objects[object] = true
-			l.words += len(object.uri)
+			l.words += len(object.URI)
 		}
 	case is("PC offset", offsetLine):
-		l.objects[amdCodeObject{bias: w.Stop.PC - line.hex(1)}] = true
+		l.objects[amdcode.Object{Bias: w.Stop.PC - line.hex(1)}] = true
 	case is("Lane 0x", laneLine):
 		w.lane = int(line.hex(1))
 	case is("0x", instructionLine):

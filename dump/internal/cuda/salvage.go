@@ -1,4 +1,4 @@
-package dump
+package cuda
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -15,10 +16,10 @@ import (
 // in the file, and so is lost first. Without it, the code and the SMs' exceptions
 // are found by their contents: the driver writes global memory, then the images,
 // then a few small tables and that of the SMs, and only then the warps.
-func (c *cudaCore) salvage() error {
+func (c *core) salvage() error {
 	file := c.file
-	if slices.ContainsFunc(c.Waves, (*Wave).Faulted) {
-		c.note("The dump is cut short at %d bytes. Warps whose sections are lost are left out, and some values may be unavailable.", file.Size)
+	if slices.ContainsFunc(c.Waves, (*crash.Wave).Faulted) {
+		c.Note("The dump is cut short at %d bytes. Warps whose sections are lost are left out, and some values may be unavailable.", file.Size)
 		return nil
 	}
 	c.modules = nil
@@ -28,7 +29,8 @@ func (c *cudaCore) salvage() error {
 			return err
 		}
 		end := at + size
-		if at, more = c.findImage(end); end < at {
+		at, more = c.findImage(end)
+		if end < at {
 			const mostBetween = 1 << 20 // bytes of the grids' tables and parameters
 			between, _ := file.Bytes(end, min(at-end, mostBetween))
 			sms := findSMTable(between)
@@ -39,25 +41,26 @@ func (c *cudaCore) salvage() error {
 	}
 	slices.Reverse(c.modules)
 	if len(c.Waves) == 0 {
-		return malformed("it is cut short at %d bytes of more than %d, before the record of any exception; its section table, which comes last, is lost", file.Size, file.SectionsAt)
+		return crash.Malformed("it is cut short at %d bytes of more than %d, before the record of any exception; its section table, which comes last, is lost", file.Size, file.SectionsAt)
 	}
-	c.note("The dump is cut short at %d bytes, and its section table starts at byte %d. Warps that the table no longer lists are left out.", file.Size, file.SectionsAt)
+	c.Note("The dump is cut short at %d bytes, and its section table starts at byte %d. Warps that the table no longer lists are left out.", file.Size, file.SectionsAt)
 	return nil
 }
 
 // findImage returns where the next cubin starts, or else the file's size and false.
-func (c *cudaCore) findImage(from uint64) (uint64, bool) {
+func (c *core) findImage(from uint64) (uint64, bool) {
 	const chunkBytes = 1 << 16
 	magic := []byte(elf.ELFMAG + "\x02\x01\x01")
 	for from < c.file.Size {
-		c.progress("searching what is left", int64(from), int64(c.file.Size))
+		c.Progress("searching what is left", int64(from), int64(c.file.Size))
 		chunk, _ := c.file.Bytes(from, min(chunkBytes+uint64(len(magic)), c.file.Size-from))
 		for offset := 0; ; offset++ {
 			next := bytes.Index(chunk[offset:], magic)
 			if next < 0 {
 				break
 			}
-			if offset += next; c.imageSize(from+uint64(offset)) != 0 {
+			offset += next
+			if c.imageSize(from+uint64(offset)) != 0 {
 				return from + uint64(offset), true
 			}
 		}
@@ -68,7 +71,7 @@ func (c *cudaCore) findImage(from uint64) (uint64, bool) {
 
 // imageSize returns the size of the cubin at an offset, which ends with one of
 // its two tables. It is 0 if no whole cubin is there.
-func (c *cudaCore) imageSize(at uint64) uint64 {
+func (c *core) imageSize(at uint64) uint64 {
 	var h elf.Header64
 	if binary.Read(c.file.Open(at, c.file.Size), binary.LittleEndian, &h) != nil || elf.Machine(h.Machine) != elf.EM_CUDA {
 		return 0

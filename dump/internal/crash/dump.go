@@ -1,0 +1,69 @@
+// Package crash holds what the reader of each format fills in: the waves, notes
+// about the dump, and the modules of code. Package dump is its public face.
+package crash
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+)
+
+var (
+	// ErrNotDump is wrapped by the error for a file in none of the formats.
+	ErrNotDump = errors.New("not a crash dump")
+	// ErrMalformed is wrapped by the error for a dump too damaged to give anything.
+	ErrMalformed = errors.New("damaged dump")
+)
+
+// Malformed returns an error that wraps [ErrMalformed].
+func Malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrMalformed, fmt.Errorf(format, args...))
+}
+
+// Dump is a dump that is being read.
+type Dump struct {
+	Program  *inspect.File // the code that the user gave, or nil
+	Progress func(task string, done, total int64)
+
+	Waves []*Wave
+	Notes []string
+}
+
+// Add gives a wave the next number and appends it.
+func (d *Dump) Add(w *Wave) {
+	w.Number = len(d.Waves)
+	d.Waves = append(d.Waves, w)
+}
+
+// Note adds a sentence to the notes, unless it is there already.
+func (d *Dump) Note(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if !slices.Contains(d.Notes, text) {
+		d.Notes = append(d.Notes, text)
+	}
+}
+
+// Problem is [Dump.Note] for damage that may repeat without end. Only the first few are listed.
+func (d *Dump) Problem(format string, args ...any) {
+	const most = 16
+	if len(d.Notes) < most {
+		d.Note(format, args...)
+	} else {
+		d.Note("There are more such problems than are listed.")
+	}
+}
+
+// CountingReader counts the bytes that are read through it.
+type CountingReader struct {
+	io.Reader
+	Count int64
+}
+
+func (c *CountingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.Count += int64(n)
+	return n, err
+}
