@@ -5,6 +5,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // withOwnFrames settles what becomes of the file's call frames. They stay as
@@ -33,23 +34,23 @@ func (e *editor) framesIn(p *parcel) *callframe.Table {
 	return callframe.Read(e.view(p)[frameName], int(e.enc.WordSize()))
 }
 
-func rangeOf(f *callframe.FDE) dwarfedit.Range { return dwarfedit.Range{Low: f.Low, High: f.High} }
+func rangeOf(f *callframe.FDE) ranges.Range { return ranges.Range{Low: f.Low, High: f.High} }
 
 // addOtherFrames adds to p the entries of own for the code that p has none for.
 func (e *editor) addOtherFrames(p, own *parcel) error {
-	var ranges []dwarfedit.Range
+	var code []ranges.Range
 	for _, f := range e.framesIn(p).FDEs {
-		ranges = append(ranges, rangeOf(f))
+		code = append(code, rangeOf(f))
 	}
-	if ranges == nil {
+	if code == nil {
 		return nil // the section is there only to replace the file's
 	}
-	covered, table := dwarfedit.NewCode(ranges), e.framesIn(own)
+	covered, table := ranges.Union(code), e.framesIn(own)
 	var kept []*callframe.FDE
 	var cuts []dwarfedit.Edit
 	used := map[*callframe.CIE]bool{}
 	for _, f := range table.FDEs {
-		if _, overlaps := covered.FirstIn(rangeOf(f)); overlaps || f.Low == f.High || !e.keep && f.LacksCFA() {
+		if len(covered.Overlapping(rangeOf(f))) > 0 || f.Low == f.High || !e.keep && f.LacksCFA() {
 			cuts = append(cuts, dwarfedit.Edit{Offset: f.Offset, Size: f.Size})
 		} else {
 			kept, used[f.CIE] = append(kept, f), true

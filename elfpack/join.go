@@ -7,6 +7,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Keep makes later calls that attach debug information keep what the file says
@@ -67,19 +68,18 @@ func (f *File) joinUnits(t *symbolTable, parcels []*parcel) (*parcel, error) {
 }
 
 // described returns the code that the parcels have lines for, widened to whole functions.
-func (e *editor) described(parcels []*parcel) (dwarfedit.Code, error) {
-	var all []dwarfedit.Range
+func (e *editor) described(parcels []*parcel) (ranges.Set, error) {
+	var all []ranges.Range
 	functions := e.functions()
 	isDescribed := make([]bool, len(functions))
 	for _, p := range parcels {
-		ranges, err := e.view(p).Sequences()
+		code, err := e.view(p).Sequences()
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, ranges...)
-		code := dwarfedit.NewCode(ranges)
+		all = append(all, code...)
 		for i, fn := range functions {
-			if !code.Holds(fn.Low) {
+			if !code.Contains(fn.Low) {
 				continue
 			}
 			if isDescribed[i] {
@@ -88,24 +88,26 @@ func (e *editor) described(parcels []*parcel) (dwarfedit.Code, error) {
 			all, isDescribed[i] = append(all, fn.Range), true
 		}
 	}
-	return dwarfedit.NewCode(all), nil
+	return ranges.Union(all), nil
 }
 
+// lineSections are those that line tables are read from.
+var lineSections = []string{dwarfedit.Line, dwarfedit.LineStr, dwarfedit.Str}
+
 // warnOfDropped names the functions that have lines now, and will have none.
-func (e *editor) warnOfDropped(described dwarfedit.Code) {
-	old, err := e.liftOwn(func(name string) bool { return name == dwarfedit.Line })
-	var ranges []dwarfedit.Range
+func (e *editor) warnOfDropped(described ranges.Set) {
+	old, err := e.liftOwn(func(name string) bool { return slices.Contains(lineSections, name) })
+	var covered ranges.Set
 	if err == nil {
-		ranges, err = e.view(old).Sequences()
+		covered, err = e.view(old).Sequences()
 	}
 	if err != nil {
 		e.warnf("the binary's own debug information is dropped, and what it described cannot be told: %w", err)
 		return
 	}
 	var dropped []string
-	covered := dwarfedit.NewCode(ranges)
 	for _, fn := range e.functions() {
-		if _, hadLines := covered.FirstIn(fn.Range); hadLines && !described.Holds(fn.Low) {
+		if len(covered.Overlapping(fn.Range)) > 0 && !described.Contains(fn.Low) {
 			dropped = append(dropped, fn.name)
 		}
 	}
@@ -115,7 +117,7 @@ func (e *editor) warnOfDropped(described dwarfedit.Code) {
 }
 
 // remainder returns the file's own DWARF, less its call frames and what it says of some code.
-func (e *editor) remainder(code dwarfedit.Code) (*parcel, error) {
+func (e *editor) remainder(code ranges.Set) (*parcel, error) {
 	p, err := e.liftOwn(func(name string) bool { return name != frameName })
 	if err != nil {
 		return nil, err
@@ -174,7 +176,7 @@ func (e *editor) merge(parcels []*parcel) (*parcel, error) {
 // DWARF that cannot be read gets no such help, and stays as it is.
 func (f *File) addAranges(t *symbolTable) error {
 	view := dwarfedit.Sections{}
-	for _, name := range []string{dwarfedit.Info, dwarfedit.Abbrev, dwarfedit.Line, dwarfedit.Aranges} {
+	for _, name := range append([]string{dwarfedit.Info, dwarfedit.Abbrev, dwarfedit.Aranges}, lineSections...) {
 		data, err := f.contents(f.sections[f.sectionNamed(name)])
 		if err != nil {
 			return err

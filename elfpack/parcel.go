@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // A parcel is debug sections on their way into a file. The Index of an address's
@@ -101,25 +102,25 @@ func (s *section) isCode() bool {
 }
 
 // allCode returns the addresses of the file's code.
-func (e *editor) allCode() dwarfedit.Code {
-	var ranges []dwarfedit.Range
+func (e *editor) allCode() ranges.Set {
+	var code []ranges.Range
 	for _, i := range e.code {
-		ranges = append(ranges, dwarfedit.Range{Low: e.bases[i], High: e.bases[i] + e.sections[i].Size})
+		code = append(code, ranges.Range{Low: e.bases[i], High: e.bases[i] + e.sections[i].Size})
 	}
-	return dwarfedit.NewCode(ranges)
+	return ranges.Union(code)
 }
 
 // A function is a landmark in code, with its addresses.
 type function struct {
 	name string
-	dwarfedit.Range
+	ranges.Range
 }
 
 func (e *editor) functions() (all []function) {
 	for _, i := range e.code {
 		for _, m := range e.marks[i] {
 			start := e.bases[i] + m.offset
-			all = append(all, function{m.name, dwarfedit.Range{Low: start, High: start + m.size}})
+			all = append(all, function{m.name, ranges.Range{Low: start, High: start + m.size}})
 		}
 	}
 	return all

@@ -5,34 +5,30 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // Adopt returns, by section, the edits that give a unit to each line table that
 // has none, as from nvcc -lineinfo. Once a file has any unit, debuggers reach
 // its line tables only through units.
 func (s Sections) Adopt(addressSize int) (map[string][]Edit, error) {
-	hasUnit := map[uint64]bool{}
-	err := s.eachUnit(Info, func(u *unit) error {
-		root, err := u.root()
-		if table := root.find(dwarf.AttrStmtList); table != nil {
-			hasUnit[table.number] = true
+	units, tables, err := s.unitsAndTables()
+	hasUnit := map[int]bool{}
+	for _, u := range units {
+		if table, found := lineTableOf(u); found {
+			hasUnit[table] = true
 		}
-		return err
-	})
-	if err != nil || len(hasUnit) == 0 {
-		return nil, err
 	}
 	p := newPlan(s)
-	err = s.eachLineTable(func(t *lineTable) error {
-		if !hasUnit[uint64(t.start)] && len(t.sequences) > 0 {
-			p.addUnit(t, dw.Format{Version: 4, AddressSize: addressSize, OffsetSize: 4})
+	for _, t := range tables {
+		if len(hasUnit) > 0 && !hasUnit[t.Offset] && len(t.Sequences) > 0 {
+			p.addUnit(t, dwarfread.Format{Version: 4, AddressSize: addressSize, OffsetSize: 4})
 		}
-		return nil
-	})
+	}
 	return p.finish(), err
 }
 
-func (p *plan) addUnit(t *lineTable, format dw.Format) {
+func (p *plan) addUnit(t *lineTable, format dwarfread.Format) {
 	const code, noChildren = 1, 0
 	abbreviations, abbrevOffset := p.tail(Abbrev)
 	abbreviations.addBytes(slices.Concat(
@@ -42,7 +38,7 @@ func (p *plan) addUnit(t *lineTable, format dw.Format) {
 		[]byte{byte(dwarf.AttrRanges), byte(dw.FormSecOffset)},
 		[]byte{0, 0, 0},
 	)...)
-	section, list := p.addList(format, t.ranges())
+	section, list := p.addList(format, slices.Collect(t.code()))
 
 	info, _ := p.tail(Info)
 	end := info.beginRecord()
@@ -50,7 +46,7 @@ func (p *plan) addUnit(t *lineTable, format dw.Format) {
 	info.addField(abbrevOffset, format.OffsetSize, Abbrev)
 	info.addBytes(byte(format.AddressSize), code)
 	info.addBytes([]byte("dwarfgen\x00")...)
-	info.addField(uint64(t.start), format.OffsetSize, Line)
+	info.addField(uint64(t.Offset), format.OffsetSize, Line)
 	info.addField(list, format.OffsetSize, section)
 	end()
 }

@@ -1,77 +1,73 @@
 package dwarfedit
 
-import "debug/dwarf"
+import (
+	"debug/dwarf"
+	"slices"
 
-// Sequences returns the code that each sequence of the line tables covers.
-func (s Sections) Sequences() (ranges []Range, err error) {
-	err = s.eachLineTable(func(t *lineTable) error {
-		ranges = append(ranges, t.ranges()...)
-		return nil
-	})
-	return ranges, err
-}
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
+)
 
-func (t *lineTable) ranges() (ranges []Range) {
-	for _, q := range t.sequences {
-		ranges = append(ranges, q.Range)
+// Sequences returns the code that the line tables cover.
+func (s Sections) Sequences() (ranges.Set, error) {
+	tables, err := s.lineTables(Line)
+	var code []ranges.Range
+	for _, t := range tables {
+		code = slices.AppendSeq(code, t.code())
 	}
-	return ranges
+	return ranges.Union(code), err
 }
 
 // HasUnitWithoutRanges reports whether a unit has lines but does not say which
 // code it describes, as nvcc's do not. Most tools then find it only through .debug_aranges.
-func (s Sections) HasUnitWithoutRanges() (found bool, err error) {
-	err = s.eachUnit(Info, func(u *unit) error {
-		root, err := u.root()
-		found = found || root.find(dwarf.AttrStmtList) != nil && root.extent() == nil
-		return err
-	})
-	return found, err
+func (s Sections) HasUnitWithoutRanges() (bool, error) {
+	units, err := s.units(Info)
+	return slices.ContainsFunc(units, func(u *dwarfread.Unit) bool {
+		root := u.RootEntry
+		return root.Has(dwarf.AttrStmtList) && !root.Has(dwarf.AttrRanges) && !root.Has(dwarf.AttrHighpc)
+	}), err
 }
 
-// extent returns the attribute that says how much code an entry has, or nil.
-func (e *entry) extent() *attribute {
-	if a := e.find(dwarf.AttrRanges); a != nil {
-		return a
+// unitsAndTables returns the units of .debug_info, and the line tables.
+func (s Sections) unitsAndTables() ([]*dwarfread.Unit, []*lineTable, error) {
+	units, err := s.units(Info)
+	if err != nil {
+		return nil, nil, err
 	}
-	return e.find(dwarf.AttrHighpc)
+	tables, err := s.lineTables(Line)
+	return units, tables, err
 }
 
 // NewAranges returns a .debug_aranges that gives each compilation unit the code
 // of its line table. It leaves out sequences that start outside code, which a
 // linker has discarded.
-func (s Sections) NewAranges(code Code) (Piece, error) {
-	byTable := map[uint64][]Range{}
-	err := s.eachLineTable(func(t *lineTable) error {
-		byTable[uint64(t.start)] = t.ranges()
-		return nil
-	})
-	if err != nil {
-		return Piece{}, err
+func (s Sections) NewAranges(code ranges.Set) (Piece, error) {
+	units, tables, err := s.unitsAndTables()
+	byOffset := map[int][]ranges.Range{}
+	for _, t := range tables {
+		byOffset[t.Offset] = slices.Collect(t.code())
 	}
 	var p Piece
-	err = s.eachUnit(Info, func(u *unit) error {
-		root, err := u.root()
-		table := root.find(dwarf.AttrStmtList)
-		if table == nil || root.tag == dwarf.TagTypeUnit || root.tag == dwarf.TagPartialUnit {
-			return err
+	for _, u := range units {
+		table, hasTable := lineTableOf(u)
+		if !hasTable || u.RootEntry.Tag == dwarf.TagTypeUnit || u.RootEntry.Tag == dwarf.TagPartialUnit {
+			continue
 		}
 		const version, headerPadding = 2, 4
 		end := p.beginRecord()
 		p.addNumber(version, 2)
-		p.addField(uint64(u.start), 4, Info)
+		p.addField(uint64(u.Offset), 4, Info)
 		p.addBytes(byte(u.AddressSize), 0)
 		p.addNumber(0, headerPadding)
-		for _, r := range byTable[table.number] {
-			if r.Low < r.High && code.Holds(r.Low) {
+		for _, r := range byOffset[table] {
+			if !r.Empty() && code.Contains(r.Low) {
 				p.addField(r.Low, u.AddressSize, "")
 				p.addNumber(r.High-r.Low, u.AddressSize)
 			}
 		}
-		delete(byTable, table.number)
+		delete(byOffset, table)
 		p.addBytes(make([]byte, 2*u.AddressSize)...)
 		end()
-		return nil
-	})
+	}
 	return p, err
 }

@@ -7,14 +7,7 @@
 package dwarfedit
 
 import (
-	"cmp"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"slices"
-	"sort"
-
-	"github.com/dwarfgen/dwarfgen/internal/cursor"
 )
 
 // The sections that the package looks into or refers to.
@@ -71,59 +64,4 @@ func (p *Piece) beginRecord() (end func()) {
 	p.addNumber(0, 4)
 	start := len(p.Data)
 	return func() { binary.LittleEndian.PutUint32(p.Data[start-4:], uint32(len(p.Data)-start)) }
-}
-
-// Range is the code addresses from Low up to High.
-type Range struct{ Low, High uint64 }
-
-// Code is a set of addresses, as sorted ranges that do not overlap.
-type Code []Range
-
-// NewCode returns the union of some ranges.
-func NewCode(ranges []Range) Code {
-	var code Code
-	for _, r := range slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return cmp.Compare(a.Low, b.Low) }) {
-		switch last := len(code) - 1; {
-		case r.Low >= r.High:
-		case last >= 0 && r.Low <= code[last].High:
-			code[last].High = max(code[last].High, r.High)
-		default:
-			code = append(code, r)
-		}
-	}
-	return code
-}
-
-// FirstIn returns the lowest address of r that is in the set.
-func (c Code) FirstIn(r Range) (address uint64, found bool) {
-	i := sort.Search(len(c), func(i int) bool { return c[i].High > r.Low })
-	if i == len(c) || r.Low >= r.High || c[i].Low >= r.High {
-		return 0, false
-	}
-	return max(r.Low, c[i].Low), true
-}
-
-// Holds reports whether an address is in the set.
-func (c Code) Holds(address uint64) bool {
-	_, found := c.FirstIn(Range{address, address + 1})
-	return found
-}
-
-var errUnknown = errors.New("its version, address size or form is not known")
-
-// eachRecord visits the records of a section, each of which begins with its
-// length. The body's offsets are those of the section.
-func (s Sections) eachRecord(section string, visit func(start int, body *cursor.Cursor, offsetSize int) error) error {
-	for c := cursor.New(s[section]); c.Left() > 0; {
-		start := c.Pos()
-		body, offsetSize := c.Record()
-		var err error
-		if body.Left() > 0 { // a length of 0 is padding
-			err = visit(start, &body, offsetSize)
-		}
-		if err = cmp.Or(err, body.Err()); err != nil {
-			return fmt.Errorf("%s+%#x: %w", section, start, err)
-		}
-	}
-	return nil
 }

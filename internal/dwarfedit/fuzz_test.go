@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 func checkFields(t *testing.T, data []byte, fields []dwarfedit.Field) {
@@ -28,9 +29,9 @@ func FuzzForget(f *testing.F) {
 		for _, section := range file.Sections {
 			s[section.Name], _ = file.Contents(&section)
 		}
-		ranges, err := s.Sequences()
+		code, err := s.Sequences()
 		require.NoError(f, err)
-		f.Add(s[dwarfedit.Info], s[dwarfedit.Abbrev], s[dwarfedit.Line], s[dwarfedit.Addr], s[dwarfedit.Rnglists], s[dwarfedit.Frame], ranges[0].Low)
+		f.Add(s[dwarfedit.Info], s[dwarfedit.Abbrev], s[dwarfedit.Line], s[dwarfedit.Addr], s[dwarfedit.Rnglists], s[dwarfedit.Frame], code[0].Low)
 	}
 	f.Fuzz(func(t *testing.T, info, abbrev, line, addr, lists, frame []byte, low uint64) {
 		s := dwarfedit.Sections{
@@ -42,7 +43,7 @@ func FuzzForget(f *testing.F) {
 				checkFields(t, data, fields)
 			}
 		}
-		code := dwarfedit.NewCode([]dwarfedit.Range{{Low: low, High: low + 64}})
+		code := ranges.Union([]ranges.Range{{Low: low, High: low + 64}})
 		if aranges, err := s.NewAranges(code); err == nil {
 			checkFields(t, aranges.Data, aranges.Fields)
 		}

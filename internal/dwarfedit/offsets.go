@@ -3,41 +3,30 @@ package dwarfedit
 import (
 	"debug/dwarf"
 
+	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
+	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // Offsets returns the fields of a section that hold an offset into a debug
 // section. A linked file and a cubin have no relocations to say so. It reports
 // false for a section whose layout it does not know.
 func (s Sections) Offsets(section string) (fields []Field, known bool, err error) {
-	note := func(a attribute, into string) {
-		if into != "" {
-			fields = append(fields, Field{a.offset, a.size, into})
-		}
-	}
 	switch section {
 	case Info, Types:
-		err = s.eachUnit(section, func(u *unit) error {
-			note(u.abbrevOffset, Abbrev)
-			return u.eachEntry(func(e *entry) bool {
-				for _, a := range e.attributes {
-					note(a, sectionOf(a, u.Format))
-				}
-				return true
-			})
-		})
+		fields, err = s.unitOffsets(section)
 	case Line:
-		err = s.eachLineTable(func(t *lineTable) error { return t.eachPathField(note) })
+		fields, err = s.lineOffsets()
 	case StrOffsets:
-		err = s.eachRecord(section, func(_ int, c *cursor.Cursor, offsetSize int) error {
-			for c.Bytes(4); c.Left() > 0; c.Uint(offsetSize) { // after a version and padding
-				note(attribute{offset: c.Pos(), size: offsetSize}, Str)
-			}
-			return nil
-		})
+		fields, err = s.arrayFields(section, Str)
 	case Frame:
-		err = s.eachFDE(func(_, _ int, cie attribute, _ []byte) { note(cie, Frame) })
+		table := callframe.Read(s[Frame], 4) // the size of an address does not matter here
+		for _, f := range table.FDEs {
+			fields = append(fields, ciePointer(f))
+		}
+		err = table.Err
 	case Abbrev, Addr, LineStr, Loc, Loclists, Macinfo, Ranges, Rnglists, Str:
 	default:
 		return nil, false, nil
@@ -45,9 +34,78 @@ func (s Sections) Offsets(section string) (fields []Field, known bool, err error
 	return fields, true, err
 }
 
+func fieldAt(at dwarfread.Span, into string) Field {
+	return Field{Offset: at.Offset, Size: at.Size, Into: into}
+}
+
+// ciePointer returns the field that lies between an entry's length and its address.
+func ciePointer(f *callframe.FDE) Field {
+	size := 4
+	if f.LowField-f.Offset > 8 { // the 64-bit format
+		size = 8
+	}
+	return Field{Offset: f.LowField - size, Size: size, Into: Frame}
+}
+
+func (s Sections) unitOffsets(section string) (fields []Field, err error) {
+	units, err := s.units(section)
+	for _, u := range units {
+		if err := u.ReadEntries(); err != nil {
+			return nil, err
+		}
+		fields = append(fields, fieldAt(u.AbbrevField, Abbrev))
+		for _, e := range u.Entries {
+			for f := range u.Fields(e) {
+				if into := sectionOf(&f, u.Version); into != "" {
+					fields = append(fields, fieldAt(f.Span, into))
+				}
+			}
+		}
+	}
+	return fields, err
+}
+
+func (s Sections) lineOffsets() (fields []Field, err error) {
+	tables, err := s.lineTables(Line)
+	for _, t := range tables {
+		for _, at := range t.Strings {
+			fields = append(fields, fieldAt(at, Str))
+		}
+		for _, at := range t.LineStrings {
+			fields = append(fields, fieldAt(at, LineStr))
+		}
+		if len(t.HeaderTail) == inlinedNamesSize {
+			fields = append(fields, Field{Offset: t.Program - inlinedNamesSize, Size: inlinedNamesSize, Into: Str})
+		}
+	}
+	return fields, err
+}
+
+// inlinedNamesSize is the size of the field with which ptxas ends a line table's
+// header. It says where in .debug_str the names of inlined functions start.
+const inlinedNamesSize = 4
+
+// arrayFields returns the elements of the tables in .debug_str_offsets.
+func (s Sections) arrayFields(section, into string) (fields []Field, err error) {
+	for c := cursor.New(s[section]); c.Left() > 0; {
+		start := c.Pos()
+		table, size := c.Record()
+		if table.Left() > 0 { // otherwise it is padding
+			table.Bytes(4) // a version and padding
+		}
+		for ; table.Left() > 0; table.Uint(size) {
+			fields = append(fields, Field{Offset: table.Pos(), Size: size, Into: into})
+		}
+		if table.Failed() {
+			return nil, defect.At(defect.List, section, start, "the table has a bad length")
+		}
+	}
+	return fields, nil
+}
+
 // sectionOf returns the section that an attribute holds an offset into, or "".
-func sectionOf(a attribute, format dw.Format) string {
-	switch a.form {
+func sectionOf(f *dwarfread.Field, version int) string {
+	switch f.Form {
 	case dw.FormStrp:
 		return Str
 	case dw.FormLineStrp:
@@ -56,15 +114,15 @@ func sectionOf(a attribute, format dw.Format) string {
 		return Info
 	}
 	// Before version 4 an offset is spelled as a constant.
-	if a.form != dw.FormSecOffset && (format.Version >= 4 || a.form != dw.FormData4 && a.form != dw.FormData8) {
+	if f.Form != dw.FormSecOffset && (version >= 4 || f.Form != dw.FormData4 && f.Form != dw.FormData8) {
 		return ""
 	}
 	const gnuMacros, gnuLocviews = 0x2119, 0x2137
-	ranges, locations := Rnglists, Loclists
-	if format.Version < 5 {
-		ranges, locations = Ranges, Loc
+	code, locations := Rnglists, Loclists
+	if version < 5 {
+		code, locations = Ranges, Loc
 	}
-	switch a.name {
+	switch f.Attr {
 	case dwarf.AttrStmtList:
 		return Line
 	case dwarf.AttrMacroInfo:
@@ -76,57 +134,12 @@ func sectionOf(a attribute, format dw.Format) string {
 	case dwarf.AttrStrOffsetsBase:
 		return StrOffsets
 	case dwarf.AttrRanges, dwarf.AttrRnglistsBase, dwarf.AttrStartScope:
-		return ranges
+		return code
 	case dwarf.AttrLocation, dwarf.AttrFrameBase, dwarf.AttrReturnAddr, dwarf.AttrStaticLink, dwarf.AttrStringLength, gnuLocviews:
 		return locations
 	}
-	if a.form == dw.FormSecOffset { // all that are left, the vendors' too, describe a location
+	if f.Form == dw.FormSecOffset { // all that are left, the vendors' too, describe a location
 		return locations
 	}
 	return ""
-}
-
-// eachPathField visits the fields of a header's directories and files.
-func (t *lineTable) eachPathField(visit func(a attribute, into string)) error {
-	c := t.paths
-	if t.Version < 5 {
-		for len(c.CString()) > 0 { // a directory
-			continue
-		}
-		for len(c.CString()) > 0 { // a file, with its directory, time and size
-			c.SkipLEB()
-			c.SkipLEB()
-			c.SkipLEB()
-		}
-		if c.Left() == 4 { // ptxas adds where the names of inlined functions start
-			visit(attribute{offset: c.Pos(), size: 4}, Str)
-		}
-		return c.Err()
-	}
-	for range 2 { // the directories, then the files
-		specs := make([]spec, c.U8())
-		for i := range specs {
-			c.SkipLEB()
-			specs[i].form = dw.Form(c.ULEB())
-		}
-		for count := min(c.ULEB(), uint64(c.Left())); count > 0; count-- {
-			for _, s := range specs {
-				a := readAttribute(&c, t.Format, s)
-				visit(a, sectionOf(a, t.Format))
-			}
-		}
-	}
-	return c.Err()
-}
-
-// eachFDE visits the entries of .debug_frame that describe code. Rest begins
-// with the address of that code.
-func (s Sections) eachFDE(visit func(start, end int, cie attribute, rest []byte)) error {
-	return s.eachRecord(Frame, func(start int, c *cursor.Cursor, offsetSize int) error {
-		cie := readAttribute(c, dw.Format{OffsetSize: offsetSize}, spec{form: dw.FormSecOffset})
-		if rest, isCIE := c.Rest(), cie.number == ^uint64(0)>>(64-8*offsetSize); !isCIE {
-			visit(start, c.Pos(), cie, rest)
-		}
-		return nil
-	})
 }

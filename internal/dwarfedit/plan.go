@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // Edit puts a piece in place of Size bytes at an offset. That offset, and those
@@ -45,17 +47,17 @@ func (p *plan) edit(section string, offset, size int, piece Piece) {
 	p.edits[section] = append(p.edits[section], Edit{offset, size, piece})
 }
 
-func (p *plan) setNumber(section string, a attribute, v uint64) {
+func (p *plan) setNumber(section string, a dwarfread.Span, v uint64) {
 	var piece Piece
-	piece.addNumber(v, a.size)
-	p.edit(section, a.offset, a.size, piece)
+	piece.addNumber(v, a.Size)
+	p.edit(section, a.Offset, a.Size, piece)
 }
 
 // setField gives a field of .debug_info an offset into a section, or else an address.
-func (p *plan) setField(a attribute, v uint64, into string) {
+func (p *plan) setField(a dwarfread.Span, v uint64, into string) {
 	var piece Piece
-	piece.addField(v, a.size, into)
-	p.edit(Info, a.offset, a.size, piece)
+	piece.addField(v, a.Size, into)
+	p.edit(Info, a.Offset, a.Size, piece)
 }
 
 // tail returns the piece that follows a section, and the offset of its next byte.
@@ -67,11 +69,11 @@ func (p *plan) tail(section string) (piece *Piece, next uint64) {
 }
 
 // addList adds a range list that needs no base address.
-func (p *plan) addList(format dw.Format, ranges []Range) (section string, offset uint64) {
+func (p *plan) addList(format dwarfread.Format, code []ranges.Range) (section string, offset uint64) {
 	size := format.AddressSize
 	if format.Version < 5 {
 		piece, offset := p.tail(Ranges)
-		for _, r := range ranges {
+		for _, r := range code {
 			piece.addNumber(^uint64(0), size) // a base address follows
 			piece.addField(r.Low, size, "")
 			piece.addNumber(0, size)
@@ -86,7 +88,7 @@ func (p *plan) addList(format dw.Format, ranges []Range) (section string, offset
 	piece.addBytes(byte(size), 0)
 	piece.addNumber(0, 4) // no table of offsets
 	_, offset = p.tail(Rnglists)
-	for _, r := range ranges {
+	for _, r := range code {
 		piece.addBytes(dw.RLEStartLength)
 		piece.addField(r.Low, size, "")
 		piece.addULEB(r.High - r.Low)

@@ -87,7 +87,8 @@ func (t *abbrevTable) root(code uint64) (*Abbreviation, error) {
 		c.SkipLEB() // the tag
 		c.U8()      // whether it has children
 		for attr := uint64(1); attr != 0; {
-			if attr = c.ULEB(); c.ULEB() == uint64(dw.FormImplicitConst) {
+			attr = c.ULEB()
+			if c.ULEB() == uint64(dw.FormImplicitConst) {
 				c.SkipLEB()
 			}
 		}

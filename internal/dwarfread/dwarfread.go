@@ -12,7 +12,7 @@ type Sections struct {
 	Info, Abbrev, Line              []byte
 	Str, LineStr, StrOffsets, Addr  []byte
 	Ranges, RngLists, Loc, LocLists []byte
-	Aranges, Frame                  []byte
+	Aranges, Frame, Types           []byte
 
 	// File is the path of a supplementary or a split file, and "" for the binary.
 	File string

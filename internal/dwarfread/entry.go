@@ -74,7 +74,8 @@ func (u *Unit) readEntries(entries []Entry, outline bool) error {
 			}
 			continue
 		}
-		if e.Abbreviation = u.abbrevs.known(code); e.Abbreviation == nil || !u.passFields(&c, e.Abbreviation) {
+		e.Abbreviation = u.abbrevs.known(code)
+		if e.Abbreviation == nil || !u.passFields(&c, e.Abbreviation) {
 			return u.entryFault(e, code)
 		}
 		cost += len(e.Attrs)
@@ -85,12 +86,15 @@ func (u *Unit) readEntries(entries []Entry, outline bool) error {
 			continue
 		}
 		index := int32(len(entries))
-		if entries = append(entries, e); sibling != 0 {
+		entries = append(entries, e)
+		if sibling != 0 {
 			entries[sibling].next = index
 		}
-		if sibling = index; e.HasChildren {
+		sibling = index
+		if e.HasChildren {
 			parent, sibling = index, 0
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return u.Fault(defect.Limit, e.Offset, "entries nest deeper than the limit of %d", MaxDepth)
 			}
 		}
@@ -111,7 +115,8 @@ func (u *Unit) passFields(c *cursor.Cursor, a *Abbreviation) bool {
 			continue
 		}
 		c.Bytes(skip)
-		if skip = 0; spec.Form == dw.FormIndirect {
+		skip = 0
+		if spec.Form == dw.FormIndirect {
 			u.resolve(c, &spec)
 		}
 		spec.read(c)
@@ -170,7 +175,8 @@ func (u *Unit) AppendFields(fields []Field, e Entry) []Field {
 	fields = slices.Grow(fields, len(e.Attrs))[:start+len(e.Attrs)]
 	for i, spec := range e.Attrs {
 		f := &fields[start+i]
-		if f.AttrSpec = spec; spec.Form == dw.FormIndirect {
+		f.AttrSpec = spec
+		if spec.Form == dw.FormIndirect {
 			u.resolve(&c, &f.AttrSpec)
 		}
 		f.Offset = c.Pos()

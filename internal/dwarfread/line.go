@@ -15,23 +15,27 @@ const maxSpareRows = 1 << 16
 
 // LineTable is one table of .debug_line. Only its Offset is known until Read is called.
 type LineTable struct {
-	Format         // AddressSize is 0 in an old table that sets no address
-	Offset     int // of the header
-	OpcodeBase int
-	MinLength  int // minimum_instruction_length
+	Format     // AddressSize is 0 in an old table that sets no address
+	Offset int // of the header
+	// FileTable and Program are the offsets of the directories and of the first opcode.
+	FileTable, Program int
+
+	DefaultIsStmt bool
+	LineBase      int8
+	LineRange     uint8
+	OpcodeBase    int
+	MinLength     int // minimum_instruction_length
 	// HeaderTail holds the bytes between the file table and the program.
-	HeaderTail []byte
-	Addresses  []Span // operands of DW_LNE_set_address
-	Strings    []Span // offsets into the string sections
-	Extensions []LineExtension
+	HeaderTail  []byte
+	Addresses   []Span // operands of DW_LNE_set_address
+	Strings     []Span // offsets into .debug_str
+	LineStrings []Span // offsets into .debug_line_str
+	Extensions  []LineExtension
 
 	body          cursor.Cursor
 	sections      *Sections
 	budget        *limit.Budget
 	maxOperations uint64 // in an instruction
-	defaultIsStmt bool
-	lineBase      int8
-	lineRange     uint8
 	operandCounts []byte // of the standard opcodes, from 1
 }
 
@@ -58,7 +62,8 @@ func LineTables(s *Sections, budget *limit.Budget) ([]*LineTable, error) {
 	var tables []*LineTable
 	for c := cursor.New(s.Line); c.Left() > 0; {
 		t := &LineTable{Offset: c.Pos(), sections: s, budget: budget}
-		if t.body, t.OffsetSize = c.Record(); c.Failed() {
+		t.body, t.OffsetSize = c.Record()
+		if c.Failed() {
 			return nil, t.headerFault("the table's length runs past the end of the section")
 		}
 		if t.body.Left() > 0 { // otherwise it is padding
@@ -92,7 +97,8 @@ func (t *LineTable) readHeader(c *cursor.Cursor, lines *Lines) error {
 		return t.headerFault("line table version %d is not one of 2 to 5", t.Version)
 	}
 	if t.Version >= 5 {
-		if t.AddressSize = int(c.U8()); !validAddressSize(t.AddressSize) || c.U8() != 0 {
+		t.AddressSize = int(c.U8())
+		if !validAddressSize(t.AddressSize) || c.U8() != 0 {
 			return t.headerFault("addresses must have 4 or 8 bytes and no segment selector")
 		}
 	}
@@ -102,6 +108,7 @@ func (t *LineTable) readHeader(c *cursor.Cursor, lines *Lines) error {
 		return t.headerFault("header_length %#x runs past the end of the table", length)
 	}
 	err := t.readParameters(&h)
+	t.FileTable, t.Program = h.Pos(), c.Pos()
 	switch {
 	case err != nil:
 	case t.Version >= 5:
@@ -121,12 +128,13 @@ var standardOperands = []byte{0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1}
 
 func (t *LineTable) readParameters(h *cursor.Cursor) error {
 	t.MinLength = int(h.U8())
-	if t.maxOperations = 1; t.Version >= 4 {
+	t.maxOperations = 1
+	if t.Version >= 4 {
 		t.maxOperations = uint64(h.U8())
 	}
-	t.defaultIsStmt = h.U8() != 0
-	t.lineBase = int8(h.U8())
-	t.lineRange = h.U8()
+	t.DefaultIsStmt = h.U8() != 0
+	t.LineBase = int8(h.U8())
+	t.LineRange = h.U8()
 	t.OpcodeBase = int(h.U8())
 	switch {
 	case h.Failed():
@@ -135,7 +143,7 @@ func (t *LineTable) readParameters(h *cursor.Cursor) error {
 		return t.headerFault("minimum_instruction_length is 0")
 	case t.maxOperations == 0:
 		return t.headerFault("maximum_operations_per_instruction is 0")
-	case t.lineRange == 0:
+	case t.LineRange == 0:
 		return t.headerFault("line_range is 0")
 	case t.OpcodeBase == 0:
 		return t.headerFault("opcode_base is 0")
@@ -243,14 +251,15 @@ func (t *LineTable) readDescribed(h *cursor.Cursor, contents []content) (file Li
 		at := Span{h.Pos(), t.OffsetSize}
 		number, data := c.read(h)
 		if !h.Failed() && (c.Form == dw.FormStrp || c.Form == dw.FormLineStrp) {
-			section, ok := t.sections.Str, false
+			section, fields := t.sections.Str, &t.Strings
 			if c.Form == dw.FormLineStrp {
-				section = t.sections.LineStr
+				section, fields = t.sections.LineStr, &t.LineStrings
 			}
-			if data, ok = StringAt(section, number); !ok {
+			text, ok := StringAt(section, number)
+			if !ok {
 				return file, defect.At(defect.String, ".debug_line", at.Offset, "string offset %#x leads to no string", number)
 			}
-			t.Strings = append(t.Strings, at)
+			data, *fields = text, append(*fields, at)
 		}
 		if err := t.budget.Spend(len(data)); err != nil {
 			return file, err

@@ -17,6 +17,8 @@ type Row struct {
 	IsStmt        bool
 	PrologueEnd   bool
 	EpilogueBegin bool
+	BasicBlock    bool
+	ISA           uint32
 }
 
 // LineSequence is a run of a table's rows, without the one that ends it.
@@ -32,6 +34,7 @@ type LineExtension struct {
 	Sequence int       // index among the table's
 	Row      int       // index of the next row in the sequence
 	Operands [2]uint64 // its first bytes, read as ULEB128 numbers
+	Data     []byte    // all that follows the opcode
 }
 
 // lineMachine runs a line program.
@@ -51,8 +54,8 @@ func (t *LineTable) readProgram(c *cursor.Cursor, lines *Lines) error {
 		switch op := c.U8(); {
 		case int(op) >= t.OpcodeBase:
 			special := op - uint8(t.OpcodeBase)
-			m.advance(uint64(special / t.lineRange))
-			m.row.Line += int32(t.lineBase) + int32(special%t.lineRange)
+			m.advance(uint64(special / t.LineRange))
+			m.row.Line += int32(t.LineBase) + int32(special%t.LineRange)
 			m.addRow()
 		case op != dw.LNSExtended:
 			m.runStandard(c, op)
@@ -72,7 +75,7 @@ func (t *LineTable) readProgram(c *cursor.Cursor, lines *Lines) error {
 }
 
 func (m *lineMachine) startSequence() {
-	m.row = Row{File: 1, Line: 1, IsStmt: m.defaultIsStmt}
+	m.row = Row{File: 1, Line: 1, IsStmt: m.DefaultIsStmt}
 	m.operation = 0
 	m.first = len(m.Rows)
 }
@@ -98,7 +101,7 @@ func (m *lineMachine) advance(operations uint64) {
 func (m *lineMachine) addRow() {
 	m.Rows = append(m.Rows, m.row)
 	m.row.Discriminator = 0
-	m.row.PrologueEnd, m.row.EpilogueBegin = false, false
+	m.row.PrologueEnd, m.row.EpilogueBegin, m.row.BasicBlock = false, false, false
 }
 
 func (m *lineMachine) runStandard(c *cursor.Cursor, op uint8) {
@@ -116,7 +119,7 @@ func (m *lineMachine) runStandard(c *cursor.Cursor, op uint8) {
 	case dw.LNSNegateStmt:
 		m.row.IsStmt = !m.row.IsStmt
 	case dw.LNSConstAddPC:
-		m.advance(uint64((255 - m.OpcodeBase) / int(m.lineRange)))
+		m.advance(uint64((255 - m.OpcodeBase) / int(m.LineRange)))
 	case dw.LNSFixedAdvancePC:
 		m.row.PC += uint64(c.U16())
 		m.operation = 0
@@ -124,6 +127,10 @@ func (m *lineMachine) runStandard(c *cursor.Cursor, op uint8) {
 		m.row.PrologueEnd = true
 	case dw.LNSSetEpilogueBegin:
 		m.row.EpilogueBegin = true
+	case dw.LNSSetBasicBlock:
+		m.row.BasicBlock = true
+	case dw.LNSSetISA:
+		m.row.ISA = uint32(c.ULEB())
 	default:
 		for range m.operandCounts[op-1] {
 			c.SkipLEB()
@@ -154,7 +161,10 @@ func (m *lineMachine) runExtended(c *cursor.Cursor) error {
 	case op == dw.LNESetDiscriminator:
 		m.row.Discriminator = uint32(body.ULEB())
 	case op >= dw.LNELoUser:
-		m.Extensions = append(m.Extensions, LineExtension{op, len(m.Sequences), len(m.Rows) - m.first, [2]uint64{body.ULEB(), body.ULEB()}})
+		operands := body
+		m.Extensions = append(m.Extensions, LineExtension{
+			op, len(m.Sequences), len(m.Rows) - m.first, [2]uint64{operands.ULEB(), operands.ULEB()}, body.Rest(),
+		})
 		return nil
 	default:
 		body.Rest()

@@ -17,6 +17,7 @@ type ListEntry struct {
 	Low, High uint64
 	Default   bool   // it applies wherever no other entry does, and has no range
 	Expr      []byte // nil in a range list
+	End       int    // the offset in the list's section at which the entry, and so Expr, ends
 	// Anchor is the field in the list's section that holds the address which the
 	// range depends on. Its Size is 0 if that address lies elsewhere.
 	Anchor Span
@@ -71,7 +72,8 @@ func (u *Unit) ListOffset(kind ListKind, f *Field) (offset uint64, ok bool) {
 		offset, ok = slot(section, base, f.Number, u.OffsetSize)
 		return base + offset, ok
 	}
-	if offset, ok = f.SectionOffset(); kind == RangeList && u.split {
+	offset, ok = f.SectionOffset()
+	if kind == RangeList && u.split {
 		offset += u.splitRangesBase
 	}
 	return offset, ok
@@ -91,6 +93,7 @@ func (u *Unit) AppendList(list []ListEntry, kind ListKind, offset, base uint64, 
 	before := len(list)
 	for !r.done && !r.Failed() {
 		if e, isRange := next(); isRange {
+			e.End = r.Pos()
 			list = append(list, e)
 		}
 	}

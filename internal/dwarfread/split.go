@@ -34,7 +34,8 @@ func (u *Unit) SplitUnit(s Sections, budget *limit.Budget) (*Unit, error) {
 		split.addrBase = u.addrBase
 		split.splitRangesBase = u.splitRangesBase
 		// Its part of each section is all of it, which in DWARF 5 starts with a header.
-		if split.strOffsetsBase = 0; split.Version >= 5 {
+		split.strOffsetsBase = 0
+		if split.Version >= 5 {
 			lengthSize := uint64(2*split.OffsetSize - 4)
 			split.strOffsetsBase = lengthSize + 4
 			split.rngListsBase = lengthSize + 8

@@ -23,6 +23,7 @@ type Unit struct {
 	Offset, End int   // of the header, and past the last byte
 	AbbrevField Span  // the header's offset into .debug_abbrev
 	RootEntry   Entry // the first entry
+	Type        uint8 // a DW_UT code, also before DWARF 5
 	// SplitID is what a skeleton unit and its split unit have in common, and 0 for others.
 	SplitID uint64
 	// IsC is set if the language is C, in which no type or namespace holds a function.
@@ -46,6 +47,17 @@ type Unit struct {
 
 // Units finds the units of .debug_info, and reads their headers and root entries.
 func Units(s *Sections, budget *limit.Budget) ([]*Unit, error) {
+	return readUnits(s, dw.UTCompile, budget)
+}
+
+// TypeUnits is [Units] for DWARF 4's .debug_types.
+func TypeUnits(s Sections, budget *limit.Budget) ([]*Unit, error) {
+	s.Info = s.Types
+	return readUnits(&s, dw.UTType, budget)
+}
+
+// readUnits takes the units whose headers name no type to be of oldType.
+func readUnits(s *Sections, oldType uint8, budget *limit.Budget) ([]*Unit, error) {
 	if uint64(s.Origin)+uint64(len(s.Info)) > math.MaxInt32 {
 		return nil, defect.Whole(defect.Limit, "the entries of all files together are over the limit of 2 GiB")
 	}
@@ -57,7 +69,7 @@ func Units(s *Sections, budget *limit.Budget) ([]*Unit, error) {
 	tables := map[tableKey]*abbrevTable{}
 	for c := cursor.New(s.Info); c.Left() > 0; {
 		u := &Unit{
-			Offset: s.Origin + c.Pos(), sections: s,
+			Offset: s.Origin + c.Pos(), Type: oldType, sections: s,
 			strOffsetsBase: noBase, addrBase: noBase, rngListsBase: noBase, locListsBase: noBase,
 		}
 		body, offsetSize := c.Record()
@@ -73,7 +85,8 @@ func Units(s *Sections, budget *limit.Budget) ([]*Unit, error) {
 			return nil, err
 		}
 		key := tableKey{abbrevOffset, u.Format}
-		if u.abbrevs = tables[key]; u.abbrevs == nil {
+		u.abbrevs = tables[key]
+		if u.abbrevs == nil {
 			u.abbrevs = &abbrevTable{
 				Format: u.Format, start: cursor.At(s.Abbrev, abbrevOffset), budget: budget,
 				roots: map[uint64]*Abbreviation{}, others: map[uint64]*Abbreviation{},
@@ -94,6 +107,9 @@ func (u *Unit) Sections() *Sections { return u.sections }
 // Fault returns a fault at the offset of the unit or of one of its entries.
 func (u *Unit) Fault(kind defect.Kind, offset dwarf.Offset, format string, args ...any) error {
 	section := ".debug_info"
+	if u.Type == dw.UTType && u.Version < 5 {
+		section = ".debug_types"
+	}
 	if u.sections.File != "" {
 		section = u.sections.File + ": " + section
 	}
@@ -109,23 +125,22 @@ func (u *Unit) readHeader(c *cursor.Cursor) (abbrevOffset uint64, err error) {
 	if u.Version < 2 || u.Version > 5 {
 		return 0, u.headerFault("DWARF version %d is not one of 2 to 5", u.Version)
 	}
-	kind := uint8(dw.UTCompile)
 	if u.Version >= 5 {
-		kind, u.AddressSize = c.U8(), int(c.U8())
+		u.Type, u.AddressSize = c.U8(), int(c.U8())
 	}
 	u.AbbrevField = Span{c.Pos(), u.OffsetSize}
 	abbrevOffset = c.Uint(u.OffsetSize)
 	if u.Version < 5 {
 		u.AddressSize = int(c.U8())
 	}
-	switch kind {
+	switch u.Type {
 	case dw.UTCompile, dw.UTPartial:
 	case dw.UTSkeleton, dw.UTSplitCompile:
 		u.SplitID = c.U64()
 	case dw.UTType, dw.UTSplitType:
 		c.Bytes(8 + uint64(u.OffsetSize))
 	default:
-		return 0, u.headerFault("unit type %#x is unknown", kind)
+		return 0, u.headerFault("unit type %#x is unknown", u.Type)
 	}
 	switch {
 	case c.Failed():
@@ -151,7 +166,8 @@ func (u *Unit) readRoot(c *cursor.Cursor) error {
 	if root.Abbreviation, err = u.abbrevs.root(code); err != nil {
 		return err
 	}
-	if u.RootEntry = root; root.Abbreviation == nil || !u.passFields(c, root.Abbreviation) {
+	u.RootEntry = root
+	if root.Abbreviation == nil || !u.passFields(c, root.Abbreviation) {
 		return u.entryFault(root, code)
 	}
 	for f := range u.Fields(u.RootEntry) {

@@ -40,6 +40,9 @@ func (f *Field) Constant() (n int64, ok bool) {
 	return int64(f.Number), classes[f.Form] == classConstant
 }
 
+// IsAddress reports whether a field holds an address, or the index of one.
+func (f *Field) IsAddress() bool { return classes[f.Form] == classAddress }
+
 // IsBlock reports whether a field's Data is a block or an expression.
 func (f *Field) IsBlock() bool { return classes[f.Form] == classBlock }
 
@@ -69,7 +72,8 @@ func (u *Unit) AddressOf(e Entry, f *Field) (address uint64, ok bool, err error)
 	if f.Form == dw.FormAddr || classes[f.Form] != classAddress {
 		return f.Number, f.Form == dw.FormAddr, nil
 	}
-	if address, _, ok = u.Address(f.Number); !ok {
+	address, _, ok = u.Address(f.Number)
+	if !ok {
 		err = u.Fault(defect.Entry, e.Offset, "address index %d lies outside .debug_addr", f.Number)
 	}
 	return address, ok, err
@@ -98,7 +102,8 @@ func (u *Unit) Text(e Entry, f *Field) (text []byte, err error) {
 		}
 	case dw.FormStrx, dw.FormStrx1, dw.FormStrx2, dw.FormStrx3, dw.FormStrx4:
 		var offset uint64
-		if offset, ok = slot(s.StrOffsets, u.strOffsetsBase, f.Number, u.OffsetSize); ok {
+		offset, ok = slot(s.StrOffsets, u.strOffsetsBase, f.Number, u.OffsetSize)
+		if ok {
 			text, ok = StringAt(s.Str, offset)
 		}
 	}

@@ -3,6 +3,7 @@ package check
 import (
 	"bytes"
 	"crypto/md5"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
@@ -54,7 +55,7 @@ func (c *checker) checkTable(t *model.Table) {
 			c.needAddress(place.name, field)
 		}
 	}
-	for _, field := range t.Strings {
+	for _, field := range slices.Concat(t.Strings, t.LineStrings) {
 		c.needOffset(place.name, field, "")
 	}
 	// Where inlined calls lie in the table, the header ends with the offset of their names.
