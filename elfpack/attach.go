@@ -294,7 +294,7 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 
 // relocated returns the section that s holds relocations for, or nil.
 func (f *File) relocated(s *section) *section {
-	if !s.isRelocations() || uint64(s.Info) >= uint64(len(f.sections)) {
+	if !s.IsRelocations() || uint64(s.Info) >= uint64(len(f.sections)) {
 		return nil
 	}
 	return f.sections[s.Info]

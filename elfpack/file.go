@@ -70,7 +70,7 @@ func (f *File) rename(s *section, name string) { s.Name, s.newName, f.sectionInd
 
 const (
 	textName     = ".text"
-	kernelPrefix = ".text."
+	kernelPrefix = elffile.KernelPrefix
 )
 
 // isAnnex reports whether the section is neither loaded nor part of the file's
@@ -247,5 +247,5 @@ func (f *File) isMovable() bool {
 		return false
 	}
 	// Debug sections with no relocations were resolved for address 0.
-	return slices.ContainsFunc(f.sections, (*section).isRelocations) || !slices.ContainsFunc(f.sections, (*section).isDebug)
+	return slices.ContainsFunc(f.sections, (*section).IsRelocations) || !slices.ContainsFunc(f.sections, (*section).isDebug)
 }

@@ -107,7 +107,7 @@ func (l *layout) addSectionContents(i int) error {
 		return nil
 	case s.IsNoBits():
 		align = min(align, maxEmptyAlign)
-	case s.Type == elf.SHT_SYMTAB || s.isRelocations(): // IGC declares no alignment
+	case s.Type == elf.SHT_SYMTAB || s.IsRelocations(): // IGC declares no alignment
 		align = max(align, l.enc.WordSize())
 	case s.Type == elf.SHT_NOTE:
 		align = max(align, 4)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/reloc"
 )
 
 // AttachFrom is [File.Attach] with the debug sections of another file, which
@@ -180,7 +181,7 @@ func (l *lifter) liftRelocations() (found bool, err error) {
 		}
 		for _, list := range lists[i] {
 			found = found || list.Size > 0
-			if err := l.from.eachFixup(list, s.data, func(x fixup) error { return l.liftFixup(s, x) }); err != nil {
+			if err := l.from.eachFixup(list, s.data, func(r *reloc.File, x reloc.Fixup) error { return l.liftFixup(s, x, r.IsStandIn(x.Symbol)) }); err != nil {
 				return false, err
 			}
 		}
@@ -188,25 +189,25 @@ func (l *lifter) liftRelocations() (found bool, err error) {
 	return found, nil
 }
 
-func (l *lifter) liftFixup(s *section, x fixup) error {
-	if !x.known {
+func (l *lifter) liftFixup(s *section, x reloc.Fixup, isStandIn bool) error {
+	if !x.Known {
 		return l.from.errUnknownType()
 	}
 	if !x.IsAbsolute() || x.Size < 4 || x.Origin == arch.ThreadBlock {
 		return errors.New("its field holds neither an address nor an offset")
 	}
-	r := Relocation{Offset: uint32(x.entry.Offset), Size: x.Size, Kind: SymbolAddress, Addend: x.addend}
+	r := Relocation{Offset: uint32(x.Entry.Offset), Size: x.Size, Kind: SymbolAddress, Addend: x.Addend}
 	if x.Origin == arch.GenericSpace {
 		r.Kind = genericAddress
 	}
-	sym := x.symbol
-	sum := (sym.Value + x.addend) & l.from.enc.MaxWord()
-	switch home := l.copies[x.home]; {
-	case sym.Special == elf.SHN_ABS, sym.IsUndefined() && sym.Name == "", l.from.isStandIn(sym) && home.isDebug():
-		l.from.enc.PutField(x.field, sum)
+	sym := x.Symbol
+	sum := (sym.Value + x.Addend) & l.from.enc.MaxWord()
+	switch home := l.copies[x.Home]; {
+	case sym.Special == elf.SHN_ABS, sym.IsUndefined() && sym.Name == "", isStandIn && home.isDebug():
+		l.from.enc.PutField(x.Field, sum)
 		return nil
-	case home.isDebug() || home.Has(elf.SHF_EXECINSTR) || sym.Type() == elf.STT_SECTION || l.from.isStandIn(sym):
-		return l.add(s, r, x.home, sum)
+	case home.isDebug() || home.Has(elf.SHF_EXECINSTR) || sym.Type() == elf.STT_SECTION || isStandIn:
+		return l.add(s, r, x.Home, sum)
 	}
 	var err error
 	if r.Index, err = l.byName(sym.Name); err == nil {

@@ -3,11 +3,11 @@ package elfpack
 import (
 	"debug/elf"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/reloc"
 )
 
 // link turns a movable file into an executable.
@@ -36,8 +36,8 @@ func (f *File) link(o Options) error {
 		return err
 	}
 	// While the loader has relocations left to apply, a cubin keeps its section indexes.
-	keep := slices.ContainsFunc(f.sections, func(s *section) bool { return s.isRelocations() && s.Size != 0 })
-	if err := f.removeSections(t, func(s *section) bool { return s.isRelocations() && !keep }); err != nil {
+	keep := slices.ContainsFunc(f.sections, func(s *section) bool { return s.IsRelocations() && s.Size != 0 })
+	if err := f.removeSections(t, func(s *section) bool { return s.IsRelocations() && !keep }); err != nil {
 		return err
 	}
 	if f.source == nil {
@@ -51,9 +51,10 @@ func (f *File) link(o Options) error {
 }
 
 func (f *File) moveSymbols(t *symbolTable) error {
+	r := f.relocator(t)
 	for i := range t.symbols {
 		s := &t.symbols[i]
-		home, err := f.homeOf(s)
+		home, err := r.Home(s)
 		if err != nil {
 			return err
 		}
@@ -69,7 +70,7 @@ func (f *File) moveSymbols(t *symbolTable) error {
 func (f *File) applyRelocations(t *symbolTable) ([]recordedField, error) {
 	var fields []recordedField
 	for _, list := range f.sections {
-		if !list.isRelocations() || list.Size == 0 {
+		if !list.IsRelocations() || list.Size == 0 {
 			continue
 		}
 		// From sm_100 a cubin holds its code in a second form too, with symbols of its own.
@@ -80,7 +81,7 @@ func (f *File) applyRelocations(t *symbolTable) ([]recordedField, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.isRelocations() || s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_STRTAB || s.FileSize() == 0 {
+		if s.IsRelocations() || s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_STRTAB || s.FileSize() == 0 {
 			return nil, elffile.Malformedf("section %q relocates section %q, which holds neither code nor data", list.Name, s.Name)
 		}
 		if err := f.decompress(s); err != nil {
@@ -92,15 +93,15 @@ func (f *File) applyRelocations(t *symbolTable) ([]recordedField, error) {
 		}
 		s.setData(contents)
 		var left []relocation
-		err = f.eachFixup(list, contents, func(x fixup) error {
+		err = f.eachFixup(list, contents, func(r *reloc.File, x reloc.Fixup) error {
 			if f.isLeftToLoader(x, s) {
-				left = append(left, x.entry)
+				left = append(left, x.Entry)
 				return nil
 			}
 			if f.source == nil {
-				fields = append(fields, recordedField{s, f.sections[x.home], x.entry.Offset, x.Size})
+				fields = append(fields, recordedField{s, f.sections[x.Home], x.Entry.Offset, x.Size})
 			}
-			return f.apply(x, s)
+			return f.apply(r, x, s)
 		})
 		if err != nil {
 			return nil, err
@@ -112,32 +113,23 @@ func (f *File) applyRelocations(t *symbolTable) ([]recordedField, error) {
 
 // isLeftToLoader reports whether a fixup of s is one that only a cubin's driver
 // can apply. It changes nothing that a reader of the placed file needs.
-func (f *File) isLeftToLoader(x fixup, s *section) bool {
-	return f.container().LoaderRelocates && f.source != nil && (!x.known && !s.isDebug() || x.symbol.IsUndefined() && x.symbol.Name != "")
+func (f *File) isLeftToLoader(x reloc.Fixup, s *section) bool {
+	return f.container().LoaderRelocates && f.source != nil && (!x.Known && !s.isDebug() || x.Symbol.IsUndefined() && x.Symbol.Name != "")
 }
 
-func (f *File) apply(x fixup, s *section) error {
-	switch sym := x.symbol; {
-	case !x.known:
+func (f *File) apply(r *reloc.File, x reloc.Fixup, s *section) error {
+	switch sym := x.Symbol; {
+	case !x.Known:
 		return f.errUnknownType()
 	case sym.IsUndefined() && sym.Name != "" && elf.ST_BIND(sym.Info) != elf.STB_WEAK:
 		return errors.New("the symbol is undefined")
 	case sym.Special != 0 && sym.Special != elf.SHN_ABS, sym.Type() == elf.STT_TLS, sym.Type() == elf.STT_GNU_IFUNC:
 		return errors.New("only a linker or a loader can give the symbol an address")
 	}
-	sum := x.symbol.Value + x.addend
-	if !f.enc.Is64() && !x.PCRelative {
-		sum &= f.enc.MaxWord()
-	}
 	if s.isDebug() && x.Range == arch.Wrapping && x.IsAbsolute() {
 		x.Range = arch.Unsigned // in DWARF, no other field holds the high bits
 	}
-	value, fits := x.Value(sum, s.Addr+x.entry.Offset)
-	if !fits {
-		return fmt.Errorf("%#x does not fit in %d bytes", value, x.Size)
-	}
-	f.enc.PutField(x.field, value)
-	return nil
+	return r.Apply(x, x.Symbol.Value, s.Addr)
 }
 
 // removeSections drops sections and renumbers the rest wherever ELF keeps a

@@ -18,7 +18,7 @@ func (f *File) setMachine(o Options) error {
 		return fmt.Errorf("cannot change the machine of a file that only a loader for %v relocates: give it a base address too", f.header.Machine)
 	}
 	for _, s := range f.sections {
-		if !s.isRelocations() || s.Size == 0 || from == to {
+		if !s.IsRelocations() || s.Size == 0 || from == to {
 			continue
 		}
 		err := f.editRelocations(s, func(r *relocation) error {

@@ -1,7 +1,6 @@
 package elfpack
 
 import (
-	"debug/elf"
 	"fmt"
 	"maps"
 	"math"
@@ -98,7 +97,7 @@ func (f *File) newEditor(t *symbolTable) *editor {
 }
 
 func (s *section) isCode() bool {
-	return s.Size != 0 && (s.Has(elf.SHF_EXECINSTR) || s.Name == textName || hasAnyPrefix(s.Name, []string{kernelPrefix}))
+	return s.Size != 0 && s.IsCode()
 }
 
 // allCode returns the addresses of the file's code.

@@ -4,7 +4,6 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"slices"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
@@ -56,7 +55,7 @@ func (c *Contents) read(img Image) error {
 			continue
 		}
 		switch name := s.PlainName(); {
-		case s.Has(elf.SHF_EXECINSTR), name == ".text", strings.HasPrefix(name, ".text."):
+		case s.IsCode():
 			c.HasCode = true
 		case name == ".debug_line":
 			c.HasLines = true

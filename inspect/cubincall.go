@@ -62,7 +62,7 @@ func (e *evaluator) soleCall() (uint64, bool) {
 		return 0, false
 	}
 	var uses []uint64
-	home := function.Section
+	home := function.Home
 	for at := uint64(0); at+sassBytes <= uint64(len(home.Data)); at += sassBytes {
 		word := cursor.Uint(home.Data[at : at+8])
 		if word&sassOpcodeMask == sassCallRelative && home.Base+at+sassBytes+callDistance(word, sm) == function.PC {
@@ -70,11 +70,11 @@ func (e *evaluator) soleCall() (uint64, bool) {
 		}
 	}
 	for _, table := range img.Sections {
-		if table.Type != elf.SHT_RELA && table.Type != elf.SHT_REL || uint64(table.Info) >= uint64(len(img.Sections)) {
+		if !table.IsRelocations() || uint64(table.Info) >= uint64(len(img.Sections)) {
 			continue
 		}
 		s := img.Sections[table.Info]
-		if s.Flags&elf.SHF_ALLOC == 0 || s.IsCode() && s.Addr == 0 { // not loaded
+		if !s.Has(elf.SHF_ALLOC) || s.IsCode() && s.Addr == 0 { // not loaded
 			continue
 		}
 		calls, ok := e.relocatedCalls(table, s, function)
@@ -108,7 +108,7 @@ func (e *evaluator) relocatedCalls(table, s *image.Section, function *image.Symb
 		if uint64(r.Symbol) >= uint64(len(img.Symbols)) {
 			return nil, false
 		}
-		if symbol := img.Symbols[r.Symbol]; symbol.Section != function.Section || symbol.PC+r.Addend != function.PC {
+		if symbol := img.Symbols[r.Symbol]; symbol.Home != function.Home || symbol.PC+r.Addend != function.PC {
 			continue
 		}
 		// A loaded image may count from address 0 or from its section's start.

@@ -157,8 +157,8 @@ func (e *evaluator) builtLanes() int {
 
 func (e *evaluator) symbolBytes(name string) []byte {
 	for _, s := range e.program.Image.Symbols {
-		if s.Name == name && s.Section != nil {
-			c := cursor.At(s.Section.Data, s.PC-s.Section.Base)
+		if s.Name == name && s.Home != nil {
+			c := cursor.At(s.Home.Data, s.PC-s.Home.Base)
 			return c.Bytes(s.Size)
 		}
 	}

@@ -45,7 +45,7 @@ func distinct(code []ranges.Range) []ranges.Range {
 func indexSymbols(p *model.Program) functionIndex {
 	symbols, kernels := make(functionIndex, len(p.Image.Functions)), make(functionIndex, len(p.Kernels))
 	for _, s := range p.Image.Functions {
-		symbols.addFunction(ranges.Range{Low: s.PC, High: s.PC + s.Size}, s.Name)
+		symbols.addFunction(ranges.Range{Low: s.PC, High: s.End()}, s.Name)
 	}
 	for _, k := range p.Kernels {
 		kernels.addFunction(k.Range, k.Name)
@@ -64,7 +64,7 @@ func (x functionIndex) addDescribed(p *model.Program, namesOf func(model.Frame) 
 		r := s.Code.Bounds()
 		// Offsets count from the entry, not from a part that was moved far from it.
 		if symbol := p.SymbolAt(pc); len(s.Code) > 1 && symbol != nil && symbol.PC == pc {
-			r = ranges.Range{Low: pc, High: pc + symbol.Size}
+			r = ranges.Range{Low: pc, High: symbol.End()}
 		}
 		x.addFunction(r, namesOf(model.Frame{Name: s.Name, LinkageName: s.LinkageName, Scope: s})...)
 	}

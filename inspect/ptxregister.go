@@ -62,7 +62,7 @@ func readPTXRegisters(img *image.Image) (ptxRegisters, error) {
 		function := functions[string(c.CString())]
 		for count := c.U32(); count > 0 && !c.Failed(); count-- {
 			word := ptxWord{index: uint64(c.U32())}
-			key := ptxRegister{function.Section, string(c.CString())}
+			key := ptxRegister{function.Home, string(c.CString())}
 			word.place = uint64(c.U32())
 			// The instruction at start writes the word, and the one at end may read it.
 			word.Low = function.PC + uint64(c.U32()) + 1

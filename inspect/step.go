@@ -25,7 +25,7 @@ func (f *File) SiteAt(at Place) Site {
 			code.Low = entry
 		}
 	} else if s := p.SymbolAt(at.pc); s != nil {
-		code = ranges.Range{Low: s.PC, High: s.PC + s.Size}
+		code = ranges.Range{Low: s.PC, High: s.End()}
 	}
 	site := Site{Function: f.place(code.Low).Address}
 	for sequence, i := range p.RowsIn(ranges.Range{Low: at.pc, High: at.pc + 1}) {

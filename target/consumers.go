@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
 var amdConsumers = arch.Consumers{
@@ -31,7 +32,9 @@ var amdConsumers = arch.Consumers{
 	},
 }
 
-func isCodeObjectV2(h elf.FileHeader) bool { return h.OSABI == amdContainer.OSABI && h.ABIVersion == 0 }
+func isCodeObjectV2(h elffile.Header) bool {
+	return elf.OSABI(h.Ident[elf.EI_OSABI]) == amdContainer.OSABI && h.Ident[elf.EI_ABIVERSION] == 0
+}
 
 var x86Consumers = arch.Consumers{InstructionAlign: 1, OtherRegisters: otherX86Registers()}
 
@@ -76,7 +79,7 @@ func staleAMDAttributes(b *arch.Binary) (breaches []arch.Breach) {
 	return breaches
 }
 
-func hasSection(b *arch.Binary, match func(elf.SectionHeader) bool) bool {
+func hasSection(b *arch.Binary, match func(elffile.Section) bool) bool {
 	return slices.ContainsFunc(b.Sections, match)
 }
 
@@ -86,7 +89,7 @@ func sectionsThatMisleadROCr(b *arch.Binary) (breaches []arch.Breach) {
 		case b.Type != elf.ET_DYN || i == 0:
 		case s.Type == elf.SHT_NULL:
 			breaches = append(breaches, arch.Breach{Place: fmt.Sprintf("section %d", i), Message: "a second null section"})
-		case s.Type == elf.SHT_RELA && s.Info == 0 && s.Flags&elf.SHF_ALLOC == 0:
+		case s.Type == elf.SHT_RELA && s.Info == 0 && !s.Has(elf.SHF_ALLOC):
 			breaches = append(breaches, arch.Breach{Place: s.Name, Message: "relocations for no section count as dynamic ones"})
 		}
 	}
@@ -94,7 +97,7 @@ func sectionsThatMisleadROCr(b *arch.Binary) (breaches []arch.Breach) {
 }
 
 func strippedCodeObject(b *arch.Binary) []arch.Breach {
-	if b.Type != elf.ET_DYN || hasSection(b, func(s elf.SectionHeader) bool { return s.Type == elf.SHT_SYMTAB }) {
+	if b.Type != elf.ET_DYN || hasSection(b, func(s elffile.Section) bool { return s.Type == elf.SHT_SYMTAB }) {
 		return nil
 	}
 	return []arch.Breach{{Message: "the code object has no .symtab"}}

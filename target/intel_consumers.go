@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 var intelConsumers = arch.Consumers{
-	SymbolsByName:    true,
 	InstructionAlign: 8,
 	Demands: []arch.Demand{
 		{
@@ -55,7 +55,7 @@ var intelConsumers = arch.Consumers{
 // foreignZeBinSections applies only to a file with kernel metadata: a bare
 // debug ELF is never given to the runtime.
 func foreignZeBinSections(b *arch.Binary) (breaches []arch.Breach) {
-	if !hasSection(b, func(s elf.SectionHeader) bool { return s.Name == ".ze_info" }) {
+	if !hasSection(b, func(s elffile.Section) bool { return s.Name == ".ze_info" }) {
 		return nil
 	}
 	// The names that the runtime's decoder knows. Older ones refuse a plain ".text" too.

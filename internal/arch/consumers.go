@@ -2,18 +2,14 @@ package arch
 
 import (
 	"debug/dwarf"
-	"debug/elf"
 
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 // Consumers holds what a vendor's tools demand of a debug binary, and what a
 // reader must know of the files that those tools write.
 type Consumers struct {
-	// SymbolsByName is set where a relocation's symbol may be defined in the
-	// wrong debug section. It then stands for the code section that it is named
-	// after, or else for 0.
-	SymbolsByName bool
 	// InlinedCallOpcode and InlinedNameOpcode are extended opcodes that put
 	// inlined calls in a line table; 0 if there are none.
 	InlinedCallOpcode, InlinedNameOpcode uint8
@@ -24,7 +20,7 @@ type Consumers struct {
 	OtherRegisters map[uint64]string
 	// PredatesRegisterNumbers reports whether a file is of a version for which the
 	// vendor had not yet fixed the registers' DWARF numbers. It may be nil.
-	PredatesRegisterNumbers func(elf.FileHeader) bool
+	PredatesRegisterNumbers func(elffile.Header) bool
 	// AddressClasses names the values of DW_AT_address_class that are no address space.
 	AddressClasses map[uint64]string
 	// InstructionAlign divides every instruction's offset.
@@ -84,8 +80,8 @@ type Breach struct{ Place, Message string }
 
 // Binary is what a Demand looks at.
 type Binary struct {
-	elf.FileHeader
-	Sections   []elf.SectionHeader
+	elffile.Header
+	Sections   []elffile.Section
 	Units      []UnitFacts
 	LineTables []TableFacts
 	// AddendsInPlace has, for each debug section with any, the first field that has a RELA relocation and is not 0.

@@ -3,6 +3,7 @@ package elffile
 import (
 	"debug/elf"
 	"encoding/binary"
+	"strings"
 )
 
 // Header is the file's header. Its counts are the raw ones, which extended
@@ -72,6 +73,14 @@ type Section struct {
 
 // Has reports whether the section has a flag.
 func (s *Section) Has(flag elf.SectionFlag) bool { return s.Flags&uint64(flag) != 0 }
+
+// KernelPrefix starts the name of a section that holds the code of one kernel or function.
+const KernelPrefix = ".text."
+
+// IsCode reports whether the section is meant for instructions. Some vendors leave out the flag.
+func (s *Section) IsCode() bool {
+	return s.Has(elf.SHF_EXECINSTR) || s.Name == ".text" || strings.HasPrefix(s.Name, KernelPrefix)
+}
 
 // IsNoBits reports whether the section takes memory but no room in the file.
 func (s *Section) IsNoBits() bool { return s.Type == elf.SHT_NOBITS || s.vendorNoBits }

@@ -1,12 +1,23 @@
 package elffile
 
-import "debug/elf"
+import (
+	"debug/elf"
+	"fmt"
+)
 
 // Relocation is an entry of a REL or RELA section.
 type Relocation struct {
 	Offset       uint64
 	Symbol, Type uint32
 	Addend       uint64 // in two's complement; 0 in REL
+}
+
+// sectionCREL is the type of LLVM's experimental compact relocations, which are not decoded.
+const sectionCREL elf.SectionType = 0x40000014
+
+// IsRelocations reports whether the section holds relocations, in any form.
+func (s *Section) IsRelocations() bool {
+	return s.Type == elf.SHT_REL || s.Type == elf.SHT_RELA || s.Type == sectionCREL
 }
 
 // RelocationSize returns the size of an entry in bytes, for SHT_REL or SHT_RELA.
@@ -30,6 +41,9 @@ func (r *Relocation) code(c *coder, form elf.SectionType) {
 
 // Relocations decodes data, the contents of a REL or RELA section.
 func (e Encoding) Relocations(s *Section, data []byte) ([]Relocation, error) {
+	if s.Type == sectionCREL {
+		return nil, fmt.Errorf("cannot read section %q: its relocations are of type SHT_CREL; assemble it without --crel", s.Name)
+	}
 	size := int(e.RelocationSize(s.Type))
 	if len(data)%size != 0 || s.Has(elf.SHF_COMPRESSED) {
 		return nil, Malformedf("section %q does not hold whole entries of %d bytes", s.Name, size)

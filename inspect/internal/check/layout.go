@@ -8,7 +8,6 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
@@ -26,9 +25,7 @@ func (c *checker) checkLayout() {
 
 // checkFileParts looks at where the headers and sections lie in the file.
 func (c *checker) checkFileParts() {
-	word := c.img.WordSize()
-	header := c.img.Raw[24+word:] // from e_phoff
-	field := func(offset, size int) uint64 { return cursor.Uint(header[offset:][:size]) }
+	word, h := c.img.WordSize(), &c.img.Header
 	var parts []ranges.Piece[string]
 	add := func(name string, offset, size uint64) {
 		if size > 0 {
@@ -36,17 +33,18 @@ func (c *checker) checkFileParts() {
 		}
 	}
 	addTable := func(name string, offset, size uint64) {
-		if add(name, offset, size); size > 0 && offset%uint64(word) != 0 {
+		add(name, offset, size)
+		if size > 0 && offset%uint64(word) != 0 {
 			c.report(headerAlignment, nil, "%s start at %#x, which is no multiple of %d", name, offset, word)
 		}
 	}
-	add("the ELF header", 0, uint64(40+3*word))
-	addTable("the program headers", field(0, word), field(2*word+6, 2)*uint64(len(c.img.Segments)))
-	addTable("the section headers", field(word, word), field(2*word+10, 2)*uint64(len(c.img.Sections)))
+	add("the ELF header", 0, c.img.File.HeaderSize())
+	addTable("the program headers", h.SegmentsAt, uint64(h.SegmentSize)*uint64(len(c.img.Segments)))
+	addTable("the section headers", h.SectionsAt, uint64(h.SectionSize)*uint64(len(c.img.Sections)))
 	for _, s := range c.img.Sections {
 		// A vendor's sections may share bytes by design.
 		if s.Data != nil && s.Type < elf.SHT_LOOS && (s.Type != elf.SHT_PROGBITS || s.IsCode() || s.DebugName() != "") {
-			add(s.Name, s.Offset, s.FileSize)
+			add(s.Name, s.Offset, c.img.File.Sections[s.Index].FileSize())
 		}
 	}
 	overlaps(parts, func(a, b ranges.Piece[string]) {
@@ -97,10 +95,10 @@ func (c *checker) checkSymbols() {
 				name, i, elf.ST_BIND(s.Info), table.Info)
 		}
 		switch {
-		case s.Section == nil && s.SectionIndex != elf.SHN_UNDEF && s.SectionIndex < elf.SHN_LORESERVE:
-			c.report(symbolRange, place, "%s lies in section %d of %d", name, s.SectionIndex, len(c.img.Sections))
-		case s.Section != nil && elf.ST_TYPE(s.Info) == elf.STT_FUNC && !holds(s.Section, ranges.Range{Low: s.PC, High: s.PC + s.Size}):
-			c.report(symbolRange, place, "%s, with %#x bytes at %#x, does not lie in %s", name, s.Size, s.Value, s.Section.Name)
+		case s.Home == nil && s.Section != 0:
+			c.report(symbolRange, place, "%s lies in section %d of %d", name, s.Section, len(c.img.Sections))
+		case s.Home != nil && s.Type() == elf.STT_FUNC && !holds(s.Home, ranges.Range{Low: s.PC, High: s.PC + s.Size}):
+			c.report(symbolRange, place, "%s, with %#x bytes at %#x, does not lie in %s", name, s.Size, s.Value, s.Home.Name)
 		}
 	}
 }
@@ -115,9 +113,8 @@ func (c *checker) isUnplaced() bool {
 		return true
 	}
 	// With no relocations at all it is a debug file whose kernel was placed at 0.
-	isTable := func(s *image.Section) bool { return s.Type == elf.SHT_RELA || s.Type == elf.SHT_REL }
 	return c.program.Spec().Container.LoaderRelocates && len(c.img.Code) == 1 && c.img.Code[0].Addr == 0 &&
-		slices.ContainsFunc(c.img.Sections, isTable)
+		slices.ContainsFunc(c.img.Sections, (*image.Section).IsRelocations)
 }
 
 // needAddress checks the relocation of a field that holds a code address.
@@ -153,9 +150,9 @@ func (c *checker) needOffset(section string, field dwarfread.Span, into string) 
 
 // checkDemands applies the rules of the target's own tools.
 func (c *checker) checkDemands() {
-	b := &arch.Binary{FileHeader: c.img.FileHeader}
+	b := &arch.Binary{Header: c.img.Header}
 	for _, s := range c.img.Sections {
-		b.Sections = append(b.Sections, s.SectionHeader)
+		b.Sections = append(b.Sections, s.Section)
 		if i := slices.IndexFunc(s.Relocations, func(r image.Relocation) bool { return r.InPlace }); i >= 0 {
 			b.AddendsInPlace = append(b.AddendsInPlace, inSection{s.Name, s.Relocations[i].Offset}.String())
 		}

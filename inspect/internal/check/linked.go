@@ -25,7 +25,7 @@ func indexSymbols(img *image.Image) symbols {
 	index := symbols{map[uint64][]*image.Symbol{}, map[string]*image.Symbol{}}
 	for i := range img.Symbols {
 		s := &img.Symbols[i]
-		if s.Section == nil || elf.ST_TYPE(s.Info) != elf.STT_FUNC {
+		if s.Home == nil || elf.ST_TYPE(s.Info) != elf.STT_FUNC {
 			continue
 		}
 		index.at[s.PC] = append(index.at[s.PC], s)
@@ -96,7 +96,7 @@ func (c *checker) lostAddress(ifPlaced *Rule) *Rule {
 func (c *checker) kernelsWithoutRows() map[uint64]string {
 	names, kernelName := map[uint64]string{}, c.program.Spec().Container.KernelName
 	for _, s := range c.img.Functions {
-		if kernelName == nil || kernelName(arch.Symbol{Name: s.Name, Section: s.Section.Name, Type: elf.ST_TYPE(s.Info), Other: s.Other}) == "" {
+		if kernelName == nil || kernelName(arch.Symbol{Name: s.Name, Section: s.Home.Name, Type: elf.ST_TYPE(s.Info), Other: s.Other}) == "" {
 			continue
 		}
 		if rows, _ := c.program.RowAt(s.PC); rows == nil {

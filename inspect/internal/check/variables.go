@@ -72,7 +72,7 @@ func (c *checker) checkExpression(place fmt.Stringer, name subject, key expressi
 		c.checkSpace(place, name, number)
 	}
 	spec := c.program.Spec()
-	if predates := spec.Consumers.PredatesRegisterNumbers; predates != nil && predates(c.img.FileHeader) {
+	if predates := spec.Consumers.PredatesRegisterNumbers; predates != nil && predates(c.img.Header) {
 		return x
 	}
 	for _, number := range x.registers {

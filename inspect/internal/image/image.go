@@ -5,6 +5,7 @@ package image
 import (
 	"cmp"
 	"debug/elf"
+	"encoding/binary"
 	"math"
 	"slices"
 	"sort"
@@ -18,7 +19,7 @@ import (
 
 // Image is a binary in memory.
 type Image struct {
-	elf.FileHeader
+	elffile.Header
 	File     *elffile.File // the headers as the file has them
 	Raw      []byte
 	Size     int64 // of the file and what its debug sections expand to
@@ -34,7 +35,7 @@ type Image struct {
 
 	SymbolTable *Section // nil for none
 	Symbols     []Symbol // by index, the null one included
-	Functions   []Symbol // those that cover code; one with no size has that of the code up to the next
+	Functions   []Symbol // those that cover code, from PC to End
 
 	// Faults lists relocations that could not be applied.
 	Faults []*defect.Error
@@ -44,9 +45,9 @@ type Image struct {
 
 // Section is one section.
 type Section struct {
-	elf.SectionHeader
-	Index int
-	Base  uint64 // where it is taken to be loaded
+	elffile.Section // with the size and the alignment that it has once expanded
+	Index           int
+	Base            uint64 // where it is taken to be loaded
 	// Data is nil for a section that takes no room in the file. That of a debug
 	// section is expanded and relocated.
 	Data        []byte
@@ -61,19 +62,11 @@ func (s *Section) Bytes() []byte {
 	return s.Data
 }
 
-// IsCode reports whether the section is meant for instructions.
-func (s *Section) IsCode() bool {
-	return s.Flags&elf.SHF_EXECINSTR != 0 || s.Name == ".text" || strings.HasPrefix(s.Name, ".text.")
-}
-
 // DebugName returns the name of a DWARF section as it is when not compressed,
 // and "" for any other section.
 func (s *Section) DebugName() string {
-	if rest, ok := strings.CutPrefix(s.Name, ".zdebug_"); ok {
-		return ".debug_" + rest
-	}
-	if strings.HasPrefix(s.Name, ".debug_") {
-		return s.Name
+	if name := s.PlainName(); strings.HasPrefix(name, elffile.DebugPrefix) {
+		return name
 	}
 	return ""
 }
@@ -97,39 +90,34 @@ func Read(raw []byte) (*Image, error) {
 	if err != nil {
 		return nil, asFault(err)
 	}
-	if file.Order != le {
+	if file.Order != binary.LittleEndian {
 		return nil, defect.Whole(defect.ELF, "the file is big-endian, and every target is little-endian")
 	}
-	img := &Image{File: file, Raw: raw, Size: int64(len(raw)), Target: t, Segments: file.Segments, debug: map[string]*Section{}}
-	img.FileHeader = elf.FileHeader{
-		Class: file.Class, Data: elf.ELFDATA2LSB, Version: elf.Version(file.Ident[elf.EI_VERSION]), ByteOrder: le,
-		OSABI: elf.OSABI(file.Ident[elf.EI_OSABI]), ABIVersion: file.Ident[elf.EI_ABIVERSION],
-		Type: file.Type, Machine: file.Machine, Entry: file.Entry,
-	}
+	img := &Image{Header: file.Header, File: file, Raw: raw, Size: int64(len(raw)), Target: t, Segments: file.Segments, debug: map[string]*Section{}}
 	for i := range file.Sections {
 		if err := img.addSection(i, &file.Sections[i]); err != nil {
 			return nil, err
 		}
 	}
-	for _, step := range []func() error{img.placeCode, img.readSymbols, img.relocate} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	if err := img.placeCode(); err != nil {
+		return nil, err
 	}
-	return img, nil
+	symbols, err := img.readSymbols()
+	if err != nil {
+		return nil, err
+	}
+	return img, img.relocate(symbols)
 }
 
 func (img *Image) addSection(index int, from *elffile.Section) (err error) {
-	s := &Section{Index: index, Base: from.Addr, SectionHeader: elf.SectionHeader{
-		Name: from.Name, Type: from.Type, Flags: elf.SectionFlag(from.Flags), Addr: from.Addr, Offset: from.Offset, Size: from.Size,
-		Link: from.Link, Info: from.Info, Addralign: from.Addralign, Entsize: from.Entsize, FileSize: from.FileSize(),
-	}}
+	s := &Section{Section: *from, Index: index, Base: from.Addr}
 	img.Sections, img.HasEHFrame = append(img.Sections, s), img.HasEHFrame || s.Name == ".eh_frame"
-	if s.Data, err = img.File.Contents(from); s.Data == nil {
+	s.Data, err = img.File.Contents(from)
+	if s.Data == nil {
 		return asFault(err)
 	}
 	name := s.DebugName()
-	if name == "" || s.Flags&elf.SHF_GROUP != 0 {
+	if name == "" || s.Has(elf.SHF_GROUP) {
 		return nil
 	}
 	// gcc gives each type unit of a .dwo file a section, and the compilation unit the last.
@@ -192,7 +180,8 @@ func (img *Image) placeCode() error {
 		gap = max(1, (math.MaxInt32-top-total)/uint64(len(img.Code)))
 	}
 	for _, s := range img.Code[first:] {
-		if s.Base = top + gap; s.Base+s.Size < top {
+		s.Base = top + gap
+		if s.Base+s.Size < top {
 			return defect.Whole(defect.ELF, "code sections overlap at the top of the address space")
 		}
 		top = s.Base + s.Size

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"debug/elf"
 	"slices"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
-	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/internal/reloc"
 )
 
 // maxFaults stops a table of nothing but bad relocations from filling memory.
@@ -18,7 +17,6 @@ const maxFaults = 100
 // Relocation is one that has been applied to a debug section.
 type Relocation struct {
 	Offset, Size int
-	Symbol       *Symbol
 	// Target is the section that the symbol stands for; nil if it is not known.
 	Target *Section
 	// InPlace is set for a RELA relocation whose field held other than 0.
@@ -37,101 +35,79 @@ func (s *Section) RelocationAt(offset int) *Relocation {
 	return &s.Relocations[i]
 }
 
-func (img *Image) relocate() error {
-	r := relocator{Image: img, spec: arch.Ref(img.Target).Spec(), code: map[string]*Section{}}
-	for _, t := range target.All() {
-		spec := arch.Ref(t).Spec()
-		r.byName = r.byName || spec.Consumers.SymbolsByName && (spec == r.spec || spec.Container.BorrowedMachine == img.Machine)
-	}
+// relocate applies the relocations of the debug sections, to copies of them.
+func (img *Image) relocate(symbols []elffile.Symbol) error {
+	code := map[string]int{}
 	for _, s := range img.Code {
-		r.code[s.Name] = s
+		code[s.Name] = s.Index
+	}
+	r := &reloc.File{
+		Encoding: img.File.Encoding, Rules: &arch.Ref(img.Target).Spec().Container, Symbols: symbols,
+		IsDebug: func(index int) bool { return index < len(img.Sections) && img.Sections[index].DebugName() != "" },
+		Named:   func(name string) int { return code[name] },
+	}
+	if img.SymbolTable != nil {
+		r.SymbolTable = img.SymbolTable.Index
 	}
 	budget := defect.NewBudget(img.Size) // tables may overlap
-	owned := map[*Section]bool{}
+	copied := map[*Section]bool{}
 	for _, table := range img.Sections {
 		s := img.section(uint64(table.Info))
-		if table.Type != elf.SHT_RELA && table.Type != elf.SHT_REL || s == nil || img.debug[s.DebugName()] != s {
+		if !table.IsRelocations() || s == nil || img.debug[s.DebugName()] != s {
 			continue
 		}
 		if err := budget.SpendEach(len(table.Data), 4); err != nil {
 			return err
 		}
-		if !owned[s] {
-			s.Data, owned[s] = slices.Clone(s.Data), true
+		if !copied[s] {
+			s.Data, copied[s] = slices.Clone(s.Data), true
 		}
-		r.applyTable(table, s)
+		for x, err := range r.Fixups(&table.Section, table.Data, s.Data) {
+			switch {
+			case err == nil && (!x.Known || x.PCRelative):
+				img.note(unknownTypeKind(s), s, x.Entry.Offset, "relocation %s is not one that %s has for debug sections", x.Name, img.Target)
+			case err == nil:
+				err = img.apply(r, x, table.Type, s)
+			}
+			if err != nil {
+				img.note(defect.Relocation, s, x.Entry.Offset, "%v", err)
+			}
+		}
 	}
-	for s := range owned {
+	for s := range copied {
 		slices.SortStableFunc(s.Relocations, func(a, b Relocation) int { return cmp.Compare(a.Offset, b.Offset) })
 	}
 	return nil
 }
 
-type relocator struct {
-	*Image
-	spec   *arch.Spec
-	byName bool // see arch.Consumers.SymbolsByName
-	code   map[string]*Section
-}
-
-func (r *relocator) note(kind defect.Kind, s *Section, offset uint64, format string, args ...any) {
-	if len(r.Faults) < maxFaults || kind != defect.UnknownType && r.Faults[len(r.Faults)-1].Kind == defect.UnknownType {
-		r.Faults = append(r.Faults, defect.At(kind, s.DebugName(), offset, format, args...))
+// note records a relocation that cannot be applied. Past the limit, it still
+// records the first that is worse than an unknown type.
+func (img *Image) note(kind defect.Kind, s *Section, offset uint64, format string, args ...any) {
+	if len(img.Faults) < maxFaults || kind != defect.UnknownType && img.Faults[len(img.Faults)-1].Kind == defect.UnknownType {
+		img.Faults = append(img.Faults, defect.At(kind, s.DebugName(), offset, format, args...))
 	}
 }
 
-func (r *relocator) applyTable(table, s *Section) {
-	list, err := r.File.Relocations(&r.File.Sections[table.Index], table.Data)
-	if err != nil || len(list) > 0 && (r.SymbolTable == nil || int(table.Link) != r.SymbolTable.Index) {
-		r.note(defect.Relocation, s, 0, "%s ends inside a relocation, or is not linked to the symbol table", table.Name)
-		return
-	}
-	for _, rec := range list {
-		if rec.Type != 0 {
-			r.apply(rec, table.Type, s)
-		}
-	}
-}
-
-func (r *relocator) apply(rec elffile.Relocation, form elf.SectionType, s *Section) {
-	kind, known := r.spec.Container.Relocation(rec.Type)
-	size := int(kind.Size)
+func (img *Image) apply(r *reloc.File, x reloc.Fixup, form elf.SectionType, s *Section) error {
+	home, address := img.section(uint64(x.Home)), img.Symbols[x.Entry.Symbol].PC
 	switch {
-	case known && size == 0:
-		return
-	case !known || kind.PCRelative:
-		r.note(unknownTypeKind(s), s, rec.Offset, "relocation %s is not one that %s has for debug sections", kind.Name, r.Target)
-		return
-	case rec.Offset > uint64(len(s.Data)) || uint64(size) > uint64(len(s.Data))-rec.Offset:
-		r.note(defect.Relocation, s, rec.Offset, "a relocation lies outside the section")
-		return
-	case uint64(rec.Symbol) >= uint64(len(r.Symbols)):
-		r.note(defect.Relocation, s, rec.Offset, "a relocation names symbol %d of %d", rec.Symbol, len(r.Symbols))
-		return
+	case r.IsStandIn(x.Symbol) && home.IsCode():
+		address = home.Base
+	case r.IsStandIn(x.Symbol):
+		home, address = nil, x.Symbol.Value
+	case r.IsDebug(x.Home): // the field is an offset
+		address -= home.Base
 	}
-	field, symbol := s.Data[rec.Offset:][:size], &r.Symbols[rec.Symbol]
-	value, home, ok := r.resolve(symbol)
-	if !ok {
-		r.note(defect.Relocation, s, rec.Offset, "a relocation names %q, and no kernel has that section", symbol.Name)
-		return
+	if form == elf.SHT_REL && !r.Rules.RELOverwrites && img.Linked() && home != nil && home.Addr != 0 {
+		// A linker has filled the field in, so it only moves with its section.
+		x.Addend, address = r.Field(x.Field), home.Base-home.Addr
 	}
-	switch {
-	case form == elf.SHT_RELA:
-		value += rec.Addend
-	case r.spec.Container.RELOverwrites:
-	case r.Linked() && home != nil && home.Addr != 0: // the field holds the address already
-		value = r.File.Field(field) + home.Base - home.Addr
-	default:
-		value += r.File.Field(field)
+	inPlace := form == elf.SHT_RELA && r.Field(x.Field) != 0
+	if err := r.Apply(x, address, 0); err != nil {
+		return err
 	}
-	value, fits := kind.Value(value, 0)
-	if !fits {
-		r.note(defect.Relocation, s, rec.Offset, "the relocated value %#x does not fit in %d bytes", value, size)
-		return
-	}
-	inPlace := form == elf.SHT_RELA && r.File.Field(field) != 0
-	r.File.PutField(field, value)
-	s.Relocations = append(s.Relocations, Relocation{int(rec.Offset), size, symbol, home, inPlace})
+	s.Relocations = append(s.Relocations, Relocation{int(x.Entry.Offset), int(x.Size), home, inPlace})
+	return nil
 }
 
 // unknownTypeKind goes easy on sections that no lookup depends on, where
@@ -142,20 +118,4 @@ func unknownTypeKind(s *Section) defect.Kind {
 		return defect.UnknownType
 	}
 	return defect.Relocation
-}
-
-// resolve returns a symbol's value and the section that it stands for.
-func (r *relocator) resolve(s *Symbol) (value uint64, home *Section, ok bool) {
-	switch {
-	case s.Section == nil || s.Section.DebugName() == "":
-		return s.PC, s.Section, true
-	case !r.byName || elf.ST_TYPE(s.Info) != elf.STT_OBJECT:
-		return s.PC - s.Section.Base, s.Section, true
-	case !strings.HasPrefix(s.Name, ".text."):
-		return 0, nil, true
-	}
-	if home = r.code[s.Name]; home == nil {
-		return 0, nil, false
-	}
-	return home.Base, home, true
 }

@@ -3,55 +3,50 @@ package image
 import (
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
+
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
-var le = binary.LittleEndian
-
-// Symbol is one entry of the symbol table.
+// Symbol is one entry of the symbol table, placed.
 type Symbol struct {
-	Name         string
-	Info, Other  byte
-	SectionIndex elf.SectionIndex
-	Section      *Section // nil if it is in none
-	Value, Size  uint64
-	PC           uint64 // the value, where its section is taken to be loaded
+	*elffile.Symbol
+	Home *Section // nil if it is in none
+	PC   uint64   // the value, where its section is taken to be loaded
 }
 
-// readSymbols decodes .symtab, or .dynsym if there is none.
-func (img *Image) readSymbols() error {
+// End returns the PC after a function's code, which stops at the end of its section.
+func (s *Symbol) End() uint64 { return s.PC + min(s.CodeSize, s.Home.Base+s.Home.Size-s.PC) }
+
+// readSymbols decodes .symtab, or .dynsym if there is none, and returns its entries.
+func (img *Image) readSymbols() ([]elffile.Symbol, error) {
 	index := cmp.Or(img.File.IndexOfType(elf.SHT_SYMTAB), img.File.IndexOfType(elf.SHT_DYNSYM))
 	symbols, err := img.File.Symbols(index)
 	if err != nil {
-		return asFault(err)
+		return nil, asFault(err)
 	}
 	img.SymbolTable = img.section(uint64(index))
 	img.Symbols = make([]Symbol, len(symbols))
 	img.Functions = make([]Symbol, 0, len(symbols)) // growing it would cost more than all else here
-	for i, s := range symbols {
-		img.Symbols[i] = img.place(Symbol{
-			Name: s.Name, Info: s.Info, Other: s.Other, Value: s.Value, Size: s.Size,
-			SectionIndex: cmp.Or(s.Special, elf.SectionIndex(s.Section)), Section: img.section(uint64(s.Section)),
-		}, s.CodeSize)
+	for i := range symbols {
+		img.Symbols[i] = img.place(&symbols[i])
 	}
-	return nil
+	return symbols, nil
 }
 
 // place gives a symbol its PC, and notes it if it is a function.
-func (img *Image) place(s Symbol, codeSize uint64) Symbol {
-	s.PC = s.Value
-	if s.Section != nil {
-		if s.PC += s.Section.Base; img.Linked() {
-			s.PC -= s.Section.Addr
+func (img *Image) place(entry *elffile.Symbol) Symbol {
+	s := Symbol{entry, img.section(uint64(entry.Section)), entry.Value}
+	if s.Home != nil {
+		s.PC += s.Home.Base
+		if img.Linked() {
+			s.PC -= s.Home.Addr
 		}
 	}
-	if codeSize == 0 {
+	if s.CodeSize == 0 {
 		return s
 	}
-	if home := img.CodeAt(s.PC); home != nil && (home == s.Section || s.Section == nil && s.SectionIndex == elf.SHN_ABS) {
-		f := s
-		f.Section, f.Size = home, min(codeSize, home.Base+home.Size-s.PC)
-		img.Functions = append(img.Functions, f)
+	if code := img.CodeAt(s.PC); code != nil && (code == s.Home || s.Home == nil && s.Special == elf.SHN_ABS) {
+		img.Functions = append(img.Functions, Symbol{entry, code, s.PC})
 	}
 	return s
 }

@@ -72,7 +72,7 @@ func (p *Program) indexSymbols() []ranges.Piece[*image.Symbol] {
 	all := p.Image.Functions
 	order := make([]ranges.Piece[int], len(all))
 	for i := range all {
-		order[i] = ranges.Piece[int]{Range: ranges.Range{Low: all[i].PC, High: all[i].PC + all[i].Size}, Value: i}
+		order[i] = ranges.Piece[int]{Range: ranges.Range{Low: all[i].PC, High: all[i].End()}, Value: i}
 	}
 	slices.SortFunc(order, func(a, b ranges.Piece[int]) int {
 		if a.Range == b.Range {
