@@ -25,30 +25,39 @@ type runner struct {
 	waiting int
 	begun   map[int]bool // the waves whose first instruction has been checked for breakpoints
 	listed  []int        // the waves at the last stop, sorted
-	sites   map[address]inspect.Site
+	sites   map[address]codeSite
 }
 
 func newRunner(m Machine) *runner {
-	return &runner{Machine: m, listed: slices.Sorted(slices.Values(m.Waves())), begun: map[int]bool{}, sites: map[address]inspect.Site{}}
+	return &runner{Machine: m, listed: slices.Sorted(slices.Values(m.Waves())), begun: map[int]bool{}, sites: map[address]codeSite{}}
 }
 
 func (s *session) running() bool { return s.runner != nil && s.runner.running }
 
+// codeSite is what a step needs to know of an instruction.
+type codeSite struct {
+	function  uint64 // the address in the file where the function around it is entered
+	statement bool   // a step may end here
+}
+
 // siteOf returns the instruction that a wave is at. Both results are zero in code that is not known.
-func (s *session) siteOf(wave inspect.Stopped) (address, inspect.Site) {
+func (s *session) siteOf(wave inspect.Stopped) (address, codeSite) {
 	if wave.Code == nil {
-		return address{}, inspect.Site{}
+		return address{}, codeSite{}
 	}
 	binary, bias, err := wave.Code(wave.PC)
 	if err != nil {
-		return address{}, inspect.Site{}
+		return address{}, codeSite{}
 	}
 	at := address{binary, wave.PC - bias}
 	site, known := s.runner.sites[at]
 	if !known {
 		s.meet(binary)
 		if place, err := binary.At(at.inFile); err == nil {
-			site = binary.SiteAt(place)
+			site.statement = binary.IsStatement(place)
+			if frames := binary.AppendFrameDetails(nil, place); len(frames) > 0 {
+				site.function = frames[len(frames)-1].Entry().Address
+			}
 		}
 		s.runner.sites[at] = site
 	}

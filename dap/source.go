@@ -35,12 +35,13 @@ func (s *session) sourceOf(f *inspect.StackFrame) *protocol.Source {
 		return source
 	}
 	source := &protocol.Source{Name: path.Base(slashed(f.File)), Path: f.File}
-	text, doubt := f.Source(s.sources.dirs...)
-	switch onDisk := f.SourcePath(s.sources.dirs...); {
-	case onDisk != "":
-		source.Path, _ = filepath.Abs(onDisk) // it fails only with no working directory
-	case text != "":
-		source.SourceReference, source.Origin = s.sources.embedded.add(text), "embedded in the binary"
+	found := f.Source(s.sources.dirs...)
+	doubt := found.Doubt
+	switch {
+	case found.Path != "":
+		source.Path, _ = filepath.Abs(found.Path) // it fails only with no working directory
+	case found.Text != "":
+		source.SourceReference, source.Origin = s.sources.embedded.add(found.Text), "embedded in the binary"
 	default:
 		source.PresentationHint = "deemphasize"
 		doubt += "; sourceDirs says where to look"

@@ -44,7 +44,7 @@ func (s *session) viewOf(thread int) (*view, error) {
 	v.wave, v.dumped = wave, dumped(s.debuggee, wave)
 	frames := v.shown.Frames
 	if len(frames) == 0 {
-		frames = []*inspect.StackFrame{{Call: inspect.Call{PC: v.shown.PC}}}
+		frames = []*inspect.StackFrame{{FrameDetail: inspect.FrameDetail{PC: v.shown.PC}}}
 	}
 	if wave == s.stop.wave {
 		frames = frames[min(s.stop.hidden, len(frames)-1):]

@@ -51,7 +51,7 @@ func callsOf(wave inspect.Stopped, lane int) calls {
 	frames := stacks[0].Frames
 	slices.Reverse(frames)
 	c := calls{frames: frames, whole: stacks[0].Incomplete == nil}
-	if len(frames) > 1 && !frames[1].SameCode(frames[0].Call) && frames[1].Demangled() == frames[0].Demangled() {
+	if len(frames) > 1 && !sameCode(frames[1], frames[0]) && frames[1].Demangled() == frames[0].Demangled() {
 		c.frames, c.wrapped = frames[1:], true
 	}
 	return c
@@ -88,7 +88,7 @@ func stepping(kind stepKind) handler {
 func (s *session) newStep(kind stepKind, wave, hidden int) *step {
 	now := s.runner.Stopped(wave)
 	at, site := s.siteOf(now)
-	st := &step{kind: kind, wave: wave, lane: s.lane, function: address{at.binary, site.Function}}
+	st := &step{kind: kind, wave: wave, lane: s.lane, function: address{at.binary, site.function}}
 	st.from = callsOf(now, max(activeLane(now, s.lane), activeLane(now, anyLane), 0))
 	frames := st.from.frames[:max(len(st.from.frames)-hidden, 0)]
 	if n := len(frames); n > 1 && !frames[n-1].Inlined {
@@ -100,17 +100,17 @@ func (s *session) newStep(kind stepKind, wave, hidden int) *step {
 
 // endsAt reports whether the step ends at the instruction that its wave has come
 // to, and how many inlined calls that start there the user is yet to step into.
-func (st *step) endsAt(wave inspect.Stopped, at address, site inspect.Site) (hidden int, ends bool) {
-	away := address{at.binary, site.Function} != st.function
+func (st *step) endsAt(wave inspect.Stopped, at address, site codeSite) (hidden int, ends bool) {
+	away := address{at.binary, site.function} != st.function
 	if away && !st.away {
-		st.called = at.inFile == site.Function
+		st.called = at.inFile == site.function
 	}
 	st.away = away
 	// A step out ends in the middle of the caller's line, before it makes another call.
 	if st.kind == stepOut && wave.PC == st.returnPC {
 		st.returned = true
 	}
-	if !site.Statement && !st.returned {
+	if !site.statement && !st.returned {
 		return 0, false
 	}
 	lane := activeLane(wave, st.lane)
@@ -156,10 +156,15 @@ func (st *step) aligned(later calls) (from, now []*inspect.StackFrame) {
 	return from, now
 }
 
+// sameCode reports whether two frames run the same function and, if it is inlined, the same copy of it.
+func sameCode(a, b *inspect.StackFrame) bool {
+	return a.Binary == b.Binary && a.Function == b.Function && a.Inlined == b.Inlined && a.Entry() == b.Entry()
+}
+
 // sharedCalls counts the frames at the start of two stacks that are the same calls.
 func sharedCalls(a, b []*inspect.StackFrame) int {
 	n := 0
-	for ; n < min(len(a), len(b)) && a[n].SameCode(b[n].Call); n++ {
+	for ; n < min(len(a), len(b)) && sameCode(a[n], b[n]); n++ {
 		// Each call of one function is made from a place of its own.
 		if n > 0 && (a[n-1].Frame != b[n-1].Frame || !a[n].Inlined && a[n-1].PC != b[n-1].PC) {
 			break

@@ -212,7 +212,7 @@ func TestCompressedSectionsReadAlike(t *testing.T) {
 	plain := corpusBytes(t, object)
 	compressed := packed(t, plain, elfpack.Options{Compression: elfpack.Zlib, ProgramHeader: elfpack.ProgramHeaderNone})
 	require.True(t, slices.ContainsFunc(newPatient(t, compressed).program.Image.Sections, func(s *image.Section) bool {
-		return s.Flags&elf.SHF_COMPRESSED != 0
+		return s.Flags&uint64(elf.SHF_COMPRESSED) != 0
 	}))
 	assert.Equal(t, verified(t, plain), verified(t, compressed))
 }

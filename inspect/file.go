@@ -14,6 +14,7 @@ import (
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
@@ -36,9 +37,8 @@ var (
 // may be called from several goroutines.
 type File struct {
 	program *model.Program
-	names   nameIndex
+	binary  *wave.Binary
 	lost    *warnings
-	tables  waveTables
 }
 
 var errTooLarge = defect.Whole(defect.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)

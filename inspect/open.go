@@ -12,6 +12,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 )
 
 // OpenOptions says how [OpenWith] loads a binary.
@@ -108,7 +109,7 @@ func (o OpenOptions) load(raw []byte, path string) (*File, error) {
 	default:
 		return nil, ErrNoDebugInfo
 	}
-	return &File{program: p, names: newNameIndex(p), lost: lost, tables: newWaveTables(p)}, nil
+	return &File{program: p, binary: wave.NewBinary(p), lost: lost}, nil
 }
 
 // maxWarnings spares the user of a program whose thousand split units are all gone.

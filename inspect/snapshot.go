@@ -2,136 +2,78 @@ package inspect
 
 import (
 	"cmp"
-	"slices"
+	"io"
+	"math"
 
-	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/snapshot"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
+// Snapshot is what was saved of a stopped wave. Its fields are:
+//
+//	Target    target.Target     // with the wave's processor; zero means the file's target
+//	LoadBias  uint64            // what was added to the file's addresses when it was loaded
+//	Kernel    string            // needed only where the file's kernels share addresses
+//	Lanes     int               // in the wave; 0 leaves that to the file
+//	Registers map[string][]byte // as [State] names and lays them out
+//	Memory    []Region          // where regions overlap, the later one counts
+type Snapshot = snapshot.Snapshot
+
+// Region is the Data at an Address in a Space. In a space that each lane has its own of, Lane says whose it is.
+type Region = snapshot.Region
+
 // EveryLane is the lane of a [Region] that is the same for all lanes.
-const EveryLane = -1
+const EveryLane = snapshot.EveryLane
 
-// Snapshot is what was saved of a stopped wave.
-type Snapshot struct {
-	// Target has the wave's processor, where the file does not name it. Zero
-	// means the file's target.
-	Target   target.Target
-	LoadBias uint64 // what was added to the file's addresses when it was loaded
-	Kernel   string // needed only where the file's kernels share addresses
-	Lanes    int    // in the wave; 0 leaves that to the file
-	// Registers holds the first bytes of each register, as [State] names and
-	// lays them out. "pc" and "exec" may be used on every target.
-	Registers map[string][]byte
-	Memory    []Region // where regions overlap, the later one counts
-}
+// ErrSnapshot is wrapped by the error for a snapshot that cannot be read, or
+// does not fit the file that it is explained with.
+var ErrSnapshot = snapshot.Err
 
-// Region is a run of bytes in memory.
-type Region struct {
-	Space   target.Space
-	Lane    int // whose memory it is in a space that each lane has its own of, or [EveryLane]
-	Address uint64
-	Data    []byte
-}
+// ReadSnapshot reads the JSON form of a snapshot of one of t's waves. An error
+// in the text gives its line and column.
+func ReadSnapshot(r io.Reader, t target.Target) (*Snapshot, error) { return snapshot.Read(r, t) }
 
 // SnapshotOfRecord reads an AMD context-save record into a snapshot, which
 // shares memory with it. The target must have a processor.
 func SnapshotOfRecord(t target.Target, data []byte, shape target.RecordShape) (*Snapshot, error) {
-	traps, err := t.Traps()
+	return snapshot.OfRecord(t, data, shape)
+}
+
+// ExplainOptions are the choices of [File.Explain]. The zero value is the usual one.
+type ExplainOptions struct {
+	// Lanes are those to evaluate. The default is the active ones.
+	Lanes      []int
+	Convention target.TrapConvention
+	// AddressMask, if not 0, says that addresses in the snapshot may carry their
+	// space's tag, and makes pointers print with theirs.
+	AddressMask target.AddressMask
+}
+
+// Explain works out from a snapshot why and where its wave stopped, and
+// evaluates the variables there and in each caller. A PC outside the file's code is no
+// error: the explanation then has a note and no frames.
+func (f *File) Explain(s *Snapshot, options ExplainOptions) (*Explanation, error) {
+	w, err := f.Stopped(s, options)
 	if err != nil {
 		return nil, err
 	}
-	record, err := traps.ParseRecord(data, shape)
+	lanes := options.Lanes
+	if len(lanes) == 0 && w.Active() == nil {
+		lanes = wave.LanesIn(math.MaxUint64, cmp.Or(w.Lanes, snapshot.ListedLanes(s, w.Target)))
+	}
+	return w.Explain(lanes...)
+}
+
+// Stopped returns the wave that a snapshot is of. It does not use the options' lanes.
+func (f *File) Stopped(s *Snapshot, options ExplainOptions) (Stopped, error) {
+	w, err := snapshot.Stopped(f.binary, s, options.Convention, options.AddressMask)
 	if err != nil {
-		return nil, err
+		return Stopped{}, err
 	}
-	s := &Snapshot{Target: t, Lanes: record.Lanes, Registers: record.Registers}
-	if len(record.LDS) > 0 {
-		s.Memory = []Region{{Space: target.Shared, Data: record.LDS}}
-	}
-	return s, nil
-}
-
-// snapshotState is a snapshot with its memory indexed.
-type snapshotState struct {
-	registers map[string][]byte
-	memories  map[memoryKey][]Region // by address, with no overlaps
-}
-
-type memoryKey struct {
-	space target.Space
-	lane  int
-}
-
-func newSnapshotState(spec *arch.Spec, registers map[string][]byte, regions []Region) *snapshotState {
-	s := &snapshotState{registers, map[memoryKey][]Region{}}
-	for _, r := range regions {
-		key := memoryKey{target.Space(spec.MemoryOf(arch.Space(r.Space))), EveryLane}
-		if key.space == target.Private {
-			key.lane = r.Lane
-		}
-		if len(r.Data) > 0 && !r.wraps() {
-			s.memories[key] = append(s.memories[key], r)
-		}
-	}
-	for key, list := range s.memories {
-		s.memories[key] = flatten(list)
-	}
-	return s
-}
-
-func (r Region) last() uint64 { return r.Address + uint64(len(r.Data)) - 1 }
-
-func (r Region) wraps() bool { return len(r.Data) > 0 && r.last() < r.Address }
-
-// flatten joins regions that overlap, and sorts the result.
-func flatten(regions []Region) []Region {
-	type span struct{ first, last uint64 }
-	var spans []span
-	for _, r := range slices.SortedFunc(slices.Values(regions), func(a, b Region) int { return cmp.Compare(a.Address, b.Address) }) {
-		if n := len(spans); n > 0 && r.Address <= spans[n-1].last {
-			spans[n-1].last = max(spans[n-1].last, r.last())
-		} else {
-			spans = append(spans, span{r.Address, r.last()})
-		}
-	}
-	flat := make([]Region, len(spans))
-	for i, s := range spans {
-		flat[i] = Region{Address: s.first, Data: make([]byte, s.last-s.first+1)}
-	}
-	for _, r := range regions {
-		copy(bytesAt(flat, r.Address), r.Data)
-	}
-	return flat
-}
-
-// bytesAt returns the rest of the flattened region that holds address, or nil.
-func bytesAt(flat []Region, address uint64) []byte {
-	i, _ := slices.BinarySearchFunc(flat, address, func(r Region, address uint64) int { return cmp.Compare(r.last(), address) })
-	if i == len(flat) || flat[i].Address > address {
-		return nil
-	}
-	return flat[i].Data[address-flat[i].Address:]
-}
-
-func (s *snapshotState) ReadRegister(name string, offset int, into []byte) bool {
-	data := s.registers[name]
-	return offset <= len(data) && copy(into, data[offset:]) == len(into)
-}
-
-func (s *snapshotState) ReadMemory(space target.Space, lane int, address uint64, into []byte) bool {
-	own, common := s.memories[memoryKey{space, lane}], s.memories[memoryKey{space, EveryLane}]
-	for len(into) > 0 {
-		data := bytesAt(own, address)
-		if data == nil {
-			if data = bytesAt(common, address); data == nil {
-				return false
-			}
-			if len(own) > 0 {
-				data = data[:1] // the lane's own bytes may start at the next address
-			}
-		}
-		n := copy(into, data)
-		into, address = into[n:], address+uint64(n)
-	}
-	return true
+	_, bias, _ := w.Code(w.PC)
+	return Stopped{
+		Stop: w.Stop, Target: w.Target, State: w.State, Lanes: w.Lanes, Kernel: w.Kernel, AddressMask: w.AddressMask, Notes: w.Notes,
+		Code: func(uint64) (*File, uint64, error) { return f, bias, nil },
+	}, nil
 }

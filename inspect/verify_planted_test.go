@@ -41,7 +41,7 @@ func (p *patient) find(name string) *image.Section {
 
 func (p *patient) section(name string) []byte {
 	s := p.find(name)
-	return p.raw[s.Offset:][:s.FileSize]
+	return p.raw[s.Offset:][:s.FileSize()]
 }
 
 // header returns a section's header, and segment a segment's.

@@ -33,5 +33,5 @@ func (f *File) WriteHTML(w io.Writer, options ViewOptions) error {
 	if options.Copied == nil {
 		options.Copied = func(string) {}
 	}
-	return page.Write(w, f.program, newProber(f), page.Options(options))
+	return page.Write(w, f.binary, page.Options(options))
 }

@@ -220,7 +220,7 @@ func (p *explanationPrinter) summary(w *dump.Wave) string {
 	}
 	if stacks, err := stopped.Stacks(lanes[:min(len(lanes), 1)]...); err == nil {
 		for _, f := range stacks[0].Frames {
-			x.Frames = append(x.Frames, inspect.EvaluatedFrame{Frame: f.Frame, Call: f.Call})
+			x.Frames = append(x.Frames, inspect.EvaluatedFrame{FrameDetail: f.FrameDetail})
 		}
 	}
 	if len(x.Frames) == 0 {

@@ -111,7 +111,8 @@ func (p *explanationPrinter) sourceLine(frames []inspect.EvaluatedFrame) string 
 	if at < 0 {
 		return ""
 	}
-	text, doubt := frames[at].Source(p.sourceDirs...)
+	source := frames[at].Source(p.sourceDirs...)
+	text, doubt := source.Text, source.Doubt
 	lines := strings.SplitN(text, "\n", frames[at].Line+1)
 	if text == "" || frames[at].Line > len(lines) || frames[at].Line < 1 {
 		return ""

@@ -110,7 +110,7 @@ func (f *File) Apply(x Fixup, address, base uint64) error {
 	}
 	value, fits := x.Value(sum, base+x.Entry.Offset)
 	if !fits {
-		return fmt.Errorf("the relocated value %#x does not fit in %d bytes", value, x.Size)
+		return fmt.Errorf("%#x does not fit in %d bytes", value, x.Size)
 	}
 	f.PutField(x.Field, value)
 	return nil

@@ -60,13 +60,6 @@ func nameOf(f Frame, signature bool) frameName {
 	return key
 }
 
-// QualifiedName returns the full name of a function or an inlined call: its
-// linkage name demangled, or else its name after those of the namespaces and
-// types around its declaration.
-func (p *Program) QualifiedName(s *Scope) string {
-	return p.fullName(frameName{s.declaration, s.Name, s.LinkageName, true})
-}
-
 func (p *Program) fullName(n frameName) string {
 	if n.declaration == 0 && n.linkage == "" && !mayBeMangled(n.name) {
 		return n.name

@@ -19,6 +19,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -73,6 +74,14 @@ func (p *Program) Format(u *Unit) expr.Format {
 		format.OffsetSize = u.AddressSize
 	}
 	return format
+}
+
+// Expression splits an expression of a unit into operators, and takes that work from a budget.
+func (p *Program) Expression(code []byte, u *Unit, budget *limit.Budget) (expr.Expression, error) {
+	if err := budget.Spend(len(code)); err != nil {
+		return nil, err
+	}
+	return expr.Decode(code, p.Format(u))
 }
 
 // Context returns what a unit's expressions mean something in. The unit may be nil.

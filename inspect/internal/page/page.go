@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/source"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
@@ -41,7 +43,7 @@ type Options struct {
 // page grows only as the DWARF does.
 type content struct {
 	Kernels       []kernel      `json:"kernels"`
-	Sources       []source      `json:"sources"`
+	Sources       []sourceFile  `json:"sources"`
 	Functions     []function    `json:"functions"`
 	Declarations  []declaration `json:"declarations"`
 	VariableLists [][]int       `json:"variableLists"` // of declarations
@@ -58,13 +60,14 @@ type position struct {
 // builder gathers what the kernels share.
 type builder struct {
 	program   *model.Program
-	evaluator Evaluator
+	evaluator *wave.Prober
 	budget    *limit.Budget
 	err       error // set once the budget is overdrawn
 	listing   listing
-	finder    *sourceFinder
+	options   Options
+	finder    source.Finder
 
-	sources       table[*model.File, source]
+	sources       table[*model.File, sourceFile]
 	lastLines     []int // for each source, the highest line that is referred to
 	functions     table[function, function]
 	declarations  table[declaration, declaration]
@@ -73,11 +76,16 @@ type builder struct {
 }
 
 // Write writes the page. It writes nothing if the content cannot be gathered.
-func Write(w io.Writer, p *model.Program, e Evaluator, o Options) error {
+func Write(w io.Writer, binary *wave.Binary, o Options) error {
+	p := binary.Program
 	if faults := p.LoadVariables(); len(faults) > 0 {
 		return faults[0]
 	}
-	b := &builder{program: p, evaluator: e, budget: defect.NewBudget(p.Image.Size + int64(len(o.Listing))), finder: newSourceFinder(o)}
+	o.checkSourceDirs()
+	b := &builder{
+		program: p, evaluator: wave.NewProber(binary), options: o, finder: source.Finder{Program: p, Dirs: o.SourceDirs},
+		budget: defect.NewBudget(p.Image.Size + int64(len(o.Listing))),
+	}
 	if o.Listing != "" {
 		var err error
 		if b.listing, err = readListing(p, o.Listing); err != nil {
@@ -143,9 +151,9 @@ func (b *builder) positionOf(pos model.Position) position {
 	if pos.File == nil {
 		return position{-1, pos.Line, pos.Column}
 	}
-	index := b.sources.add(pos.File, func() source {
+	index := b.sources.add(pos.File, func() sourceFile {
 		b.lastLines = append(b.lastLines, 0)
-		return b.finder.find(pos.File)
+		return b.sourceOf(pos.File)
 	})
 	b.lastLines[index] = max(b.lastLines[index], pos.Line)
 	return position{index, pos.Line, pos.Column}

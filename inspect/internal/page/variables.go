@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
@@ -17,27 +17,6 @@ const (
 	rangeCost = 16
 	probeCost = 64
 )
-
-// Evaluator reads variables as explain does, so that the two agree.
-type Evaluator interface {
-	Variables(s *model.Scope) []*model.Variable
-	TypeName(v *model.Variable) string
-	// Moves returns where Probe's answer may change though the DWARF does not, in the function at pc.
-	Moves(v *model.Variable, pc uint64) []uint64
-	Probe(v *model.Variable, pc uint64) Probe
-}
-
-// Probe is what the evaluator makes of a variable when all registers and memory are known.
-type Probe struct {
-	// Location is the expression that it runs, after any allowance for the
-	// compiler. It is nil if the evaluator refuses the one that is written.
-	Location expr.Expression
-	Constant string // the value, if it takes no register, memory or lane
-	Caveat   string // why the value is unavailable even so
-
-	OptimisedOut  bool
-	RealRegisters []string // that it reads in place of the expression's virtual ones
-}
 
 type declaration struct {
 	Name string `json:"name"`
@@ -140,11 +119,8 @@ func (b *kernelBuilder) frameCutsOf(function *model.Scope) []uint64 {
 	cuts, ok := b.frameCuts[function]
 	if !ok {
 		cuts = appendBounds(nil, function.FrameBase.Resolve())
-		for sequence, i := range b.program.RowsIn(function.Code.Bounds()) {
-			if row := sequence.Rows[i]; b.spend(1) && row.PrologueEnd {
-				cuts = append(cuts, row.PC)
-				break
-			}
+		if prologue := b.evaluator.Prologue(function); prologue.Marked {
+			cuts = append(cuts, prologue.End)
 		}
 		b.frameCuts[function] = cuts
 	}
@@ -168,7 +144,7 @@ func (b *kernelBuilder) locationOf(key probeKey, v *model.Variable, pc uint64) i
 	return index
 }
 
-func (b *builder) describe(v *model.Variable, key probeKey, probe Probe) location {
+func (b *builder) describe(v *model.Variable, key probeKey, probe wave.Probe) location {
 	if probe.Constant != "" {
 		return location{"the constant " + probe.Constant, probe.Caveat}
 	}

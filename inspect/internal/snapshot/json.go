@@ -1,4 +1,4 @@
-package inspect
+package snapshot
 
 import (
 	"cmp"
@@ -11,22 +11,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-const (
-	snapshotVersion = 1
-	maxLanes        = 64 // an execution mask is one 64-bit number
-	wordBytes       = 4
-	// widestRegister bounds a register whose size is up to a processor that is not known.
-	widestRegister = 64
-)
+const snapshotVersion = 1
 
-// ErrSnapshot is wrapped by the error for a snapshot that cannot be read, or
+// Err is wrapped by the error for a snapshot that cannot be read, or
 // does not fit the file that it is explained with.
-var ErrSnapshot = errors.New("invalid snapshot")
+var Err = errors.New("invalid snapshot")
 
 //nolint:staticcheck // the tags are jsonin's
 type snapshotText struct {
@@ -78,7 +74,7 @@ func (w *wordText) DecodeJSON(d *jsonin.Decoder) error {
 	if err := d.Decode(&n); err != nil {
 		return err
 	}
-	raw, err := rawBits(n, 8*wordBytes)
+	raw, err := rawBits(n, 8*wave.WordBytes)
 	*w = wordText(raw)
 	return err
 }
@@ -92,11 +88,11 @@ func rawBits(n jsonin.Number, bits int) (uint64, error) {
 	return n.Uint(bits)
 }
 
-// ReadSnapshot reads the JSON form of a snapshot of one of t's waves. An error
+// Read reads the JSON form of a snapshot of one of t's waves. An error
 // in the text gives its line and column.
-func ReadSnapshot(r io.Reader, t target.Target) (*Snapshot, error) {
+func Read(r io.Reader, t target.Target) (*Snapshot, error) {
 	if t == (target.Target{}) {
-		return nil, fmt.Errorf("%w: no target was given", ErrSnapshot)
+		return nil, fmt.Errorf("%w: no target was given", Err)
 	}
 	var text snapshotText
 	doc, err := jsonin.Read(r, &text)
@@ -105,10 +101,10 @@ func ReadSnapshot(r io.Reader, t target.Target) (*Snapshot, error) {
 		s, err = text.snapshot(doc, t)
 	}
 	switch {
-	case errors.Is(err, ErrLimit):
-		return nil, fmt.Errorf("%w: %w", ErrLimit, err)
+	case errors.Is(err, limit.Err):
+		return nil, fmt.Errorf("%w: %w", limit.Err, err)
 	case errors.As(err, new(*jsonin.Error)):
-		return nil, fmt.Errorf("%w: %w", ErrSnapshot, err)
+		return nil, fmt.Errorf("%w: %w", Err, err)
 	}
 	return s, err
 }
@@ -117,8 +113,8 @@ func (text *snapshotText) snapshot(doc jsonin.Document, t target.Target) (*Snaps
 	if text.Version != snapshotVersion {
 		return nil, doc.ErrorAt(text.Place, "version", fmt.Errorf("version %d is not known: this program reads version %d", text.Version, snapshotVersion))
 	}
-	if text.Lanes > maxLanes {
-		return nil, doc.ErrorAt(text.Place, "lanes", fmt.Errorf("a wave has at most %d lanes", maxLanes))
+	if text.Lanes > wave.MaxLanes {
+		return nil, doc.ErrorAt(text.Place, "lanes", fmt.Errorf("a wave has at most %d lanes", wave.MaxLanes))
 	}
 	s := &Snapshot{Target: t, LoadBias: text.LoadBias, Kernel: text.Kernel, Lanes: int(text.Lanes), Registers: map[string][]byte{}}
 	for _, spelling := range slices.Sorted(maps.Keys(text.Registers)) {
@@ -146,8 +142,8 @@ func (text regionText) region(t target.Target) (r Region, key string, err error)
 	case r.wraps():
 		return r, "address", errors.New("the bytes run past the highest address")
 	case !text.Lane.Set:
-	case text.Lane.Value >= maxLanes:
-		return r, "lane", fmt.Errorf("a wave has at most %d lanes", maxLanes)
+	case text.Lane.Value >= wave.MaxLanes:
+		return r, "lane", fmt.Errorf("a wave has at most %d lanes", wave.MaxLanes)
 	case text.Space != "" && arch.Ref(t).Spec().MemoryOf(arch.Space(r.Space)) != arch.SpacePrivate:
 		return r, "lane", fmt.Errorf("on %s all lanes address the same %s memory", t, r.Space)
 	default:
@@ -157,72 +153,29 @@ func (text regionText) region(t target.Target) (r Region, key string, err error)
 }
 
 func (s *Snapshot) addRegister(spelling string, text registerText) error {
-	shape, err := registerNamed(s.Target, spelling)
+	shape, err := wave.RegisterNamed(s.Target, spelling)
 	if err != nil {
 		return err
 	}
-	if _, repeated := s.Registers[shape.name]; repeated {
-		return fmt.Errorf("register %s is given twice", shape.name)
+	if _, repeated := s.Registers[shape.Name]; repeated {
+		return fmt.Errorf("register %s is given twice", shape.Name)
 	}
-	s.Registers[shape.name], err = text.bytes(shape)
+	s.Registers[shape.Name], err = text.bytes(shape)
 	return err
 }
 
-func (r registerText) bytes(shape registerShape) ([]byte, error) {
+func (r registerText) bytes(shape wave.RegisterShape) ([]byte, error) {
 	if r.words == nil {
-		size := min(shape.bytes, 8)
+		size := min(shape.Bytes, 8)
 		raw, err := rawBits(r.number, 8*size)
-		return slices.Repeat(binary.LittleEndian.AppendUint64(nil, raw)[:size], shape.copies), err
+		return slices.Repeat(binary.LittleEndian.AppendUint64(nil, raw)[:size], shape.Copies), err
 	}
-	if most := shape.bytes * shape.copies / wordBytes; len(r.words) > most {
-		return nil, fmt.Errorf("%s holds at most %d 32-bit words, and the list has %d", shape.name, most, len(r.words))
+	if most := shape.Bytes * shape.Copies / wave.WordBytes; len(r.words) > most {
+		return nil, fmt.Errorf("%s holds at most %d 32-bit words, and the list has %d", shape.Name, most, len(r.words))
 	}
-	data := make([]byte, 0, wordBytes*len(r.words))
+	data := make([]byte, 0, wave.WordBytes*len(r.words))
 	for _, w := range r.words {
 		data = binary.LittleEndian.AppendUint32(data, uint32(w))
 	}
 	return data, nil
-}
-
-// registerShape is a register as a State knows it.
-type registerShape struct {
-	name   string
-	bytes  int
-	copies int // the most lanes that have their own; 1 if they share it
-}
-
-func registerNamed(t target.Target, spelling string) (registerShape, error) {
-	spec, name := arch.Ref(t).Spec(), strings.ToLower(spelling)
-	if name == "pc" || name == "exec" {
-		return registerShape{name, 8, 1}, nil
-	}
-	if size, ok := spec.Evaluation.Status[name]; ok {
-		return registerShape{name, size, 1}, nil
-	}
-	if strings.ContainsAny(name, ".[") || strings.HasSuffix(name, "_lo") || strings.HasSuffix(name, "_hi") {
-		return registerShape{}, errors.New("a snapshot names whole registers, one at a time")
-	}
-	r, err := t.ParseRegister(spelling)
-	if err != nil {
-		if status := slices.Sorted(maps.Keys(spec.Evaluation.Status)); len(status) > 0 {
-			err = fmt.Errorf("%w, %s", err, strings.Join(status, ", "))
-		}
-		return registerShape{}, err
-	}
-	file := cmp.Or(spec.FileOf(arch.Register(r), maxLanes), spec.FileOf(arch.Register(r), maxLanes/2))
-	return shapeOf(t, file, arch.Register(r).Number()), nil
-}
-
-func shapeOf(t target.Target, file *arch.RegisterFile, number int) registerShape {
-	shape := registerShape{strings.ToLower(file.Name(number)), file.Bytes, 1}
-	processor := arch.Ref(t).Processor()
-	if shape.bytes == 0 {
-		if shape.bytes = processor.RegisterBytes; processor.Name == "" {
-			shape.bytes = widestRegister
-		}
-	}
-	if file.Vector {
-		shape.copies = cmp.Or(file.Lanes, processor.Lanes, maxLanes)
-	}
-	return shape
 }

@@ -1,4 +1,4 @@
-package inspect
+package wave
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/value"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
@@ -26,7 +27,6 @@ type host struct {
 	onEntry     bool // a register that has been saved or moved is read from there
 	laneMatters bool // another lane may get another value
 	nesting     int  // of frame bases and call frame rules
-	parts       int  // values made so far
 }
 
 func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
@@ -40,19 +40,17 @@ func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
 	return h
 }
 
-func (h *host) value(location expr.Expression, path []uint64) Value {
+// value reads a part of the variable, of which it makes at most a number of values.
+func (h *host) value(location expr.Expression, path []uint64, parts int) value.Value {
 	l, err := h.machine.Evaluate(location)
+	if err != nil {
+		return value.Missing(err)
+	}
 	if class := h.variable.AddressClass; class != 0 {
 		l = l.Within(class)
 	}
-	t := h.types.at(h.variable.Type)
-	for ; err == nil && len(path) > 0; path = path[1:] {
-		l, t, err = h.part(l, t, path[0])
-	}
-	if err != nil {
-		return missing(err)
-	}
-	return h.read(l, t)
+	reader := value.Reader{Types: h.types, Machine: &h.machine, AddressMask: h.AddressMask, Parts: parts}
+	return reader.Read(l, h.types.At(h.variable.Type), path)
 }
 
 func (h *host) Lane() uint64 {
@@ -62,7 +60,7 @@ func (h *host) Lane() uint64 {
 
 // register returns a register's shape, and where the bytes that its number
 // stands for start.
-func (h *host) register(number uint64) (shape registerShape, start, size int, err error) {
+func (h *host) register(number uint64) (shape RegisterShape, start, size int, err error) {
 	known := false
 	if file, n := h.spec.FileOfNumber(number); file != nil {
 		shape, known = shapeOf(h.target, file, n), true
@@ -72,10 +70,10 @@ func (h *host) register(number uint64) (shape registerShape, start, size int, er
 	switch {
 	case !known:
 		return shape, 0, 0, fmt.Errorf("%s has no register with the DWARF number %d", h.target, number)
-	case shape.copies > 1 && h.spec.Evaluation.OwnLane:
-		return shape, int(h.Lane()) * shape.bytes, shape.bytes, nil
+	case shape.Copies > 1 && h.spec.Evaluation.OwnLane:
+		return shape, int(h.Lane()) * shape.Bytes, shape.Bytes, nil
 	}
-	return shape, 0, shape.bytes * shape.copies, nil
+	return shape, 0, shape.Bytes * shape.Copies, nil
 }
 
 // numberOf returns the DWARF number of a register that is given by name.
@@ -84,7 +82,7 @@ func (e *evaluator) numberOf(name string) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	file := e.spec.FileOf(arch.Register(r), cmp.Or(e.Lanes, maxLanes))
+	file := e.spec.FileOf(arch.Register(r), cmp.Or(e.Lanes, MaxLanes))
 	if file == nil {
 		return 0, fmt.Errorf("a wave of %d lanes has no register %s", e.Lanes, name)
 	}
@@ -117,18 +115,18 @@ func (h *host) readReal(number, offset uint64, into []byte) error {
 	case err != nil:
 		return err
 	case offset > uint64(size) || len(into) > size-int(offset):
-		return fmt.Errorf("the location runs past the end of register %s", shape.name)
+		return fmt.Errorf("the location runs past the end of register %s", shape.Name)
 	case h.onEntry && h.hasMoved(number):
-		return h.ruleHost(h.lane).readAtEntry(number, shape.name, offset, into)
+		return h.ruleHost(h.lane).readAtEntry(number, shape.Name, offset, into)
 	case h.isCaller && h.callee == nil:
-		return fmt.Errorf("a callee may have overwritten register %s", shape.name)
+		return fmt.Errorf("a callee may have overwritten register %s", shape.Name)
 	case h.isCaller:
 		callee := h.callee.ruleHost(h.lane)
-		err = callee.readAtEntry(number, shape.name, offset, into)
+		err = callee.readAtEntry(number, shape.Name, offset, into)
 		h.laneMatters = h.laneMatters || callee.laneMatters
 		return err
-	case !h.State.ReadRegister(shape.name, start+int(offset), into):
-		return fmt.Errorf("register %s is not known", shape.name)
+	case !h.State.ReadRegister(shape.Name, start+int(offset), into):
+		return fmt.Errorf("register %s is not known", shape.Name)
 	}
 	return nil
 }
@@ -191,17 +189,7 @@ func (h *host) BaseType(offset uint64) (eval.Type, error) {
 	if offset >= uint64(u.End-u.Offset) {
 		return eval.Type{}, errors.New("the expression refers to a type outside its unit")
 	}
-	t := h.types.at(dwarf.Offset(uint64(u.Offset) + offset))
-	base := eval.Type{Bytes: int(min(t.bits/8, widestRegister+1)), Encoding: eval.Unsigned}
-	switch {
-	case t.err != nil:
-		return base, t.err
-	case t.kind == KindFloat:
-		base.Encoding = eval.Float
-	case t.signed:
-		base.Encoding = eval.Signed
-	}
-	return base, nil
+	return h.types.At(dwarf.Offset(uint64(u.Offset) + offset)).Base()
 }
 
 // nested runs an expression that the running one depends on.
@@ -216,23 +204,23 @@ func (h *host) nested(find func() (eval.Location, error)) (eval.Location, error)
 
 func (h *host) FrameBase() (eval.Location, error) {
 	return h.nested(func() (l eval.Location, err error) {
-		s := h.program.ScopeAt(h.at.pc)
+		s := h.program.ScopeAt(h.at.PC)
 		switch {
 		case h.variable == nil || s == nil:
 			return l, errNoUnit
 		case h.frameGone():
 			return l, errEpilogue
 		}
-		code := s.Function.FrameBase.At(h.at.pc)
+		code := s.Function.FrameBase.At(h.at.PC)
 		if len(code) == 0 {
 			return l, errors.New("the function has no frame base here")
 		}
-		base, err := h.decode(code, s.Unit)
+		base, err := h.program.Expression(code, s.Unit, h.budget)
 		if err != nil {
 			return l, err
 		}
 		// A frame pointer still holds the caller's until the prologue has run.
-		if len(base) == 1 && base[0].Kind == expr.Reg && s.Function.FrameBase[0].Everywhere && h.inPrologue() {
+		if len(base) == 1 && base[0].Kind == expr.Reg && s.Function.FrameBase[0].Everywhere && h.binary.Prologue(s.Function).Holds(h.at.PC) {
 			return l, errPrologue
 		}
 		if l, err = h.machine.Evaluate(base); err != nil {

@@ -1,4 +1,4 @@
-package inspect
+package wave
 
 import (
 	"debug/elf"
@@ -56,7 +56,7 @@ func (e *evaluator) misplaced(number uint64, rules *eval.Frame) bool {
 // evaluator's place, in the code that a cubin has loaded. It is false if there
 // are several, or the function's address is taken.
 func (e *evaluator) soleCall() (uint64, bool) {
-	img, function := e.program.Image, e.program.SymbolAt(e.at.pc)
+	img, function := e.program.Image, e.program.SymbolAt(e.at.PC)
 	sm, err := strconv.Atoi(strings.TrimRight(strings.TrimPrefix(e.target.Processor(), "sm_"), "af"))
 	if function == nil || img.Machine != elf.EM_CUDA || err != nil || sm < 70 {
 		return 0, false
@@ -78,9 +78,10 @@ func (e *evaluator) soleCall() (uint64, bool) {
 			continue
 		}
 		calls, ok := e.relocatedCalls(table, s, function)
-		if uses = append(uses, calls...); !ok {
+		if !ok {
 			return 0, false
 		}
+		uses = append(uses, calls...)
 	}
 	if len(uses) != 1 {
 		return 0, false

@@ -1,4 +1,4 @@
-package inspect
+package wave
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/value"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
@@ -83,11 +84,11 @@ func (e *evaluator) virtualWords(number uint64) (words []ptxWord, isVirtual bool
 	if nameOf == nil || nameOf(number) == "" {
 		return nil, false, nil
 	}
-	table, err := e.file.tables.ptxRegisters()
+	table, err := e.binary.ptxRegisters()
 	if table == nil && err == nil {
 		err = fmt.Errorf("it is in the virtual register %s", nameOf(number))
 	}
-	words = table[ptxRegister{e.program.Image.CodeAt(e.at.pc), nameOf(number)}]
+	words = table[ptxRegister{e.program.Image.CodeAt(e.at.PC), nameOf(number)}]
 	if err == nil {
 		err = e.budget.Spend(len(words))
 	}
@@ -99,17 +100,17 @@ func virtualBytes(words []ptxWord) int {
 	for _, w := range words {
 		last = max(last, w.index)
 	}
-	return int(min((last+1)*wordBytes, widestRegister))
+	return int(min((last+1)*WordBytes, widestRegister))
 }
 
 func (h *host) readVirtual(words []ptxWord, offset uint64, into []byte) error {
 	for len(into) > 0 {
-		at := slices.IndexFunc(words, func(w ptxWord) bool { return w.index == offset/wordBytes && w.Contains(h.at.pc) })
+		at := slices.IndexFunc(words, func(w ptxWord) bool { return w.index == offset/WordBytes && w.Contains(h.at.PC) })
 		if at < 0 {
-			return ErrOptimisedOut
+			return value.ErrOptimisedOut
 		}
-		n := min(len(into), int(wordBytes-offset%wordBytes))
-		if err := h.readWord(words[at].place, offset%wordBytes, into[:n]); err != nil {
+		n := min(len(into), int(WordBytes-offset%WordBytes))
+		if err := h.readWord(words[at].place, offset%WordBytes, into[:n]); err != nil {
 			return err
 		}
 		into, offset = into[n:], offset+uint64(n)
@@ -118,7 +119,7 @@ func (h *host) readVirtual(words []ptxWord, offset uint64, into []byte) error {
 }
 
 func (h *host) readWord(place, offset uint64, into []byte) error {
-	const halfBytes = wordBytes / 2
+	const halfBytes = WordBytes / 2
 	switch class, number := place>>classShift, place&numberMask; class {
 	case classRegister, classUniformRegister, classPredicate, classUniformPredicate:
 		return h.readReal(place, offset, into)
@@ -129,7 +130,7 @@ func (h *host) readWord(place, offset uint64, into []byte) error {
 		// Halves are counted through the registers of the next class.
 		return h.readReal((class+1)<<classShift|number/2, number%2*halfBytes+offset, into)
 	case classStackSlot:
-		var base [wordBytes]byte
+		var base [WordBytes]byte
 		if err := h.readReal(classRegister<<classShift|number>>16, 0, base[:]); err != nil {
 			return err
 		}
@@ -141,16 +142,16 @@ func (h *host) readWord(place, offset uint64, into []byte) error {
 
 // ptxShape describes the registers that only ptxas puts values in, and so the
 // target does not list. A [State] has a word for each predicate.
-func ptxShape(number uint64) (registerShape, bool) {
+func ptxShape(number uint64) (RegisterShape, bool) {
 	const lanes = 32
 	n := strconv.FormatUint(number&numberMask, 10)
 	switch number >> classShift {
 	case classPredicate:
-		return registerShape{"p" + n, wordBytes, lanes}, true
+		return RegisterShape{"p" + n, WordBytes, lanes}, true
 	case classUniformPredicate:
-		return registerShape{"up" + n, wordBytes, 1}, true
+		return RegisterShape{"up" + n, WordBytes, 1}, true
 	case classUniformRegister:
-		return registerShape{"ur" + n, wordBytes, 1}, true
+		return RegisterShape{"ur" + n, WordBytes, 1}, true
 	}
-	return registerShape{}, false
+	return RegisterShape{}, false
 }

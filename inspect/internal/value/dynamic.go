@@ -1,4 +1,4 @@
-package inspect
+package value
 
 import (
 	"debug/dwarf"
@@ -19,7 +19,7 @@ type variant struct {
 }
 
 // addVariants gives t the tag of a variant part, and the members of all its variants.
-func (r *typeReader) addVariants(t *valueType, part *dwarf.Entry) error {
+func (r *Types) addVariants(t *Type, part *dwarf.Entry) error {
 	if t.hasVariants {
 		return errors.New("its type has several variant parts")
 	}
@@ -29,7 +29,8 @@ func (r *typeReader) addVariants(t *valueType, part *dwarf.Entry) error {
 		if err != nil {
 			return err
 		}
-		if t.tag = r.member(e); t.tag.err != nil || t.tag.bits > 64 {
+		t.tag = r.member(e)
+		if t.tag.err != nil || t.tag.bits > 64 {
 			return errors.New("its tag is no integer of up to 64 bits")
 		}
 	}
@@ -59,11 +60,11 @@ func (r *typeReader) addVariants(t *valueType, part *dwarf.Entry) error {
 }
 
 // variantAt returns the variant that the tagged union at l holds.
-func (h *host) variantAt(l eval.Location, t *valueType) (*variant, error) {
-	h.charge(len(t.variants) + len(t.members))
+func (r *Reader) variantAt(l eval.Location, t *Type) (*variant, error) {
+	r.charge(len(t.variants) + len(t.members))
 	var tag uint64
-	if t.tag.valueType != nil {
-		data, err := h.machine.Read(l.PlusBits(t.tag.offset), int(t.tag.bits))
+	if t.tag.Type != nil {
+		data, err := r.Machine.Read(l.PlusBits(t.tag.offset), int(t.tag.bits))
 		if err != nil {
 			return nil, err
 		}
@@ -93,11 +94,11 @@ func isDynamic(f dwarf.Field) bool {
 	return isExpression && slices.Contains(dynamicAttrs, f.Attr)
 }
 
-// dynamicArray returns an array whose counts are not known, for [host.arrayAt] to fill in.
-func dynamicArray(element *valueType, e *dwarf.Entry, ranges []*dwarf.Entry) *valueType {
+// dynamicArray returns an array whose counts are not known, for Reader.arrayAt to fill in.
+func dynamicArray(element *Type, e *dwarf.Entry, ranges []*dwarf.Entry) *Type {
 	t := element
 	for range max(len(ranges), 1) {
-		t = &valueType{kind: KindArray, element: t, countVaries: true}
+		t = &Type{kind: KindArray, element: t, countVaries: true}
 	}
 	t.entries = append([]*dwarf.Entry{e}, ranges...)
 	return t
@@ -105,11 +106,11 @@ func dynamicArray(element *valueType, e *dwarf.Entry, ranges []*dwarf.Entry) *va
 
 // arrayAt returns the place and the shape of the array that the descriptor at l
 // describes. Any other type stays as it is.
-func (h *host) arrayAt(l eval.Location, t *valueType) (eval.Location, *valueType) {
+func (r *Reader) arrayAt(l eval.Location, t *Type) (eval.Location, *Type) {
 	if t.entries == nil {
 		return l, t
 	}
-	machine := h.machine
+	machine := *r.Machine
 	machine.Object = &l
 	data := l
 	// These are the type's entries with a constant in place of each expression.
@@ -117,19 +118,19 @@ func (h *host) arrayAt(l eval.Location, t *valueType) (eval.Location, *valueType
 	for _, e := range t.entries {
 		e := *e
 		e.Field = slices.Clone(e.Field)
-		unit, _ := h.program.FindEntry(e.Offset)
+		unit, _ := r.program.FindEntry(e.Offset)
 		for i, f := range e.Field {
 			if !isDynamic(f) {
 				continue
 			}
-			code, err := h.decode(f.Val.([]byte), unit)
+			code, err := r.program.Expression(f.Val.([]byte), unit, machine.Budget)
 			if err == nil && f.Attr == dwarf.AttrDataLocation {
 				data, err = machine.Evaluate(code)
 			} else if err == nil {
 				e.Field[i].Val, err = machine.Integer(code)
 			}
 			if err != nil {
-				return l, &valueType{err: err}
+				return l, &Type{err: err}
 			}
 		}
 		if e.Val(dwarf.AttrAllocated) == int64(0) || e.Val(dwarf.AttrAssociated) == int64(0) {
@@ -137,5 +138,5 @@ func (h *host) arrayAt(l eval.Location, t *valueType) (eval.Location, *valueType
 		}
 		settled = append(settled, &e)
 	}
-	return data, h.types.layOut(settled[0], settled[1:])
+	return data, r.layOut(settled[0], settled[1:])
 }

@@ -1,4 +1,4 @@
-package inspect
+package value
 
 import (
 	"cmp"
@@ -20,9 +20,9 @@ const (
 	entrySteps    = 32      // what decoding an entry takes from the budget
 )
 
-// valueType says how to read a value. Typedefs and qualifiers leave only their name.
-type valueType struct {
-	name    string
+// Type says how to read a value. Typedefs and qualifiers leave only their name.
+type Type struct {
+	Name    string
 	kind    Kind
 	bits    uint64
 	padding uint64 // bits that an integer leaves free in its last byte
@@ -34,7 +34,7 @@ type valueType struct {
 	pointee     dwarf.Offset      // the type that it points to
 	enumerators map[string]string // by value, in decimal
 
-	element *valueType
+	element *Type
 	count   uint64
 	stride  int64 // in bits
 	members []member
@@ -47,35 +47,36 @@ type valueType struct {
 }
 
 type member struct {
-	*valueType
+	*Type
 	name    string
 	offset  int64    // in bits
 	variant *variant // that it belongs to, if not to all
 }
 
 // storedBits is the room that a value takes in an array.
-func (t *valueType) storedBits() int64 { return int64(t.bits + t.padding) }
+func (t *Type) storedBits() int64 { return int64(t.bits + t.padding) }
 
-func unreadable(format string, args ...any) *valueType {
-	return &valueType{err: fmt.Errorf(format, args...)}
+func unreadable(format string, args ...any) *Type {
+	return &Type{err: fmt.Errorf(format, args...)}
 }
 
-// typeReader decodes types. debug/dwarf's own reader knows neither vectors nor
+// Types decodes types. debug/dwarf's own reader knows neither vectors nor
 // strides, and does not bound its work.
-type typeReader struct {
+type Types struct {
 	program *model.Program
 	budget  *limit.Budget
-	known   map[dwarf.Offset]*valueType
+	known   map[dwarf.Offset]*Type
 	depth   int
 }
 
-func newTypeReader(p *model.Program, budget *limit.Budget) *typeReader {
-	untyped := &valueType{err: errors.New("its type is not given")}
-	return &typeReader{program: p, budget: budget, known: map[dwarf.Offset]*valueType{0: untyped}}
+// NewTypes returns a decoder of a program's types that works within a budget.
+func NewTypes(p *model.Program, budget *limit.Budget) *Types {
+	untyped := &Type{err: errors.New("its type is not given")}
+	return &Types{program: p, budget: budget, known: map[dwarf.Offset]*Type{0: untyped}}
 }
 
-// at returns the type whose entry is at offset. It is never nil.
-func (r *typeReader) at(offset dwarf.Offset) *valueType {
+// At returns the type whose entry is at offset. It is never nil.
+func (r *Types) At(offset dwarf.Offset) *Type {
 	if t := r.known[offset]; t != nil {
 		return t
 	}
@@ -85,20 +86,20 @@ func (r *typeReader) at(offset dwarf.Offset) *valueType {
 	r.depth++
 	r.known[offset] = unreadable("its type contains itself")
 	e, err := r.entry(offset)
-	t := valueType{err: err}
+	t := Type{err: err}
 	if err == nil {
 		t = *r.decode(e)
 	}
 	if t.bits > maxTypeBits {
 		t.bits, t.err = 0, errors.New("its type has an impossible size")
 	}
-	t.name = r.nameAt(offset, 0)
+	t.Name = r.nameAt(offset, 0)
 	r.depth--
 	r.known[offset] = &t
 	return &t
 }
 
-func (r *typeReader) entry(offset dwarf.Offset) (*dwarf.Entry, error) {
+func (r *Types) entry(offset dwarf.Offset) (*dwarf.Entry, error) {
 	if err := r.budget.Spend(entrySteps); err != nil {
 		return nil, err
 	}
@@ -110,7 +111,7 @@ func (r *typeReader) entry(offset dwarf.Offset) (*dwarf.Entry, error) {
 }
 
 // children decodes the children of e that have one of the tags.
-func (r *typeReader) children(e *dwarf.Entry, wanted func(dwarf.Tag) bool) ([]*dwarf.Entry, error) {
+func (r *Types) children(e *dwarf.Entry, wanted func(dwarf.Tag) bool) ([]*dwarf.Entry, error) {
 	all := r.program.Children(e.Offset)
 	if err := r.budget.Spend(len(all)); err != nil {
 		return nil, err
@@ -177,7 +178,7 @@ var compositeWords = map[dwarf.Tag]string{
 	dwarf.TagStructType: "struct", dwarf.TagClassType: "class", dwarf.TagUnionType: "union", dwarf.TagEnumerationType: "enum",
 }
 
-func (r *typeReader) decode(e *dwarf.Entry) *valueType {
+func (r *Types) decode(e *dwarf.Entry) *Type {
 	const bigEndian = 1
 	switch {
 	case e.Val(dwarf.AttrDeclaration) == true:
@@ -187,7 +188,7 @@ func (r *typeReader) decode(e *dwarf.Entry) *valueType {
 	case constantOf(e, dwarf.AttrEndianity) == bigEndian:
 		return unreadable("its type is big-endian")
 	case e.Tag == dwarf.TagTypedef || qualifiers[e.Tag] != "":
-		return r.at(typeOf(e))
+		return r.At(typeOf(e))
 	case e.Tag == dwarf.TagBaseType:
 		return baseType(e)
 	case pointerMarks[e.Tag] != "":
@@ -199,10 +200,10 @@ func (r *typeReader) decode(e *dwarf.Entry) *valueType {
 	case compositeWords[e.Tag] != "":
 		return r.composite(e)
 	}
-	return scalar(valueType{kind: KindOpaque, bits: sizeOf(e)})
+	return scalar(Type{kind: KindOpaque, bits: sizeOf(e)})
 }
 
-func scalar(t valueType) *valueType {
+func scalar(t Type) *Type {
 	switch {
 	case t.bits == 0:
 		return unreadable("its type has no size")
@@ -214,7 +215,7 @@ func scalar(t valueType) *valueType {
 	return &t
 }
 
-func baseType(e *dwarf.Entry) *valueType {
+func baseType(e *dwarf.Entry) *Type {
 	encoding := constantOf(e, dwarf.AttrEncoding)
 	if description, _ := e.Val(dwarf.AttrDescription).(string); description == dw.FloatBits {
 		encoding = dw.ATEFloat
@@ -232,8 +233,8 @@ func baseType(e *dwarf.Entry) *valueType {
 	return t
 }
 
-func encodedType(name string, encoding int64, bits uint64) *valueType {
-	t := valueType{kind: KindOpaque, bits: bits}
+func encodedType(name string, encoding int64, bits uint64) *Type {
+	t := Type{kind: KindOpaque, bits: bits}
 	switch encoding {
 	case dw.ATEAddress:
 		t.kind = KindPointer
@@ -249,14 +250,14 @@ func encodedType(name string, encoding int64, bits uint64) *valueType {
 		}
 	case dw.ATEComplexFloat:
 		half := encodedType(name, dw.ATEFloat, bits/2)
-		return &valueType{kind: KindStruct, bits: bits, members: []member{
-			{valueType: half, name: "re"}, {valueType: half, name: "im", offset: int64(half.bits)},
+		return &Type{kind: KindStruct, bits: bits, members: []member{
+			{Type: half, name: "re"}, {Type: half, name: "im", offset: int64(half.bits)},
 		}}
 	}
 	return scalar(t)
 }
 
-func (r *typeReader) pointer(e *dwarf.Entry) *valueType {
+func (r *Types) pointer(e *dwarf.Entry) *Type {
 	spec := r.program.Spec()
 	space := uint64(cmp.Or(constantOf(e, spec.Dialect.PointerSpace), constantOf(e, dwarf.AttrAddrClass)))
 	u, _ := r.program.FindEntry(e.Offset)
@@ -264,16 +265,16 @@ func (r *typeReader) pointer(e *dwarf.Entry) *valueType {
 	if info := spec.SpaceOfNumber(space); info != nil {
 		bytes = cmp.Or(info.PointerBytes, bytes)
 	}
-	return scalar(valueType{kind: KindPointer, space: space, pointee: typeOf(e), bits: cmp.Or(sizeOf(e), 8*uint64(bytes))})
+	return scalar(Type{kind: KindPointer, space: space, pointee: typeOf(e), bits: cmp.Or(sizeOf(e), 8*uint64(bytes))})
 }
 
-func (r *typeReader) enumeration(e *dwarf.Entry) *valueType {
+func (r *Types) enumeration(e *dwarf.Entry) *Type {
 	enumerators, err := r.children(e, func(tag dwarf.Tag) bool { return tag == dwarf.TagEnumerator })
 	if err != nil {
-		return &valueType{err: err}
+		return &Type{err: err}
 	}
-	under := r.at(typeOf(e))
-	t := valueType{kind: KindEnum, bits: cmp.Or(sizeOf(e), under.bits), signed: under.signed, enumerators: map[string]string{}}
+	under := r.At(typeOf(e))
+	t := Type{kind: KindEnum, bits: cmp.Or(sizeOf(e), under.bits), signed: under.signed, enumerators: map[string]string{}}
 	for _, c := range enumerators {
 		t.signed = t.signed || typeOf(e) == 0 && constantOf(c, dwarf.AttrConstValue) < 0
 	}
@@ -293,7 +294,7 @@ func (r *typeReader) enumeration(e *dwarf.Entry) *valueType {
 
 // nameAt spells a type much as C does. It decodes no more than the name needs,
 // so a pointer does not pull in all that it leads to.
-func (r *typeReader) nameAt(offset dwarf.Offset, depth int) string {
+func (r *Types) nameAt(offset dwarf.Offset, depth int) string {
 	const longestChain = 16
 	if offset == 0 {
 		return "void"

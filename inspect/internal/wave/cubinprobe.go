@@ -1,17 +1,16 @@
-package inspect
+package wave
 
 import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
-	"github.com/dwarfgen/dwarfgen/internal/eval"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 // Moves returns the instructions at which ptxas has moved or dropped one of a
 // variable's virtual registers. The DWARF does not change there.
-func (p prober) Moves(v *model.Variable, pc uint64) (pcs []uint64) {
-	program := p.file.program
+func (p *Prober) Moves(v *model.Variable, pc uint64) (pcs []uint64) {
+	program := p.Program
 	if program.Spec().Consumers.VirtualRegister == nil {
 		return nil
 	}
@@ -19,10 +18,9 @@ func (p prober) Moves(v *model.Variable, pc uint64) (pcs []uint64) {
 	if err != nil {
 		return nil // Probe reports it, as it does the errors below
 	}
-	e.budget = eval.NewBudget(maxEvaluationSteps)
 	var words []ptxWord
 	for _, l := range v.Locations {
-		location, _ := e.decode(l.Expr, v.Unit)
+		location, _ := e.program.Expression(l.Expr, v.Unit, e.budget)
 		more, _ := e.wordsIn(location)
 		words = append(words, more...)
 	}

@@ -1,4 +1,4 @@
-package inspect
+package wave
 
 import (
 	"cmp"
@@ -28,7 +28,7 @@ func (e *evaluator) functionCode() (code []byte, offset int) {
 		return nil, 0
 	}
 	code = e.program.Code(rules.FDE.Low)
-	return code[:min(uint64(len(code)), rules.FDE.High-rules.FDE.Low)], int(e.at.pc - rules.FDE.Low)
+	return code[:min(uint64(len(code)), rules.FDE.High-rules.FDE.Low)], int(e.at.PC - rules.FDE.Low)
 }
 
 // amdAtEntry returns the value that an SGPR had when the function was entered.
@@ -49,7 +49,7 @@ func (e *evaluator) amdRead(slot amdgpu.Slot) (value uint64, err error) {
 	if value, known := e.amdSlots[slot]; known {
 		return value, nil
 	}
-	var word [wordBytes]byte
+	var word [WordBytes]byte
 	switch {
 	case e.isCaller && e.callee == nil:
 		err = fmt.Errorf("a callee may have overwritten register %s", slot.Register())
@@ -57,7 +57,7 @@ func (e *evaluator) amdRead(slot amdgpu.Slot) (value uint64, err error) {
 		value, err = e.callee.amdLaneAtEntry(slot)
 	case e.isCaller:
 		value, err = e.callee.amdAtEntry(slot.Number)
-	case e.State.ReadRegister(slot.Register(), wordBytes*int(slot.Lane), word[:]):
+	case e.State.ReadRegister(slot.Register(), WordBytes*int(slot.Lane), word[:]):
 		value = cursor.Uint(word[:])
 	default:
 		err = fmt.Errorf("register %s is not known", slot.Register())
@@ -79,7 +79,7 @@ func (e *evaluator) amdReturnAddress() (uint64, error) {
 		return 0, err
 	}
 	address := high<<32 | low
-	before := cursor.New(e.program.Code(address - wordBytes - e.pc() + e.at.pc))
+	before := cursor.New(e.program.Code(address - WordBytes - e.pc() + e.at.PC))
 	if !amdgpu.For(e.vendor.Processor).IsCall(before.U32()) {
 		return 0, errors.New(".debug_frame does not say where the return address is, and its usual place holds none")
 	}
@@ -117,7 +117,7 @@ func (e *evaluator) amdLaneAtEntry(slot amdgpu.Slot) (uint64, error) {
 	if e.vendor.Processor.ScaledStack {
 		base /= uint64(max(e.vendor.Lanes, 1))
 	}
-	var word [wordBytes]byte
+	var word [WordBytes]byte
 	at := arch.Access{Space: arch.SpacePrivate, Lane: int(slot.Lane), Address: base + uint64(save.Offset)}
 	if e.vendor.Lanes == 0 || !e.spec.Evaluation.Read(&e.vendor, at, word[:]) {
 		return 0, fmt.Errorf("a callee saved register %s in %v memory, which is not known", slot.Register(), target.Private)

@@ -1,4 +1,4 @@
-package inspect
+package value
 
 import (
 	"cmp"
@@ -25,12 +25,12 @@ type dimension struct {
 	packed bool  // it has no stride of its own
 }
 
-func (r *typeReader) language(e *dwarf.Entry) int64 {
+func (r *Types) language(e *dwarf.Entry) int64 {
 	u, _ := r.program.FindEntry(e.Offset)
 	return constantOf(u.Root, dwarf.AttrLanguage)
 }
 
-func (r *typeReader) subranges(array *dwarf.Entry) ([]*dwarf.Entry, error) {
+func (r *Types) subranges(array *dwarf.Entry) ([]*dwarf.Entry, error) {
 	const most = 32
 	ranges, err := r.children(array, func(tag dwarf.Tag) bool {
 		return tag == dwarf.TagSubrangeType || tag == dwarf.TagEnumerationType || tag == dwarf.TagGenericSubrange
@@ -41,7 +41,7 @@ func (r *typeReader) subranges(array *dwarf.Entry) ([]*dwarf.Entry, error) {
 	return ranges, err
 }
 
-func (r *typeReader) dimensions(array *dwarf.Entry, ranges []*dwarf.Entry) []dimension {
+func (r *Types) dimensions(array *dwarf.Entry, ranges []*dwarf.Entry) []dimension {
 	dimensions := make([]dimension, max(len(ranges), 1))
 	for i, e := range ranges {
 		lower, hasLower := e.Val(dwarf.AttrLowerBound).(int64)
@@ -59,7 +59,7 @@ func (r *typeReader) dimensions(array *dwarf.Entry, ranges []*dwarf.Entry) []dim
 	return dimensions
 }
 
-func (r *typeReader) arrayName(e *dwarf.Entry, depth int) string {
+func (r *Types) arrayName(e *dwarf.Entry, depth int) string {
 	ranges, _ := r.subranges(e)
 	element := r.nameAt(typeOf(e), depth+1)
 	// An element's own indexes come after the array's.
@@ -77,11 +77,11 @@ func (r *typeReader) arrayName(e *dwarf.Entry, depth int) string {
 	return base + inner
 }
 
-func (r *typeReader) array(e *dwarf.Entry) *valueType {
-	element := r.at(typeOf(e))
+func (r *Types) array(e *dwarf.Entry) *Type {
+	element := r.At(typeOf(e))
 	ranges, err := r.subranges(e)
 	if err = cmp.Or(err, element.err); err != nil {
-		return &valueType{err: err}
+		return &Type{err: err}
 	}
 	varies := func(e *dwarf.Entry) bool { return slices.ContainsFunc(e.Field, isDynamic) }
 	if varies(e) || slices.ContainsFunc(ranges, varies) {
@@ -92,9 +92,9 @@ func (r *typeReader) array(e *dwarf.Entry) *valueType {
 
 // layOut nests an array's dimensions in the order in which they are indexed,
 // whatever their order in memory.
-func (r *typeReader) layOut(e *dwarf.Entry, ranges []*dwarf.Entry) *valueType {
+func (r *Types) layOut(e *dwarf.Entry, ranges []*dwarf.Entry) *Type {
 	const columnMajor = 1
-	t, dimensions := r.at(typeOf(e)), r.dimensions(e, ranges)
+	t, dimensions := r.At(typeOf(e)), r.dimensions(e, ranges)
 	if isComputed(e, dwarf.AttrStride, dwarf.AttrStrideSize) || slices.ContainsFunc(dimensions, func(d dimension) bool { return !d.known }) {
 		return unreadable("the array's length is not a constant")
 	}
@@ -131,26 +131,26 @@ func (r *typeReader) layOut(e *dwarf.Entry, ranges []*dwarf.Entry) *valueType {
 	return t
 }
 
-func arrayOf(element *valueType, count uint64, stride int64) *valueType {
+func arrayOf(element *Type, count uint64, stride int64) *Type {
 	step := uint64(max(stride, -stride))
 	overflow, size := bits.Mul64(count, step)
 	if overflow != 0 || size > maxTypeBits || step > maxTypeBits {
 		return unreadable("its type has an impossible size")
 	}
-	return &valueType{kind: KindArray, bits: size, element: element, count: count, stride: stride}
+	return &Type{kind: KindArray, bits: size, element: element, count: count, stride: stride}
 }
 
-func (r *typeReader) composite(e *dwarf.Entry) *valueType {
+func (r *Types) composite(e *dwarf.Entry) *Type {
 	children, err := r.children(e, func(tag dwarf.Tag) bool {
 		return tag == dwarf.TagMember || tag == dwarf.TagInheritance || tag == dwarf.TagVariantPart || tag == dwarf.TagStructType
 	})
-	t := &valueType{kind: KindStruct, bits: sizeOf(e), err: err}
+	t := &Type{kind: KindStruct, bits: sizeOf(e), err: err}
 	for _, c := range children {
 		switch {
 		case c.Tag == dwarf.TagStructType:
 			// Where a debugger is to see a tagged union as a plain one, its variant part lies in such a type.
 			if c.Val(dwarf.AttrArtificial) == true && nameOf(c) == "" {
-				if tagged := r.at(c.Offset); tagged.hasVariants {
+				if tagged := r.At(c.Offset); tagged.hasVariants {
 					t.members, t.tag, t.variants, t.hasVariants, t.err = tagged.members, tagged.tag, tagged.variants, true, tagged.err
 					return t
 				}
@@ -165,14 +165,14 @@ func (r *typeReader) composite(e *dwarf.Entry) *valueType {
 	return t
 }
 
-func (r *typeReader) member(e *dwarf.Entry) member {
-	m := member{valueType: r.at(typeOf(e)), name: nameOf(e)}
+func (r *Types) member(e *dwarf.Entry) member {
+	m := member{Type: r.At(typeOf(e)), name: nameOf(e)}
 	if e.Tag == dwarf.TagInheritance {
-		m.name = "<" + m.valueType.name + ">"
+		m.name = "<" + m.Type.Name + ">"
 	}
 	bytes, ok := r.memberBytes(e)
 	if !ok || isComputed(e, dwarf.AttrDataBitOffset, dwarf.AttrBitOffset, dwarf.AttrBitSize) {
-		m.valueType = unreadable("the member's place is computed at run time")
+		m.Type = unreadable("the member's place is computed at run time")
 		return m
 	}
 	m.offset = 8*bytes + constantOf(e, dwarf.AttrDataBitOffset)
@@ -181,12 +181,12 @@ func (r *typeReader) member(e *dwarf.Entry) member {
 		m.offset += cmp.Or(8*constantOf(e, dwarf.AttrByteSize), int64(m.bits)) - fromTop - width
 	}
 	if width != 0 && uint64(width) != m.bits && m.err == nil {
-		m.valueType = bitField(*m.valueType, uint64(width))
+		m.Type = bitField(*m.Type, uint64(width))
 	}
 	return m
 }
 
-func bitField(t valueType, width uint64) *valueType {
+func bitField(t Type, width uint64) *Type {
 	if t.kind != KindSigned && t.kind != KindUnsigned && t.kind != KindBool && t.kind != KindEnum {
 		return unreadable("the bit field is no integer")
 	}
@@ -196,7 +196,7 @@ func bitField(t valueType, width uint64) *valueType {
 
 // memberBytes reads a member's offset, which older producers give as an
 // expression that adds a constant.
-func (r *typeReader) memberBytes(e *dwarf.Entry) (int64, bool) {
+func (r *Types) memberBytes(e *dwarf.Entry) (int64, bool) {
 	const longestSum = 12
 	code, ok := e.Val(dwarf.AttrDataMemberLoc).([]byte)
 	if !ok || len(code) > longestSum {

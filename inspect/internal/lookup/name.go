@@ -1,4 +1,4 @@
-package inspect
+package lookup
 
 import (
 	"cmp"
@@ -120,7 +120,7 @@ func withoutArguments(name string) string {
 }
 
 // everyCopy returns the code that has a name. Every unit must have been read.
-func (x *nameIndex) everyCopy(name string) copies {
+func (x *Index) everyCopy(name string) copies {
 	found := x.described()[name]
 	if symbols := x.symbols()[name].functions; symbols != nil {
 		found.functions = symbols
@@ -135,32 +135,32 @@ func (x *nameIndex) everyCopy(name string) copies {
 func noFunction(name string) error { return fmt.Errorf("kernel or function %q %w", name, ErrNotFound) }
 
 // named returns the code of the one function with a name.
-func (f *File) named(name string) (ranges.Range, error) {
-	found := f.names.symbols()[name]
+func (x *Index) named(name string) (ranges.Range, error) {
+	found := x.symbols()[name]
 	if found.functions == nil {
-		if err := f.program.LoadAll(); err != nil {
+		if err := x.Program.LoadAll(); err != nil {
 			return ranges.Range{}, err
 		}
-		found = f.names.everyCopy(name)
+		found = x.everyCopy(name)
 	}
 	switch code := found.functions; {
 	case len(code) == 1:
 		return code[0], nil
 	case len(code) > 1:
 		return ranges.Range{}, fmt.Errorf("name %q is %w: %d functions have it, such as %s and %s",
-			name, ErrAmbiguous, len(code), f.tellApart(code[0].Low), f.tellApart(code[1].Low))
+			name, ErrAmbiguous, len(code), x.tellApart(code[0].Low), x.tellApart(code[1].Low))
 	case found.inlined != nil:
-		return ranges.Range{}, fmt.Errorf("%w on its own: it is only inlined, as at %q", noFunction(name), f.place(found.inlined[0]))
+		return ranges.Range{}, fmt.Errorf("%w on its own: it is only inlined, as at %q", noFunction(name), x.Place(found.inlined[0]))
 	}
 	return ranges.Range{}, noFunction(name)
 }
 
 // tellApart spells a function's start by its kernel, its address and its source.
-func (f *File) tellApart(pc uint64) string {
-	at := f.place(pc)
+func (x *Index) tellApart(pc uint64) string {
+	at := x.Place(pc)
 	text := fmt.Sprintf("%q at %#x", at, at.Address)
-	if frames := f.Frames(at); len(frames) > 0 && frames[len(frames)-1].File != "" {
-		text += fmt.Sprintf(" in %q", frames[len(frames)-1].File)
+	if frames := x.Program.AppendFrames(nil, pc); len(frames) > 0 && frames[len(frames)-1].File != nil {
+		text += fmt.Sprintf(" in %q", frames[len(frames)-1].File.Path)
 	}
 	return text
 }

@@ -1,13 +1,11 @@
-package inspect
+package wave
 
 import (
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
-	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
@@ -16,19 +14,6 @@ import (
 
 // errOutermost means that a function has no caller.
 var errOutermost = errors.New("the function has no caller")
-
-// waveTables holds what only stopped waves need of a file. Each is read on first use.
-type waveTables struct {
-	callFrames   func() *callframe.Table
-	ptxRegisters func() (ptxRegisters, error)
-}
-
-func newWaveTables(p *model.Program) waveTables {
-	return waveTables{
-		callFrames:   sync.OnceValue(func() *callframe.Table { return callframe.Read(p.Sections.Frame, p.Image.WordSize()) }),
-		ptxRegisters: sync.OnceValues(func() (ptxRegisters, error) { return readPTXRegisters(p.Image) }),
-	}
-}
 
 // laneCFA is a lane's canonical frame address. It is kept because each caller's
 // depends on those of all its callees.
@@ -40,7 +25,7 @@ type laneCFA struct {
 
 // ruleHost returns a host that runs the rules of .debug_frame for a lane.
 func (e *evaluator) ruleHost(lane int) *host {
-	h := &host{evaluator: e, lane: lane, bias: e.pc() - e.at.pc}
+	h := &host{evaluator: e, lane: lane, bias: e.pc() - e.at.PC}
 	h.machine = eval.Machine{Host: h, AddressSize: e.program.Image.WordSize(), Budget: e.budget}
 	return h
 }
@@ -58,7 +43,7 @@ func (e *evaluator) frameSpace() uint64 {
 }
 
 func (e *evaluator) findRules() (*eval.Frame, error) {
-	return eval.FindFrame(e.file.tables.callFrames(), e.at.pc, e.program.Context(nil, 0).Format)
+	return eval.FindFrame(e.binary.callFrames(), e.at.PC, e.program.Context(nil, 0).Format)
 }
 
 func (h *host) CFA() (eval.Location, error) {
@@ -71,7 +56,8 @@ func (h *host) CFA() (eval.Location, error) {
 			cfa.Location, err = rules.CFA(&own.machine)
 		}
 		cfa.err, cfa.laneMatters = err, own.laneMatters
-		if h.cfas[h.lane] = cfa; h.budget.Exhausted() {
+		h.cfas[h.lane] = cfa
+		if h.budget.Exhausted() {
 			delete(h.cfas, h.lane)
 		}
 	}
@@ -179,7 +165,7 @@ func (e *evaluator) returnAddress(lane int) (uint64, error) {
 	case e.spec.Evaluation.Calls.ShortReturn:
 		low, err := read(column, 32)
 		return e.pc()&^math.MaxUint32 | low, err
-	case file != nil && file.Bytes == wordBytes:
+	case file != nil && file.Bytes == WordBytes:
 		low, err := read(column, 32)
 		if err != nil {
 			return 0, err
@@ -195,7 +181,7 @@ func (e *evaluator) isKernel() bool {
 	if suffix := e.spec.Container.Descriptor.Suffix; suffix != "" {
 		return e.symbolBytes(e.at.Kernel+suffix) != nil
 	}
-	if s := e.program.ScopeAt(e.at.pc); s != nil && s.Function.Code.Bounds().Low != e.at.pc-e.at.Offset {
+	if s := e.program.ScopeAt(e.at.PC); s != nil && s.Function.Code.Bounds().Low != e.at.PC-e.at.Offset {
 		return false // a subroutine within a kernel's code
 	}
 	rules, err := e.rules()
@@ -208,18 +194,18 @@ func (e *evaluator) inEpilogue() bool {
 	if e.isCaller {
 		return false
 	}
-	if returns := e.spec.Evaluation.Calls.Returns; returns != nil && returns(e.vendor.Processor, e.program.Code(e.at.pc)) {
+	if returns := e.spec.Evaluation.Calls.Returns; returns != nil && returns(e.vendor.Processor, e.program.Code(e.at.PC)) {
 		return true
 	}
-	sequence, at := e.program.RowAt(e.at.pc)
+	sequence, at := e.program.RowAt(e.at.PC)
 	if sequence == nil {
 		return false
 	}
 	// An epilogue runs on from its marked row for as long as the line does.
 	const mostRows = 16
 	for i := at; i >= max(at-mostRows, 0) && sequence.Rows[i].Line == sequence.Rows[at].Line; i-- {
-		if row := sequence.Rows[i]; row.EpilogueBegin && row.PC < e.at.pc {
-			s := e.program.ScopeAt(e.at.pc)
+		if row := sequence.Rows[i]; row.EpilogueBegin && row.PC < e.at.PC {
+			s := e.program.ScopeAt(e.at.PC)
 			return s != nil && s.Function.Code.Bounds().Contains(row.PC)
 		}
 	}
