@@ -1,7 +1,6 @@
 package dap
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dump"
@@ -28,10 +27,7 @@ func (d *crashDump) Stopped(wave int) inspect.Stopped { return d.Dump.Waves[wave
 
 func (d *crashDump) Name(wave int) string {
 	w := d.Dump.Waves[wave]
-	name := fmt.Sprintf("wave %d (%s)", wave, w.Name)
-	if w.Block != nil {
-		name += fmt.Sprintf(", block %v", w.Block)
-	}
+	name := w.String()
 	if w.Faulted() {
 		name += ": " + causeOf(w.Stopped())
 	}

@@ -11,6 +11,7 @@ import (
 
 	protocol "github.com/google/go-dap"
 
+	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
@@ -226,24 +227,17 @@ func (s *session) stopOf(wave int) stop {
 }
 
 // notes returns sentences about what is uncertain in a wave.
-func (s *session) notes(wave int) (notes []string) {
+func (s *session) notes(wave int) []string {
+	notes := explain.Notes(s.debuggee.Stopped(wave))
 	if crash, ok := s.debuggee.(*crashDump); ok {
-		notes = slices.Concat(crash.Notes, dumped(crash, wave).Notes)
+		return append(notes, crash.Notes...)
 	}
-	x, _, err := s.debuggee.Stopped(wave).Outline()
-	if err != nil {
-		return append(notes, err.Error())
-	}
-	return append(notes, x.Notes...)
+	return notes
 }
 
 // causeOf names why a wave stopped, or gives "".
 func causeOf(s inspect.Stopped) string {
-	names := s.Causes.Names()
-	if s.Exception != "" {
-		names = append(names, s.Exception)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(explain.Causes(s.Stop, s.Exception), ", ")
 }
 
 // halt tells the client of a stop. All that it was shown before is then void.

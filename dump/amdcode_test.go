@@ -66,7 +66,7 @@ func TestCodeObjectURIs(t *testing.T) {
 	for uri, want := range map[string]string{
 		uriOf(host) + "#offset=100&size=3256": "line 5",
 		uriOf(host) + "#offset=0x64":          "line 5",
-		uriOf(host) + "#offset=9999&size=8":   "ELF",
+		uriOf(host) + "#offset=9999&size=8":   "has only 3406 bytes",
 		uriOf(host) + ".gone":                 "give the code object",
 		uriOf(folder):                         "not a regular file",
 		"memory://12#offset=0x1000&size=3256": "--save-code-objects",

@@ -29,6 +29,8 @@ type Options struct {
 	// Program is the code that ran. It stands in for a code object that the dump
 	// only names. A CUDA core dump holds its code and takes none.
 	Program *inspect.File
+	// DebugDirs are searched for the separate debug files of the dump's code, as in [inspect.OpenOptions].
+	DebugDirs []string
 	// Progress, if set, is called now and then during long work. A total of 0
 	// is not known.
 	Progress func(task string, done, total int64)
@@ -53,7 +55,7 @@ func (d *Dump) Close() error {
 
 // Wave is a wave or a warp, as it was when the dump was made. It has the fields
 // of the [inspect.Stopped] that its method Stopped returns, and also its Number in
-// [Dump.Waves], its Name in the vendor's terms, its Block, and Notes on what is uncertain.
+// [Dump.Waves], its Name in the vendor's terms, and its Block.
 type Wave = crash.Wave
 
 // Index is the x, y and z of a block in its grid, or of a thread in its block.

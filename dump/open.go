@@ -48,7 +48,7 @@ func Open(path string, options Options) (*Dump, error) {
 // it. A core file that is compressed with gzip or zstd, or comes through a pipe,
 // is first copied to a temporary file.
 func Read(r io.Reader, options Options) (*Dump, error) {
-	contents := &crash.Dump{Program: options.Program, Progress: options.Progress}
+	contents := &crash.Dump{Program: options.Program, DebugDirs: options.DebugDirs, Progress: options.Progress}
 	if contents.Progress == nil {
 		contents.Progress = func(string, int64, int64) {}
 	}

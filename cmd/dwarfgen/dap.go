@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/dap"
+	"github.com/dwarfgen/dwarfgen/explain"
 )
 
 func init() { commands = append(commands, newDAPCommand) }
@@ -23,10 +25,10 @@ func newDAPCommand() *cobra.Command {
 		Example: "  dwarfgen dap",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var opened *crash
+			var opened *explain.Crash
 			defer func() {
 				if opened != nil {
-					opened.close()
+					opened.Close()
 				}
 			}()
 			return dap.Serve(cmd.InOrStdin(), cmd.OutOrStdout(), func(arguments json.RawMessage, console io.Writer) (debuggee dap.Debuggee, err error) {
@@ -38,7 +40,7 @@ func newDAPCommand() *cobra.Command {
 }
 
 // launchCrash opens what a launch request names, as explain would. The caller closes the crash.
-func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *crash, error) {
+func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *explain.Crash, error) {
 	var launch struct {
 		Dump, Program string
 		Flags         []string
@@ -51,38 +53,35 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *c
 	case launch.Dump == "-" || launch.Program == "-":
 		return nil, nil, errors.New("standard input carries the protocol, so it cannot be a file")
 	}
-	var x explainCommand
-	explain := x.command()
-	explain.SetErr(console)
-	if err := explain.ParseFlags(launch.Flags); err != nil {
+	var x flags.Explain
+	images := new(cobra.Command)
+	images.SetErr(console)
+	addImageFlags(images)
+	set := images.Flags()
+	x.Register(set)
+	set.Bool("json", false, "")
+	set.StringArray("source-dir", nil, "")
+	if err := set.Parse(launch.Flags); err != nil {
 		return nil, nil, fmt.Errorf("flags: %w", err)
 	}
-	if rest := explain.Flags().Args(); len(rest) > 0 {
+	if rest := set.Args(); len(rest) > 0 {
 		return nil, nil, fmt.Errorf("flags: %q is no flag", rest[0])
 	}
-	if err := refuseFlags(explain, "an editor's session", "json", "demangle", "source-dir", "all", "wave", "block", "thread", "lane"); err != nil {
-		return nil, nil, err
+	err := flags.Refuse(set, "an editor's session", "json", "demangle", "source-dir", "all", "wave", "block", "thread", "lane")
+	if err == nil && launch.Program != "" {
+		x.Program, err = openHolding(images, launch.Program, x.Kernel)
 	}
-	paths := []string{launch.Dump}
-	if launch.Program != "" {
-		paths = []string{launch.Program, launch.Dump}
-	}
-	c, err := x.open(explain, paths)
 	if err != nil {
 		return nil, nil, err
 	}
-	debuggee, err := x.debuggee(explain, c)
+	x.DebugDirs, _ = set.GetStringArray("debug-dir")
+	crash, err := x.Open(launch.Dump)
 	if err != nil {
-		c.close()
 		return nil, nil, err
 	}
-	return debuggee, c, nil
-}
-
-func (x *explainCommand) debuggee(cmd *cobra.Command, c *crash) (dap.Debuggee, error) {
-	if c.dump != nil {
-		return dap.OfDump(c.dump), refuseFlags(cmd, "a crash dump in an editor", "address-mask")
+	if crash.Dump != nil {
+		return dap.OfDump(crash.Dump), crash, nil
 	}
-	wave, err := c.file.Stopped(c.snapshot, x.options)
-	return dap.OfWave(wave), withProcessorHint(err)
+	wave, err := crash.Snapshot()
+	return dap.OfWave(wave), crash, err
 }

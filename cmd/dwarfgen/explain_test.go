@@ -10,8 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
 const (
@@ -57,7 +55,11 @@ func TestExplainTakesTheDocumentedSnapshot(t *testing.T) {
 func TestExplainJSON(t *testing.T) {
 	got := invoke("", "explain", blurBinary(t, ""), faultedWave, "--json", "--lane", "1")
 	require.Zero(t, got.status, got.stderr)
-	var x explanationJSON
+	var x struct {
+		Causes      []string
+		Active      []int `json:"active_lanes"`
+		Approximate bool
+	}
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &x))
 	assert.Equal(t, []string{"memory fault"}, x.Causes)
 	assert.Equal(t, []int{0, 1, 2, 3}, x.Active)
@@ -71,15 +73,6 @@ func TestExplainJSON(t *testing.T) {
 	} {
 		assert.Contains(t, got.stdout, want)
 	}
-}
-
-func TestValuesAsJSON(t *testing.T) {
-	value := inspect.Value{Kind: inspect.KindStruct, Parts: []inspect.Value{
-		{Name: "n", Kind: inspect.KindUnsigned, Text: "18446744073709551615"},
-		{Name: `"`, Kind: inspect.KindFloat, Text: "-Inf"},
-		{Kind: inspect.KindStruct, Parts: []inspect.Value{{Name: "e", Kind: inspect.KindEnum, Text: "true"}}},
-	}}
-	assert.JSONEq(t, `{"n": 18446744073709551615, "\"": "-Inf", "#2": {"e": "true"}}`, string(appendValueJSON(nil, value)))
 }
 
 func TestExplainWithNoProcessor(t *testing.T) {

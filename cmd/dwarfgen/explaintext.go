@@ -3,52 +3,52 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// report is the explanation of a snapshot, or of the first of a dump's group of waves.
-type report struct {
-	*inspect.Explanation
-	group []*dump.Wave // nil for a snapshot
-}
+const (
+	maxSummaries = 20 // lines for the groups that are not explained in full
+	mostWaveRuns = 4
+)
 
-// explanationPrinter prints reports as text or JSON.
+// explanationPrinter prints reports as text.
 type explanationPrinter struct {
-	out            *bufio.Writer
-	json, demangle bool
-	sourceDirs     []string
+	out        *bufio.Writer
+	sourceDirs []string
+	report     *explain.Report // the last one printed
 }
 
 func (p *explanationPrinter) line(format string, args ...any) {
 	fmt.Fprintln(p.out, printable(fmt.Sprintf(format, args...)))
 }
 
-func (p *explanationPrinter) print(r report) error {
-	if p.json {
-		return p.printJSON(r)
+func (p *explanationPrinter) print(r *explain.Report) {
+	if p.report != nil {
+		p.line("")
+		p.line("%s", strings.Repeat("-", 80))
 	}
-	p.line("%s", p.headline(r.Explanation))
-	if source := p.sourceLine(r.Frames); source != "" && (r.group != nil || p.sourceDirs != nil) {
+	p.report = r
+	p.line("%s", r.Headline())
+	if source := p.sourceLine(r.Frames); source != "" && (r.Group != nil || p.sourceDirs != nil) {
 		p.line("%s", source)
 	}
-	if r.group != nil {
-		p.line("%s", describeGroup(r.group, r.Lanes))
+	if r.Group != nil {
+		p.line("%s", describeGroup(r))
 	}
 	p.line("%s", whereabouts(r.Explanation))
 	for _, note := range r.Notes {
 		p.line("note: %s", note)
 	}
 	// Our name for this cause is AMD's for another.
-	if names := r.Causes.AMDNames(); len(names) > 0 && (r.group != nil || r.Causes&target.CauseMemoryViolation != 0) {
+	if names := r.Causes.AMDNames(); len(names) > 0 && (r.Group != nil || r.Causes&target.CauseMemoryViolation != 0) {
 		p.line("note: AMD's tools call this %s.", strings.Join(names, "|"))
 	}
 	p.printFrames(r.Evaluation, nil)
@@ -67,7 +67,32 @@ func (p *explanationPrinter) print(r report) error {
 			p.printFrames(other, nil)
 		}
 	}
-	return nil
+}
+
+// describeGroup says which wave is shown, and which are like it.
+func describeGroup(r *explain.Report) string {
+	text := r.Group[0].String()
+	switch threads := r.Threads(); {
+	case len(threads) == 1:
+		text += fmt.Sprintf(", thread %v", threads[0])
+	case len(threads) > 1:
+		text += fmt.Sprintf(", threads from %v to %v", threads[0], threads[len(threads)-1])
+	}
+	if alike := r.WaveNumbers()[1:]; len(alike) > 0 {
+		text += fmt.Sprintf("; %d more alike: %s", len(alike), numberRuns("wave", alike, mostWaveRuns))
+	}
+	return text
+}
+
+func (p *explanationPrinter) summarize(others []explain.Summary, total int) {
+	p.line("")
+	p.line("other waves, of %d in the dump (--wave, --block, --thread or --all shows them in full)", total)
+	for _, s := range others[:min(len(others), maxSummaries)] {
+		p.line("%7d %s; %s", len(s.Waves), s.Headline, numberRuns("wave", s.Waves, mostWaveRuns))
+	}
+	if rest := len(others) - maxSummaries; rest > 0 {
+		p.line("        and those in %d more places", rest)
+	}
 }
 
 // printFrames leaves out the variables of frames that have been shown, which it
@@ -77,7 +102,7 @@ func (p *explanationPrinter) printFrames(e inspect.Evaluation, shown []inspect.E
 		if shown == nil {
 			p.line("")
 		}
-		p.line("#%d %s (%s)", i, p.name(frame), sourcePosition(frame))
+		p.line("#%d %s (%s)", i, p.report.Name(frame.FrameDetail), sourcePosition(frame))
 		at := len(shown) - len(e.Frames) + i
 		if at < 0 || !reflect.DeepEqual(shown[at].Variables, frame.Variables) {
 			p.printVariables(frame.Variables, e.Lanes)
@@ -95,13 +120,6 @@ func (p *explanationPrinter) printVariables(variables []inspect.Variable, lanes 
 			p.line("    %s", text)
 		}
 	}
-}
-
-func (p *explanationPrinter) name(frame inspect.EvaluatedFrame) string {
-	if p.demangle {
-		return cmp.Or(frame.Demangled(), "??")
-	}
-	return cmp.Or(frame.Qualified(), "??")
 }
 
 // sourceLine quotes the line of the innermost frame that has one, if its file can be read.
@@ -122,44 +140,6 @@ func (p *explanationPrinter) sourceLine(frames []inspect.EvaluatedFrame) string 
 		quoted += "  (" + doubt + ")"
 	}
 	return quoted
-}
-
-// causes names why a wave stopped, in our words.
-func causes(stop target.Stop, exception string) []string {
-	if exception != "" {
-		return append(stop.Causes.Names(), exception)
-	}
-	return stop.Causes.Names()
-}
-
-// headline is the cause and the calls that lead to the first line, in one sentence.
-func (p *explanationPrinter) headline(x *inspect.Explanation) string {
-	text := cmp.Or(strings.Join(causes(x.Stop, x.Exception), ", "), "stopped")
-	if x.TrapID != 0 {
-		text += fmt.Sprintf(" (trap id %d)", x.TrapID)
-	}
-	return text + p.chain(x.Frames)
-}
-
-// chain spells the innermost inline chain. Where that has no line, as in a
-// library's function, it goes on to the first caller that has.
-func (p *explanationPrinter) chain(frames []inspect.EvaluatedFrame) string {
-	text, joint := "", " in "
-	first := max(0, slices.IndexFunc(frames, func(f inspect.EvaluatedFrame) bool { return f.Line != 0 }))
-	for i, frame := range frames {
-		if text += joint + p.name(frame); i == first && frame.Line != 0 {
-			text += fmt.Sprintf(", %s:%d", frame.File[strings.LastIndexAny(frame.File, `/\`)+1:], frame.Line)
-		}
-		switch {
-		case frame.Inlined:
-			joint = ", inlined in "
-		case i < first:
-			joint = ", called from "
-		default:
-			return text
-		}
-	}
-	return text
 }
 
 func spellPC(pc uint64, at inspect.Place) string {
@@ -235,7 +215,7 @@ func variableLines(v inspect.Variable, lanes []int) []string {
 	if !same {
 		about += ", per lane"
 	}
-	if reason := whyUnavailable(v.Values); reason != "" {
+	if reason := explain.WhyUnavailable(v.Values...); reason != "" {
 		about += "; " + reason
 	}
 	switch {
@@ -249,17 +229,4 @@ func variableLines(v inspect.Variable, lanes []int) []string {
 		lines = append(lines, fmt.Sprintf("    lane %d: %s", lanes[i], text))
 	}
 	return lines
-}
-
-// whyUnavailable returns the reason of the first value or part that is unavailable, or "".
-func whyUnavailable(values []inspect.Value) string {
-	for _, v := range values {
-		if errors.Is(v.Err, inspect.ErrUnavailable) {
-			return strings.TrimPrefix(v.Err.Error(), inspect.ErrUnavailable.Error()+": ")
-		}
-		if reason := whyUnavailable(v.Parts); reason != "" {
-			return reason
-		}
-	}
-	return ""
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
+	"github.com/dwarfgen/dwarfgen/explain"
 )
 
 // Exit statuses.
@@ -76,7 +77,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 0
 	case errors.Is(err, errReported):
 		return exitFailed
-	case !started || errors.As(err, new(flags.WrongCall)):
+	case !started || errors.As(err, new(flags.WrongCall)) || errors.As(err, new(explain.OptionError)):
 		fmt.Fprintf(stderr, "dwarfgen: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitWrongCall
 	}

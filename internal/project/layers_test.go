@@ -36,7 +36,8 @@ var layers = map[string][]string{
 	"description": {"dwarfgen", "spirv", "linetable", "visamap", "target", "elfpack"},
 	"inspect":     {"elfpack", "target"},
 	"dump":        {"inspect", "target"},
-	"dap":         {"dump", "inspect", "target"},
+	"explain":     {"dump", "inspect", "query", "target"},
+	"dap":         {"explain", "dump", "inspect", "target"},
 }
 
 // programs are the folders that may import anything.

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/container"
@@ -79,7 +77,7 @@ func Modules(d *crash.Dump, waves []*crash.Wave, objects []Object, functions map
 	given := newGivenCode(d.Program)
 	for i, o := range objects {
 		m := &crash.Module{Name: cmp.Or(o.URI, fmt.Sprintf("the code object at %#x", o.Bias)), Bias: o.Bias, Holds: o.holds}
-		m.Open = func() (*inspect.File, error) { return open(o, memory) }
+		m.Open = func() (*inspect.File, error) { return open(o, memory, d.OpenOptions()) }
 		if given.file != nil {
 			standIn(d, given, m, within[i], faulting >= 0 && (i == faulting || o.URI != "" && o.URI == objects[faulting].URI))
 		}
@@ -109,7 +107,7 @@ func newGivenCode(file *inspect.File) *givenCode {
 		return g
 	}
 	for _, k := range file.Kernels() {
-		g.byName[k.Name], g.byName[withoutSpaces(demangle.Filter(k.Name))] = k, k
+		g.byName[k.Name], g.byName[withoutSpaces(inspect.Demangle(k.Name))] = k, k
 		g.starts[k.Address] = true
 		g.end = max(g.end, k.Address+k.Size)
 	}
@@ -159,7 +157,7 @@ func standIn(d *crash.Dump, given *givenCode, m *crash.Module, functions []Funct
 }
 
 // open reads a code object from where its URI leads.
-func open(o Object, memory io.ReaderAt) (*inspect.File, error) {
+func open(o Object, memory io.ReaderAt, options inspect.OpenOptions) (*inspect.File, error) {
 	const advice = "give the code object before the dump"
 	if o.URI == "" {
 		return nil, errors.New("the dump does not name its file; " + advice)
@@ -185,7 +183,19 @@ func open(o Object, memory io.ReaderAt) (*inspect.File, error) {
 	if memory != nil && differs(source, memory, o.Bias) {
 		return nil, errors.New("its code is not that in the core file, so it has changed since and is not used")
 	}
-	return inspect.ReadWith(source, inspect.OpenOptions{SymbolsSuffice: true})
+	if uri.Memory {
+		return inspect.ReadWith(source, options)
+	}
+	// Opened by its URI, it has a path from which to find its debug files.
+	file, err := inspect.OpenContainer(o.URI)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	if len(file.Images) == 0 {
+		return nil, errors.New("it holds no code")
+	}
+	return file.Images[0].OpenWith(options)
 }
 
 // openRegular opens a path that came from a dump. Opening a device or a pipe

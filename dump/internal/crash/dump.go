@@ -25,11 +25,17 @@ func Malformed(format string, args ...any) error {
 
 // Dump is a dump that is being read.
 type Dump struct {
-	Program  *inspect.File // the code that the user gave, or nil
-	Progress func(task string, done, total int64)
+	Program   *inspect.File // the code that the user gave, or nil
+	DebugDirs []string
+	Progress  func(task string, done, total int64)
 
 	Waves []*Wave
 	Notes []string
+}
+
+// OpenOptions are those for the dump's modules.
+func (d *Dump) OpenOptions() inspect.OpenOptions {
+	return inspect.OpenOptions{SymbolsSuffice: true, DebugDirs: d.DebugDirs}
 }
 
 // Add gives a wave the next number and appends it.

@@ -23,8 +23,6 @@ type Wave struct {
 	Number int    // its index among the dump's waves
 	Name   string // in the vendor's terms, such as "device 0, SM 124, warp 1"
 	Block  *Index // of its block or workgroup; nil if the dump does not say
-	// Notes are sentences about what is uncertain in this wave.
-	Notes []string
 	// Callers differs between waves that came to one PC through different calls.
 	// It is "" where the dump does not list return addresses.
 	Callers string

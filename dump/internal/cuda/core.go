@@ -225,7 +225,7 @@ func (c *core) addModule(name string, image *io.SectionReader) error {
 			return slices.ContainsFunc(code(), func(s elffile.Section) bool { return pc-s.Addr < s.Size })
 		},
 		Open: func() (*inspect.File, error) {
-			return inspect.ReadWith(io.NewSectionReader(image, 0, image.Size()), inspect.OpenOptions{SymbolsSuffice: true})
+			return inspect.ReadWith(io.NewSectionReader(image, 0, image.Size()), c.OpenOptions())
 		},
 	})
 	return nil

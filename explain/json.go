@@ -1,9 +1,12 @@
-package main
+package explain
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
@@ -62,37 +65,41 @@ type variableJSON struct {
 }
 
 type valueJSON struct {
-	Lane   *int            `json:"lane"`
-	Status string          `json:"status"`
-	Value  json.RawMessage `json:"value"`
-	Text   string          `json:"text"`
-	Reason string          `json:"reason,omitempty"`
+	Lane   *int   `json:"lane"`
+	Status string `json:"status"`
+	Value  any    `json:"value"`
+	Text   string `json:"text"`
+	Reason string `json:"reason,omitempty"`
 }
 
-func (p *explanationPrinter) printJSON(x report) error {
+// WriteJSON writes the report as one object on a line.
+func (r *Report) WriteJSON(w io.Writer) error {
 	out := explanationJSON{
-		Target: x.Target.String(), Processor: x.Target.Processor(),
-		Causes: causes(x.Stop, x.Exception), AMDCauses: x.Causes.AMDNames(), Unconfirmed: x.Unconfirmed.Names(), TrapID: x.TrapID,
-		PC: fmt.Sprintf("%#x", x.PC), Kernel: x.Place.Kernel, Approximate: x.Approximate(),
-		Active: x.Active, stackJSON: p.stackJSON(x.Evaluation),
-		Globals: variablesJSON(x.Globals, x.Lanes), Notes: append([]string{}, x.Notes...),
+		Target: r.Target.String(), Processor: r.Target.Processor(),
+		Causes: Causes(r.Stop, r.Exception), AMDCauses: r.Causes.AMDNames(), Unconfirmed: r.Unconfirmed.Names(), TrapID: r.TrapID,
+		PC: fmt.Sprintf("%#x", r.PC), Kernel: r.Place.Kernel, Approximate: r.Approximate(),
+		Active: r.Active, stackJSON: r.stackJSON(r.Evaluation),
+		Globals: variablesJSON(r.Globals, r.Lanes), Notes: append([]string{}, r.Notes...),
 	}
-	if x.Place.Kernel != "" {
-		out.Offset = fmt.Sprintf("%#x", x.Place.Offset)
+	if r.Place.Kernel != "" {
+		out.Offset = fmt.Sprintf("%#x", r.Place.Offset)
 	}
-	for _, other := range x.Others {
-		out.Others = append(out.Others, p.stackJSON(other))
+	for _, other := range r.Others {
+		out.Others = append(out.Others, r.stackJSON(other))
 	}
-	if x.group != nil {
-		w := x.group[0]
-		out.groupJSON = &groupJSON{len(x.group), waveNumbers(x.group), w.Name, w.Block, threadsOf(w, x.Lanes)}
+	if r.Group != nil {
+		out.groupJSON = &groupJSON{len(r.Group), r.WaveNumbers(), r.Group[0].Name, r.Group[0].Block, r.Threads()}
 	}
-	encoder := json.NewEncoder(p.out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(out)
+	return encode(w, out)
 }
 
-func (p *explanationPrinter) stackJSON(e inspect.Evaluation) stackJSON {
+func encode(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func (r *Report) stackJSON(e inspect.Evaluation) stackJSON {
 	stack := stackJSON{Lanes: append([]int{}, e.Lanes...), Frames: []frameJSON{}}
 	if e.Incomplete != nil {
 		stack.Incomplete = e.Incomplete.Error()
@@ -102,7 +109,7 @@ func (p *explanationPrinter) stackJSON(e inspect.Evaluation) stackJSON {
 			Function: f.Function, File: f.File, Line: f.Line, Column: f.Column,
 			PC: fmt.Sprintf("%#x", f.PC), Inlined: f.Inlined, Variables: variablesJSON(f.Variables, e.Lanes),
 		}
-		if p.demangle {
+		if r.names.demangle {
 			frame.Function = f.Demangled()
 		} else if f.Qualified() != f.Function {
 			frame.Qualified = f.Qualified()
@@ -118,8 +125,8 @@ func variablesJSON(variables []inspect.Variable, lanes []int) []variableJSON {
 		list[i] = variableJSON{v.Name, v.Type, v.Parameter, make([]valueJSON, len(v.Values))}
 		for j, value := range v.Values {
 			list[i].Values[j] = valueJSON{
-				Status: statusOf(value), Value: appendValueJSON(nil, value), Text: value.String(),
-				Reason: whyUnavailable(v.Values[j : j+1]),
+				Status: statusOf(value), Value: plainValue(value), Text: value.String(),
+				Reason: WhyUnavailable(value),
 			}
 			if j < len(lanes) {
 				list[i].Values[j].Lane = &lanes[j]
@@ -146,35 +153,39 @@ func statusOf(v inspect.Value) string {
 	return "ok"
 }
 
-// appendValueJSON writes numbers with all their digits, and members in order.
-func appendValueJSON(b []byte, v inspect.Value) []byte {
+// plainValue returns what encodes as the value. Numbers keep all their digits.
+func plainValue(v inspect.Value) any {
 	switch v.Kind {
 	case inspect.KindMissing:
-		return append(b, "null"...)
+		return nil
 	case inspect.KindArray:
-		b = append(b, '[')
+		elements := make([]any, len(v.Parts))
 		for i, element := range v.Parts {
-			b = appendValueJSON(appendComma(b, i), element)
+			elements[i] = plainValue(element)
 		}
-		return append(b, ']')
+		return elements
 	case inspect.KindStruct:
-		return appendMembersJSON(b, v.Parts)
+		return membersJSON(v.Parts)
 	case inspect.KindSigned, inspect.KindUnsigned, inspect.KindFloat, inspect.KindBool:
 		if json.Valid([]byte(v.Text)) { // NaN and the infinities are not
-			return append(b, v.Text...)
+			return json.RawMessage(v.Text)
 		}
 	}
-	return appendJSONString(b, v.Text)
+	return v.Text
 }
 
-// appendMembersJSON names an anonymous member by its position, as "#1".
-func appendMembersJSON(b []byte, members []inspect.Value) []byte {
-	b = append(b, '{')
+// membersJSON keeps a struct's members in order. It names an anonymous one by its position, as "#1".
+type membersJSON []inspect.Value
+
+func (members membersJSON) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
 	for i, m := range members {
-		if m.Name == "" {
-			m.Name = fmt.Sprintf("#%d", i)
+		err := encode(&text, cmp.Or(m.Name, fmt.Sprintf("#%d", i)))
+		text.WriteByte(':')
+		if err := cmp.Or(err, encode(&text, plainValue(m))); err != nil {
+			return nil, err
 		}
-		b = appendValueJSON(append(appendJSONString(appendComma(b, i), m.Name), ':'), m)
+		text.WriteByte(',')
 	}
-	return append(b, '}')
+	return fmt.Appendf(nil, "{%s}", bytes.TrimSuffix(text.Bytes(), []byte(","))), nil
 }
