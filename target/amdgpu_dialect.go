@@ -77,7 +77,8 @@ func amdInRegisters(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 		return err
 	}
 	return eachRegister(p, k, func(s share) {
-		if e.Bytes = amdRegister(e.Bytes, s); !s.whole {
+		e.Bytes = amdRegister(e.Bytes, s)
+		if !s.whole {
 			e.Bytes, e.Pieces = op.AppendPiece(e.Bytes, 8*s.size), p.Used
 		}
 	})

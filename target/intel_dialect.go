@@ -161,7 +161,8 @@ func intelLane(b []byte, first int, skip uint64) []byte {
 func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, lanes laneRun, k *arch.Kernel) error {
 	stride := uint64(p.Stride)
 	if stride == 0 {
-		if stride = size; p.Kind != arch.PlaceSpill {
+		stride = size
+		if p.Kind != arch.PlaceSpill {
 			stride = max(size, 4)
 		}
 	}
@@ -189,7 +190,8 @@ func intelComponent(e *arch.Expression, p *arch.Place, size, component uint64, l
 	start += skip
 	first, last := p.Register.Plus(int(start/width)), p.Register.Plus(int((start+uint64(lanes.count-1)*stride)/width))
 	// The register's number is computed, so the run must not leave its file.
-	if f = k.Spec.FileOf(first, k.Lanes); f == nil || k.Spec.FileOf(last, k.Lanes) != f {
+	f = k.Spec.FileOf(first, k.Lanes)
+	if f == nil || k.Spec.FileOf(last, k.Lanes) != f {
 		return fmt.Errorf("the lanes from %v run to %v, past the end of its register file", Register(p.Register), Register(last))
 	}
 	if _, err := fileOf(k, last); err != nil {

@@ -79,7 +79,8 @@ func eachRegister(p *arch.Place, k *arch.Kernel, visit func(share)) error {
 		}
 		size := min(left, registerBytes(k, f)-start)
 		visit(share{f, f.Number(r), start, size, size == p.Size})
-		if left -= size; left == 0 {
+		left -= size
+		if left == 0 {
 			return nil
 		}
 	}

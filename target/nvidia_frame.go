@@ -61,7 +61,8 @@ func nvidiaLinkCIE(link arch.Link, k *arch.Kernel) (arch.CIE, error) {
 		if err != nil {
 			return cie, err
 		}
-		if cie.Initial = appendSameValues(cie.Initial, number); word == 0 {
+		cie.Initial = appendSameValues(cie.Initial, number)
+		if word == 0 {
 			cie.ReturnColumn = number
 		}
 	}

@@ -33,7 +33,8 @@ func (t Target) WithProcessor(name string) (Target, error) {
 		r := arch.NewRef(s, p)
 		for _, feature := range words[1:] {
 			var ok bool
-			if r, ok = r.WithFeature(feature); !ok {
+			r, ok = r.WithFeature(feature)
+			if !ok {
 				return Target{}, fmt.Errorf("%w feature %q in processor %q: %s lacks it, or it is given twice", ErrUnknown, feature, name, p.Name)
 			}
 		}

@@ -120,7 +120,8 @@ func checkFrame(t *testing.T, frame *inspect.StackFrame, level int, lanes []int,
 			if want == nil || mayBeGone && value.Err != nil {
 				continue
 			}
-			if checked++; value.String() != fmt.Sprint(want[variable.Name]) {
+			checked++
+			if value.String() != fmt.Sprint(want[variable.Name]) {
 				t.Fatalf("at %#x, %s of %s, %d calls deep, in lane %d: got %v, want %v", pc, variable.Name, frame.Function, level, lane, value, want[variable.Name])
 			}
 		}

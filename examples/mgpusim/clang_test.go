@@ -46,7 +46,8 @@ func TestClangsBacktraceIsTheRealOneAtEveryInstruction(t *testing.T) {
 			}
 			require.LessOrEqual(t, len(found), len(calls))
 			require.True(t, slices.Equal(calls[:len(found)], found), "%s at %#x: found %x of %x", level, w.PC()-LoadBias, found, calls)
-			if steps++; stacks[0].Incomplete != nil {
+			steps++
+			if stacks[0].Incomplete != nil {
 				require.ErrorContains(t, stacks[0].Incomplete, "saved only the active lanes", "%s at %#x", level, w.PC()-LoadBias)
 				return
 			}

@@ -42,7 +42,8 @@ func NewVirtual(name string) Register {
 	defer names.Unlock()
 	index, known := names.indexes[name]
 	if !known {
-		if index = len(names.list); index == maxVirtualNames {
+		index = len(names.list)
+		if index == maxVirtualNames {
 			return 0
 		}
 		if names.indexes == nil {

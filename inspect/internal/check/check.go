@@ -141,7 +141,8 @@ func (c *checker) fault(err error) {
 
 // report notes a finding. Places and names are spelt only if it is kept.
 func (c *checker) report(rule *Rule, place fmt.Stringer, format string, args ...any) {
-	switch c.counts[rule.Name]++; {
+	c.counts[rule.Name]++
+	switch {
 	case slices.Contains(c.allowed, rule.Name):
 		c.Allowed++
 		return

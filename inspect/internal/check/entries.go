@@ -259,9 +259,13 @@ func (c *checker) checkTypeLoops(contains map[dwarf.Offset][]dwarf.Offset) {
 		for path := []dwarf.Offset{start}; len(path) > 0; {
 			outer := path[len(path)-1]
 			left := contains[outer]
-			if onPath[outer] = len(left) > 0; len(left) == 0 {
+			onPath[outer] = len(left) > 0
+			if len(left) == 0 {
 				path = path[:len(path)-1]
-			} else if contains[outer] = left[1:]; onPath[left[0]] {
+				continue
+			}
+			contains[outer] = left[1:]
+			if onPath[left[0]] {
 				c.report(typeLoop, inInfo(left[0]), "the type contains itself, by way of %#x", outer)
 			} else {
 				path = append(path, left[0])
