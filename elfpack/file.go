@@ -179,9 +179,9 @@ func (f *File) Target() (target.Target, error) {
 		},
 	})
 	if exact, err := t.WithProcessor(name); err == nil {
-		t = exact
+		return exact, readErr
 	}
-	return t, readErr
+	return target.Target(arch.Ref(t).Unlisted(name)), readErr
 }
 
 // note returns the data of the first note of an owner and type, or nil.

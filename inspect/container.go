@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -26,7 +28,7 @@ type Container struct {
 	// Images are in the order of the file. Host code comes before the images inside it.
 	Images []Image
 
-	file *os.File // nil if the caller owns the source
+	files []*os.File // those that it opened itself
 }
 
 // Image is one binary in a [Container]. It may be used until that is closed.
@@ -46,7 +48,10 @@ type Image struct {
 	// Err is set if the container is damaged here. The image then stands for
 	// all that could not be found.
 	Err error
+	// Elsewhere, for host code in which no image was found, says why it may have GPU code all the same.
+	Elsewhere string
 
+	choice string // the same for the images that are one program built for several processors
 	data   *io.SectionReader
 	kernel string // the one that it holds, where its container says so
 	alone  bool   // it is the whole file, but for the images in its own sections
@@ -71,34 +76,56 @@ func OpenContainer(name string) (*Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := readPart(file, uri)
-	if err != nil {
-		_ = file.Close() // it was only read
+	c := &Container{files: []*os.File{file}}
+	if err := c.readPart(file, uri); err != nil {
+		_ = c.Close() // it was only read
 		if errors.As(err, new(*fs.PathError)) {
 			return nil, err
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	c.file = file
 	return c, nil
 }
 
-func readPart(file *os.File, uri container.URI) (*Container, error) {
+func (c *Container) readPart(file *os.File, uri container.URI) error {
 	data, inPlace, err := randomAccess(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	whole := uint64(data.Size())
 	if uri.Offset > whole || uri.Size > whole-uri.Offset {
-		return nil, defect.Whole(defect.Container, "the file has only %d bytes", whole)
+		return defect.Whole(defect.Container, "the file has only %d bytes", whole)
 	}
 	size := cmp.Or(uri.Size, whole-uri.Offset)
-	c, err := findImages(io.NewSectionReader(data, int64(uri.Offset), int64(size)))
-	for i := 0; err == nil && i < len(c.Images); i++ {
+	err = c.findImages(io.NewSectionReader(data, int64(uri.Offset), int64(size)), c.beside(uri.Path))
+	for i := range c.Images {
 		c.Images[i].path = uri.Path
 		c.Images[i].isFile = inPlace && size == whole && c.Images[i].alone
 	}
-	return c, err
+	return err
+}
+
+// beside opens the kpack archives that the host file at a path names.
+func (c *Container) beside(host string) container.Beside {
+	opened := map[string]bool{}
+	return func(pattern string) iter.Seq2[string, *io.SectionReader] {
+		return func(yield func(string, *io.SectionReader) bool) {
+			for _, path := range container.ArchivePaths(host, pattern) {
+				info, err := os.Stat(path)
+				if err != nil || !info.Mode().IsRegular() || opened[path] {
+					continue
+				}
+				file, err := os.Open(path)
+				if err != nil {
+					continue
+				}
+				opened[path], c.files = true, append(c.files, file)
+				if !yield(path, io.NewSectionReader(file, 0, info.Size())) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // ReadContainer is [OpenContainer] for a reader. A regular file is read in
@@ -108,7 +135,11 @@ func ReadContainer(r io.Reader) (*Container, error) {
 	if err != nil {
 		return nil, err
 	}
-	return findImages(data)
+	c := &Container{}
+	if err := c.findImages(data, nil); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // randomAccess returns what is left of r.
@@ -124,16 +155,16 @@ func randomAccess(r io.Reader) (data *io.SectionReader, inPlace bool, err error)
 	return io.NewSectionReader(bytes.NewReader(raw), 0, int64(len(raw))), false, err
 }
 
-func findImages(file *io.SectionReader) (*Container, error) {
-	found, err := container.Find(file)
+func (c *Container) findImages(file *io.SectionReader, beside container.Beside) error {
+	found, err := container.Find(file, beside)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c := &Container{Images: make([]Image, len(found))}
+	c.Images = make([]Image, len(found))
 	count := 0
 	for i, f := range found {
-		img := Image{Name: f.Name, Arch: f.Arch, Format: string(f.Format), Size: f.Data.Size(), data: f.Data, kernel: f.Kernel}
-		isGPU := f.Arch != "" || f.Format != container.ELF && f.Format != container.Unknown
+		img := Image{Name: f.Name, Arch: f.Arch, Format: string(f.Format), Size: f.Data.Size(), Elsewhere: f.Elsewhere, choice: f.Choice, data: f.Data, kernel: f.Kernel}
+		isGPU := f.Device || f.Arch != "" || f.Format != container.ELF && f.Format != container.Unknown
 		switch {
 		case f.Err != nil:
 			img.Err, isGPU = defect.Whole(defect.Container, "%v", f.Err), true
@@ -141,24 +172,26 @@ func findImages(file *io.SectionReader) (*Container, error) {
 			img.Arch = cmp.Or(f.Arch, target.Intel.String())
 		case f.Arch == "" && f.Format == container.ELF:
 			if t, err := img.target(); err == nil {
-				img.Arch, isGPU = cmp.Or(t.Processor(), t.String()), t != target.X86_64
+				img.Arch, isGPU = cmp.Or(t.Processor(), arch.Ref(t).Processor().Unlisted, t.String()), f.Device || t != target.X86_64
 			}
 		}
-		if img.alone = f.Data == file && f.Err == nil; isGPU {
+		img.alone = f.Data == file && f.Err == nil
+		if isGPU {
 			count++
 			img.Number = count
 		}
 		c.Images[i] = img
 	}
-	return c, nil
+	return nil
 }
 
 // Close closes the file that [OpenContainer] opened. Each [File] stays usable.
 func (c *Container) Close() error {
-	if c.file == nil {
-		return nil
+	var errs []error
+	for _, file := range c.files {
+		errs = append(errs, file.Close())
 	}
-	return c.file.Close()
+	return errors.Join(errs...)
 }
 
 // Alone reports whether the first image is the file itself: a GPU binary, a
@@ -168,29 +201,63 @@ func (c *Container) Alone() bool { return len(c.Images) > 0 && c.Images[0].alone
 // Select returns the images of an architecture, in any letter case. A plain
 // processor finds its variants too: "sm_90" finds sm_90a, and "gfx90a" finds
 // gfx90a:xnack-. A variant that no image has finds those that do not contradict
-// it. Damaged parts are always among them, since they may have held more.
-func (c *Container) Select(arch string) []Image {
-	arch = strings.ToLower(arch)
-	matches := func(img Image) bool { return img.Arch == arch }
-	if processorOf(arch) == arch || !slices.ContainsFunc(c.Images, matches) {
-		matches = func(img Image) bool { return img.Arch == arch || agrees(img.Arch, arch) }
+// it. Where a fat binary has nothing for the processor, the image for its family
+// is chosen, as the driver would: sm_100f for "sm_103", and gfx11-generic for
+// "gfx1103". Damaged parts are always among them, since they may have held more.
+func (c *Container) Select(name string) []Image {
+	name = strings.ToLower(name)
+	onlyExact := processorOf(name) != name && slices.ContainsFunc(c.Images, func(img Image) bool { return img.Arch == name })
+	families := familiesOf(name)
+	// rank is 0 for the processor's own images, and more for those of each wider family.
+	rank := func(img Image) (n int, runs bool) {
+		if img.Arch == name || onlyExact {
+			return 0, img.Arch == name
+		}
+		if contradicts(img.Arch, name) {
+			return 0, false
+		}
+		family, _, _ := strings.Cut(img.Arch, ":")
+		n = 1 + slices.Index(families, family)
+		return n, n > 0 || agrees(img.Arch, name)
 	}
-	return slices.DeleteFunc(slices.Clone(c.Images), func(img Image) bool { return img.Err == nil && !matches(img) })
+	best := map[string]int{}
+	for _, img := range c.Images {
+		n, runs := rank(img)
+		if old, seen := best[img.choice]; runs && (!seen || n < old) {
+			best[img.choice] = n
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.Images), func(img Image) bool {
+		n, runs := rank(img)
+		return img.Err == nil && (!runs || n > best[img.choice] && img.choice != "")
+	})
 }
 
-// agrees reports whether an image's architecture may be the one wanted.
+// familiesOf names the other architectures whose code a processor runs, the best first.
+func familiesOf(name string) []string {
+	for _, vendor := range target.All() {
+		if t, err := vendor.WithProcessor(name); err == nil && !strings.HasPrefix(name, "compute_") {
+			return strings.Fields(arch.Ref(t).Processor().RunsAlso)
+		}
+	}
+	return nil
+}
+
+// agrees reports whether an image's architecture may be the processor wanted.
 func agrees(have, want string) bool {
 	if t, err := target.Parse(have); err == nil {
 		_, err = t.WithProcessor(want)
 		return err == nil
 	}
-	opposite := strings.NewReplacer("+", "-", "-", "+")
-	for _, feature := range strings.Split(want, ":")[1:] {
-		if strings.Contains(have, ":"+opposite.Replace(feature)) {
-			return false
-		}
-	}
 	return processorOf(have) == processorOf(want)
+}
+
+// contradicts reports whether one of AMD's features is on in one name and off in the other.
+func contradicts(have, want string) bool {
+	opposite := strings.NewReplacer("+", "-", "-", "+")
+	return slices.ContainsFunc(strings.Split(want, ":")[1:], func(feature string) bool {
+		return strings.Contains(have, ":"+opposite.Replace(feature))
+	})
 }
 
 // processorOf drops AMD's features, and the letter of sm_90a and sm_100f. That of gfx90a is a digit.

@@ -12,7 +12,7 @@ import (
 // The errors of a target's trap functions.
 var (
 	// ErrNoTraps is wrapped by the error for a target whose traps are not described.
-	ErrNoTraps = errors.New("traps are described for amdgpu only, from gfx9 on")
+	ErrNoTraps = errors.New("traps are described for amdgpu only, from gfx9 to gfx12")
 	// ErrNeedsProcessor is wrapped by the error for an answer that differs between
 	// processors, when none was chosen with [Target.WithProcessor].
 	ErrNeedsProcessor = errors.New("the processor is not known")
@@ -26,9 +26,10 @@ func (t Target) Traps() (Traps, error) {
 	if t.spec() != &amdSpec {
 		return Traps{}, fmt.Errorf("%s: %w", t, ErrNoTraps)
 	}
-	g := generations[arch.Ref(t).Processor().Generation]
-	if g == nil && t.Processor() != "" {
-		return Traps{}, fmt.Errorf("%s: %w", t.Processor(), ErrNoTraps)
+	p := arch.Ref(t).Processor()
+	g := generations[p.Generation]
+	if g == nil && !p.IsAny() {
+		return Traps{}, fmt.Errorf("%s: %w", cmp.Or(p.Name, p.Unlisted), ErrNoTraps)
 	}
 	if g == nil {
 		return Traps{}, fmt.Errorf("%w, and traps differ between generations", ErrNeedsProcessor)

@@ -52,7 +52,7 @@ var encodingComment = regexp.MustCompile(`encoding: \[(.*)\]`)
 
 func assembleWords(t *testing.T, processor, source string) (words []uint32) {
 	t.Helper()
-	out, stderr, err := testtool.Try(t, source, "llvm-mc", "-triple=amdgcn-amd-amdhsa", "-mcpu="+processor, "-show-encoding")
+	out, stderr, err := testtool.Try(t, source, "clang-23", "-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", processor, "-filetype", "asm", "-show-encoding")
 	require.NoError(t, err, stderr)
 	for _, match := range encodingComment.FindAllStringSubmatch(out, -1) {
 		code, err := hex.DecodeString(strings.NewReplacer("0x", "", ",", "").Replace(match[1]))
@@ -64,8 +64,8 @@ func assembleWords(t *testing.T, processor, source string) (words []uint32) {
 
 func TestInstructionWordsAgreeWithLLVM(t *testing.T) {
 	for _, p := range arch.Ref(target.AMDGPU).Spec().Processors {
-		// Traps are described from gfx9, and LLVM has dropped gfx940 and gfx941.
-		if regexp.MustCompile(`^gfx([678]..|94[01])$`).MatchString(p.Name) {
+		// Traps are described from gfx9 to gfx12, and LLVM has dropped gfx940 and gfx941.
+		if regexp.MustCompile(`^gfx([678]..|94[01]|13.*)$`).MatchString(p.Name) {
 			continue
 		}
 		traps := trapsOf(t, p.Name)

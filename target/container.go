@@ -44,8 +44,12 @@ func init() {
 }
 
 func amdProcessor(id arch.Identity) string {
+	const firstGCN = 0x20
 	if name, ok := amdProcessors[uint8(id.Flags)]; ok {
 		return name
+	}
+	if mach := uint8(id.Flags); mach >= firstGCN {
+		return fmt.Sprintf("gfx-%#x", mach)
 	}
 	// Early code objects of version 2 name it only in a note: two lengths of
 	// 2 bytes, then the major, minor and stepping numbers of 4 bytes each.
@@ -104,6 +108,9 @@ func cudaKernelName(s arch.Symbol) string {
 func cudaProcessor(id arch.Identity) string {
 	if id.ABIVersion >= cudaABIVersion {
 		id.Flags >>= 8 // earlier cubins have the number in the low byte
+	}
+	if uint8(id.Flags) == 0 {
+		return ""
 	}
 	return fmt.Sprint("sm_", uint8(id.Flags))
 }

@@ -28,6 +28,10 @@ func cudaProcessors() (all []arch.Processor) {
 			p.Aliases += fmt.Sprintf(" sm_%df compute_%[1]df", sm)
 			p.Flags = 0x6000002 | sm<<8
 		}
+		// From Blackwell on, a processor runs the code of the earlier ones in its family.
+		if first, isLater := map[uint32]string{103: "sm_100", 121: "sm_120"}[sm]; isLater {
+			p.RunsAlso = first + "f " + first
+		}
 		all = append(all, p)
 	}
 	return all

@@ -3,6 +3,7 @@ package target_test
 import (
 	"encoding/binary"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,6 +25,27 @@ func TestEveryProcessorThatTheCompilersListIsTaken(t *testing.T) {
 			if _, err := on.WithProcessor(match[1]); match[1] != "generic" && match[1] != "generic-hsa" {
 				assert.NoError(t, err)
 			}
+		}
+	}
+}
+
+func TestEachAMDProcessorHasTheFlagsThatClangWrites(t *testing.T) {
+	const flagsAt = 48
+	clang := func(args ...string) string {
+		stdout, stderr, err := testtool.Try(t, "", "clang-23", append(args, "--target=amdgcn-amd-amdhsa")...)
+		require.NoError(t, err, stderr)
+		return stdout + stderr
+	}
+	names := regexp.MustCompile(`gfx\S+`).FindAllString(clang("-print-supported-cpus"), -1)
+	require.Contains(t, names, "gfx1310")
+	for _, name := range names {
+		p := arch.Ref(amdProcessor(t, name))
+		if p.Processor().Generation >= arch.GFX11 { // the older ones do not change
+			object := clang("-mcpu="+name, "-x", "assembler", "-c", "-", "-o", "-")
+			assert.Equal(t, binary.LittleEndian.Uint32([]byte(object[flagsAt:])), p.Flags(), name)
+		}
+		for family := range strings.FieldsSeq(p.Processor().RunsAlso) {
+			assert.Contains(t, names, family)
 		}
 	}
 }

@@ -104,7 +104,20 @@ func summarize(images []inspect.Image) string {
 	if names := architectures(images); names != nil {
 		text += ", for " + strings.Join(names, ", ")
 	}
+	if why := elsewhere(images); why != "" && !slices.ContainsFunc(images, isGPU) {
+		text += " that can be read; " + why
+	}
 	return text
+}
+
+// elsewhere says why a file may have GPU code that is not among its images, or returns "".
+func elsewhere(images []inspect.Image) string {
+	for _, img := range images {
+		if img.Elsewhere != "" {
+			return printable(strings.TrimPrefix(img.Name+": ", ": ") + img.Elsewhere)
+		}
+	}
+	return ""
 }
 
 // openBinaries is openImages for a command that reads the code of one
@@ -154,11 +167,16 @@ func (b *binaries) narrow(hostNeedsLines bool) error {
 		return errors.New("the archive or container holds no binary for any target")
 	case len(code) == 0:
 		return fmt.Errorf("there is no machine code to read in its %s", summarize(b.images))
-	case len(names) > 1 && !slices.Contains(names, b.arch):
+	case len(names) > 1 && !slices.Contains(names, b.arch) && !areFamilies(names, b.arch):
 		return wrongCallf("it holds code for %s; choose with --arch", strings.Join(names, ", "))
 	}
 	b.images = code
 	return nil
+}
+
+// areFamilies reports whether --arch chose images for a family, which no other flag would narrow.
+func areFamilies(names []string, arch string) bool {
+	return arch != "" && slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, arch) })
 }
 
 func (b *binaries) notef(format string, args ...any) {

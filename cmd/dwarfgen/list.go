@@ -100,7 +100,7 @@ func listNothing(b *binaries) error {
 			return faultIn(b.path, err)
 		}
 	}
-	b.notef("it holds no GPU images")
+	b.notef("%s", cmp.Or(elsewhere(b.images), "it holds no GPU images"))
 	return nil
 }
 

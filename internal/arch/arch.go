@@ -28,6 +28,16 @@ func (r Ref) Processor() *Processor {
 	return r.processor
 }
 
+// Unlisted returns r for a processor that a file names and the table lacks.
+func (r Ref) Unlisted(name string) Ref {
+	if name == "" {
+		return r
+	}
+	p := r.spec.Generic
+	p.Unlisted = name
+	return NewRef(r.spec, &p)
+}
+
 // Flags returns the e_flags of a file that is built for r.
 func (r Ref) Flags() uint32 { return r.Processor().Flags ^ r.flipped }
 
@@ -75,8 +85,12 @@ type Spec struct {
 
 // Processor holds what differs between one vendor's chips.
 type Processor struct {
-	Name          string
-	Aliases       string     // other names, in lower case, with spaces between
+	Name    string
+	Aliases string // other names, in lower case, with spaces between
+	// RunsAlso names the processors and families whose code it runs too, the best first.
+	RunsAlso string
+	// Unlisted is how a file names a processor that the table lacks. Name is then empty.
+	Unlisted      string
 	Flags         uint32     // e_flags of a file built for it
 	Generation    Generation // of an AMD processor
 	RegisterBytes int        // size of a general register; 0 where its file gives the size
@@ -84,3 +98,6 @@ type Processor struct {
 	ScaledStack   bool       // stack pointers count bytes per wave, not per lane
 	WideFrame     bool       // calls follow version 3 of IGC's ABI, which has 64-bit code addresses
 }
+
+// IsAny reports whether nothing says which of the vendor's processors is meant.
+func (p *Processor) IsAny() bool { return p.Name == "" && p.Unlisted == "" }

@@ -21,4 +21,5 @@ const (
 	GFX11
 	GFX12
 	GFX125
+	GFX13
 )

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
@@ -29,6 +30,7 @@ func (f *finder) readBundle(bundle part) (end uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
+	bundle = f.choice(bundle)
 	next := uint64(headerSize)
 	for range cursor.Uint(header[len(filetype.BundleMagic):]) {
 		entry, err := bundle.read(next, entrySize)
@@ -62,7 +64,8 @@ func (f *finder) visitBundled(image part, id string) error {
 	if image.size() <= 1 {
 		return nil
 	}
-	if match := bundledArch.FindStringSubmatch(id); match != nil && !strings.HasPrefix(id, "host-") {
+	image.Device = !strings.HasPrefix(id, "host-")
+	if match := bundledArch.FindStringSubmatch(id); match != nil && image.Device {
 		image.Arch = cmp.Or(match[1], match[2])
 	}
 	return f.visit(image)
@@ -123,50 +126,77 @@ func (p part) findAgain(start []byte) (uint64, error) {
 }
 
 // readOffloadBinaries reads what Clang's newer driver writes for OpenMP and for
-// relocatable device code. Each binary has one image and a table of strings.
+// relocatable device code. A binary of version 1 has one entry, and from version 2 on several.
 func (f *finder) readOffloadBinaries(p part) error {
 	const headerSize, entrySize = 32, 40
+	p = f.choice(p)
 	return p.each("the offload binary", func(binary part) (uint64, error) {
 		header, err := binary.header(filetype.OffloadBinary, headerSize)
 		if err != nil {
 			return 0, err
 		}
 		c := cursor.At(header, 4)
-		version, size, entryOffset := c.U32(), c.U64(), c.U64()
-		if version != 1 {
+		version, size, first, count := c.U32(), c.U64(), c.U64(), c.U64()
+		pairSize := uint64(24) // a pair of strings gained the size of its value
+		switch {
+		case version == 1:
+			count, pairSize = 1, 16
+		case version != 2:
 			return 0, fmt.Errorf("version %d is not known", version)
+		}
+		if size < headerSize || count > size/entrySize {
+			return 0, fmt.Errorf("its %d bytes cannot hold %d entries", size, count)
 		}
 		if binary, err = binary.slice(0, size); err != nil {
 			return 0, err
 		}
-		entry, err := binary.read(entryOffset, entrySize)
-		if err != nil {
-			return 0, err
+		for i := range count {
+			entry, err := binary.read(first+i*entrySize, entrySize)
+			if err == nil {
+				err = f.readOffloadEntry(binary, entry, pairSize)
+			}
+			if err != nil {
+				return 0, err
+			}
 		}
-		c = cursor.At(entry, 8) // after the kinds and the flags
-		pairsOffset, pairs, imageOffset, imageSize := c.U64(), c.U64(), c.U64(), c.U64()
-		image, err := binary.slice(imageOffset, imageSize)
-		if err != nil {
-			return 0, err
-		}
-		if image.Arch, err = offloadString(binary, pairsOffset, pairs, "arch"); err != nil {
-			return 0, err
-		}
-		return size, f.visit(image)
+		return size, nil
 	})
 }
 
-// offloadString returns the value of a key, or "". A pair is the offsets of the two strings.
-func offloadString(binary part, offset, pairs uint64, key string) (string, error) {
-	const pairSize, maxPairs, longest = 16, 256, 256
+func (f *finder) readOffloadEntry(binary part, entry []byte, pairSize uint64) error {
+	const hasNoImage = 1
+	c := cursor.At(entry, 4) // after the kinds of image and of language
+	flags, pairsOffset, pairs, imageOffset, imageSize := c.U32(), c.U64(), c.U64(), c.U64(), c.U64()
+	if flags&hasNoImage != 0 && imageSize == 0 {
+		return nil
+	}
+	image, err := binary.slice(imageOffset, imageSize)
+	if err != nil {
+		return err
+	}
+	if image.Arch, err = offloadString(binary, pairsOffset, pairs, pairSize, "arch"); err != nil {
+		return err
+	}
+	return f.visit(image)
+}
+
+// offloadString returns the value of a key, or "". A pair starts with the offsets of the two strings.
+func offloadString(binary part, offset, pairs, pairSize uint64, key string) (string, error) {
+	const maxPairs, longest = 256, 256
 	table, err := binary.read(offset, min(pairs, maxPairs)*pairSize)
+	if err != nil {
+		return "", err
+	}
 	stringAt := func(offset uint64) (string, error) { return binary.text(offset, min(longest, binary.size()-offset)) }
-	for c := cursor.New(table); err == nil && c.Left() > 0; {
-		var name string
-		keyOffset, valueOffset := c.U64(), c.U64()
-		if name, err = stringAt(keyOffset); name == key {
-			return stringAt(valueOffset)
+	for pair := range slices.Chunk(table, int(pairSize)) {
+		c := cursor.New(pair)
+		name, err := stringAt(c.U64())
+		if err != nil {
+			return "", err
+		}
+		if name == key {
+			return stringAt(c.U64())
 		}
 	}
-	return "", err
+	return "", nil
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
@@ -53,6 +54,12 @@ type Image struct {
 	Arch   string // as its container spells it; "" if that does not say
 	Format Format
 	Kernel string // the one kernel that it holds, where its container says so
+	// Device is set where the image's place says that it is GPU code, whatever its bytes are.
+	Device bool
+	// Choice is the same for the images that are one program built for several processors.
+	Choice string
+	// Elsewhere says, of a host file, why it may have GPU code that is not among the images.
+	Elsewhere string
 	// Data holds the image's bytes. The first read of a compressed image expands
 	// it, so read one image at a time.
 	Data *io.SectionReader
@@ -62,8 +69,9 @@ type Image struct {
 
 // Find returns the images in a file, in order. The first image's Data is file
 // if the file is itself one. The error is for a limit: damage is an image's Err.
-func Find(file *io.SectionReader) ([]Image, error) {
-	f := &finder{partsLeft: maxParts, bytesLeft: maxExpansion*uint64(file.Size()) + expansionAllowance}
+// Where the file has no path, beside is nil.
+func Find(file *io.SectionReader, beside Beside) ([]Image, error) {
+	f := &finder{beside: beside, partsLeft: maxParts, bytesLeft: maxExpansion*uint64(file.Size()) + expansionAllowance}
 	err := f.visit(part{Image: Image{Data: file}})
 	return f.images, err
 }
@@ -76,6 +84,7 @@ type part struct {
 
 type finder struct {
 	images    []Image
+	beside    Beside
 	partsLeft int
 	bytesLeft uint64
 	// Each depth has its own, since expanding a payload reads from the one around it.
@@ -90,7 +99,7 @@ func (f *finder) visit(p part) error {
 	case p.depth >= maxDepth:
 		return fmt.Errorf("%w: containers nest more than %d deep", limit.Err, maxDepth)
 	case f.partsLeft < 0:
-		return fmt.Errorf("%w: the file has more than %d images and containers", limit.Err, maxParts)
+		return errTooManyParts
 	case size > f.bytesLeft:
 		return fmt.Errorf("%w: the images add up to more than %d times the file's size plus %d GiB", limit.Err, maxExpansion, expansionAllowance>>30)
 	}
@@ -122,8 +131,13 @@ func (f *finder) open(p part) error {
 			return f.readOffloadBinaries(p)
 		case filetype.Archive:
 			return f.readArchive(p)
+		case filetype.Kpack:
+			return f.readKpack(p, "")
 		case filetype.PatchTokens:
 			return f.readIntel(p)
+		}
+		if p.Format == Unknown && p.size() > 0 {
+			p.Elsewhere = "it is " + t.What + ", so any GPU code in it cannot be read"
 		}
 	}
 	f.images = append(f.images, p.Image)
@@ -146,13 +160,13 @@ func (p part) header(t *filetype.Type, size uint64) ([]byte, error) {
 	return header, err
 }
 
-// slice returns the part that lies in p at an offset, and has p's name and architecture.
+// slice returns the part that lies in p at an offset, and has what is known of p but for its format.
 func (p part) slice(offset, size uint64) (part, error) {
 	if offset > p.size() || size > p.size()-offset {
 		return part{}, fmt.Errorf("%d bytes at %#x run past the end, at %#x", size, offset, p.size())
 	}
 	data := io.NewSectionReader(p.Data, int64(offset), int64(size))
-	return part{Image{Name: p.Name, Arch: p.Arch, Data: data}, p.depth + 1}, nil
+	return part{Image{Name: p.Name, Arch: p.Arch, Device: p.Device, Choice: p.Choice, Data: data}, p.depth + 1}, nil
 }
 
 // read returns a header or a name. Callers bound its size.
@@ -212,4 +226,13 @@ func (p part) each(what string, read func(rest part) (size uint64, err error)) e
 	return nil
 }
 
-var errMagic = errors.New("the magic number is wrong")
+// choice returns p as the container of one program's images, for several processors.
+func (f *finder) choice(p part) part {
+	p.Device, p.Choice = true, strconv.Itoa(len(f.images))
+	return p
+}
+
+var (
+	errMagic        = errors.New("the magic number is wrong")
+	errTooManyParts = fmt.Errorf("%w: the file has more than %d images and containers", limit.Err, maxParts)
+)

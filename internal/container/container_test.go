@@ -15,6 +15,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tinylib/msgp/msgp"
 
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
@@ -93,12 +94,42 @@ func offloadBinary(arch string, image []byte) []byte {
 		uint64(0), uint64(pairs), uint64(1), at, uint64(len(image)), uint64(names), uint64(names+5), "arch\x00", arch, "\x00", image)
 }
 
+// offloadEntries is a binary of version 2, whose first entry has no image.
+func offloadEntries(image []byte, arch ...string) []byte {
+	pairs := uint64(32 + 40*(1+len(arch)))
+	tail := pairs + uint64(2*24*len(arch))
+	entries, table, text := join(uint32(0), uint32(1), [4]uint64{}), []byte{}, "triple\x00arch\x00"
+	for _, name := range arch {
+		entries = join(entries, uint64(0), pairs+uint64(len(table)), uint64(2), tail, uint64(len(image)))
+		at := tail + uint64(len(image))
+		table = join(table, at, at, uint64(6), at+7, at+uint64(len(text)), uint64(len(name)))
+		text += name + "\x00"
+	}
+	return join(offloadMagic, uint32(2), tail+uint64(len(image)+len(text)), uint64(32), uint64(1+len(arch)), entries, table, image, text)
+}
+
+// kpack holds an image for two processors in one host file, and for one in another.
+func kpack(scheme string, image []byte) []byte {
+	type object = map[string]any
+	entry := func(ordinal int) object { return object{"ordinal": ordinal, "original_size": len(image)} }
+	table := object{
+		"compression_scheme": scheme, "zstd_offset": 16,
+		"toc": object{"lib/a.so#0": object{"gfx942": entry(1), "gfx90a": entry(2)}, "lib/b.so#0": object{"gfx942": entry(0)}},
+	}
+	data := join(uint32(3), bytes.Repeat(join(uint32(len(zstdOf(image))), zstdOf(image)), 3))
+	if scheme == "none" {
+		data = image
+		table["blobs"] = slices.Repeat([]any{object{"offset": 16, "size": len(image)}}, 3)
+	}
+	return must(msgp.AppendIntf(join("KPAK", uint32(1), uint64(16+len(data)), data), table))
+}
+
 func member(name string, data []byte) []byte {
 	return join(fmt.Sprintf("%-48s%-10d`\n", name, len(data)), data, "\n"[:len(data)%2])
 }
 
 func find(data []byte) ([]Image, error) {
-	return Find(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))))
+	return Find(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), nil)
 }
 
 var (
@@ -126,7 +157,10 @@ var samples = map[string]struct {
 			bundle("hip-spirv64-amd-amdhsa--amdgcnspirv", bitcode), bundle("host-x86_64-unknown-linux-gnu-", nil)),
 		[]string{"gfx906 ", "gfx10-3-generic ", "amdgcnspirv "},
 	},
-	"offload binaries": {join(offloadBinary("sm_89", bitcode), padding, offloadBinary("gfx942", bitcode)), []string{"sm_89 ", "gfx942 "}},
+	"offload binaries":            {join(offloadBinary("sm_89", bitcode), padding, offloadBinary("gfx942", bitcode)), []string{"sm_89 ", "gfx942 "}},
+	"offload binary of version 2": {offloadEntries(bitcode, "gfx90a", "gfx1100"), []string{"gfx90a ", "gfx1100 "}},
+	"plain kpack":                 {kpack("none", bitcode), []string{"gfx90a lib/a.so#0", "gfx942 lib/a.so#0", "gfx942 lib/b.so#0"}},
+	"compressed kpack":            {kpack("zstd-per-kernel", bitcode), []string{"gfx90a lib/a.so#0", "gfx942 lib/a.so#0", "gfx942 lib/b.so#0"}},
 	"archive": {
 		join(archiveMagic, member("/", padding[:5]), member("//", []byte("first long name.o/\nsecond long name.o/\n")),
 			member("/19", fatbin(fatbinEntry(80, 0, bitcode, 0))), member("#1/8", join("bsd.o\x00\x00\x00", bitcode)),

@@ -43,7 +43,7 @@ func (f *finder) readFatbins(p part) error {
 		if version != 1 || headerSize < fatbinHeaderSize {
 			return 0, fmt.Errorf("version %d with a header of %d bytes is not known", version, headerSize)
 		}
-		entries, err := fatbin.slice(headerSize, size)
+		entries, err := f.choice(fatbin).slice(headerSize, size)
 		if err != nil {
 			return 0, err
 		}

@@ -42,6 +42,7 @@ var (
 	CompressedBundle = container("a fat binary (a compressed Clang offload bundle)", extract, "CCOB")
 	OffloadBinary    = container("a fat binary (an LLVM offload binary)", extract, "\x10\xff\x10\xad", ".llvm.offloading")
 	Archive          = container("an archive (a static library, or a fat binary from ocloc)", extract, "!<arch>\n")
+	Kpack            = container("a kpack archive of ROCm's", extract, "KPAK", ".rocm_kpack_ref")
 	PatchTokens      = container("an Intel patch-token binary", "build a ZeBin with ocloc --format zebin", "CTNI", "Intel(R) OpenCL Device Binary")
 
 	SPIRV   = plain("a SPIR-V module", compile, "\x03\x02\x23\x07", "\x07\x23\x02\x03")
@@ -55,7 +56,7 @@ var (
 
 // types adds to those what is only mistaken for an ELF file.
 var types = []*Type{
-	ELF, Fatbin, Bundle, CompressedBundle, OffloadBinary, Archive, PatchTokens, SPIRV, Bitcode, Gzip, Zstd,
+	ELF, Fatbin, Bundle, CompressedBundle, OffloadBinary, Archive, Kpack, PatchTokens, SPIRV, Bitcode, Gzip, Zstd,
 	plain("a thin archive", "name one of its members", "!<thin>\n"),
 	plain("a zip archive", "take out a member", "PK\x03\x04"),
 	plain("a Mach-O file", "", "\xcf\xfa\xed\xfe", "\xce\xfa\xed\xfe"),

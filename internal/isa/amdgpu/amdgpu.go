@@ -47,10 +47,11 @@ var (
 	gfx10  = &Decoder{gfx10Opcodes, 0xe0700000, 0xe0300000, bufferTransfer}
 	gfx11  = &Decoder{gfx11Opcodes, 0xdc690000, 0xdc510000, scratchTransfer}
 	gfx12  = &Decoder{gfx11Opcodes, 0xed068000, 0xed050000, gfx12Transfer}
+	gfx13  = &Decoder{gfx10Opcodes, 0xed070000, 0xed030000, gfx12Transfer}
 
 	decoders = map[arch.Generation]*Decoder{
 		arch.GFX8: gfx9, arch.GFX9: gfx9, arch.GFX908: gfx9, arch.GFX90A: gfx9, arch.GFX942: gfx942, arch.GFX950: gfx942,
-		arch.GFX101: gfx10, arch.GFX103: gfx10, arch.GFX11: gfx11, arch.GFX12: gfx12, arch.GFX125: gfx12,
+		arch.GFX101: gfx10, arch.GFX103: gfx10, arch.GFX11: gfx11, arch.GFX12: gfx12, arch.GFX125: gfx12, arch.GFX13: gfx13,
 	}
 )
 
@@ -73,7 +74,7 @@ func Returns(p *arch.Processor, code []byte) bool {
 		}
 	}
 	for generation, d := range decoders {
-		if word == d.jump|ReturnLow && (p.Name == "" || p.Generation == generation) {
+		if word == d.jump|ReturnLow && (p.IsAny() || p.Generation == generation) {
 			return true
 		}
 	}

@@ -20,7 +20,8 @@ import (
 // assemble returns the code of some lines, and the offset at which each ends.
 func assemble(t *testing.T, processor string, lines ...string) (code []byte, ends []int) {
 	t.Helper()
-	out, stderr, err := testtool.Try(t, strings.Join(lines, "\n"), "llvm-mc", "-triple=amdgcn", "-mcpu="+processor, "-show-encoding")
+	source := strings.Join(lines, "\n")
+	out, stderr, err := testtool.Try(t, source, "clang-23", "-cc1as", "-triple", "amdgcn-amd-amdhsa", "-target-cpu", processor, "-filetype", "asm", "-show-encoding")
 	require.NoError(t, err, "%s: %s", processor, stderr)
 	for _, match := range regexp.MustCompile(`encoding: \[(.*)\]`).FindAllStringSubmatch(out, -1) {
 		code, err = hex.AppendDecode(code, []byte(strings.NewReplacer("0x", "", ",", "").Replace(match[1])))
@@ -41,6 +42,9 @@ func TestEachGenerationIsDecodedAsLLVMEncodesIt(t *testing.T) {
 		}
 		seen[p.Generation] = true
 		store, load := "scratch_store_dword off, v41, s33 offset:20", "scratch_load_dword v41, off, s33 offset:20"
+		if p.Generation >= arch.GFX11 {
+			store, load = strings.Replace(store, "dword", "b32", 1), strings.Replace(load, "dword", "b32", 1)
+		}
 		if p.ScaledStack {
 			store, load = "buffer_store_dword v41, off, s[0:3], s33 offset:20", "buffer_load_dword v41, off, s[0:3], s33 offset:20"
 		}
@@ -65,7 +69,7 @@ func TestEachGenerationIsDecodedAsLLVMEncodesIt(t *testing.T) {
 }
 
 func TestAProcessorOfNoKnownGenerationIsNotDecoded(t *testing.T) {
-	future := &arch.Processor{Name: "gfx1199"}
+	future := &arch.Processor{Unlisted: "gfx-0x7e"}
 	assert.Nil(t, amdgpu.For(future))
 	assert.False(t, amdgpu.Returns(future, []byte{0x1e, 0x48, 0x80, 0xbe}))
 }
