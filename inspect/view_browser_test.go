@@ -88,8 +88,7 @@ func (u user) press(keys ...string) {
 }
 
 func (u user) find(query string) {
-	u.press("/")
-	u.browser.Call(u, "Input.insertText", testtool.Params{"text": query})
+	u.search(query)
 	u.press("Enter")
 }
 
@@ -143,7 +142,7 @@ func (u user) seesCaveats() {
 func (u user) seesListingNote() {
 	sass := string(corpusBytes(u.T, "nvidia/saxpy/plain.sass"))
 	u.browser.Open(u, pageOf(u.T, openCorpus(u.T, "nvidia/saxpy/full.cubin"), inspect.ViewOptions{Listing: sass}), "", narrow)
-	u.seesUncovered("header .note")
+	u.seesUncovered("header .note:not([hidden])")
 	assert.Contains(u, u.all("header .note", "e.textContent")[0], "may be of another build")
 }
 
@@ -229,7 +228,7 @@ func (u user) usesNarrowWindow() {
 	for _, width := range []int{narrow, wide} {
 		u.open(m, inspect.ViewOptions{Title: strings.Repeat("title", 50)}, width)
 		u.press("End", "PageUp", "PageUp", "ArrowUp")
-		for _, query := range []string{selectedLine, cursor, ".row.selected .position > :last-child", ".row.selected .text", ".variable .here", "#search"} {
+		for _, query := range []string{selectedLine, cursor, ".row.selected .position > :nth-child(2)", ".row.selected .text", ".variable .here", "#search"} {
 			u.seesUncovered(query)
 		}
 		assert.Equal(u, []string{"true"}, u.all(".variable .bar", "e.getBoundingClientRect().right <= innerWidth"))

@@ -43,7 +43,7 @@ func (l listing) within(r ranges.Range) []instruction {
 // listingForm is a way in which disassemblers print an instruction.
 type listingForm struct {
 	// pattern has the groups "at" and "text". "bits" is the encoding, as
-	// little-endian words of any size in hexadecimal.
+	// little-endian words of any size in hexadecimal. "target", if there is one, says where a branch goes.
 	pattern  *regexp.Regexp
 	isOffset bool // "at" counts from the start of the section, and is no address in the file
 	isSPIRV  bool
@@ -53,7 +53,7 @@ var listingForms = []*listingForm{
 	// nvdisasm, cuobjdump and iga
 	{pattern: regexp.MustCompile(`^\s*/\*\s*\[?(?P<at>[[:xdigit:]]+)\]?\s*\*/\s*(?P<text>\S.*?)\s*(?:/\* 0x(?P<bits>[[:xdigit:]]{16}) \*/|/\*[^*]*\*/)?$`), isOffset: true},
 	// llvm-objdump for AMD
-	{pattern: regexp.MustCompile(`^\s*(?P<text>\S.*?)\s*// (?P<at>[[:xdigit:]]{8,}):(?P<bits>(?: [[:xdigit:]]{8}\b)*)`)},
+	{pattern: regexp.MustCompile(`^\s*(?P<text>\S.*?)\s*// (?P<at>[[:xdigit:]]{8,}):(?P<bits>(?: [[:xdigit:]]{8}\b)*)(?P<target> <.*>)?`)},
 	// objdump
 	{pattern: regexp.MustCompile(`^\s*(?P<at>[[:xdigit:]]+):\s+(?P<bits>(?:[[:xdigit:]]{2}\s+)*)\t(?P<text>\S.*)$`)},
 	// spirv-dis
@@ -225,7 +225,12 @@ func (r *listingReader) line(line string) error {
 func (r *listingReader) last() *instruction { return &r.instructions[len(r.instructions)-1] }
 
 func (r *listingReader) instruction(form *listingForm, match []string) error {
-	group := func(name string) string { return match[form.pattern.SubexpIndex(name)] }
+	group := func(name string) string {
+		if i := form.pattern.SubexpIndex(name); i >= 0 {
+			return match[i]
+		}
+		return ""
+	}
 	at, err := strconv.ParseUint(group("at"), 16, 64)
 	if err != nil {
 		return err
@@ -237,7 +242,7 @@ func (r *listingReader) instruction(form *listingForm, match []string) error {
 	if form.isSPIRV && r.compared && pc != r.last().end {
 		return fmt.Errorf("the file's next instruction is at %#x: is this the listing of another build?", r.last().end-r.current.Base)
 	}
-	r.instructions = append(r.instructions, instruction{pc: pc, text: strings.Join(strings.Fields(group("text")), " ")})
+	r.instructions = append(r.instructions, instruction{pc: pc, text: strings.Join(strings.Fields(group("text")+group("target")), " ")})
 	r.started = true
 	if form.isSPIRV {
 		r.measureSPIRV(pc)

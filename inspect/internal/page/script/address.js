@@ -1,4 +1,5 @@
 // Keeps the selection in the page's address, for reloading, sharing and Back.
+import { byId } from "view/dom.js";
 import { declarationOf } from "view/liveness.js";
 import { entryRow, kernels, rowAt, sources } from "view/program.js";
 import { onSelect, select, selection } from "view/selection.js";
@@ -24,30 +25,41 @@ function encode({ kernel, row, line, call, variable }) {
   return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
 }
 
-// What the address names but the page lacks is passed over.
+const start = () => ({ kernel: kernels[0], row: entryRow(kernels[0]) });
+
+// Returns as much of an address's selection as the page has, and what it lacks.
 function decode(hash) {
   const fields = new URLSearchParams(hash.slice(1));
   const numbers = (key) => fields.get(key)?.split(".").map(Number) ?? [];
+  if (!fields.has("in")) return { found: start(), lacking: hash.length > 1 && `place "${hash}"` };
   const kernel = namesakes(fields.get("in"))[numbers("copy")[0] ?? 0];
-  if (!kernel) return { kernel: kernels[0], row: entryRow(kernels[0]) };
-  const row = rowAt(kernel, numbers("at")[0]) - (numbers("before")[0] ?? 0);
+  if (!kernel) return { found: start(), lacking: `function "${fields.get("in")}"` };
+  const holder = fields.has("at") ? rowAt(kernel, numbers("at")[0]) : entryRow(kernel);
+  if (holder < 0)
+    return { found: { kernel, row: entryRow(kernel) }, lacking: `offset ${fields.get("at")} in ${kernel.name}` };
+  const row = holder - (numbers("before")[0] ?? 0);
   const [source, line] = numbers("line");
   const [scope, index] = numbers("variable");
   const variable = { scope: kernel.scopes[scope], index };
-  return {
+  const found = {
     kernel,
-    row: kernel.rows[row] ? row : entryRow(kernel),
+    row: kernel.rows[row] ? row : holder,
     line: sources[source] && { source, line },
     call: kernel.scopes[numbers("call")[0]],
     variable: variable.scope && declarationOf(variable) && variable,
   };
+  const key = ["line", "call", "variable"].find((name) => fields.has(name) && !found[name]);
+  return { found, lacking: key && `such ${key}` };
 }
 
 let pendingStep;
 let lastStep = -Infinity;
+let restored; // the selection that the address gave, which leaves the address as it is
 
 function record(isStep) {
   clearTimeout(pendingStep);
+  if (selection === restored) return;
+  byId("link-note").hidden = true;
   const hash = encode(selection);
   if (hash === location.hash) return;
   if (!isStep) {
@@ -60,8 +72,15 @@ function record(isStep) {
   }
 }
 
+function restore() {
+  const { found, lacking } = decode(location.hash);
+  byId("link-note").hidden = !lacking;
+  byId("link-note").textContent = `Note: this page has no ${lacking}. The link may be for another build.`;
+  restored = found;
+  select(found, true);
+}
+
 export function followAddress() {
-  const restore = () => select(decode(location.hash), true);
   onSelect(record);
   addEventListener("popstate", restore);
   restore();

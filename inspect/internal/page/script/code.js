@@ -13,9 +13,14 @@ const list = new List(pane, drawRow);
 // A long file name gives way to the line number.
 function drawPosition(row) {
   if (!hasLine(row)) return span("position", span("file-name", "no source"));
-  const numbers = `:${row.line}${row.column ? `:${row.column}` : ""}`;
-  const position = span(`position ${tintOf(row)}`, span("file-name", baseName(row.source)), span("", numbers));
-  return titled(position, sources[row.source].path + numbers);
+  const column = row.column ? `:${row.column}` : "";
+  const position = span(
+    `position ${tintOf(row)}`,
+    span("file-name", baseName(row.source)),
+    span("", `:${row.line}`),
+    span("column", column),
+  );
+  return titled(position, `${sources[row.source].path}:${row.line}${column}`);
 }
 
 function drawOffset(row) {
@@ -47,6 +52,7 @@ function drawRow(index) {
 function countRuns() {
   const runs = markedRuns();
   const current = runs.findLastIndex((start) => start <= selection.row);
+  if (runs.length < 2 && byId("runs").contains(document.activeElement)) pane.focus();
   byId("runs").hidden = runs.length < 2;
   byId("run").textContent = `run ${current + 1} of ${runs.length}`;
 }

@@ -5,7 +5,7 @@ import { List } from "view/list.js";
 import { declarationOf, locationAt, spellLocation, stretchesOf } from "view/liveness.js";
 import { hasLine } from "view/program.js";
 import { currentRow, onSelect, select, selection, selectOffset } from "view/selection.js";
-import { spellCall, spellLine, spellRange } from "view/text.js";
+import { spellCalls, spellLine, spellRange } from "view/text.js";
 import { drawAxis, drawTrack } from "view/track.js";
 
 const pane = byId("stretches");
@@ -22,20 +22,14 @@ function drawStretch(stretch) {
   return titled(made, spellLocation(location));
 }
 
-function spellOwner(scope) {
-  const calls = [];
-  for (let call = scope.frame; call; call = call.parent?.frame) calls.push(spellCall(call));
-  return `in ${calls.join(" in ")}`;
-}
-
 function describe(variable) {
   const declaration = declarationOf(variable);
   const declared = hasLine(declaration) ? `, declared at ${spellLine(declaration)}` : "";
   const here = locationAt(variable, currentRow());
-  const axis = { from: stretches[0].from, to: stretches.at(-1).to };
+  const axis = { from: stretches[0]?.from ?? 0, to: stretches.at(-1)?.to ?? 1 };
   return [
     element("h2", "", declaration.name, span("quiet", ` ${declaration.type}${declared}`)),
-    element("div", "owner", spellOwner(variable.scope)),
+    element("div", "owner", `in ${spellCalls(variable.scope.frame)}`),
     element("div", "", "here: ", span(`here ${here.state}`, spellLocation(here))),
     drawAxis(axis),
     drawTrack(stretches, axis, (stretch) => selectOffset(stretch.from)),
@@ -51,8 +45,10 @@ onSelect(() => {
 
 onMove(pane, list, (steps) => {
   const current = stretches.findLastIndex(({ from }) => from <= currentRow().from);
-  selectOffset(stepThrough(stretches, current, steps).from, true);
+  if (stretches.length > 0) selectOffset(stepThrough(stretches, current, steps).from, true);
 });
 
-byId("close").onclick = () => select({ ...selection, variable: undefined });
+byId("close").onclick = () => {
+  if (selection.variable) select({ ...selection, variable: undefined });
+};
 onKey("Escape", byId("close").onclick);

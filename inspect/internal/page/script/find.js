@@ -1,91 +1,92 @@
-// Finds what a query names. A result has a kind, a label, a context, and a function that goes there.
+// Finds what a query names. The results come in groups of one kind. A group has the list of what was found,
+// best first, and a function that describes one of those by a label, a context and a function that goes there.
+import { findAddresses, findLines } from "view/findplace.js";
+import { findFiles, findInstructions, findSourceText, findUsersOfRegister } from "view/findtext.js";
+import { declarationOf, variablesOf } from "view/liveness.js";
+import { declarations, hasLine, kernels, liesIn, namesOf, variableLists } from "view/program.js";
+import { currentFrame, currentRow, goToVariable, selection, selectKernel, selectMarked } from "view/selection.js";
+import { hex, spellCalls, spellLine, spellOffset } from "view/text.js";
 
-import { declarations, kernels, kernelsOn, linesWithCode, rowAt, sources, variableLists } from "view/program.js";
-import { goToVariable, select, selection, selectKernel, selectMarked } from "view/selection.js";
-import { hex, spellCall, spellLine } from "view/text.js";
-
-// An inlined function may have thousands of calls, which must not crowd out the other kinds.
-const maxOfAKind = 50;
-
-const currentFirst = () => [selection.kernel, ...kernels.filter((kernel) => kernel !== selection.kernel)];
-
-function* offsetIn(kernel, offset) {
-  const row = rowAt(kernel, offset);
-  if (row < 0) return;
-  const go = () => select({ kernel, row });
-  yield { kind: "address", label: `${kernel.name}+${hex(offset)}`, context: spellLine(kernel.rows[row]), go };
+// Orders scopes: first those around the cursor, from its frame outwards, and then the others by their distance.
+function distanceTo(scope) {
+  if (scope.kernel !== selection.kernel) return Number.MAX_SAFE_INTEGER;
+  if (!liesIn(currentRow(), scope)) return Math.abs(scope.firstRow - selection.row);
+  const isCallee = scope.frame.depth > currentFrame().call.depth;
+  return isCallee ? -1 / scope.depth : -1 - scope.depth;
 }
 
-// A bare number is an address in the file, or else an offset in the kernel that is shown.
-function* addresses(query) {
-  const [, name, number] = query.match(/^(?:(.*)\+)?(0x[\da-f]+|\d+)$/) ?? [];
-  if (!number) return;
-  for (const kernel of currentFirst()) {
-    if (name === undefined) yield* offsetIn(kernel, Number(BigInt(number) - BigInt(kernel.address)));
-    else if (name === "" ? kernel === selection.kernel : anyName(kernel, (text) => text.includes(name)))
-      yield* offsetIn(kernel, Number(number));
-  }
-  if (name === undefined && BigInt(selection.kernel.address) > 0) yield* offsetIn(selection.kernel, Number(number));
+function nearestFirst(scopes) {
+  const ranked = scopes.map((scope) => ({ scope, distance: distanceTo(scope) }));
+  return ranked.sort((a, b) => a.distance - b.distance).map(({ scope }) => scope);
 }
 
-// A line without code moves on to the next that has some, as a breakpoint does.
-function* lines(query) {
-  const [, file = "", number] = query.match(/^(?:(.*?):)?(\d+)(?::\d+)?$/) ?? [];
-  if (!number) return;
-  for (const [source, { path }] of sources.entries()) {
-    if (!path.toLowerCase().includes(file)) continue;
-    const line = { source, line: linesWithCode(source).find((n) => n >= Number(number)) };
-    for (const kernel of currentFirst().filter((k) => kernelsOn(line).has(k))) {
-      const go = () => selectMarked(kernel, { line });
-      yield { kind: "line", label: spellLine(line), context: `in ${kernel.name}`, go };
-    }
-  }
+const allScopes = kernels.flatMap(({ scopes }) => scopes.filter((scope) => scope.firstRow !== undefined));
+
+// The offset tells apart the copies of one call, as in an unrolled loop. It comes early, since long results are cut short.
+function spellStart({ kernel, firstRow }) {
+  const { from } = kernel.rows[firstRow];
+  return kernel === selection.kernel ? `from +${hex(from)}` : `from ${spellOffset(kernel, from)}`;
 }
 
-const anyName = ({ name, symbol }, matches) => matches(name.toLowerCase()) || (symbol && matches(symbol.toLowerCase()));
-
-function* functions(matches) {
-  for (const kernel of kernels.filter((k) => anyName(k, matches))) {
-    yield { kind: "function", label: kernel.name, context: `at ${kernel.address}`, go: () => selectKernel(kernel) };
-  }
+function findFunctions(isNamed) {
+  const describe = (kernel) => ({
+    label: kernel.name,
+    context: `at ${kernel.address}`,
+    go: () => selectKernel(kernel),
+  });
+  return { kind: "function", found: kernels.filter(isNamed), describe };
 }
 
 // Besides inlined calls, these are the subroutines that lie within a kernel's code.
-function* calls(matches) {
-  for (const kernel of currentFirst()) {
-    for (const call of kernel.scopes) {
-      if (call.block || !anyName(call, matches) || (!call.parent && anyName(kernel, matches))) continue;
-      const go = () => selectMarked(kernel, { call });
-      yield { kind: call.parent ? "inlined" : "function", label: spellCall(call), context: `in ${kernel.name}`, go };
-    }
-  }
+function findCalls(isNamed) {
+  const calls = allScopes.filter((call) => !call.block && isNamed(call) && (call.parent || !isNamed(call.kernel)));
+  const describe = (call) => ({
+    label: call.name,
+    context: spellStart(call) + spellCalls(call).slice(call.name.length),
+    go: () => selectMarked(call.kernel, { call }),
+  });
+  return { kind: "call", found: nearestFirst(calls), describe };
 }
 
-function* variables(matches) {
-  for (const kernel of currentFirst()) {
-    for (const scope of kernel.scopes) {
-      for (const [index, declaration] of variableLists[scope.variables].entries()) {
-        if (!anyName(declarations[declaration], matches)) continue;
-        const go = () => goToVariable(kernel, { scope, index });
-        yield { kind: "variable", label: declarations[declaration].name, context: `in ${spellCall(scope.frame)}`, go };
-      }
-    }
-  }
-}
-
-function firstOf(results) {
-  const first = [];
-  for (const result of results) {
-    if (first.push(result) === maxOfAKind) break;
-  }
-  return first;
+function findVariables(isNamed) {
+  const isNamedAt = declarations.map(isNamed);
+  const holdsOne = variableLists.map((list) => list.some((declaration) => isNamedAt[declaration]));
+  const found = nearestFirst(allScopes.filter((scope) => holdsOne[scope.variables])).flatMap((scope) =>
+    variablesOf(scope).filter(({ index }) => isNamedAt[variableLists[scope.variables][index]]),
+  );
+  const describe = (variable) => {
+    const declaration = declarationOf(variable);
+    const { scope } = variable;
+    const place = liesIn(currentRow(), scope) ? "in scope" : spellStart(scope);
+    const declared = hasLine(declaration) ? `, declared at ${spellLine(declaration)}` : "";
+    const context = `${place}, in ${spellCalls(scope.frame)}${declared}`;
+    return { label: declaration.name, context, go: () => goToVariable(variable) };
+  };
+  return { kind: "variable", found, describe };
 }
 
 // Whole names come before names that only contain the query. Letter case does not matter.
 export function find(text) {
-  const query = text.trim().toLowerCase();
+  const query = text.trim().toLowerCase().replace(/\s+/g, " ");
   if (query === "") return [];
-  const byName = [(name) => name === query, (name) => name !== query && name.includes(query)];
-  const named = byName.flatMap((matches) => [functions(matches), calls(matches), variables(matches)]);
-  return [lines(query), addresses(query), ...named].flatMap(firstOf);
+  const isWhole = (named) => namesOf(named).includes(query);
+  const isPart = (named) => !isWhole(named) && namesOf(named).some((name) => name.includes(query));
+  // A word such as "add" or "a5" is also a hexadecimal number, but seldom meant as one.
+  const mayBeWord = /^[a-f][\da-f]*$/.test(query);
+  return [
+    findFunctions(isWhole),
+    findVariables(isWhole),
+    findCalls(isWhole),
+    findLines(query),
+    ...(mayBeWord ? [] : [findAddresses(query)]),
+    findUsersOfRegister(query),
+    findInstructions(query, true),
+    findFunctions(isPart),
+    findFiles(query),
+    findCalls(isPart),
+    findVariables(isPart),
+    findSourceText(query),
+    findInstructions(query, false),
+    ...(mayBeWord ? [findAddresses(query)] : []),
+  ].filter(({ found }) => found.length > 0);
 }

@@ -11,5 +11,7 @@ menu.onchange = () => selectKernel(kernels[menu.selectedIndex]);
 onSelect(() => {
   menu.selectedIndex = kernels.indexOf(selection.kernel);
   menu.title = selection.kernel.symbol;
+  // The keyboard would be lost with the pane that closes.
+  if (!selection.variable && byId("detail").contains(document.activeElement)) byId("variables").focus();
   byId("detail").hidden = !selection.variable;
 });

@@ -19,9 +19,15 @@ function actionOf({ key, target }) {
 // Returns the item that lies some steps from an index, or the last one that way.
 export const stepThrough = (items, index, steps) => items[Math.min(Math.max(index + steps, 0), items.length - 1)];
 
+// A text box takes every key. The menu takes arrows and letters, and what is open over the page takes Esc.
+function isTaken({ key, target }) {
+  if (key === "Escape" && byId("about").matches(":popover-open")) return true;
+  return target.matches("input") || (target.matches("select") && key !== "/");
+}
+
 export function listenToKeys() {
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || isTaken(event)) return;
     const action = actionOf(event);
     if (!action) return;
     event.preventDefault();

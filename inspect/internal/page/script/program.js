@@ -7,10 +7,16 @@ export const { kernels, sources, declarations, variableLists, locations } = cont
 // For each source, the kernels that have code on each of its lines.
 const lineUsers = sources.map(() => new Map());
 
+for (const source of sources) {
+  source.lines = source.text ? source.text.replace(/(\r\n?|\n)$/, "").split(/\r\n?|\n/) : [];
+}
+
 for (const kernel of kernels) {
   for (const scope of kernel.scopes) {
     Object.assign(scope, content.functions[scope.function]);
     scope.parent = kernel.scopes[scope.parent];
+    scope.kernel = kernel;
+    scope.depth = (scope.parent?.depth ?? 0) + 1;
     scope.frame = scope.block ? scope.parent.frame : scope;
     noteUse(scope, kernel);
   }
@@ -18,6 +24,10 @@ for (const kernel of kernels) {
     row.to = kernel.rows[i + 1]?.from ?? kernel.size;
     row.scope = kernel.scopes[row.scope];
     noteUse(row, kernel);
+    for (let scope = row.scope; scope; scope = scope.parent) {
+      scope.firstRow ??= i;
+      scope.lastRow = i;
+    }
   });
 }
 
@@ -31,6 +41,9 @@ function noteUse(position, kernel) {
 export function hasLine(position) {
   return position.source >= 0 && position.line > 0;
 }
+
+// Returns the names of a function or a variable, in lower case.
+export const namesOf = ({ name, symbol }) => (symbol ? [name, symbol] : [name]).map((text) => text.toLowerCase());
 
 export const sameLine = (a, b) => a.source === b.source && a.line === b.line;
 

@@ -1,6 +1,7 @@
 // Draws the inline stack at the cursor.
 import { byId, element, span, titled } from "view/dom.js";
 import { onKey, stepThrough } from "view/keys.js";
+import { calleeOf } from "view/nearby.js";
 import { framesOf } from "view/program.js";
 import { currentFrame, currentRow, onSelect, selectFrame, selection } from "view/selection.js";
 import { hex, spellLine } from "view/text.js";
@@ -31,7 +32,12 @@ onSelect(() => {
 
 function stepFrame(steps) {
   const frames = framesOf(currentRow());
-  if (frames.length > 0) selectFrame(stepThrough(frames, currentDepth(frames), steps), true);
+  if (frames.length === 0) return;
+  const depth = currentDepth(frames);
+  // Some of a line's code may be its own, and the rest that of a call.
+  const callee = depth + steps < 0 && calleeOf(selection.kernel, selection.row, frames[0]);
+  if (callee) selectFrame(callee.frame, true, callee.row);
+  else selectFrame(stepThrough(frames, depth, steps), true);
 }
 
 onKey("u", () => stepFrame(1));

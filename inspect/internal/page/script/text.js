@@ -18,5 +18,14 @@ export function spellCall(call) {
   return `${call.name}, called at ${spellLine(call)}${call.column ? `:${call.column}` : ""}`;
 }
 
+// Spells a call and those around it, out to the function.
+export function spellCalls(innermost) {
+  const calls = [];
+  for (let call = innermost; call; call = call.parent?.frame) calls.push(spellCall(call));
+  return calls.join(" in ");
+}
+
+export const spellOffset = (kernel, offset) => `${kernel.name}+${hex(offset)}`;
+
 // Gives a source line and its code the same one of the style sheet's colours.
 export const tintOf = (position) => (hasLine(position) ? `tint${(position.line + position.source) % 6}` : "");

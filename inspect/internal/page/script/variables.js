@@ -20,6 +20,7 @@ const pane = byId("variables");
 const list = new List(pane, (index) => drawVariable(variables[index]));
 let variables = [];
 let axis;
+let lastSelected; // where the keys go on from, after the variable is closed
 
 // The axis spans the kernel, unless the innermost call would be a sliver of that.
 function chooseAxis() {
@@ -31,7 +32,7 @@ function chooseAxis() {
   return call && bounds.to - bounds.from < minShare * kernel.size ? bounds : { from: 0, to: kernel.size };
 }
 
-const indexOfSelected = () => variables.findIndex((variable) => sameVariable(selection.variable, variable));
+const indexOf = (wanted) => variables.findIndex((variable) => sameVariable(wanted, variable));
 
 function drawVariable(variable) {
   const { kernel } = selection;
@@ -57,9 +58,10 @@ onSelect(() => {
   axis = chooseAxis();
   const count = element("h2", "", `${counted(variables.length, "variable")} in scope`);
   byId("variables-heading").replaceChildren(count, drawAxis(axis));
-  list.show(variables.length, indexOfSelected());
+  lastSelected = selection.variable ?? lastSelected;
+  list.show(variables.length, indexOf(selection.variable));
 });
 
 onMove(pane, list, (steps) =>
-  select({ ...selection, variable: stepThrough(variables, indexOfSelected(), steps) }, true),
+  select({ ...selection, variable: stepThrough(variables, indexOf(lastSelected), steps) }, true),
 );
