@@ -23,6 +23,7 @@ type address struct {
 type breakpoint struct {
 	protocol.Breakpoint        // as the client was last told
 	source              string // that it was set in; "" for a function's
+	line                int    // that it was set on, from 1
 	lane, wave          int
 	locate              func(*inspect.File) ([]inspect.Place, error)
 }
@@ -68,7 +69,7 @@ func (s *session) setBreakpoints(a protocol.SetBreakpointsArguments) (any, error
 	set := s.dropBreakpoints(name)
 	for _, asked := range a.Breakpoints {
 		line := asked.Line + 1 - s.firstLine
-		b := &breakpoint{Breakpoint: protocol.Breakpoint{Line: asked.Line}, source: name}
+		b := &breakpoint{Breakpoint: protocol.Breakpoint{Line: asked.Line}, source: name, line: line}
 		b.locate = func(f *inspect.File) ([]inspect.Place, error) { return placesOfLine(f, name, line) }
 		set = append(set, s.addBreakpoint(b, asked.Condition, asked.HitCondition+asked.LogMessage))
 	}
@@ -131,10 +132,20 @@ func (s *session) plant(b *breakpoint, binary *inspect.File) {
 		at := address{binary, place.Address}
 		s.breakpoints.at[at] = append(s.breakpoints.at[at], b)
 	}
-	if frames := binary.Frames(places[0]); !b.Verified && b.source != "" && len(frames) > 0 {
-		b.Line = frames[0].Line - 1 + s.firstLine
+	frame, depth := b.frameAt(address{binary, places[0].Address})
+	if !b.Verified && depth >= 0 {
+		b.Line = frame.Line - 1 + s.firstLine
 	}
 	b.Verified, b.Message = true, ""
+}
+
+// frameAt returns the frame that has a line's breakpoint at one of its addresses, and its depth or -1.
+func (b *breakpoint) frameAt(at address) (frame inspect.Frame, depth int) {
+	place, err := at.binary.At(at.inFile)
+	if err != nil || b.source == "" {
+		return inspect.Frame{}, -1
+	}
+	return frameOn(at.binary.Frames(place), b.source, b.line)
 }
 
 // meet sets the breakpoints in a binary, unless it has been met before.
@@ -145,7 +156,8 @@ func (s *session) meet(binary *inspect.File) {
 	s.breakpoints.binaries = append(s.breakpoints.binaries, binary)
 	for _, b := range s.breakpoints.all {
 		pending := !b.Verified
-		if s.plant(b, binary); pending {
+		s.plant(b, binary)
+		if pending {
 			s.announce("breakpoint", protocol.BreakpointEventBody{Reason: "changed", Breakpoint: b.Breakpoint})
 		}
 	}
@@ -164,6 +176,9 @@ func (s *session) hitsBreakpoint(wave int, now inspect.Stopped, at address) bool
 		if b.lane != anyLane {
 			s.lane, hit.text = b.lane, fmt.Sprintf("breakpoint in lane %d", b.lane)
 		}
+		// The wave is shown on the outermost line that has a breakpoint, before the calls that start there.
+		_, depth := b.frameAt(at)
+		hit.hidden = max(hit.hidden, depth)
 		hit.breakpoints = append(hit.breakpoints, b.Id)
 	}
 	if hit.breakpoints != nil {

@@ -178,6 +178,13 @@ func TestABreakpointSetBeforeTheLaunchWaitsForTheCode(t *testing.T) {
 	assert.Equal(t, "k:12", spell(e.stack(e.stopped().ThreadId)))
 }
 
+func TestABreakpointOnALineThatHoldsOnlyAnInlinedCall(t *testing.T) {
+	e, _ := launch(t, newToy(toyBinary(t), toyRun), onEntry)
+	set := bodyOf[protocol.SetBreakpointsResponseBody](e, e.do("setBreakpoints", args{"source": args{"path": "/build/k.c"}, "breakpoints": []args{{"line": 11}}}))
+	assert.Equal(t, []protocol.Breakpoint{{Id: 1, Verified: true, Line: 11}}, set.Breakpoints)
+	assert.Equal(t, []string{"k:11", "twice:2 k:11", "k:12"}, e.walk("continue stepIn stepOut"))
+}
+
 func TestBreakpointsCountLinesAsTheClientDoes(t *testing.T) {
 	e := connect(t, newToy(toyBinary(t), toyRun))
 	e.do("initialize", args{"linesStartAt1": false})

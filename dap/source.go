@@ -73,16 +73,31 @@ func placesOfLine(binary *inspect.File, name string, line int) ([]inspect.Place,
 	for tail := slashed(name); ; {
 		// Every file with code has some on or after its first line.
 		if first, err := binary.Breakpoints(tail, 1); err == nil {
-			if frames := binary.Frames(first[0]); len(frames) > 0 && tail != slashed(name) && areTwoFiles(frames[0].File, name) {
-				return nil, fmt.Errorf("the code was compiled from %s, and not from this file", frames[0].File)
+			frame, depth := frameOn(binary.Frames(first[0]), tail, 1)
+			if depth >= 0 && tail != slashed(name) && areTwoFiles(frame.File, name) {
+				return nil, fmt.Errorf("the code was compiled from %s, and not from this file", frame.File)
 			}
 			return binary.Breakpoints(tail, line)
 		}
 		var more bool
-		if _, tail, more = strings.Cut(tail, "/"); !more {
+		_, tail, more = strings.Cut(tail, "/")
+		if !more {
 			return binary.Breakpoints(name, line) // which says why there are none
 		}
 	}
+}
+
+// frameOn returns the frame that a breakpoint on a line of a file is for, and its depth or -1.
+// It is not the innermost if all of the line's code is an inlined call.
+func frameOn(frames []inspect.Frame, name string, line int) (on inspect.Frame, depth int) {
+	depth = -1
+	for i, f := range frames {
+		isLater := path.Base(slashed(f.File)) == path.Base(slashed(name)) && f.Line >= line
+		if isLater && (depth < 0 || f.Line < on.Line) {
+			on, depth = f, i
+		}
+	}
+	return on, depth
 }
 
 // areTwoFiles reports whether both paths exist and lead to different files.

@@ -67,9 +67,9 @@ func (f *File) FunctionBreakpoints(name string) ([]Place, error) {
 }
 
 // Breakpoints returns where a breakpoint on a source line belongs: the line's
-// first statement in each function and inlined call that has one. A line with
-// no statement moves on to the next that has. The file is a whole path or its
-// last elements.
+// first statement in each function and inlined call that has one, or else the
+// entry of the call that is inlined on that line. A line with neither moves on
+// to the next that has. The file is a whole path or its last elements.
 func (f *File) Breakpoints(file string, line int) ([]Place, error) {
 	return placesOr(f.binary.Breakpoints(file, line))
 }

@@ -158,6 +158,7 @@ func (u user) copies(page string) {
 	u.drag(`[data-offset="0xbc4"] .offset`, `[data-offset="0xbc8"] .text`)
 	u.await(`document.getElementById("code").scrollTop += 2000`, "scroll")
 	assert.Equal(u, "0xbc4  step.h:3  v_add_u32 v202, 1\n0xbc8  step.h:5  v_mov_b64 v[210:213], 0", u.copied())
+	u.await(`document.getElementById("source").scrollTop += 2000`, "scroll")
 	u.drag(`[data-source="1"][data-line="5"] .text`, `[data-source="1"][data-line="8"] .text`)
 	assert.Equal(u, "  return x;\n}\n\n// the end", u.copied())
 	u.sees(selectedLine, "2")

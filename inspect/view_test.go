@@ -208,6 +208,20 @@ func TestStackSlotIsDoubtfulUntilThePrologueEnds(t *testing.T) {
 	assert.Contains(t, locations, "{private_lane memory at (frame base>>6)+4 }")
 }
 
+func TestASpillIsCalledASpill(t *testing.T) {
+	for to, register := range map[target.Target]target.Register{target.AMDGPU: target.VGPR(5), target.Intel: target.GRF(5), target.NVIDIA: target.R(5)} {
+		m := dwarfgen.New(to)
+		k := m.Kernel("k", m.File("k.cl", "").Pos(1, 1), make([]byte, 64))
+		k.SetLanes(32)
+		k.Var("x", m.Signed("int", 4)).Live(0, 16, dwarfgen.PerLane(register)).Live(16, 32, dwarfgen.PerLaneSpill(64))
+		words := drawn(t, loaded(t, emitted(t, m)), inspect.ViewOptions{}).words()
+		assert.NotContains(t, words[0], "spill", to)
+		assert.Contains(t, words[len(words)-1], "spilled to ", to)
+	}
+	frameSlots := drawn(t, openCorpus(t, "amdgpu/calls-gfx90a-O0-dw5/calls.hsaco"), inspect.ViewOptions{}).words()
+	assert.NotContains(t, fmt.Sprint(frameSlots), "spill")
+}
+
 func (c pageContent) words() (words []string) {
 	for _, l := range c.Locations {
 		words = append(words, l.Words)

@@ -11,10 +11,11 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
-// statement is a row that starts a statement.
+// statement is a row that starts a statement, or the entry of an inlined call on the line of that call.
 type statement struct {
 	line int
 	pc   uint64
+	call *model.Scope // nil for a row
 }
 
 type sourceIndex struct {
@@ -30,7 +31,17 @@ func indexSources(p *model.Program) sourceIndex {
 	}
 	for sequence, i := range p.RowsIn(ranges.Everything) {
 		if row := sequence.Rows[i]; row.IsStmt && row.File >= 0 && row.Line > 0 {
-			x.statements[row.File] = append(x.statements[row.File], statement{int(row.Line), row.PC})
+			x.statements[row.File] = append(x.statements[row.File], statement{line: int(row.Line), pc: row.PC})
+		}
+	}
+	seen := map[*model.Scope]bool{}
+	for _, piece := range p.ScopesFrom(0) {
+		for s := piece.Value; s != nil && !seen[s]; s = s.Parent {
+			seen[s] = true
+			entry, hasCode := s.EntryPC()
+			if hasCode && s.Kind == model.InlinedCall && s.Call.File != nil && s.Call.Line > 0 {
+				x.statements[s.Call.File.Index] = append(x.statements[s.Call.File.Index], statement{s.Call.Line, entry, s})
+			}
 		}
 	}
 	for _, list := range x.statements {
@@ -97,6 +108,7 @@ func (x *Index) FunctionBreakpoints(name string) ([]Place, error) {
 }
 
 // Breakpoints returns the first statement of a line in each function and inlined call.
+// Where one has no statement on the line, the line's first inlined call stands in for it.
 func (x *Index) Breakpoints(file string, line int) ([]Place, error) {
 	if err := x.Program.LoadAll(); err != nil {
 		return nil, err
@@ -125,21 +137,51 @@ func (x *Index) Breakpoints(file string, line int) ([]Place, error) {
 	return x.firstInEachFrame(best), nil
 }
 
+// firstInEachFrame chooses among the statements of one line.
 func (x *Index) firstInEachFrame(statements []statement) []Place {
 	type owner struct {
 		frame  *model.Scope
 		kernel *model.Kernel
 	}
-	seen := map[owner]bool{}
-	var places []Place
-	for _, s := range slices.SortedFunc(slices.Values(statements), func(a, b statement) int { return cmp.Compare(a.pc, b.pc) }) {
+	statements = slices.SortedStableFunc(slices.Values(statements), func(a, b statement) int { return cmp.Compare(a.pc, b.pc) })
+	var pcs []uint64
+	hasRow := map[owner]bool{}
+	isCovered := map[*model.Scope]bool{} // of frames
+	for _, s := range statements {
+		if s.call != nil {
+			continue
+		}
 		key := owner{kernel: x.Program.KernelAt(s.pc)}
 		if scope := x.Program.ScopeAt(s.pc); scope != nil {
 			key.frame = scope.Frame
 		}
-		if !seen[key] {
-			seen[key], places = true, append(places, x.Place(s.pc))
+		if !hasRow[key] {
+			hasRow[key], pcs = true, append(pcs, s.pc)
 		}
+		// A caller's row may have no code, and so lie in the scope of its call.
+		isCovered[key.frame] = true
+		for frame := key.frame; frame != nil && frame.Parent != nil; frame = frame.Parent.Frame {
+			if frame.Call.Line == s.line {
+				isCovered[frame.Parent.Frame] = true
+			}
+		}
+	}
+	// An unrolled loop has copies of its first call, and each of them is a stop.
+	firstCalls := map[*model.Scope]*model.Scope{}
+	for _, s := range statements {
+		if s.call == nil || isCovered[s.call.Parent.Frame] {
+			continue
+		}
+		first := cmp.Or(firstCalls[s.call.Parent.Frame], s.call)
+		firstCalls[s.call.Parent.Frame] = first
+		if s.call.Call == first.Call && s.call.Origin == first.Origin {
+			pcs = append(pcs, s.pc)
+		}
+	}
+	slices.Sort(pcs)
+	var places []Place
+	for _, pc := range slices.Compact(pcs) {
+		places = append(places, x.Place(pc))
 	}
 	return places
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/where"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
@@ -27,6 +28,8 @@ type declaration struct {
 type location struct {
 	Words  string `json:"words"`
 	Caveat string `json:"caveat,omitempty"`
+
+	storage where.Storage
 }
 
 // liveRange is a start and an end in the kernel, then an index in
@@ -97,6 +100,7 @@ func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRang
 			live = append(live, next)
 		}
 	}
+	b.nameSpills(live)
 	for _, r := range live {
 		for _, offset := range r[:2] {
 			if pc := b.kernel.Low + offset; s.Code.Covers(ranges.Range{Low: pc, High: pc + 1}) {
@@ -105,6 +109,18 @@ func (b *kernelBuilder) liveRanges(v *model.Variable, s *model.Scope) []liveRang
 		}
 	}
 	return live
+}
+
+// nameSpills calls a variable's locations spills where it has left its registers for them.
+func (b *builder) nameSpills(live []liveRange) {
+	hasRegisters := slices.ContainsFunc(live, func(r liveRange) bool { return b.locations.values[r[2]].storage == where.Registers })
+	for i, r := range live {
+		l := b.locations.values[r[2]]
+		if l.storage == where.Spill || l.storage == where.MaybeSpill && hasRegisters {
+			l.Words = "spilled to " + l.Words
+			live[i][2] = uint64(b.locations.add(l, func() location { return l }))
+		}
+	}
 }
 
 func appendBounds[T any](pcs []uint64, pieces ranges.Index[T]) []uint64 {
@@ -134,9 +150,7 @@ func (b *kernelBuilder) locationOf(key probeKey, v *model.Variable, pc uint64) i
 		index = -1
 		if probe := b.evaluator.Probe(v, pc); !probe.OptimisedOut {
 			l := b.describe(v, key, probe)
-			if len(probe.RealRegisters) > 0 {
-				l.Words += " (reads " + strings.ToUpper(strings.Join(probe.RealRegisters, ", ")) + ")"
-			}
+			l.Words += spellRealPlaces(probe)
 			index = b.locations.add(l, func() location { return l })
 		}
 		b.probed[key] = index
@@ -144,20 +158,35 @@ func (b *kernelBuilder) locationOf(key probeKey, v *model.Variable, pc uint64) i
 	return index
 }
 
+// spellRealPlaces says where ptxas has put a location's virtual registers.
+func spellRealPlaces(probe wave.Probe) string {
+	var parts []string
+	if len(probe.RealRegisters) > 0 {
+		parts = append(parts, "reads "+strings.ToUpper(strings.Join(probe.RealRegisters, ", ")))
+	}
+	if len(probe.SpillSlots) > 0 {
+		parts = append(parts, "spilled to local memory at "+strings.Join(probe.SpillSlots, ", "))
+	}
+	if parts == nil {
+		return ""
+	}
+	return " (" + strings.Join(parts, "; ") + ")"
+}
+
 func (b *builder) describe(v *model.Variable, key probeKey, probe wave.Probe) location {
 	if probe.Constant != "" {
-		return location{"the constant " + probe.Constant, probe.Caveat}
+		return location{Words: "the constant " + probe.Constant, Caveat: probe.Caveat}
 	}
 	context := b.program.Context(v.Unit, key.function.Lanes)
 	context.AddressClass = v.AddressClass
 	if probe.Location != nil {
 		if meaning, err := context.Follow(probe.Location); err == nil {
-			return location{meaning.Words(), probe.Caveat}
+			return location{meaning.Words(), probe.Caveat, meaning.Storage()}
 		}
 	}
 	meaning, err := context.Explain([]byte(key.code))
 	if err != nil {
-		return location{"unreadable", cmp.Or(probe.Caveat, err.Error())}
+		return location{Words: "unreadable", Caveat: cmp.Or(probe.Caveat, err.Error())}
 	}
-	return location{meaning.Mentions(), probe.Caveat}
+	return location{Words: meaning.Mentions(), Caveat: probe.Caveat}
 }

@@ -2,6 +2,7 @@ package wave
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -33,6 +34,7 @@ type Probe struct {
 
 	OptimisedOut  bool
 	RealRegisters []string // that it reads in place of the expression's virtual ones
+	SpillSlots    []string // that it reads in place of them, as in "R1+0x10"
 }
 
 // NewProber returns the prober of a binary.
@@ -66,11 +68,18 @@ func (p *Prober) Probe(v *model.Variable, pc uint64) Probe {
 	if err != nil {
 		return Probe{Caveat: err.Error()}
 	}
-	_, hasVirtual := e.wordsIn(location)
+	words, hasVirtual := e.wordsIn(location)
 	read := e.object(v).values([]int{0}, value.MaxParts)[0]
 	probe := Probe{Location: location, OptimisedOut: errors.Is(read.Err, value.ErrOptimisedOut)}
 	if hasVirtual {
 		probe.RealRegisters = state.registers
+	}
+	for _, w := range words {
+		if w.Contains(pc) && w.place>>classShift == classStackSlot {
+			base := fmt.Sprint("r", w.place&numberMask>>16)
+			probe.RealRegisters = slices.DeleteFunc(probe.RealRegisters, func(name string) bool { return name == base })
+			probe.SpillSlots = append(probe.SpillSlots, fmt.Sprintf("%s+%#x", strings.ToUpper(base), w.place&0xffff))
+		}
 	}
 	usesLane := slices.ContainsFunc(location, func(o expr.Op) bool { return o.Kind == expr.PushLane })
 	if read.Err == nil && !state.wasRead && !usesLane {
