@@ -18,6 +18,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/cuda"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
@@ -68,7 +69,7 @@ var coreReaders = map[elf.Machine]func(*crash.Dump, *io.SectionReader) error{
 
 func (d *Dump) read(r io.Reader, contents *crash.Dump) error {
 	var size int64 // of r; 0 if not known
-	file := inPlace(r)
+	file := input.InPlace(r)
 	if file != nil {
 		size = file.Size()
 		r = io.NewSectionReader(file, 0, size)
@@ -106,26 +107,6 @@ func (d *Dump) read(r io.Reader, contents *crash.Dump) error {
 		return err
 	}
 	return readCore(contents, file)
-}
-
-// inPlace returns the rest of r for reading at any offset, or nil for a stream.
-func inPlace(r io.Reader) *io.SectionReader {
-	file, ok := r.(interface {
-		io.ReaderAt
-		io.Seeker
-	})
-	if !ok {
-		return nil
-	}
-	start, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return nil
-	}
-	end, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil
-	}
-	return io.NewSectionReader(file, start, end-start)
 }
 
 // expand returns nil for a stream that is not compressed.

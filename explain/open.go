@@ -5,7 +5,6 @@
 package explain
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
@@ -17,6 +16,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -95,7 +95,7 @@ func (c *Crash) Close() {
 // read tells a dump from a snapshot. A log may start as JSON does, so text that
 // is no snapshot is still searched for a dump.
 func (c *Crash) read(in io.Reader) (err error) {
-	start, in := peek(in)
+	start, in := input.Peek(in)
 	kind := filetype.Of(start)
 	mayBeSnapshot := kind == filetype.JSON || len(bytes.TrimSpace(start)) == 0
 	var notSnapshot error
@@ -124,19 +124,6 @@ func (c *Crash) read(in io.Reader) (err error) {
 		return OptionError{fmt.Errorf("%w; to explain a snapshot, give FILE and then the snapshot", err)}
 	}
 	return err
-}
-
-// peek returns the first bytes of in, and a reader that still has them. That is
-// in itself if it can seek, so that a dump is read in place.
-func peek(in io.Reader) ([]byte, io.Reader) {
-	buffered := bufio.NewReader(in)
-	start, _ := buffered.Peek(filetype.HeadBytes) // whoever reads on meets the error again
-	if file, ok := in.(io.Seeker); ok {
-		if _, err := file.Seek(int64(-buffered.Buffered()), io.SeekCurrent); err == nil {
-			return start, in
-		}
-	}
-	return start, buffered
 }
 
 func (c *Crash) readSnapshot(in io.Reader) error {

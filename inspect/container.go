@@ -16,6 +16,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -45,6 +46,8 @@ type Image struct {
 	Format string
 	// Size is in bytes, once expanded.
 	Size int64
+	// Whole is set if the image is the file itself, and not a part of it. Only the first image can be.
+	Whole bool
 	// Err is set if the container is damaged here. The image then stands for
 	// all that could not be found.
 	Err error
@@ -54,7 +57,6 @@ type Image struct {
 	choice string // the same for the images that are one program built for several processors
 	data   *io.SectionReader
 	kernel string // the one that it holds, where its container says so
-	alone  bool   // it is the whole file, but for the images in its own sections
 	path   string // of the container, if it has one
 	isFile bool   // the file at path is the image
 }
@@ -88,7 +90,7 @@ func OpenContainer(name string) (*Container, error) {
 }
 
 func (c *Container) readPart(file *os.File, uri container.URI) error {
-	data, inPlace, err := randomAccess(file)
+	data, err := input.Binary(file)
 	if err != nil {
 		return err
 	}
@@ -97,22 +99,24 @@ func (c *Container) readPart(file *os.File, uri container.URI) error {
 		return defect.Whole(defect.Container, "the file has only %d bytes", whole)
 	}
 	size := cmp.Or(uri.Size, whole-uri.Offset)
-	err = c.findImages(io.NewSectionReader(data, int64(uri.Offset), int64(size)), c.beside(uri.Path))
-	for i := range c.Images {
-		c.Images[i].path = uri.Path
-		c.Images[i].isFile = inPlace && size == whole && c.Images[i].alone
+	err = c.findImages(io.NewSectionReader(data, int64(uri.Offset), int64(size)), uri.Path)
+	if len(c.Images) > 0 {
+		c.Images[0].isFile = c.Images[0].Whole && size == whole && input.InPlace(file) != nil
 	}
 	return err
 }
 
 // beside opens the kpack archives that the host file at a path names.
 func (c *Container) beside(host string) container.Beside {
+	if host == "" {
+		return nil
+	}
 	opened := map[string]bool{}
 	return func(pattern string) iter.Seq2[string, *io.SectionReader] {
 		return func(yield func(string, *io.SectionReader) bool) {
 			for _, path := range container.ArchivePaths(host, pattern) {
-				info, err := os.Stat(path)
-				if err != nil || !info.Mode().IsRegular() || opened[path] {
+				info, err := input.StatNamed(path)
+				if err != nil || opened[path] {
 					continue
 				}
 				file, err := os.Open(path)
@@ -131,39 +135,32 @@ func (c *Container) beside(host string) container.Beside {
 // ReadContainer is [OpenContainer] for a reader. A regular file is read in
 // place, and must stay open. Anything else is read to its end.
 func ReadContainer(r io.Reader) (*Container, error) {
-	data, _, err := randomAccess(r)
+	data, err := input.Binary(r)
 	if err != nil {
 		return nil, err
 	}
+	return ContainerAt(data, "")
+}
+
+// ContainerAt is [ReadContainer] for a part of another file, such as a module of a
+// crash dump. Debug files are looked for beside the file at path, unless that is "".
+func ContainerAt(data *io.SectionReader, path string) (*Container, error) {
 	c := &Container{}
-	if err := c.findImages(data, nil); err != nil {
-		return nil, err
+	if err := c.findImages(data, path); err != nil {
+		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
-// randomAccess returns what is left of r.
-func randomAccess(r io.Reader) (data *io.SectionReader, inPlace bool, err error) {
-	if file, ok := r.(*os.File); ok {
-		info, statErr := file.Stat()
-		at, seekErr := file.Seek(0, io.SeekCurrent)
-		if statErr == nil && seekErr == nil && info.Mode().IsRegular() && at < info.Size() {
-			return io.NewSectionReader(file, at, info.Size()-at), true, nil
-		}
-	}
-	raw, err := readAll(r)
-	return io.NewSectionReader(bytes.NewReader(raw), 0, int64(len(raw))), false, err
-}
-
-func (c *Container) findImages(file *io.SectionReader, beside container.Beside) error {
-	found, err := container.Find(file, beside)
+func (c *Container) findImages(file *io.SectionReader, path string) error {
+	found, err := container.Find(file, c.beside(path))
 	if err != nil {
 		return err
 	}
 	c.Images = make([]Image, len(found))
 	count := 0
 	for i, f := range found {
-		img := Image{Name: f.Name, Arch: f.Arch, Format: string(f.Format), Size: f.Data.Size(), Elsewhere: f.Elsewhere, choice: f.Choice, data: f.Data, kernel: f.Kernel}
+		img := Image{Name: f.Name, Arch: f.Arch, Format: string(f.Format), Size: f.Data.Size(), Elsewhere: f.Elsewhere, choice: f.Choice, data: f.Data, kernel: f.Kernel, path: path}
 		isGPU := f.Device || f.Arch != "" || f.Format != container.ELF && f.Format != container.Unknown
 		switch {
 		case f.Err != nil:
@@ -175,7 +172,7 @@ func (c *Container) findImages(file *io.SectionReader, beside container.Beside) 
 				img.Arch, isGPU = cmp.Or(t.Processor(), arch.Ref(t).Processor().Unlisted, t.String()), f.Device || t != target.X86_64
 			}
 		}
-		img.alone = f.Data == file && f.Err == nil
+		img.Whole = f.Data == file && f.Err == nil
 		if isGPU {
 			count++
 			img.Number = count
@@ -193,10 +190,6 @@ func (c *Container) Close() error {
 	}
 	return errors.Join(errs...)
 }
-
-// Alone reports whether the first image is the file itself: a GPU binary, a
-// host file, or something unknown.
-func (c *Container) Alone() bool { return len(c.Images) > 0 && c.Images[0].alone }
 
 // Select returns the images of an architecture, in any letter case. A plain
 // processor finds its variants too: "sm_90" finds sm_90a, and "gfx90a" finds
@@ -294,8 +287,8 @@ func (img Image) Bytes() ([]byte, error) {
 	switch {
 	case img.Err != nil:
 		return nil, img.Err
-	case img.Size > maxFileBytes:
-		return nil, errTooLarge
+	case img.Size > input.MaxBinaryBytes:
+		return nil, input.ErrTooLarge
 	}
 	data := make([]byte, img.Size)
 	if _, err := io.ReadFull(io.NewSectionReader(img.data, 0, img.Size), data); err != nil {
@@ -320,13 +313,14 @@ func (img Image) Open() (*File, error) { return img.OpenWith(OpenOptions{}) }
 
 // OpenWith is [Image.Open] with options.
 func (img Image) OpenWith(options OpenOptions) (*File, error) {
+	read := img.Bytes
 	switch {
 	case img.isFile:
-		return options.open(img.path)
+		read = func() ([]byte, error) { return options.readFile(img.path) }
 	case img.Format == string(container.ISA):
 		return nil, ErrNoDebugInfo
 	}
-	data, err := img.Bytes()
+	data, err := read()
 	if err != nil {
 		return nil, err
 	}

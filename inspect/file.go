@@ -9,20 +9,14 @@
 package inspect
 
 import (
-	"bytes"
 	"errors"
-	"io"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
-	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
-
-// maxFileBytes keeps every offset within an int on any machine.
-const maxFileBytes = 1<<31 - 1<<20
 
 var (
 	// ErrMalformed is wrapped by the error for a damaged binary, or a file that is none.
@@ -39,21 +33,6 @@ type File struct {
 	program *model.Program
 	binary  *wave.Binary
 	lost    *warnings
-}
-
-var errTooLarge = defect.Whole(defect.Limit, "the file is over the limit of %d MiB", maxFileBytes>>20)
-
-func readAll(r io.Reader) ([]byte, error) {
-	// An endless stream that is no binary is refused by its first bytes.
-	head, err := io.ReadAll(io.LimitReader(r, bytes.MinRead))
-	if err != nil || !filetype.Of(head).HasImages {
-		return head, err
-	}
-	data, err := limit.ReadRest(head, r, maxFileBytes)
-	if errors.Is(err, limit.Err) {
-		return nil, errTooLarge
-	}
-	return data, err
 }
 
 // Target returns the target that the debug information is for, with its

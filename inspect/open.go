@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 )
 
 // OpenOptions says how [OpenWith] loads a binary.
@@ -23,12 +23,11 @@ type OpenOptions struct {
 	// SymbolsSuffice accepts a binary with no DWARF, and warns of it. Its frames
 	// have a function and no file.
 	SymbolsSuffice bool
-	// Map maps large files into memory where the system can, so that only the parts
-	// that are used are read. They stay mapped until the process ends, and it may
-	// crash if one is overwritten meanwhile.
-	Map bool
+	// ReadFile, if set, returns the contents of the binary and of each of its debug
+	// files. A caller may map them into memory, or note which were read.
+	ReadFile func(path string) ([]byte, error)
 	// Warn, if set, is called with each of [File.Warnings] as it arises. It must not use the File.
-	Warn func(message string)
+	Warn func(error)
 }
 
 // Open loads the binary at a path. [OpenContainer] finds those inside another file.
@@ -40,7 +39,7 @@ func Open(path string) (*File, error) { return OpenWith(path, OpenOptions{}) }
 
 // OpenWith is [Open] with options.
 func OpenWith(path string, options OpenOptions) (*File, error) {
-	f, err := options.open(path)
+	f, err := Image{path: path, isFile: true}.OpenWith(options)
 	if err != nil && !errors.As(err, new(*fs.PathError)) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -50,38 +49,20 @@ func OpenWith(path string, options OpenOptions) (*File, error) {
 // Read is [Open] for a binary that is not on disk. It reads r to its end, and no other file.
 func Read(r io.Reader) (*File, error) { return ReadWith(r, OpenOptions{}) }
 
-// ReadWith is [Read] with options.
+// ReadWith is [Read] with options. It looks for debug files if they name directories.
 func ReadWith(r io.Reader, options OpenOptions) (*File, error) {
-	raw, err := readAll(r)
+	raw, err := input.ReadBinary(r)
 	if err != nil {
 		return nil, err
 	}
 	return options.load(raw, "")
 }
 
-func (o OpenOptions) open(path string) (*File, error) {
-	raw, err := o.readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return o.load(raw, path)
-}
-
-// minMappedBytes is about where mapping a file starts to cost less than reading it.
-const minMappedBytes = 1 << 20
-
 func (o OpenOptions) readFile(path string) ([]byte, error) {
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	if o.ReadFile != nil {
+		return o.ReadFile(path)
 	}
-	defer in.Close() //nolint:errcheck // only read
-	if info, err := in.Stat(); err == nil && o.Map && info.Size() >= minMappedBytes && info.Size() <= maxFileBytes {
-		if raw, err := mapFile(in, int(info.Size())); err == nil {
-			return raw, nil
-		}
-	}
-	return readAll(in)
+	return input.ReadFile(path)
 }
 
 // load reads a binary that came from the file at path, or from none.
@@ -103,7 +84,7 @@ func (o OpenOptions) load(raw []byte, path string) (*File, error) {
 		return nil, p.Faults[0]
 	case len(p.Units) > 0 || len(p.Tables) > 0:
 	case o.SymbolsSuffice && len(p.Kernels) > 0:
-		lost.add("there is no debug information, so only symbols name the code")
+		lost.add(errors.New("there is no debug information, so only symbols name the code"))
 	case o.Warn == nil && lost.messages != nil:
 		return nil, fmt.Errorf("%w: %s", ErrNoDebugInfo, strings.Join(lost.messages, "; "))
 	default:
@@ -117,22 +98,23 @@ const maxWarnings = 10
 
 // warnings collects what a File goes without.
 type warnings struct {
-	tell     func(string) // may be nil
+	tell     func(error) // may be nil
 	mu       sync.Mutex
 	messages []string
 }
 
-func (w *warnings) add(message string) {
+func (w *warnings) add(warning error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case len(w.messages) > maxWarnings:
 		return
 	case len(w.messages) == maxWarnings:
-		message = "more files are missing or refused"
+		warning = errors.New("more files are missing or refused")
 	}
-	if w.messages = append(w.messages, message); w.tell != nil {
-		w.tell(message)
+	w.messages = append(w.messages, warning.Error())
+	if w.tell != nil {
+		w.tell(warning)
 	}
 }
 

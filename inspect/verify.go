@@ -10,6 +10,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -133,7 +134,7 @@ func VerifyImages(images []Image, options VerifyOptions) (*Report, error) {
 	}
 	switch {
 	case checked > 0:
-	case len(images) > 0 && images[0].alone:
+	case len(images) > 0 && images[0].Whole:
 		return report, report.check(images[0], options)
 	default:
 		nothing := defect.Whole(defect.NoDebugInfo, "no image has both machine code and debug information")
@@ -163,9 +164,9 @@ func (r *Report) check(img Image, options VerifyOptions) error {
 	case img.Format == string(container.ISA):
 		result = check.Failure(defect.Whole(defect.NoDebugInfo, "the binary has no debug data for the kernel"), options.Allow)
 	default:
-		result = check.Run(raw, options.Allow, debugfile.Finder{Path: img.path, Dirs: options.DebugDirs, ReadFile: OpenOptions{}.readFile})
+		result = check.Run(raw, options.Allow, debugfile.Finder{Path: img.path, Dirs: options.DebugDirs, ReadFile: input.ReadFile})
 	}
-	if img.alone {
+	if img.Whole {
 		r.add(result, "")
 		r.Target, r.Coverage = result.Target, coverageOf(result.Coverage)
 		return nil

@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
+	"github.com/dwarfgen/dwarfgen/query"
 )
 
 func init() { commands = append(commands, addr2lineCommand) }
@@ -54,8 +56,11 @@ func asQuery(text string) (query string, address uint64) {
 	if address, err := strconv.ParseUint(digits, 16, 64); err == nil {
 		return "0x" + digits, address
 	}
-	if name, offset, ok := cutNumber(strings.ReplaceAll(text, " + ", "+"), '+'); ok {
-		return fmt.Sprintf("%s+%d", name, offset), 0
+	joined := strings.ReplaceAll(text, " + ", "+")
+	if at := strings.LastIndexByte(joined, '+'); at > 0 {
+		if _, err := spell.ParseNumber(joined[at+1:]); err == nil {
+			return joined, 0
+		}
 	}
 	if text != "" && (text[0] == '_' || text[0] == '$' || unicode.IsLetter(rune(text[0]))) {
 		return text + "+0", 0
@@ -63,29 +68,24 @@ func asQuery(text string) (query string, address uint64) {
 	return "0", 0
 }
 
-func (a *addr2line) addressOf(text string) (address uint64, ok bool) {
-	_, address = asQuery(text)
-	return address, address != 0
+func (*addr2line) Query(text string) string {
+	query, _ := asQuery(text)
+	return query
 }
 
-func (a *addr2line) appendAnswer(b []byte, text string) ([]byte, error) {
-	query, address := asQuery(text)
-	answer := a.ask(query)
-	at := answer.code
+func (a *addr2line) Append(b []byte, text string, answer *query.Answer) []byte {
+	at := answer.Code
 	if a.addresses {
-		digits := 16
-		if a.file != nil {
-			digits = 2 * a.file.AddressSize()
-		}
-		b = fmt.Appendf(b, "0x%0*x%s", digits, cmp.Or(address, at.Address), a.separator(": "))
+		_, address := asQuery(text)
+		b = fmt.Appendf(b, "0x%0*x%s", 2*a.AddressSize(), cmp.Or(address, at.Address), a.separator(": "))
 	}
-	if len(at.frames) == 0 {
+	if len(at.Frames) == 0 {
 		if a.functions {
 			b = append(append(b, "??"...), a.separator(" ")...)
 		}
 		b = append(b, "??:0\n"...)
 	}
-	for i, frame := range at.frames {
+	for i, frame := range at.Frames {
 		if i > 0 && !a.inlines {
 			break
 		}
@@ -93,9 +93,9 @@ func (a *addr2line) appendAnswer(b []byte, text string) ([]byte, error) {
 			b = append(b, " (inlined by) "...)
 		}
 		// GNU's gives every frame the discriminator of the innermost.
-		b = a.appendFrame(b, frame, at.frames[0].Discriminator)
+		b = a.appendFrame(b, frame, at.Frames[0].Discriminator)
 	}
-	return b, answer.err
+	return b
 }
 
 // separator returns what stands in place of a line's end with --pretty-print.
@@ -112,13 +112,13 @@ func (a *addr2line) appendFrame(b []byte, frame inspect.FrameDetail, discriminat
 		if a.demangle && frame.LinkageName != "" {
 			name = frame.Demangled()
 		}
-		b = append(a.format.appendName(b, name), a.separator(" at ")...)
+		b = append(spell.AppendPrintable(b, cmp.Or(name, "??")), a.separator(" at ")...)
 	}
 	file := frame.FileAsWritten()
 	if a.basenames {
 		file = file[strings.LastIndexByte(file, '/')+1:]
 	}
-	b = append(a.format.appendName(b, file), ':')
+	b = append(spell.AppendPrintable(b, cmp.Or(file, "??")), ':')
 	if frame.Line == 0 {
 		return append(b, "?\n"...)
 	}

@@ -69,7 +69,7 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *e
 	}
 	err := flags.Refuse(set, "an editor's session", "json", "demangle", "source-dir", "all", "wave", "block", "thread", "lane")
 	if err == nil && launch.Program != "" {
-		x.Program, err = openHolding(images, launch.Program, x.Kernel)
+		x.Program, err = openHolding(images, launch.Program, x.Kernel, nil)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -47,7 +47,7 @@ func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 		if args[0] == "-" && args[1] == "-" {
 			return wrongCallf("FILE and DUMP cannot both be standard input")
 		}
-		if x.Program, err = openHolding(cmd, args[0], x.Kernel); err != nil {
+		if x.Program, err = openHolding(cmd, args[0], x.Kernel, nil); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"os"
 )
 
+// standardInput is what messages call the input "-".
+const standardInput = "standard input"
+
 // openInput opens the file at path, or gives stdin for "-". The caller calls done.
 func openInput(path string, stdin io.Reader) (r io.Reader, done func(), err error) {
 	if path == "-" {
@@ -33,7 +36,7 @@ func readFrom[T any](path string, stdin io.Reader, read func(io.Reader) (T, erro
 
 func faultIn(path string, err error) error {
 	if path == "-" {
-		path = "standard input"
+		path = standardInput
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }

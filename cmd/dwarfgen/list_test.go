@@ -14,16 +14,17 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
+	"github.com/dwarfgen/dwarfgen/query"
 )
 
 func invokeLine(line string) result { return invoke("", strings.Fields(line)...) }
 
-func listImages(t *testing.T, args string) (images []listed) {
+func listImages(t *testing.T, args string) (images []query.Listed) {
 	t.Helper()
 	got := invokeLine("list --json " + args)
 	require.Zero(t, got.status, got.stderr)
 	for line := range strings.Lines(got.stdout) {
-		images = append(images, listed{})
+		images = append(images, query.Listed{})
 		require.NoError(t, json.Unmarshal([]byte(line), &images[len(images)-1]))
 	}
 	return images
@@ -68,7 +69,7 @@ func TestFatBinariesAgreeWithCuobjdump(t *testing.T) {
 	images := listImages(t, "ab.a --arch SM_90")
 	require.Len(t, images, 1)
 	images[0].Size = 0
-	assert.Equal(t, listed{Image: 2, Arch: "sm_90a", Format: "elf", Name: "a.o(a.cu)", Kernels: []string{"ka"}, Lines: true, Variables: true}, images[0])
+	assert.Equal(t, query.Listed{Image: 2, Arch: "sm_90a", Format: "elf", Name: "a.o(a.cu)", Kernels: []string{"ka"}, Lines: true, Variables: true}, images[0])
 
 	got := invokeLine("lookup ab.so --arch sm_80 kb+0 twice.h:2 b.cu:3")
 	assert.Zero(t, got.status, got.stderr)

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -11,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
-	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
+	"github.com/dwarfgen/dwarfgen/query"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -20,6 +22,7 @@ func init() { commands = append(commands, lookupCommand) }
 
 func lookupCommand() *cobra.Command {
 	var l lookup
+	var asJSON, demangle bool
 	cmd := &cobra.Command{
 		Use:   "lookup FILE [WHERE...]",
 		Short: "Turn addresses into source lines, and lines into addresses",
@@ -38,12 +41,14 @@ standard input is one.`,
 			"  dwarfgen lookup blur.hsaco --json --load-bias 0x7f3a00000000 < samples.txt",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			l.masked = cmd.Flags().Changed("address-mask")
-			return l.run(cmd, args[0], args[1:], &l)
+			if asJSON {
+				return l.run(cmd, args[0], args[1:], query.JSON(demangle))
+			}
+			return l.run(cmd, args[0], args[1:], query.Text(demangle))
 		},
 	}
-	cmd.Flags().BoolVar(&l.format.json, "json", false, "print one line of JSON for each query")
-	cmd.Flags().BoolVar(&l.format.demangle, "demangle", false, "print qualified, demangled names")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
+	cmd.Flags().BoolVar(&demangle, "demangle", false, "print qualified, demangled names")
 	cmd.Flags().Var((*numberFlag)(&l.bias), "load-bias", "what was added to the file's addresses when it was loaded")
 	cmd.Flags().Var((*numberFlag)(&l.mask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
 	addImageFlags(cmd)
@@ -57,146 +62,99 @@ func (n *numberFlag) String() string { return strconv.FormatUint(uint64(*n), 10)
 func (n *numberFlag) Type() string   { return "number" }
 
 func (n *numberFlag) Set(text string) error {
-	value, err := flags.ParseNumber(text)
+	value, err := spell.ParseNumber(text)
 	*n = numberFlag(value)
 	return err
 }
 
-type lookup struct {
-	binaries *binaries
-	file     *inspect.File // the image being asked
-	bias     uint64
-	mask     target.AddressMask
-	masked   bool
+const (
+	maxQueryBytes = 1 << 20 // of a line of standard input
+	// readBytes of queries are asked for at once: about 25,000 addresses.
+	readBytes = 256 << 10
+)
 
-	format answerFormat
-	answer answer                // to the last query
-	frames []inspect.FrameDetail // of all its places, kept for their memory
+// lookup is a run of the command lookup or addr2line.
+type lookup struct {
+	*query.Lookup
+	bias uint64
+	mask target.AddressMask
+
+	files   mappedFiles
+	queries []string // that have been read and not yet answered
+	failed  bool
 }
 
 // run opens a file and answers each query, or with none each line of standard input.
-func (l *lookup) run(cmd *cobra.Command, path string, queries []string, d dialect) (err error) {
+func (l *lookup) run(cmd *cobra.Command, path string, queries []string, format query.Format) (err error) {
 	if path == "-" && len(queries) == 0 {
 		return wrongCallf("standard input cannot hold both the binary and the queries")
 	}
 	if os.Getenv("GOGC") == "" { // nearly all that is read stays in use, so collecting often only costs time
 		defer debug.SetGCPercent(debug.SetGCPercent(400))
 	}
-	if l.binaries, err = openBinaries(cmd, path, false); err != nil {
+	defer l.files.guard(&err, debug.SetPanicOnFault(true))
+	b, err := openBinary(cmd, path, l.files.read)
+	if err != nil {
 		return err
 	}
-	defer l.binaries.close()
-	l.binaries.options.SymbolsSuffice, l.binaries.options.Map = true, true
-	if len(l.binaries.images) == 1 {
-		if l.file, err = l.binaries.load(0); err != nil {
-			return err
-		}
+	defer b.Close() //nolint:errcheck // only read
+	if l.Lookup, err = b.Lookup(); err != nil {
+		return err
 	}
-	b := &batch{dialect: d, queries: queries, out: bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16), stderr: cmd.ErrOrStderr()}
+	l.LoadBias, l.AddressMask, l.queries = l.bias, l.mask, queries
+	out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
+	flush := func() error { return l.answer(format, out, cmd.ErrOrStderr()) }
 	if len(queries) == 0 {
-		err = b.readLines(cmd.InOrStdin())
+		err = l.readLines(flushFirst{cmd.InOrStdin(), flush})
 	}
-	if err = cmp.Or(err, b.flush()); err == nil && b.failed {
+	if err = cmp.Or(err, flush()); err == nil && l.failed {
 		return errReported
 	}
 	return err
 }
 
-func (l *lookup) addressOf(query string) (address uint64, ok bool) {
-	address, err := flags.ParseNumber(query)
-	return address, err == nil
-}
-
-func (l *lookup) appendAnswer(b []byte, query string) ([]byte, error) {
-	if query == "" {
-		return b, nil
+// answer prints the answers to the queries so far.
+func (l *lookup) answer(format query.Format, out *bufio.Writer, stderr io.Writer) error {
+	if len(l.queries) == 0 {
+		return nil
 	}
-	a := l.ask(query)
-	return l.format.append(b, a), a.err
-}
-
-// ask returns an answer that is valid until the next call.
-func (l *lookup) ask(query string) *answer {
-	a := &l.answer
-	*a, l.frames = answer{query: query}, l.frames[:0]
-	a.err = l.resolveInImages(a)
-	return a
-}
-
-func (l *lookup) resolve(a *answer) error {
-	if address, err := flags.ParseNumber(a.query); err == nil {
-		return l.resolveAddress(a, address)
-	} else if errors.Is(err, strconv.ErrRange) {
-		return errors.New("the address does not fit in 64 bits")
-	}
-	if name, offset, ok := cutNumber(a.query, '+'); ok {
-		at, err := l.file.In(name, offset)
-		if err != nil {
-			return err
-		}
-		a.code, err = l.describe(at)
+	if err := l.files.checkUnchanged(); err != nil {
 		return err
 	}
-	if file, line, ok := cutNumber(a.query, ':'); ok {
-		places, err := l.file.Breakpoints(file, int(min(line, 1<<31-1)))
+	l.AskAll(l.queries, format, func(i int, text []byte, err error) {
 		if err != nil {
-			return err
+			l.failed = true
+			_ = out.Flush() // keeps the two streams in order; a failure sticks
+			fmt.Fprintf(stderr, "dwarfgen: %s: %s\n", printable(l.queries[i]), printable(err.Error()))
 		}
-		return l.addStops(a, places...)
-	}
-	places, err := l.file.FunctionBreakpoints(a.query)
-	if err != nil {
-		return err
-	}
-	return l.addStops(a, places...)
+		_, _ = out.Write(text)
+	})
+	l.queries = l.queries[:0]
+	return cmp.Or(l.files.checkUnchanged(), out.Flush())
 }
 
-// cutNumber splits a query that ends in a separator and a number.
-func cutNumber(query string, separator byte) (before string, n uint64, ok bool) {
-	i := strings.LastIndexByte(query, separator)
-	if i <= 0 {
-		return "", 0, false
-	}
-	n, err := flags.ParseNumber(query[i+1:])
-	return query[:i], n, err == nil
+// flushFirst sends the answers so far before it waits for more queries, so
+// that a profiler can keep the command running on a pair of pipes.
+type flushFirst struct {
+	io.Reader
+	flush func() error
 }
 
-func (l *lookup) resolveAddress(a *answer, address uint64) error {
-	if l.masked {
-		var id uint64
-		id, address = l.mask.Unpack(address)
-		name, holdsCode := spaceOfID(l.file.Target(), id)
-		if a.space, a.untagged = name, address; !holdsCode {
-			return nil
-		}
+func (f flushFirst) Read(p []byte) (int, error) {
+	if err := f.flush(); err != nil {
+		return 0, err
 	}
-	at, err := l.file.At(address - l.bias)
-	a.code = located{Place: at, frames: l.framesAt(at)}
-	return err
+	return f.Reader.Read(p)
 }
 
-func (l *lookup) framesAt(at inspect.Place) []inspect.FrameDetail {
-	start := len(l.frames)
-	l.frames = l.file.AppendFrameDetails(l.frames, at)
-	return l.frames[start:]
-}
-
-// describe gives a place with the address that a running process has for it.
-func (l *lookup) describe(at inspect.Place) (located, error) {
-	var err error
-	if at.Address += l.bias; l.masked {
-		at.Address, err = l.mask.Pack(0, at.Address)
+func (l *lookup) readLines(stdin io.Reader) error {
+	lines := bufio.NewScanner(stdin)
+	lines.Buffer(make([]byte, readBytes), maxQueryBytes)
+	for lines.Scan() {
+		l.queries = append(l.queries, strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff")))
 	}
-	return located{Place: at, frames: l.framesAt(at)}, err
-}
-
-func (l *lookup) addStops(a *answer, places ...inspect.Place) error {
-	for _, at := range places {
-		stop, err := l.describe(at)
-		if err != nil {
-			return err
-		}
-		a.stops = append(a.stops, stop)
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a query is over the limit of %d bytes", maxQueryBytes)
 	}
-	return nil
+	return lines.Err()
 }

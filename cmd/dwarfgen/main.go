@@ -13,6 +13,8 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
+	"github.com/dwarfgen/dwarfgen/query"
 )
 
 // Exit statuses.
@@ -77,7 +79,7 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 0
 	case errors.Is(err, errReported):
 		return exitFailed
-	case !started || errors.As(err, new(flags.WrongCall)) || errors.As(err, new(explain.OptionError)):
+	case !started || errors.As(err, new(flags.WrongCall)) || errors.As(err, new(explain.OptionError)) || errors.Is(err, query.ErrChoice):
 		fmt.Fprintf(stderr, "dwarfgen: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitWrongCall
 	}
@@ -100,3 +102,7 @@ func version() string {
 	}
 	return "(devel)"
 }
+
+func printable(s string) string { return spell.Printable(s) }
+
+func counted(n int, noun string) string { return spell.Counted(n, noun) }

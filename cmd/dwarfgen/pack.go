@@ -16,6 +16,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -186,8 +187,8 @@ func openPackable(path string, stdin io.Reader) (packable, error) {
 			return p, openErr
 		}
 		p.name, p.close = path, func() { _ = file.Close() } // it was only read
-		if info, statErr := file.Stat(); statErr == nil && info.Mode().IsRegular() {
-			p.File, err = elfpack.Read(file, info.Size())
+		if data := input.InPlace(file); data != nil {
+			p.File, err = elfpack.Read(file, data.Size())
 		} else {
 			p.File, err = readPipedELF(file)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
-	"github.com/dwarfgen/dwarfgen/target"
+	"github.com/dwarfgen/dwarfgen/query"
 )
 
 // variablesInSummary is how many variables the text names; JSON has them all.
@@ -48,9 +48,10 @@ Every GPU image in a fat binary, a bundle, an archive or a host file is checked.
 					continue
 				}
 				if asJSON {
-					err = printReportJSON(out, path, report)
+					report.File = path
+					err = json.NewEncoder(out).Encode(report)
 				} else {
-					printReport(out, path, report)
+					printReport(out, path, report.Report)
 				}
 				if err := cmp.Or(err, out.Flush()); err != nil {
 					return err
@@ -70,33 +71,13 @@ Every GPU image in a fat binary, a bundle, an archive or a host file is checked.
 	return cmd
 }
 
-func verifyPath(cmd *cobra.Command, path string, allow []string) (*inspect.Report, error) {
-	b, err := openImages(cmd, path)
+func verifyPath(cmd *cobra.Command, path string, allow []string) (*query.Report, error) {
+	b, err := openBinary(cmd, path, nil)
 	if err != nil {
 		return nil, err
 	}
-	defer b.close()
-	report, err := inspect.VerifyImages(b.images, inspect.VerifyOptions{Allow: allow, DebugDirs: b.options.DebugDirs})
-	if err != nil {
-		return nil, faultIn(path, err)
-	}
-	if gpu := keep(b.images, isGPU); len(gpu) > 0 && !slices.ContainsFunc(gpu, isMachineCode) {
-		b.notef("no GPU code was checked: there is no machine code in its %s", summarize(gpu))
-	}
-	return report, nil
-}
-
-func printReportJSON(w io.Writer, path string, report *inspect.Report) error {
-	line := struct {
-		File      string `json:"file"`
-		Target    string `json:"target,omitempty"`
-		Processor string `json:"processor,omitempty"`
-		*inspect.Report
-	}{File: path, Processor: report.Target.Processor(), Report: report}
-	if report.Target != (target.Target{}) {
-		line.Target = report.Target.String()
-	}
-	return json.NewEncoder(w).Encode(line)
+	defer b.Close() //nolint:errcheck // only read
+	return b.Verify(allow...)
 }
 
 func printReport(w io.Writer, path string, report *inspect.Report) {
@@ -151,13 +132,6 @@ func printVariableCoverage(w io.Writer, variables []inspect.VariableCoverage) {
 	if left := len(variables) - variablesInSummary; left > 0 {
 		fmt.Fprintf(w, "            and %d with as much or more, which --json lists\n", left)
 	}
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // percentOf rounds down, so that 100% means all.

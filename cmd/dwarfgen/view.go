@@ -12,6 +12,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 )
@@ -44,12 +45,16 @@ func viewCommand() *cobra.Command {
 	return cmd
 }
 
-func view(cmd *cobra.Command, input, listing, output string, options inspect.ViewOptions) error {
-	path := input
-	if uri, err := container.ParseURI(input); err == nil {
+func view(cmd *cobra.Command, name, listing, output string, options inspect.ViewOptions) error {
+	path := name
+	if uri, err := container.ParseURI(name); err == nil {
 		path = uri.Path
 	}
-	file, err := openInspected(cmd, input)
+	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path, listing}}
+	file, err := openHolding(cmd, name, "", func(debugFile string) ([]byte, error) {
+		writer.Inputs = append(writer.Inputs, debugFile)
+		return input.ReadFile(debugFile)
+	})
 	if err == nil && listing != "" {
 		options.Listing, err = readListing(listing, cmd.InOrStdin())
 	}
@@ -65,7 +70,6 @@ func view(cmd *cobra.Command, input, listing, output string, options inspect.Vie
 	options.Warn = func(warning error) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s\n", printable(warning.Error()))
 	}
-	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path, listing}}
 	err = writer.Write(outfile.Output{Path: output, PartOf: []string{path}, Fill: func(w io.Writer) error {
 		out := bufio.NewWriter(w)
 		err := cmp.Or(file.WriteHTML(out, options), out.Flush())

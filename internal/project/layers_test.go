@@ -37,6 +37,7 @@ var layers = map[string][]string{
 	"inspect":     {"elfpack", "target"},
 	"dump":        {"inspect", "target"},
 	"explain":     {"dump", "inspect", "query", "target"},
+	"query":       {"dump", "inspect", "target"},
 	"dap":         {"explain", "dump", "inspect", "target"},
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -43,12 +44,12 @@ func (x *Explain) Register(set *pflag.FlagSet) {
 	set.StringVar(&x.Processor, "processor", "", "the wave ran on `NAME`, such as gfx90a (default: that of FILE)")
 	set.StringVar(&x.Kernel, "kernel", "", "the PC is in kernel `NAME`, where kernels share addresses (default: the snapshot's)")
 	set.Func("load-bias", "the `number` that was added to the file's addresses when it was loaded (default: the snapshot's)", func(text string) error {
-		n, err := ParseNumber(text)
+		n, err := spell.ParseNumber(text)
 		x.LoadBias = &n
 		return err
 	})
 	set.Func("address-mask", "the `bits` that the process's addresses use; the others tag an address space", func(text string) error {
-		n, err := ParseNumber(text)
+		n, err := spell.ParseNumber(text)
 		x.AddressMask = target.AddressMask(n)
 		return err
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -47,14 +46,6 @@ func ParseWord[T any](name, value string, words map[string]T) (T, error) {
 		return meaning, WrongCallf("--%s %q: want one of %s", name, value, strings.Join(slices.Sorted(maps.Keys(words)), ", "))
 	}
 	return meaning, nil
-}
-
-// ParseNumber does not take a leading 0 for octal: addresses are often padded.
-func ParseNumber(text string) (uint64, error) {
-	if len(text) > 2 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X') {
-		return strconv.ParseUint(text[2:], 16, 64)
-	}
-	return strconv.ParseUint(text, 10, 64)
 }
 
 // CheckNotEmpty refuses a flag that was given an empty value, as by a shell

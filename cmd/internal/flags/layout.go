@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/elfpack/zstd"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // Layout holds the flags of every command that lays out an ELF file.
@@ -75,7 +76,7 @@ func parseBases(values []string) (base uint64, byKernel map[string]uint64, err e
 	for _, value := range values {
 		split := strings.LastIndexByte(value, '=')
 		kernel, number := value[:max(split, 0)], value[split+1:]
-		address, err := ParseNumber(number)
+		address, err := spell.ParseNumber(number)
 		if err != nil || split == 0 {
 			return 0, nil, WrongCallf("--base %q: want ADDR or KERNEL=ADDR, with a decimal or 0x address of at most 64 bits", value)
 		}

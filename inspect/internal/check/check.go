@@ -77,9 +77,9 @@ func Run(raw []byte, allowed []string, finder debugfile.Finder) *Result {
 	c.Target = c.img.Target
 	c.checkLayout()
 	absent := "the file has neither .debug_info nor .debug_line"
-	finder.Warn = func(message string) { absent += ", and " + message }
+	finder.Warn = func(warning error) { absent += ", and " + warning.Error() }
 	if whole, err := finder.Separate(c.img); err != nil {
-		finder.Warn(err.Error())
+		finder.Warn(err)
 	} else {
 		c.img = whole
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
@@ -28,14 +29,14 @@ const systemDir = "/usr/lib/debug"
 
 // Finder looks for the files of one binary.
 type Finder struct {
-	// Path is the binary's. If it is "", every other file counts as missing.
+	// Path is the binary's. If it is "" and there are no Dirs, every other file counts as missing.
 	Path string
 	// Dirs are searched before the system's directory of debug files.
 	Dirs []string
 	// ReadFile returns the contents of a regular file.
 	ReadFile func(path string) ([]byte, error)
 	// Warn is told of each file that is missing or refused, and what is lost with it.
-	Warn func(message string)
+	Warn func(error)
 
 	separate string // the path of the separate debug file, once it is found
 	splits   splitFiles
@@ -50,12 +51,12 @@ var errMissing = errors.New("is not found")
 func (f *Finder) search(paths []string, use func(path string, img *image.Image) error) (string, error) {
 	failure := errMissing
 	binary, err := os.Stat(f.Path)
-	if err != nil {
+	if err != nil && len(f.Dirs) == 0 {
 		return "", fmt.Errorf("%w, since the binary came from no path", failure)
 	}
 	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() {
+		info, err := input.StatNamed(path)
+		if err != nil {
 			continue
 		}
 		img, err := f.readImage(path)
@@ -117,6 +118,9 @@ func Sections(img *image.Image, suffix string) dwarfread.Sections {
 
 // homes returns the directory of a file, and that of the file it links to.
 func homes(path string) []string {
+	if path == "" {
+		return nil
+	}
 	dirs := []string{filepath.Dir(path)}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		dirs = append(dirs, filepath.Dir(resolved))
@@ -174,7 +178,7 @@ func (f *Finder) Separate(img *image.Image) (*image.Image, error) {
 		return nil, fmt.Errorf("its debug file %w", err)
 	}
 	if err != nil && link.Name != "" {
-		f.Warn(fmt.Sprintf("the debug file %s %v", link.Name, err))
+		f.Warn(fmt.Errorf("the debug file %s %w", link.Name, err))
 	}
 	return whole, nil
 }
@@ -249,7 +253,7 @@ func (f *Finder) Supplement(img *image.Image, budget *limit.Budget) *dwarfread.S
 		return nil
 	})
 	if err != nil {
-		f.Warn(fmt.Sprintf("the supplementary file %s %v; the names and types that dwz moved there are lost", name, err))
+		f.Warn(fmt.Errorf("the supplementary file %s %w; the names and types that dwz moved there are lost", name, err))
 		return nil
 	}
 	sections.File = path

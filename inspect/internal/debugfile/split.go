@@ -46,7 +46,7 @@ func (f *Finder) SplitUnit(skeleton *dwarfread.Unit, directory string, origin in
 		return use(splitSections(path, img))
 	})
 	if err != nil {
-		f.Warn(fmt.Sprintf("the split unit %s %v; its inlined calls and variables are lost", paths[0], err))
+		f.Warn(fmt.Errorf("the split unit %s %w; its inlined calls and variables are lost", paths[0], err))
 	}
 	return unit
 }
@@ -74,7 +74,7 @@ func (f *Finder) findPackage(budget *limit.Budget) *dwarfread.Package {
 		return err
 	})
 	if err != nil && !errors.Is(err, errMissing) {
-		f.Warn(fmt.Sprintf("the package %s %v", name, err))
+		f.Warn(fmt.Errorf("the package %s %w", name, err))
 	}
 	return f.splits.pack
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 )
 
 const (
@@ -47,9 +48,8 @@ func (s *Finder) Find(f *model.File) Source {
 
 func (s *Finder) onDisk(f *model.File) Source {
 	for _, name := range s.candidates(f.Path) {
-		// A device or a pipe might never end, and the files of /proc say that they are empty.
-		info, err := os.Stat(name)
-		if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		info, err := input.StatNamed(name)
+		if err != nil || info.Size() == 0 { // the files of /proc say that they are empty
 			continue
 		}
 		if info.Size() > maxSourceBytes || s.read+info.Size() > maxAllSources {
@@ -71,11 +71,7 @@ func (s *Finder) onDisk(f *model.File) Source {
 
 // candidates lists a path, then ever shorter tails of it under each source directory.
 func (s *Finder) candidates(path string) []string {
-	var names []string
-	// Windows would log in to whichever server a path such as \\host\share names.
-	if len(filepath.VolumeName(path)) <= len("C:") {
-		names = append(names, path)
-	}
+	names := []string{path}
 	elements := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' })
 	for i := max(len(elements)-maxPathElements, 0); i < len(elements); i++ {
 		for _, dir := range s.Dirs {

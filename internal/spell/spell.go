@@ -1,0 +1,64 @@
+// Package spell turns values into the text that users see, and reads the numbers that they type.
+package spell
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Printable quotes text from a binary that a terminal would act on.
+func Printable(s string) string {
+	if strings.ContainsFunc(s, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) }) {
+		return strconv.Quote(s)
+	}
+	return s
+}
+
+// AppendPrintable appends [Printable] of s.
+func AppendPrintable(b []byte, s string) []byte {
+	if isPlain(s) {
+		return append(b, s...)
+	}
+	return append(b, Printable(s)...)
+}
+
+// AppendJSON appends s as a JSON string.
+func AppendJSON(b []byte, s string) []byte {
+	if isPlain(s) {
+		return append(append(append(b, '"'), s...), '"')
+	}
+	quoted, _ := json.Marshal(s) // a string always can be
+	return append(b, quoted...)
+}
+
+// isPlain reports whether text needs no escape in any output, as nearly all does not.
+func isPlain(s string) bool {
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
+// AppendHex appends n as "0x1f".
+func AppendHex(b []byte, n uint64) []byte { return strconv.AppendUint(append(b, "0x"...), n, 16) }
+
+// Counted gives "1 error" or "2 errors".
+func Counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// ParseNumber reads a decimal number, or a hexadecimal one after 0x. It does not take a leading 0 for octal: addresses are often padded.
+func ParseNumber(text string) (uint64, error) {
+	if len(text) > 2 && text[0] == '0' && (text[1] == 'x' || text[1] == 'X') {
+		return strconv.ParseUint(text[2:], 16, 64)
+	}
+	return strconv.ParseUint(text, 10, 64)
+}

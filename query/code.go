@@ -1,0 +1,167 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
+)
+
+// code is the images that hold the code of one architecture.
+type code struct {
+	*Binary
+	images []inspect.Image
+	// symbolsSuffice is set for lookups, which can name a function with no debug information.
+	symbolsSuffice bool
+
+	contents map[int]inspect.Contents // by index in images; read on first use
+	loaded   map[int]*inspect.File
+}
+
+// code chooses an architecture. With no options that is the host's, if its code can serve.
+func (b *Binary) code(symbolsSuffice bool) (*code, error) {
+	c := &code{b, b.images, symbolsSuffice, map[int]inspect.Contents{}, map[int]*inspect.File{}}
+	if err := c.narrow(); err != nil {
+		return nil, b.errorf("%w", err)
+	}
+	return c, nil
+}
+
+// File loads the one image that is meant. A kernel's name, unless it is "", chooses among several.
+func (b *Binary) File(kernel string) (*inspect.File, error) {
+	c, err := b.code(false)
+	if err != nil {
+		return nil, err
+	}
+	switch found := c.candidates(kernel); len(found) {
+	case 0:
+		return nil, b.errorf("none of its images has code")
+	case 1:
+		return c.load(found[0])
+	default:
+		return nil, b.errorf("%w", c.ambiguous(found...))
+	}
+}
+
+func (c *code) narrow() error {
+	if c.isPlain() {
+		return nil // loading it says what is wrong with it
+	}
+	hosts := keep(c.images, func(img inspect.Image) bool {
+		if isGPU(img) || img.Arch == "" {
+			return false
+		}
+		if c.symbolsSuffice {
+			return true
+		}
+		contents, err := img.Contents()
+		return err != nil || contents.HasLines
+	})
+	if len(hosts) > 0 {
+		if len(c.images) == len(c.container.Images) && slices.ContainsFunc(c.container.Images, isGPU) {
+			c.warnf("reading the host code; it also holds %s, which --arch reads", summarize(c.container.Images))
+		}
+		c.images = hosts
+		return nil
+	}
+	machine := keep(c.images, func(img inspect.Image) bool { return isGPU(img) && isMachineCode(img) })
+	for _, img := range keep(c.images, func(img inspect.Image) bool { return img.Err != nil }) {
+		if len(machine) == 0 {
+			return img.Err
+		}
+		c.warnf("warning: images may be missing: %s", spell.Printable(img.Err.Error()))
+	}
+	switch names := architectures(machine); {
+	case !slices.ContainsFunc(c.images, isGPU):
+		return errors.New("the archive or container holds no binary for any target")
+	case len(machine) == 0:
+		return fmt.Errorf("there is no machine code to read in its %s", summarize(c.images))
+	case len(names) > 1 && !slices.Contains(names, c.options.Arch) && !areFamilies(names, c.options.Arch):
+		return choiceError("it holds code for " + strings.Join(names, ", ") + "; choose with --arch")
+	}
+	c.images = machine
+	return nil
+}
+
+// areFamilies reports whether --arch chose images for a family, which no other flag would narrow.
+func areFamilies(names []string, arch string) bool {
+	return arch != "" && slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, arch) })
+}
+
+// candidates returns the indexes of the images that may describe a function,
+// or for "" anything: those that have it as a symbol, else those with lines, else all.
+func (c *code) candidates(function string) []int {
+	if len(c.images) == 1 {
+		return []int{0}
+	}
+	var named, described, all []int
+	for i, img := range c.images {
+		contents, known := c.contents[i]
+		if !known {
+			var err error
+			if contents, err = img.Contents(); err != nil {
+				c.warnf("warning: %s is left out: %s", spell.Printable(img.String()), spell.Printable(err.Error()))
+			}
+			c.contents[i] = contents
+		}
+		if _, found := slices.BinarySearch(contents.Functions, function); found && function != "" {
+			named = append(named, i)
+		}
+		if contents.HasCode {
+			all = append(all, i)
+		}
+		if contents.HasCode && contents.HasLines {
+			described = append(described, i)
+		}
+	}
+	switch {
+	case named != nil:
+		return c.preferExact(named)
+	case described != nil:
+		return c.preferExact(described)
+	}
+	return all
+}
+
+// preferExact leaves out the images for sm_90a, say, if sm_90 was asked for and some are for that.
+func (c *code) preferExact(indexes []int) []int {
+	exact := slices.DeleteFunc(slices.Clone(indexes), func(i int) bool { return c.images[i].Arch != c.options.Arch })
+	if len(exact) == 0 {
+		return indexes
+	}
+	return exact
+}
+
+// load opens one image, once.
+func (c *code) load(index int) (*inspect.File, error) {
+	if c.loaded[index] == nil {
+		file, err := c.open(c.images[index], c.symbolsSuffice)
+		if err != nil {
+			return nil, err
+		}
+		c.loaded[index] = file
+	}
+	return c.loaded[index], nil
+}
+
+// unload lets go of an image with no lines, of which a library may have gigabytes.
+func (c *code) unload(index int) {
+	if !c.contents[index].HasLines {
+		delete(c.loaded, index)
+	}
+}
+
+func (c *code) ambiguous(indexes ...int) error {
+	const shown = 4
+	var names []string
+	for _, i := range indexes[:min(len(indexes), shown)] {
+		names = append(names, spell.Printable(c.images[i].String()))
+	}
+	if len(indexes) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(indexes)-shown))
+	}
+	return choiceError("there is a choice of " + strings.Join(names, ", ") + "; choose with --image")
+}
