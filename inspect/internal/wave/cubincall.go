@@ -9,6 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
+	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 )
 
 // NVIDIA's instructions from sm_70 on, as nvdisasm decodes them.
@@ -17,7 +18,6 @@ const (
 	sassOpcodeMask   = 0xfff
 	sassCallAbsolute = 0x943 // a relocation gives its target
 	sassCallRelative = 0x944
-	sassStoreLocal   = 0x387 // STL [base+offset], data: bits 24-31, 40-63 and 32-39
 )
 
 // kernelOffsetColumn is ptxas's return column for a function that lies within its
@@ -37,18 +37,21 @@ func (e *evaluator) misplaced(number uint64, rules *eval.Frame) bool {
 	if rule.Kind != callframe.Offset || rules.Row.CFA.Register != classRegister<<classShift|stackPointer {
 		return rule.Kind == callframe.Expression
 	}
+	const anyProcessor = 90 // STL has had one encoding since sm_70
 	stored := false
-	c := cursor.New(e.program.Code(function.Low))
-	for c.Left() >= sassBytes && uint64(c.Pos()) < min(function.High-function.Low, mostSearched) {
-		word, _ := c.U64(), c.U64()
-		if word&sassOpcodeMask == sassStoreLocal && byte(word>>24) == stackPointer && word>>32&0xff == number&numberMask {
-			if int64(word)>>40 == rules.Row.CFA.Offset+rule.Offset {
+	code := e.program.Code(function.Low)
+	code = code[:min(uint64(len(code)), function.High-function.Low, mostSearched)]
+	for at := 0; at < len(code); at += sass.Size {
+		in := sass.Decode(anyProcessor, code[at:], 0)
+		to := in.Address
+		if in.Op == sass.Store && to.Space == sass.Local && to.Base == stackPointer && to.Uniform == sass.RZ && uint64(in.Sources[0].Reg) == number&numberMask {
+			if int64(to.Offset) == rules.Row.CFA.Offset+rule.Offset {
 				return false
 			}
 			stored = true
 		}
 	}
-	e.charge(c.Pos() / sassBytes)
+	e.charge(len(code) / sass.Size)
 	return stored
 }
 

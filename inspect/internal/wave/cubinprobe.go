@@ -5,6 +5,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 )
 
 // Moves returns the instructions at which ptxas has moved or dropped one of a
@@ -25,10 +26,7 @@ func (p *Prober) Moves(v *model.Variable, pc uint64) (pcs []uint64) {
 		words = append(words, more...)
 	}
 	// A word's bounds lie one byte into the instruction before.
-	size := uint64(16)
-	if name := program.Target.Processor(); len(name) == len("sm_70") && name < "sm_70" {
-		size = 8
-	}
+	size := sass.SizeOn(sass.Processor(program.Target.Processor()))
 	for _, w := range words {
 		pcs = append(pcs, w.Low-1+size, w.High-1+size)
 	}

@@ -234,7 +234,7 @@ var opcodes = [1 << 9]opcode{
 	0x150: lane("RET", Return, ir, conditional),
 	0x152: lane("RPCMOV", Other, rr, writes(0)),
 	0x153: lane("RPCMOV", Other, rr, writes(1)),
-	0x155: lane("BMOV", Other, rr, writes(1)),
+	0x155: lane("BMOV", Other, rr|ru, moveBarrier),
 	0x156: lane("BMOV", Other, rr|ir, writes(0)),
 	0x158: lane("BRXU", IndirectBranch, ir, conditional),
 	0x15c: lane("BPT", Trap, ir, trap),
@@ -289,6 +289,14 @@ func setRegisterCount(w word, in *Instruction) bool {
 	const tryToAdd = 2
 	if w.bits(72, 2) == tryToAdd {
 		in.setResults(w, 0, 81)
+	}
+	return true
+}
+
+// moveBarrier decodes the copy of a warp's barrier to a register, or to another barrier.
+func moveBarrier(w word, in *Instruction) bool {
+	if w.form() == rr {
+		in.setResults(w, 1)
 	}
 	return true
 }

@@ -11,10 +11,25 @@ package sass
 import (
 	"encoding/binary"
 	"strconv"
+	"strings"
 )
 
 // Size is the size of every instruction, in bytes.
 const Size = 16
+
+// SizeOn is Size for any processor, since those before sm_70 have shorter instructions.
+func SizeOn(sm int) uint64 {
+	if sm > 0 && sm < 70 {
+		return Size / 2
+	}
+	return Size
+}
+
+// Processor returns the number in a name such as "sm_90a", or 0.
+func Processor(name string) int {
+	sm, _ := strconv.Atoi(strings.TrimRight(strings.TrimPrefix(name, "sm_"), "af"))
+	return sm
+}
 
 // Known reports whether the decoder knows a processor, given as 90 for sm_90.
 func Known(sm int) bool {

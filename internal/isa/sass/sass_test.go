@@ -136,7 +136,8 @@ func compareWrites(t *testing.T, sm int, cubin string) (compared int) {
 			}
 			var ours []string
 			in.Writes(func(r sass.Reg) {
-				if r < sass.UR0+63 || r.IsPredicate() { // the chart has no more uniform registers
+				// The chart has only 63 uniform registers, and leaves out one that sm_87 reserves.
+				if (r < sass.UR0+63 || r.IsPredicate()) && (sm != 87 || r != sass.UR0+2) {
 					ours = append(ours, r.String())
 				}
 			})
@@ -208,7 +209,7 @@ func TestEveryInstructionAgreesWithNvdisasm(t *testing.T) {
 			accepted, unknown := compareText(t, sm, all)
 			t.Logf("%d instructions agree, and %d are declined", accepted, len(unknown))
 			assert.Greater(t, accepted, 4000)
-			assert.Less(t, len(unknown), accepted/200, "%q", unknown)
+			assert.Less(t, len(unknown), accepted/200, "%.1000s", strings.Join(unknown, "\n"))
 		})
 	}
 }
