@@ -63,16 +63,12 @@ func (m *Module) File(name, text string) File {
 	return f
 }
 
-// cleanFileName gives the spellings of one file one name. It leaves ".." alone,
-// which a symbolic link could make mean something else.
+// cleanFileName gives the spellings of one file one name.
 func (m *Module) cleanFileName(name string) string {
 	if !strings.ContainsAny(name, `/\`) {
 		return name
 	}
-	if !strings.Contains(name, "..") && !strings.Contains(name, "://") && !strings.HasPrefix(name, "//") {
-		name = path.Clean(name)
-	}
-	name, mapped := mapPrefix(m.recorded.Prefixes, name)
+	name, mapped := mapPrefix(m.recorded.Prefixes, cleanPath(name))
 	if dir := strings.TrimSuffix(m.recorded.Directory, "/"); path.IsAbs(dir) || mapped && dir != "" {
 		if rest, ok := strings.CutPrefix(name, dir); ok && len(rest) > 1 && rest[0] == '/' && rest[1] != '/' {
 			return rest[1:]

@@ -143,6 +143,12 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	if err != nil {
 		return err
 	}
+	for _, k := range m.recorded.Kernels.All() {
+		if size := cmp.Or(uint64(k.Size), uint64(len(k.Code))); size != 0 {
+			debug.Kernels = append(debug.Kernels, elfpack.Kernel{Name: k.Name, Size: size})
+		}
+	}
+	debug.Unmapped = replacedDirectories(m.recorded.Prefixes)
 	if m.recorded.Keep {
 		file.Keep()
 	}
@@ -251,9 +257,6 @@ func (m *Module) placeIn(file *elfpack.File, out *resolve.Output) error {
 		}
 		if p.Size > math.MaxUint32 {
 			return m.errorf(m.recorded.KernelFunction(id).Site(), ErrLimit, "%d bytes of code are past the limit of 4 GiB", p.Size)
-		}
-		if size := cmp.Or(uint64(k.Size), uint64(len(k.Code))); size != 0 {
-			file.CheckSize(k.Name, size)
 		}
 		found[id] = p
 		if first := lowest[p.Section]; first == 0 || p.Offset < found[first].Offset {

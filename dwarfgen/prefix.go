@@ -1,6 +1,7 @@
 package dwarfgen
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -12,15 +13,19 @@ import (
 // It may be given several times, and the last that matches wins.
 func PrefixMap(old, replacement string) Option {
 	return Option{func(c *record.Config) {
-		c.Prefixes = append(c.Prefixes, record.Prefix{Old: old, New: replacement})
+		c.Prefixes = append(c.Prefixes, record.Prefix{Old: cleanPath(old), New: replacement})
 	}}
 }
 
 // mapPrefix returns a path as the output spells it, and whether that is a change.
 func mapPrefix(prefixes []record.Prefix, name string) (_ string, mapped bool) {
+	if len(prefixes) == 0 {
+		return name, false
+	}
 	const separators = `/\`
+	clean := cleanPath(name)
 	for _, p := range slices.Backward(prefixes) {
-		rest, found := strings.CutPrefix(name, strings.TrimRight(p.Old, separators))
+		rest, found := strings.CutPrefix(clean, strings.TrimRight(p.Old, separators))
 		switch {
 		case !found || name == "" || rest != "" && !strings.Contains(separators, rest[:1]):
 		case rest == "":
@@ -32,4 +37,31 @@ func mapPrefix(prefixes []record.Prefix, name string) (_ string, mapped bool) {
 		}
 	}
 	return name, false
+}
+
+// cleanPath drops repeated slashes and "." elements. It leaves ".." alone, which a
+// symbolic link could make mean something else, and so it does a URL or a network path.
+func cleanPath(name string) string {
+	if name == "" || strings.Contains(name, "://") || strings.HasPrefix(name, "//") {
+		return name
+	}
+	if !strings.Contains(name, "..") {
+		return path.Clean(name)
+	}
+	parts := slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
+	if name[0] == '/' {
+		return "/" + strings.Join(parts, "/")
+	}
+	return strings.Join(parts, "/")
+}
+
+// replacedDirectories returns the absolute directories that the prefixes take out of paths.
+func replacedDirectories(prefixes []record.Prefix) (dirs []string) {
+	for _, p := range prefixes {
+		isPutBack := slices.ContainsFunc(prefixes, func(other record.Prefix) bool { return strings.Contains(other.New, p.Old) })
+		if path.IsAbs(p.Old) && p.Old != "/" && !isPutBack {
+			dirs = append(dirs, p.Old)
+		}
+	}
+	return dirs
 }

@@ -30,8 +30,8 @@ const (
 // except on Intel, whose gdb would add the two. A file from [New] gains an
 // undefined symbol for a name that it lacks.
 //
-// Loaded bytes, segments and section indexes do not change: an old debug
-// section that d has no use for stays, empty. Symbol indexes change only in
+// Loaded bytes and section indexes do not change: an old debug section that
+// d has no use for stays, empty. Symbol indexes change only in
 // objects that are meant for a linker.
 func (f *File) Attach(d Debug) error {
 	return f.change(func() error {
@@ -45,8 +45,14 @@ func (f *File) Attach(d Debug) error {
 				return err
 			}
 		}
-		if err := f.attach(t, &parcel{d.Sections, referents}); err != nil {
+		for _, k := range d.Kernels {
+			f.checkSize(k.Name, k.Size)
+		}
+		if err := f.attach(t, nil, &parcel{d.Sections, referents}); err != nil {
 			return err
+		}
+		if f.source != nil {
+			f.warnOfUnmapped(d.Unmapped)
 		}
 		if f.source == nil && !f.keep && shareASection(referents) {
 			f.addSection(apartName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, apartMark(d.Sections))
@@ -85,7 +91,8 @@ func (f *File) resolve(t *symbolTable, name string) (referent, error) {
 	return referent{name: name}, nil
 }
 
-func (f *File) attach(t *symbolTable, parcels ...*parcel) error {
+// attach stores the parcels. From is the debug files that they were taken from, if any.
+func (f *File) attach(t *symbolTable, from []*File, parcels ...*parcel) error {
 	if _, err := f.Target(); err != nil {
 		return err
 	}
@@ -100,6 +107,10 @@ func (f *File) attach(t *symbolTable, parcels ...*parcel) error {
 	if err := f.checkSectionTable("debug sections"); err != nil {
 		return err
 	}
+	if err := f.dropDebugLink(t, from, parcels); err != nil {
+		return err
+	}
+	oldNames := f.sourceNames()
 	p, err := f.join(t, parcels)
 	if err != nil {
 		return err
@@ -107,8 +118,18 @@ func (f *File) attach(t *symbolTable, parcels ...*parcel) error {
 	if err := f.store(t, p.sections, p.referents); err != nil {
 		return err
 	}
-	// An id that stayed the same would vouch for the old debug file.
-	return f.setBuildID(Options{BuildID: f.hasOwnBuildID()})
+	if f.source == nil {
+		return nil
+	}
+	if f.keep {
+		f.warnOfSecondCopy()
+	} else if err := f.removeOtherDebug(oldNames); err != nil {
+		return err
+	}
+	if err := f.copyVendorDebug(from); err != nil {
+		return err
+	}
+	return f.renewIDs(p.sections)
 }
 
 // store puts sections in place of the file's debug sections.
@@ -195,35 +216,11 @@ func (f *File) yieldFrames(sections []Section) []Section {
 	return sections
 }
 
-// emptyDebug empties the debug sections, what is derived from them and their
-// relocations, and returns them all.
-func (f *File) emptyDebug(keepFrame bool) map[*section]bool {
-	isStale := func(s *section) bool {
-		if s == nil || !s.isAnnex() || keepFrame && s.PlainName() == frameName {
-			return false
-		}
-		return s.isDebug() || s.Name == recordName || s.Name == apartName || s.Name == ".gdb_index"
-	}
-	emptied := map[*section]bool{}
-	for _, s := range f.sections {
-		switch {
-		case isStale(s):
-			f.setPlain(s, nil, 1)
-		case isStale(f.relocated(s)):
-			s.setData(nil)
-		default:
-			continue
-		}
-		emptied[s] = true
-	}
-	return emptied
-}
-
 // replaceDebug empties the old debug sections, stores the new ones, and returns
 // the index of each.
 func (f *File) replaceDebug(sections []Section) []int {
 	keepFrame := !slices.ContainsFunc(sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 })
-	f.emptyDebug(keepFrame)
+	f.emptySections(func(s *section) bool { return s.holdsDWARF() && (!keepFrame || s.PlainName() != frameName) })
 	free := map[string]int{}
 	for i, s := range slices.Backward(f.sections) {
 		if s.isDebug() && !s.Has(elf.SHF_GROUP) {

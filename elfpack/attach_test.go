@@ -38,17 +38,45 @@ func assertLoadedBytesKept(t *testing.T, before, after []byte) {
 	}
 }
 
+// assertSegmentsFollowTheirSections is assertLoadedBytesKept for a cubin, whose segments move in the file.
+func assertSegmentsFollowTheirSections(t *testing.T, before, after []byte) {
+	t.Helper()
+	old, now := parse(t, before), parse(t, after)
+	require.Len(t, now.Progs, len(old.Progs))
+	for i, p := range segments(old) {
+		moved := now.Progs[i].ProgHeader
+		if p.Off == binary.LittleEndian.Uint64(before[32:]) {
+			assert.Equal(t, binary.LittleEndian.Uint64(after[32:]), moved.Off, "it covers the program headers")
+		} else {
+			assert.Equal(t, before[p.Off:][:p.Filesz], after[moved.Off:][:moved.Filesz])
+		}
+		for j, s := range old.Sections {
+			if s.Flags&elf.SHF_ALLOC != 0 && s.Offset >= p.Off && s.Offset <= p.Off+p.Filesz {
+				assert.Equal(t, s.Offset-p.Off, now.Sections[j].Offset-moved.Off, s.Name)
+				assert.Zero(t, now.Sections[j].Offset%s.Addralign, s.Name)
+			}
+		}
+		moved.Off = p.Off
+		assert.Equal(t, p, moved)
+	}
+}
+
 func assertIndexesKept(t *testing.T, before, after []byte) {
 	t.Helper()
 	old, now := parse(t, before), parse(t, after)
 	for i, s := range old.Sections {
-		assert.Equal(t, s.Name, now.Sections[i].Name)
-		if !strings.Contains(s.Name, ".debug_") && s.Type != elf.SHT_STRTAB && s.Type != elf.SHT_SYMTAB {
+		assert.Equal(t, strings.Replace(s.Name, ".rel.", ".rela.", 1), strings.Replace(now.Sections[i].Name, ".rel.", ".rela.", 1))
+		if !strings.Contains(s.Name, "debug_") && !strings.Contains(s.Name, ".nv.shared") && s.Type != elf.SHT_STRTAB && s.Type != elf.SHT_SYMTAB {
 			assert.Equal(t, contents(t, s), contents(t, now.Sections[i]), s.Name)
 			assert.Equal(t, []uint32{s.Link, s.Info}, []uint32{now.Sections[i].Link, now.Sections[i].Info}, s.Name)
 		}
 	}
 	if want, err := old.Symbols(); err == nil {
+		for i, s := range want {
+			if elf.ST_TYPE(s.Info) == elf.STT_FILE {
+				want[i].Name = ""
+			}
+		}
 		assert.Equal(t, want, symbols(t, now)[:len(want)])
 	}
 }
@@ -107,13 +135,12 @@ func TestAttachToCodeObject(t *testing.T) {
 	}
 }
 
-func TestAttachToCubinOnlyAppends(t *testing.T) {
+func TestAttachToCubin(t *testing.T) {
 	for _, name := range fixtures(t, "nvidia/saxpy/*.cubin") {
 		before := fixture(t, name)
 		data := attach(t, before, toyDebug(8, "saxpy"))
-		assertLoadedBytesKept(t, before, data)
+		assertSegmentsFollowTheirSections(t, before, data)
 		assertIndexesKept(t, before, data)
-		assert.Equal(t, before[64:], data[64:len(before)], name)
 
 		f := parse(t, data)
 		assert.Len(t, symbols(t, f), len(symbols(t, parse(t, before))))
@@ -138,11 +165,11 @@ func TestAttachToObjectThatIsLinkedLater(t *testing.T) {
 	assert.Regexp(t, `Sym: count `, testtool.Run(t, "llvm-readobj", "--addrsig", saved(t, object)))
 }
 
-func TestBytesAfterALinkedFileSurvive(t *testing.T) {
-	before := append(fixture(t, amdLinked), "payload"...)
-	f := model(t, before)
-	require.NoError(t, f.Attach(toyDebug(8, "calls")))
-	assert.Equal(t, before[64:], written(t, f)[64:len(before)])
+func TestBytesAfterAFileStayAtItsEnd(t *testing.T) {
+	for name, kernel := range map[string]string{amdLinked: "calls", amdObject: "calls", plainCubin: "saxpy", plainZeBin: "pair_sum"} {
+		want := append(attach(t, fixture(t, name), toyDebug(8, kernel)), "payload"...)
+		assert.True(t, bytes.Equal(want, attach(t, append(fixture(t, name), "payload"...), toyDebug(8, kernel))), name)
+	}
 }
 
 func TestAttachRefusals(t *testing.T) {

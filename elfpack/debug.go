@@ -8,6 +8,12 @@ type Debug struct {
 	// If it names two kernels of one section, every address must count from
 	// the kernel that holds it.
 	Symbols []string
+	// Kernels, which may be nil, gives the Name and Size of the code that the
+	// sections describe. [File.Attach] warns of a kernel that has another size.
+	Kernels []Kernel
+	// Unmapped, which may be nil, lists directories that the sections spell another
+	// way. [File.Attach] warns of each other section that still names one.
+	Unmapped []string
 }
 
 // Section is one debug section.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -39,8 +40,11 @@ type File struct {
 	hollowSegments []elf.ProgHeader
 
 	source *elffile.File // nil for a file from New
-	// hasTrailer is set when a linked file ends in bytes that no header accounts for.
-	hasTrailer bool
+	// trailer is the bytes at the source's end that no header accounts for. They end the output too.
+	trailer ranges.Range
+	// stripped is set once debug information has been taken out. Even a file with
+	// no changed section is then laid out anew, since its gaps may hold some.
+	stripped bool
 
 	symbolTables map[elf.SectionType]*symbolTable // those parsed so far
 	sectionIndex map[string]int                   // built by sectionNamed
@@ -170,18 +174,23 @@ func (f *File) Target() (target.Target, error) {
 		return t, nil
 	}
 	var readErr error
-	name := identify(arch.Identity{
-		Flags:      f.header.Flags,
-		ABIVersion: f.header.Ident[elf.EI_ABIVERSION],
-		Note: func(owner string, typ uint32) (data []byte) {
-			data, readErr = f.note(owner, typ)
-			return data
-		},
-	})
+	name := identify(f.identity(&readErr))
 	if exact, err := t.WithProcessor(name); err == nil {
 		return exact, readErr
 	}
 	return target.Target(arch.Ref(t).Unlisted(name)), readErr
+}
+
+// identity stores in err why a note could not be read.
+func (f *File) identity(err *error) arch.Identity {
+	return arch.Identity{
+		Flags:      f.header.Flags,
+		ABIVersion: f.header.Ident[elf.EI_ABIVERSION],
+		Note: func(owner string, typ uint32) (data []byte) {
+			data, *err = f.note(owner, typ)
+			return data
+		},
+	}
 }
 
 // note returns the data of the first note of an owner and type, or nil.

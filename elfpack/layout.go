@@ -3,11 +3,11 @@ package elfpack
 import (
 	"cmp"
 	"debug/elf"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // A piece is a run of the output: data, or else size bytes of the source.
@@ -22,10 +22,7 @@ type layout struct {
 	*File
 	header  elffile.Header
 	headers []elffile.Section
-	pieces  []piece // by offset
-	// kept is how many of the source's first bytes the output repeats, where
-	// no piece covers them. Later gaps are zero.
-	kept    uint64
+	pieces  []piece // by offset; the gaps between them are zero
 	end     uint64
 	padding uint64
 	// nameData is the grown table of section names, or nil if it is unchanged.
@@ -40,11 +37,7 @@ func (f *File) layOut() (*layout, error) {
 	if err := l.addNames(); err != nil {
 		return nil, err
 	}
-	place := l.placeFreely
-	if f.segments != nil {
-		place = l.placeAfterSegments
-	}
-	if err := place(); err != nil {
+	if err := l.place(); err != nil {
 		return nil, err
 	}
 	if l.end > f.enc.MaxWord() {
@@ -52,6 +45,28 @@ func (f *File) layOut() (*layout, error) {
 	}
 	l.pieces = slices.Insert(l.pieces, 0, piece{size: f.enc.HeaderSize(), data: f.enc.EncodeHeader(l.header)})
 	return l, nil
+}
+
+func (l *layout) place() (err error) {
+	l.end = l.enc.HeaderSize()
+	switch {
+	case l.segments == nil:
+		err = l.placeFreely()
+	case !l.hasChanged():
+		l.addSource(ranges.Range{Low: l.end, High: l.source.Size})
+		return nil
+	default:
+		err = l.placeLinked()
+	}
+	l.addSource(l.trailer)
+	return err
+}
+
+// addSource puts a range of the source's bytes at the end.
+func (l *layout) addSource(r ranges.Range) {
+	if !r.Empty() {
+		l.add(piece{size: r.High - r.Low, from: r.Low}, 1)
+	}
 }
 
 func (l *layout) addNames() error {
@@ -112,8 +127,8 @@ func (l *layout) addSectionContents(i int) error {
 	case s.Type == elf.SHT_NOTE:
 		align = max(align, 4)
 	}
-	if limit := maxPaddingBytes + l.sourceSize(); !elffile.Within(l.padding, elffile.AlignUp(l.end, align)-l.end, limit) {
-		return elffile.Limitf("aligning section %q to %d bytes needs more than %d bytes of padding", s.Name, align, limit)
+	if err := l.checkPadding(s, align, elffile.AlignUp(l.end, align)-l.end); err != nil {
+		return err
 	}
 	p := piece{size: s.FileSize(), from: s.Offset}
 	if data, changed := l.data(i); changed && !s.IsNoBits() {
@@ -122,6 +137,13 @@ func (l *layout) addSectionContents(i int) error {
 		l.end += (p.from - l.end) % copyBlock
 	}
 	l.headers[i].Offset = l.add(p, align)
+	return nil
+}
+
+func (l *layout) checkPadding(s *section, align, more uint64) error {
+	if limit := maxPaddingBytes + l.sourceSize(); !elffile.Within(l.padding, more, limit) {
+		return elffile.Limitf("aligning section %q to %d bytes needs more than %d bytes of padding", s.Name, align, limit)
+	}
 	return nil
 }
 
@@ -144,7 +166,6 @@ func (l *layout) placeFreely() error {
 		count = 1
 	}
 	l.setSegmentCount(count)
-	l.end = l.enc.HeaderSize()
 	var table []byte
 	if l.programHeader == ProgramHeaderCode && count > 0 {
 		table = l.addSegmentTable(count)
@@ -256,66 +277,4 @@ func alignmentOf(n, limit uint64) uint64 {
 // wholeFileSegment is IGC's segment over the size bytes that precede it.
 func wholeFileSegment(size uint64) elf.ProgHeader {
 	return elf.ProgHeader{Type: elf.PT_LOAD, Filesz: size, Memsz: size, Align: 4}
-}
-
-// placeAfterSegments lays out a linked file. Everything up to the end of its
-// segments and program headers stays where it is; the sections that changed or
-// lay beyond follow, and the section table comes last.
-func (l *layout) placeAfterSegments() error {
-	changed := l.source.Bare && !l.isBare() // its header has been completed
-	for i, s := range l.sections {
-		if _, c := l.data(i); c {
-			if s.Has(elf.SHF_ALLOC) {
-				return fmt.Errorf("cannot change section %q: it is loaded as part of a segment", s.Name)
-			}
-			changed = true
-		}
-	}
-	l.kept, l.end = l.source.Size, l.source.Size
-	if !changed {
-		return nil
-	}
-	if !l.hasTrailer {
-		l.kept = l.loadedEnd()
-		l.end = l.kept
-	}
-	for i, s := range l.sections {
-		if _, c := l.data(i); !c && (s.Has(elf.SHF_ALLOC) || elffile.Within(s.Offset, s.FileSize(), l.kept)) {
-			continue
-		}
-		if err := l.addSectionContents(i); err != nil {
-			return err
-		}
-	}
-	l.addSectionTable()
-	return nil
-}
-
-// loadedEnd returns the offset after the last byte of the source that a loader
-// may find through the program headers.
-func (f *File) loadedEnd() uint64 {
-	end := max(f.enc.HeaderSize(), f.header.SegmentsAt+uint64(len(f.segments))*f.enc.SegmentHeaderSize())
-	for _, p := range f.segments {
-		if p.Filesz != 0 {
-			end = max(end, p.Off+p.Filesz)
-		}
-	}
-	for _, s := range f.sections {
-		if s.Has(elf.SHF_ALLOC) && s.FileSize() != 0 {
-			end = max(end, s.Offset+s.Size)
-		}
-	}
-	return end
-}
-
-// describedEnd returns the offset after the last byte of the source that any
-// header accounts for.
-func (f *File) describedEnd() uint64 {
-	end := max(f.loadedEnd(), f.header.SectionsAt+uint64(len(f.sections))*f.enc.SectionHeaderSize())
-	for _, s := range f.sections {
-		if s.FileSize() != 0 {
-			end = max(end, s.Offset+s.Size)
-		}
-	}
-	return end
 }

@@ -47,7 +47,7 @@ func (f *File) AttachFromAll(files []*File) error {
 				return err
 			}
 		}
-		return f.attach(t, parcels...)
+		return f.attach(t, files, parcels...)
 	})
 }
 

@@ -32,9 +32,9 @@ func (f *File) Locate(kernel string) (Placement, error) {
 	return p, err
 }
 
-// CheckSize adds to [File.Warnings] if debug information that was made for size
+// checkSize adds to [File.Warnings] if debug information that was made for size
 // bytes of code is not likely to be for the file's kernel, padding aside.
-func (f *File) CheckSize(kernel string, size uint64) {
+func (f *File) checkSize(kernel string, size uint64) {
 	t, err := f.symbols()
 	if err != nil {
 		return // attaching reports it

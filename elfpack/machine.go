@@ -7,7 +7,7 @@ import (
 )
 
 func (f *File) setMachine(o Options) error {
-	if o.Machine == elf.EM_NONE || o.Machine == f.header.Machine {
+	if !f.changesMachine(o) {
 		return nil
 	}
 	if t, known := targetOf(o.Machine); known && f.isBare() {

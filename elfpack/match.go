@@ -183,7 +183,7 @@ func (m *matcher) anchor(b block) (landmark, error) {
 				"write the debug information for this binary instead (emit --attach)", first.name, k.name)
 		}
 		if !k.local {
-			m.to.CheckSize(k.name, k.size)
+			m.to.checkSize(k.name, k.size)
 		}
 	}
 	if first.name == "" {

@@ -31,6 +31,9 @@ type Options struct {
 	// BuildID adds a GNU build id, a hash of all the rest of the file. One that
 	// a linker gave the file stays.
 	BuildID bool
+	// KeepLoadable refuses to turn a binary that a GPU's driver loads into a file that
+	// only other tools read, as ET_EXEC does to a ZeBin. Set it when the output replaces the input.
+	KeepLoadable bool
 }
 
 // ProgramHeader chooses the segments of a file that is not linked. Those that
@@ -48,6 +51,12 @@ const (
 // Pack changes the file as o says. Doing so twice changes nothing more.
 func (f *File) Pack(o Options) error {
 	return f.change(func() error {
+		if f.assignsAddresses(o) || f.changesMachine(o) {
+			if err := f.checkConvertible(o); err != nil {
+				return err
+			}
+			o.BuildID = o.BuildID || f.hasOwnBuildID() // the old one stands for the old addresses
+		}
 		for _, step := range []func(Options) error{f.renameText, f.convert, f.setProgramHeader, f.setMachine, f.setCompression, f.setBuildID} {
 			if err := step(o); err != nil {
 				return err
@@ -55,6 +64,27 @@ func (f *File) Pack(o Options) error {
 		}
 		return nil
 	})
+}
+
+func (o Options) hasBase() bool { return o.Base != 0 || len(o.KernelBases) > 0 }
+
+func (f *File) assignsAddresses(o Options) bool {
+	return f.isObject() && o.Type == elf.ET_EXEC || !f.isObject() && f.isMovable() && o.hasBase()
+}
+
+func (f *File) changesMachine(o Options) bool {
+	return o.Machine != elf.EM_NONE && o.Machine != f.header.Machine
+}
+
+// checkConvertible fails if new addresses or another machine would lose something.
+func (f *File) checkConvertible(o Options) error {
+	if name, isSplit := f.debugLink(); isSplit {
+		return fmt.Errorf("the debug information was split off to %[1]q, and would no longer fit: put it back too (pack --debug %[1]s)", printable(name))
+	}
+	if mark := f.container().DriverSection; o.KeepLoadable && mark != "" && f.sectionNamed(mark) != 0 {
+		return errors.New("with addresses or another machine, the driver would no longer load the file: write the result to another one")
+	}
+	return nil
 }
 
 func (f *File) renameText(o Options) error {
@@ -94,7 +124,7 @@ func (f *File) renameText(o Options) error {
 }
 
 func (f *File) convert(o Options) error {
-	hasBase := o.Base != 0 || len(o.KernelBases) > 0
+	hasBase := o.hasBase()
 	switch {
 	case o.Type != elf.ET_NONE && o.Type != elf.ET_REL && o.Type != elf.ET_EXEC:
 		return fmt.Errorf("cannot make a file %v: only ET_REL and ET_EXEC", o.Type)
@@ -104,7 +134,7 @@ func (f *File) convert(o Options) error {
 		return fmt.Errorf("cannot make a file of type %v an executable: it is linked, and its loader chooses the addresses", f.header.Type)
 	case f.isObject() && o.Type != elf.ET_EXEC && hasBase:
 		return errors.New("a relocatable file has no addresses: a base needs type exec")
-	case f.isObject() && o.Type == elf.ET_EXEC, hasBase && f.isMovable():
+	case f.assignsAddresses(o):
 		return f.link(o)
 	case hasBase:
 		return f.checkAddresses(o)

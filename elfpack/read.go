@@ -38,8 +38,8 @@ func Read(r io.ReaderAt, size int64) (*File, error) {
 		f.programHeader = ProgramHeaderFile
 	case !f.isObject():
 		f.segments = segments
-		f.hasTrailer = f.describedEnd() < source.Size
 	}
+	f.trailer = f.findTrailer()
 	return f, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
@@ -22,8 +23,13 @@ func (f *File) setBuildID(o Options) error {
 		return nil
 	}
 	// A linker's id is loaded, and so cannot change. Core dumps and profiles know the code by it.
-	if id, err := f.note(elffile.BuildIDOwner, elffile.BuildIDType); err != nil || id != nil && !f.hasOwnBuildID() {
+	// Once the debug information is gone, the id is what finds it, so any id stays.
+	id, err := f.note(elffile.BuildIDOwner, elffile.BuildIDType)
+	if err != nil || id != nil && (!f.hasOwnBuildID() || !f.hasDebugInformation()) {
 		return err
+	}
+	if readsLast := f.container().ReadsLastNote; id == nil && readsLast != nil && readsLast(f.identity(&err)) {
+		return errors.New("cannot add a build id: the loader would refuse the file, since for this version of code object it reads only the last note section")
 	}
 	if err := f.checkSectionTable("a build id"); err != nil {
 		return err
@@ -41,13 +47,77 @@ func (f *File) setBuildID(o Options) error {
 	return nil
 }
 
+// renewIDs keeps the debug file of the old debug sections from being taken for that of the new ones.
+func (f *File) renewIDs(sections []Section) error {
+	if f.hasOwnBuildID() {
+		return f.setBuildID(Options{BuildID: true})
+	}
+	linkers, err := f.note(elffile.BuildIDOwner, elffile.BuildIDType)
+	if linkers == nil {
+		return err
+	}
+	// A linker's id cannot change, so a second one tells apart the files that share it.
+	hash := sha256.New()
+	for _, s := range sections {
+		data, err := f.contents(f.sections[f.sectionNamed(s.Name)])
+		if err != nil {
+			return err
+		}
+		hash.Write(data)
+	}
+	f.setSection(elffile.DebugIDSection, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, hash.Sum(nil)[:buildIDSize])
+	return nil
+}
+
+// debugLink returns the name of the file that holds the debug information, if that was split off.
+func (f *File) debugLink() (name string, isSplit bool) {
+	i := f.sectionNamed(elffile.DebugLinkSection)
+	if i == 0 || f.hasDebugInformation() {
+		return "", false
+	}
+	data, _ := f.contents(f.sections[i]) // the name is only for messages
+	name, _, _ = strings.Cut(string(data), "\x00")
+	return name, f.sections[i].FileSize() > 0
+}
+
+// dropDebugLink empties the link to a debug file, which new debug sections supersede.
+func (f *File) dropDebugLink(t *symbolTable, from []*File, parcels []*parcel) error {
+	name, isSplit := f.debugLink()
+	if isSplit && f.keep {
+		return fmt.Errorf("cannot keep the binary's debug information, which was split off to %[1]q: "+
+			"put it back first (pack --debug %[1]s)", printable(name))
+	}
+	if isSplit && !slices.ContainsFunc(from, f.hasSameTables) { // otherwise its own debug file is being put back
+		if lost := f.newEditor(t).undescribed(parcels); lost != nil {
+			f.warnf("the link to %q is dropped, and with it whatever that says of %s", name, listNames(lost))
+		}
+	}
+	f.emptySections(func(s *section) bool { return s.Name == elffile.DebugLinkSection })
+	return nil
+}
+
+// undescribed names the functions that the parcels have no lines for.
+func (e *editor) undescribed(parcels []*parcel) (names []string) {
+	var copies []*parcel
+	for _, p := range parcels {
+		copies = append(copies, p.clone())
+	}
+	described, _ := e.described(copies) // attaching reports the error
+	for _, fn := range e.functions() {
+		if !described.Holds(fn.Low) {
+			names = append(names, fn.name)
+		}
+	}
+	return names
+}
+
 // hasOwnBuildID reports whether the file has an id from this package.
 func (f *File) hasOwnBuildID() bool {
 	i := f.sectionNamed(elffile.BuildIDSection)
 	return i != 0 && !f.sections[i].Has(elf.SHF_ALLOC)
 }
 
-// SplitDebug moves the debug sections to a separate debug file, which it writes
+// SplitDebug moves what [File.StripDebug] takes out to a separate debug file, which it writes
 // to w. The file gains a ".gnu_debuglink" with name, the debug file's name without
 // its directory. Any build id is in both.
 func (f *File) SplitDebug(w io.Writer, name string) error {
@@ -96,29 +166,4 @@ func (f *File) debugFile() *File {
 		debug.sections = append(debug.sections, &s)
 	}
 	return debug
-}
-
-// strip takes out the debug sections and their relocations. One stays, empty,
-// if a later section must keep its index.
-func (f *File) strip() error {
-	t, err := f.symbolTable(elf.SHT_SYMTAB)
-	if err != nil {
-		return err
-	}
-	// A vendor's debugger unwinds by the call frames even where there is no source.
-	forDriver := f.container().FixedSymbols
-	emptied := f.emptyDebug(forDriver)
-	for i, s := range slices.Backward(f.sections) {
-		isPinned := forDriver && s.Name != elffile.BuildIDSection || f.segments != nil && s.Has(elf.SHF_ALLOC)
-		if !emptied[s] && isPinned {
-			for _, before := range f.sections[:i] {
-				delete(emptied, before)
-			}
-			break
-		}
-	}
-	if len(emptied) == 0 {
-		return nil
-	}
-	return f.removeSections(t, func(s *section) bool { return emptied[s] })
 }

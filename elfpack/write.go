@@ -23,14 +23,14 @@ func (f *File) WriteTo(w io.Writer) (int64, error) {
 	}
 	out := &output{direct: w, buffered: bufio.NewWriterSize(w, int(min(l.end, bufferSize))), source: f.source}
 	for _, p := range l.pieces {
-		out.fill(p.offset, l.kept)
+		out.fill(p.offset)
 		if p.data != nil {
 			out.write(p.data)
 		} else {
 			out.copy(p.from, p.size)
 		}
 	}
-	out.fill(l.end, l.kept)
+	out.fill(l.end)
 	if out.err == nil {
 		out.err = out.buffered.Flush()
 	}
@@ -58,11 +58,8 @@ func (o *output) write(data []byte) {
 
 var zeros [4096]byte
 
-// fill writes up to end: the source's own bytes below kept, and zeros from there.
-func (o *output) fill(end, kept uint64) {
-	if stop := min(end, kept); o.offset < stop {
-		o.copy(o.offset, stop-o.offset)
-	}
+// fill writes zeros up to end.
+func (o *output) fill(end uint64) {
 	for o.err == nil && o.offset < end {
 		o.write(zeros[:min(end-o.offset, uint64(len(zeros)))])
 	}

@@ -29,8 +29,10 @@ var amdContainer = arch.Container{
 		7: "R_AMDGPU_GOTPCREL", 8: "R_AMDGPU_GOTPCREL32_LO", 9: "R_AMDGPU_GOTPCREL32_HI",
 		13: "R_AMDGPU_RELATIVE64", 14: "R_AMDGPU_REL16",
 	}),
-	Identify:   amdProcessor,
-	Descriptor: arch.Descriptor{Suffix: ".kd", Size: 64, Lanes: amdLanes},
+	Identify:      amdProcessor,
+	DriverSection: ".dynamic",
+	ReadsLastNote: isBeforeCodeObjectV3,
+	Descriptor:    arch.Descriptor{Suffix: ".kd", Size: 64, Lanes: amdLanes},
 }
 
 // amdProcessors names a processor by the low byte of e_flags; the other bits
@@ -62,6 +64,12 @@ func amdProcessor(id arch.Identity) string {
 	return fmt.Sprintf("gfx%d%x%x", le.Uint32(note[4:]), le.Uint32(note[8:]), le.Uint32(note[12:]))
 }
 
+// isBeforeCodeObjectV3 goes by the note NT_AMD_HSA_CODE_OBJECT_VERSION, which later versions lack.
+func isBeforeCodeObjectV3(id arch.Identity) bool {
+	const versionNote = 1
+	return id.Note("AMD", versionNote) != nil
+}
+
 func amdLanes(descriptor []byte) int {
 	const codeProperties, wave32 = 56, 1 << 10
 	if binary.LittleEndian.Uint16(descriptor[codeProperties:])&wave32 != 0 {
@@ -91,10 +99,15 @@ var nvidiaContainer = arch.Container{
 	Relocations:      cudaRelocations(),
 	RelocationName:   cudaRelocationName,
 	OwnSpaceSections: []string{".nv.shared.", ".nv_debug.shared", ".nv.local."},
-	LoaderRelocates:  true,
-	OffsetsInPlace:   true,
-	FixedSymbols:     true,
-	NoCompression:    "NVIDIA's driver relocates debug sections as plain bytes",
+	// From sm_100, the sections of .nv.merc describe a second form of the code.
+	DebugSections:   []string{".nv_debug_", ".nv.merc.debug_", ".nv.merc.nv_debug_"},
+	FrameSections:   []string{".nv.merc.debug_frame"},
+	BuildRecords:    []string{".note.nv.tkinfo"},
+	DriverSection:   ".nv.info",
+	LoaderRelocates: true,
+	OffsetsInPlace:  true,
+	FixedSymbols:    true,
+	NoCompression:   "NVIDIA's driver relocates debug sections as plain bytes",
 }
 
 func cudaKernelName(s arch.Symbol) string {

@@ -37,6 +37,10 @@ var intelContainer = arch.Container{
 	FixedSymbols:       true,
 	DriverSymbols:      []string{"__INTEL_", "INTEL_PATCH_"},
 	LoadedSections:     []string{".text.", ".data.const", ".data.global"},
+	DebugSections:      []string{".visaasm"},
+	BuildRecords:       []string{".misc.buildOptions"},
+	SPIRVSection:       ".spv",
+	DriverSection:      ".ze_info",
 	IgnoredType:        0xff000014, // SHT_ZEBIN_MISC
 	NoCompression:      "Intel's runtime relocates debug sections as plain bytes",
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -59,6 +60,9 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
+	if options.Layout != nil && f.attach != "" {
+		options.Layout.KeepLoadable = outfile.Same(f.attach, f.output)
+	}
 	if f.attach != "" {
 		if options.Attach, err = readFrom(f.attach, cmd.InOrStdin(), readBinary); err != nil {
 			return err
@@ -85,11 +89,14 @@ func filesIn(dir string, writer *outfile.Writer) func(name string) ([]byte, erro
 	}
 }
 
+// maxAttached is the 4 GiB that a text may have, or what memory can hold on a 32-bit system.
+const maxAttached = min(1<<32, math.MaxInt/2)
+
 // readBinary holds the binary in memory, so that the output may replace it on any system.
 func readBinary(r io.Reader) (*description.Binary, error) {
-	data, err := limit.ReadAll(r, maxPipedELF)
+	data, err := limit.ReadAll(r, maxAttached)
 	if errors.Is(err, limit.Err) {
-		err = fmt.Errorf("%w: use pack --debug for a larger one", err)
+		err = fmt.Errorf("%w: for a larger binary, use pack --debug", err)
 	}
 	if err != nil {
 		return nil, err

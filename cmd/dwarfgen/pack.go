@@ -28,7 +28,7 @@ type packCommand struct {
 	flags.Layout
 	output, kernel, machine, split string
 	debug                          []string
-	keep                           bool
+	keep, strip                    bool
 }
 
 func newPackCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func newPackCommand() *cobra.Command {
 		Use:   "pack IN -o OUT",
 		Short: "Repackage an ELF file, or attach debug information to it",
 		Long: "Pack renames an ELF file's code section, gives it program headers and load addresses,\n" +
-			"attaches the debug information of other files, or splits its own off. IN may be OUT.",
+			"attaches the debug information of other files, or splits off or strips its own. IN may be OUT.",
 		Example: "  dwarfgen pack debug.o -o saxpy.elf --kernel saxpy\n" +
 			"  dwarfgen pack module.zebin -o loaded.elf --type exec --base saxpy=0x800000010000\n" +
 			"  dwarfgen pack saxpy.cubin -o saxpy.cubin --debug saxpy.elf\n" +
@@ -52,6 +52,7 @@ func newPackCommand() *cobra.Command {
 	set.StringArrayVar(&p.debug, "debug", nil, "attach the debug sections of `FILE`, in place of those in IN; may be repeated")
 	set.BoolVar(&p.keep, "keep", false, "with --debug, keep what IN says of the other functions")
 	set.StringVar(&p.split, "split-debug", "", "move the debug sections to `FILE`, and link to it")
+	set.BoolVar(&p.strip, "strip-debug", false, "take out all debug information")
 	p.Register(set, "that of IN")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
@@ -70,13 +71,20 @@ func (p *packCommand) run(cmd *cobra.Command, path string) error {
 	if err := p.attach(cmd, in); err != nil {
 		return err
 	}
-	if err := in.Pack(options); err != nil {
+	err = in.Pack(options)
+	if err == nil && p.strip {
+		err = in.StripDebug()
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
+	}
+	if err := p.write(cmd, in, path); err != nil {
+		return err
 	}
 	for _, warning := range in.Warnings() {
 		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s: %v\n", in.name, warning)
 	}
-	return p.write(cmd, in, path)
+	return nil
 }
 
 // write lets only OUT replace an input, and only IN.
@@ -140,14 +148,16 @@ func (p *packCommand) packOptions(path string) (elfpack.Options, error) {
 		return o, wrongCallf("IN and --debug cannot both be standard input")
 	case p.keep && len(p.debug) == 0:
 		return o, wrongCallf("--keep needs --debug")
+	case p.strip && (p.split != "" || len(p.debug) > 0):
+		return o, wrongCallf("--strip-debug discards the debug information, so it cannot go with --debug or --split-debug")
 	case p.split == "-":
 		return o, wrongCallf("--split-debug needs a file, since the output links to it by name")
 	}
-	// Attaching, splitting and an id leave a binary as its driver expects it.
-	if len(p.debug) > 0 || p.split != "" || o.BuildID {
+	// Attaching, splitting, stripping and an id leave a binary as its driver expects it.
+	if len(p.debug) > 0 || p.split != "" || p.strip || o.BuildID {
 		p.KeepProgramHeader(&o)
 	}
-	o.Kernel = p.kernel
+	o.Kernel, o.KeepLoadable = p.kernel, outfile.Same(path, p.output)
 	if p.machine != "" {
 		o.Machine, err = parseMachine(p.machine)
 	}

@@ -57,6 +57,19 @@ type Container struct {
 	// OwnSpaceSections holds prefixes of sections that lie in another address
 	// space than the code. They stay at 0 there.
 	OwnSpaceSections []string
+	// DebugSections holds prefixes of the vendor's own sections of debug information, which no driver needs.
+	DebugSections []string
+	// FrameSections names those of them that hold only call frames.
+	FrameSections []string
+	// BuildRecords names the sections that hold the compiler's command line.
+	BuildRecords []string
+	// SPIRVSection names the section from which the driver may compile the kernels again, or is empty.
+	SPIRVSection string
+	// DriverSection names a section that only a binary for the driver has, or is empty.
+	DriverSection string
+	// ReadsLastNote reports whether the loader looks for a file's notes only in
+	// its last note section, so that none may be added. It may be nil.
+	ReadsLastNote func(Identity) bool
 	// IgnoredType is the type for an added section, where the driver refuses an
 	// SHT_PROGBITS whose name it does not know. Zero is none.
 	IgnoredType elf.SectionType

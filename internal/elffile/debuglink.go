@@ -8,6 +8,9 @@ const (
 	BuildIDOwner     = "GNU"
 	BuildIDType      = 3
 	DebugLinkSection = ".gnu_debuglink"
+	// DebugIDSection holds a hash of the DWARF that was attached to a file with a
+	// linker's build id. A binary and its debug file have the same one, or none.
+	DebugIDSection = ".dwarfgen.id"
 )
 
 // BuildID returns the file's GNU build id, or nil.

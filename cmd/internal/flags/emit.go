@@ -2,7 +2,6 @@ package flags
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -53,11 +52,17 @@ type Prefixes []description.Prefix
 // Register adds the flag to set.
 func (p *Prefixes) Register(set *pflag.FlagSet) {
 	set.Func("prefix-map", "respell a directory in source paths, as `OLD=NEW`; may be repeated, and the last match wins", func(value string) error {
-		old, replacement, found := strings.Cut(value, "=")
-		if !found || old == "" {
+		// Either directory may hold "=", so each way to split the value is a prefix.
+		// Only whole names match, so no path matches two of them.
+		before := len(*p)
+		for i := 1; i < len(value); i++ {
+			if value[i] == '=' {
+				*p = append(*p, description.Prefix{Old: value[:i], New: value[i+1:]})
+			}
+		}
+		if len(*p) == before {
 			return errors.New("want OLD=NEW")
 		}
-		*p = append(*p, description.Prefix{Old: old, New: replacement})
 		return nil
 	})
 }
