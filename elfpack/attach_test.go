@@ -140,6 +140,9 @@ func TestAttachToCubin(t *testing.T) {
 		before := fixture(t, name)
 		data := attach(t, before, toyDebug(8, "saxpy"))
 		assertSegmentsFollowTheirSections(t, before, data)
+		if name == plainCubin {
+			assertLoadedBytesKept(t, before, data)
+		}
 		assertIndexesKept(t, before, data)
 
 		f := parse(t, data)

@@ -26,10 +26,21 @@ func (l *layout) placeLinked() error {
 			return fmt.Errorf("cannot change section %q: it is loaded as part of a segment", s.Name)
 		}
 	}
-	if l.container().LoaderRelocates && !l.source.Bare {
+	if l.container().LoaderRelocates && !l.source.Bare && (l.stripped || l.leavesDebugHole()) {
 		return l.placeMovingSegments()
 	}
 	return l.placeAfterSegments()
+}
+
+// leavesDebugHole reports whether a debug section that has changed lay before the source's program headers.
+func (l *layout) leavesDebugHole() bool {
+	for i, old := range l.source.Sections[:min(len(l.source.Sections), len(l.sections))] {
+		s := l.sections[i]
+		if s.inMemory && (s.isDebug() || l.isVendorDebug(s)) && old.FileSize() != 0 && old.Offset < l.source.SegmentsAt {
+			return true
+		}
+	}
+	return false
 }
 
 func fileRange(s *elffile.Section) ranges.Range {

@@ -104,7 +104,7 @@ func (e *editor) undescribed(parcels []*parcel) (names []string) {
 	}
 	described, _ := e.described(copies) // attaching reports the error
 	for _, fn := range e.functions() {
-		if !described.Holds(fn.Low) {
+		if !described.Contains(fn.Low) {
 			names = append(names, fn.name)
 		}
 	}

@@ -61,7 +61,7 @@ func (f *emitFlags) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	if options.Layout != nil && f.attach != "" {
-		options.Layout.KeepLoadable = outfile.Same(f.attach, f.output)
+		options.Layout.KeepLoadable = replaces(f.output, f.attach)
 	}
 	if f.attach != "" {
 		if options.Attach, err = readFrom(f.attach, cmd.InOrStdin(), readBinary); err != nil {

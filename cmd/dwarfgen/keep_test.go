@@ -46,8 +46,9 @@ func oneKernel(name, moduleKeys, kernelKeys string) string {
 		moduleKeys, name, kernelKeys)
 }
 
-// clangsFrames is the warning for any code object from clang 22, whose call frames have no rules.
-var clangsFrames = regexp.MustCompile(`dwarfgen: warning: there is no CFA in .*\n`)
+// clangsFrames is the warning for any code object from clang 22, whose call frames have
+// no rules, or the one for the second line table of any cubin from sm_100.
+var clangsFrames = regexp.MustCompile(`dwarfgen: warning: (there is no CFA in|section ".nv.merc.debug_line") ?.*\n`)
 
 // succeed runs a command that must neither fail nor warn of anything else.
 func succeed(t *testing.T, stdin string, args ...string) string {

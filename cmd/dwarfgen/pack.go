@@ -157,12 +157,15 @@ func (p *packCommand) packOptions(path string) (elfpack.Options, error) {
 	if len(p.debug) > 0 || p.split != "" || p.strip || o.BuildID {
 		p.KeepProgramHeader(&o)
 	}
-	o.Kernel, o.KeepLoadable = p.kernel, outfile.Same(path, p.output)
+	o.Kernel, o.KeepLoadable = p.kernel, replaces(p.output, path)
 	if p.machine != "" {
 		o.Machine, err = parseMachine(p.machine)
 	}
 	return o, err
 }
+
+// replaces reports whether an output takes the place of an input file.
+func replaces(output, input string) bool { return output != "-" && input != "-" && outfile.Same(output, input) }
 
 func parseMachine(name string) (elf.Machine, error) {
 	if number, err := strconv.ParseUint(name, 0, 16); err == nil && number != 0 {

@@ -73,7 +73,7 @@ func TestVendorsBinariesAreSplit(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			original, out := filepath.Join("..", "..", "testdata", name), filepath.Join(t.TempDir(), "out")
-			succeed(t, "", "pack", original, "-o", out, "--build-id", "--split-debug", out+".debug")
+			require.Zero(t, invoke("", "pack", original, "-o", out, "--build-id", "--split-debug", out+".debug").status)
 			assert.Equal(t, succeed(t, "", "lookup", original, place), succeed(t, "", "lookup", out, place))
 			switch filepath.Ext(name) {
 			case ".zebin":

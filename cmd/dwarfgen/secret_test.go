@@ -78,7 +78,7 @@ func (b *secretBuild) attach(keep bool) {
 	description := fmt.Sprintf(`{"version": 1, "dwarf": %d, "directory": %q, "files": {%[3]q: {"text": %q}},
 		"types": {"int": {"kind": "signed", "size": 4}},
 		"kernels": [{"name": %q, "file": %[3]q, "line": 1, "lines": [{"offset": 0, "line": %[6]d}],
-			"variables": [{"name": %q, "type": "int", "location": {"constant": 7}}]}]}`,
+			"variables": [{"name": %q, "type": "int", "locations": [{"constant": 7}]}]}]}`,
 		version, dir+"/build", file, secret("source"), kernel, 100+n, secret("variable"))
 	args := []string{"emit", "-", "--attach", b.path, "-o", b.path}
 	if b.random.IntN(3) == 0 {
@@ -246,7 +246,7 @@ func TestSecretsInText(t *testing.T) {
 			c.assemble(t, text, b.path)
 			b.code = codeOf(t, b.path)
 			b.mustDo(`{"version": 1, `+c.keys+` "kernels": [{"name": "k", "file": "/a=textdir/textfile.toy", "line": 1,
-				"instructions": [{"first": 5, "line": 9}]}]}`, "emit", "-", "--attach", text, "-o", text, "--prefix-map", "/a=textdir=/src")
+				"instructions": [{"first": 5, "line": 9}]}]}`, "emit", "-", "--attach", text, "-o", text, "--lines-only", "--prefix-map", "/a=textdir=/src")
 			assert.NotContains(t, string(bytesOf(t, text)), "textdir")
 			c.assemble(t, text, b.path)
 			b.present, b.gone, b.lines = []string{"textfile"}, []string{"textdir"}, map[string]string{"k": "/src/textfile.toy:"}
@@ -265,4 +265,22 @@ func TestAPrefixMapNamesWhatItCannotReach(t *testing.T) {
 	}
 	assert.Contains(t, emit("--keep"), "prefix map stays in .debug_")
 	assert.NotContains(t, emit(), "prefix map")
+}
+
+func TestBuildsThatShareALinkersIDKeepTheirDebugFilesApart(t *testing.T) {
+	dir := t.TempDir()
+	linked, a, b := filepath.Join(dir, "linked"), filepath.Join(dir, "a"), filepath.Join(dir, "b")
+	testtool.Run(t, "ld.lld", "-shared", "--build-id=sha1", filepath.Join("..", "..", "testdata", "amdgpu", "calls-gfx90a-O2-dw5", "calls.o"), "-o", linked)
+	id := buildID(t, linked)
+	stored := filepath.Join(dir, ".build-id", id[:2], id[2:]+".debug")
+	require.NoError(t, os.MkdirAll(filepath.Dir(stored), 0o700))
+	for path, line := range map[string]string{a: "71", b: "72"} {
+		invoke(strings.ReplaceAll(oneKernel("calls", "", ""), "71", line), "emit", "-", "--attach", linked, "-o", path)
+	}
+	succeed(t, "", "pack", a, "-o", a+".split", "--split-debug", stored)
+	for _, path := range []string{a, b} {
+		succeed(t, "", "pack", path, "-o", path, "--strip-debug") // which leaves no link, and so no CRC
+	}
+	assert.Contains(t, succeed(t, "", "lookup", a, "calls+0", "--debug-dir", dir), "new.toy:71")
+	assert.NotContains(t, invoke("", "lookup", b, "calls+0", "--debug-dir", dir).stdout, "new.toy")
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
@@ -205,6 +206,8 @@ func sameBuild(img, debug *image.Image, id []byte) error {
 	switch {
 	case id != nil && other != nil && !bytes.Equal(id, other):
 		return fmt.Errorf("its build id is %x, and the binary's is %x", other, id)
+	case !bytes.Equal(debugID(img), debugID(debug)):
+		return errors.New("it is for the same linked code, but other DWARF was attached to the binary")
 	case !hasDWARF(debug):
 		return errors.New("it has no DWARF")
 	case !slices.EqualFunc(img.Code, debug.Code, samePlace):
@@ -213,10 +216,26 @@ func sameBuild(img, debug *image.Image, id []byte) error {
 	return nil
 }
 
+// debugID returns what tells apart the files that share a linker's build id, or nil.
+func debugID(img *image.Image) []byte {
+	for _, s := range img.Sections {
+		if s.Name == elffile.DebugIDSection {
+			return s.Data
+		}
+	}
+	return nil
+}
+
 // combine returns an image with the code of img and the DWARF of debug.
 func combine(img, debug *image.Image) *image.Image {
 	whole := *debug
-	whole.Target, whole.Segments, whole.Sections, whole.Code = img.Target, img.Segments, img.Sections, img.Code
+	whole.Target, whole.Segments, whole.Sections, whole.Code = img.Target, img.Segments, slices.Clone(img.Sections), img.Code
+	// A vendor's own debug sections stay in the binary's table, empty.
+	for i, s := range whole.Sections[:min(len(whole.Sections), len(debug.Sections))] {
+		if s.Size == 0 && s.Flags&elf.SHF_ALLOC == 0 && debug.Sections[i].Name == s.Name {
+			whole.Sections[i] = debug.Sections[i]
+		}
+	}
 	if img.SymbolTable != nil && img.SymbolTable.Type == elf.SHT_SYMTAB || debug.SymbolTable == nil {
 		whole.SymbolTable, whole.Symbols, whole.Functions = img.SymbolTable, img.Symbols, img.Functions
 	}
