@@ -154,7 +154,7 @@ func (f *File) removeSections(t *symbolTable, drop func(*section) bool) error {
 	}
 	for _, s := range kept[1:] {
 		s.Link = renumber(s.Link)
-		if s.Has(elf.SHF_INFO_LINK) || s.isRelocations() {
+		if s.Has(elf.SHF_INFO_LINK) || s.IsRelocations() {
 			s.Info = renumber(s.Info)
 		}
 		if s.Type == elf.SHT_GROUP {

@@ -70,7 +70,7 @@ func (f *File) isVendorDebug(s *section) bool {
 // subjectOf returns the section that s relocates, in ELF's way or in a vendor's, or else s itself.
 func (f *File) subjectOf(s *section) *section {
 	isVendors := s.isAnnex() && s.Has(elf.SHF_INFO_LINK)
-	if (s.isRelocations() || isVendors) && !s.Has(elf.SHF_ALLOC) && uint64(s.Info) < uint64(len(f.sections)) {
+	if (s.IsRelocations() || isVendors) && !s.Has(elf.SHF_ALLOC) && uint64(s.Info) < uint64(len(f.sections)) {
 		return f.sections[s.Info]
 	}
 	return s

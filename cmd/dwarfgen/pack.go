@@ -165,7 +165,9 @@ func (p *packCommand) packOptions(path string) (elfpack.Options, error) {
 }
 
 // replaces reports whether an output takes the place of an input file.
-func replaces(output, input string) bool { return output != "-" && input != "-" && outfile.Same(output, input) }
+func replaces(output, input string) bool {
+	return output != "-" && input != "-" && outfile.Same(output, input)
+}
 
 func parseMachine(name string) (elf.Machine, error) {
 	if number, err := strconv.ParseUint(name, 0, 16); err == nil && number != 0 {

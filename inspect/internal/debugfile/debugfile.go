@@ -232,7 +232,7 @@ func combine(img, debug *image.Image) *image.Image {
 	whole.Target, whole.Segments, whole.Sections, whole.Code = img.Target, img.Segments, slices.Clone(img.Sections), img.Code
 	// A vendor's own debug sections stay in the binary's table, empty.
 	for i, s := range whole.Sections[:min(len(whole.Sections), len(debug.Sections))] {
-		if s.Size == 0 && s.Flags&elf.SHF_ALLOC == 0 && debug.Sections[i].Name == s.Name {
+		if s.Size == 0 && !s.Has(elf.SHF_ALLOC) && debug.Sections[i].Name == s.Name {
 			whole.Sections[i] = debug.Sections[i]
 		}
 	}
