@@ -119,6 +119,12 @@ var amdSpec = arch.Spec{
 		{Class: arch.ClassAMDSpecial, Names: []string{"vcc"}, First: 2, Count: 1, DWARF: 512, Bytes: 4, Lanes: 32},
 		{Class: arch.ClassAMDSpecial, Names: []string{"status"}, First: 3, Count: 1, DWARF: 128, Bytes: 4},
 	},
+	OtherRegisters: []arch.RegisterFile{
+		{Names: []string{"flat_scratch", "scratch_base", "xnack_mask"}, Count: 3, Bytes: 8},
+		{Names: []string{"m0", "scc", "mode", "trapsts", "hw_id", "gpr_alloc", "lds_alloc", "ib_sts"}, Count: 8, Bytes: 4},
+		{Names: []string{"state_priv", "excp_flag_priv", "excp_flag_user", "trap_ctrl"}, Count: 4, Bytes: 4},
+		{Prefix: "ttmp", Count: 16, Bytes: 4},
+	},
 	Lacks: amdLacks,
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}},

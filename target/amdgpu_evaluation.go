@@ -11,21 +11,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
-func amdStatus() map[string]int {
-	const temporaries = 16
-	sizes := map[string]int{"flat_scratch": 8, "scratch_base": 8, "xnack_mask": 8}
-	for _, name := range []string{
-		"m0", "scc", "mode", "trapsts", "hw_id", "gpr_alloc", "lds_alloc", "ib_sts",
-		"state_priv", "excp_flag_priv", "excp_flag_user", "trap_ctrl",
-	} {
-		sizes[name] = wordBytes
-	}
-	for n := range temporaries {
-		sizes["ttmp"+strconv.Itoa(n)] = wordBytes
-	}
-	return sizes
-}
-
 // amdPreserved lists what llc 22 saves in a function that overwrites every
 // register. AGPRs are left out, since gfx908 does not keep them.
 func amdPreserved() []string {

@@ -36,24 +36,7 @@ func isCodeObjectV2(h elffile.Header) bool {
 	return elf.OSABI(h.Ident[elf.EI_OSABI]) == amdContainer.OSABI && h.Ident[elf.EI_ABIVERSION] == 0
 }
 
-var x86Consumers = arch.Consumers{InstructionAlign: 1, OtherRegisters: otherX86Registers()}
-
-// otherX86Registers follows the DWARF register numbers of the x86-64 psABI.
-func otherX86Registers() map[uint64]string {
-	names := map[uint64]string{
-		49: "rflags", 50: "es", 51: "cs", 52: "ss", 53: "ds", 54: "fs", 55: "gs", 58: "fs.base", 59: "gs.base",
-		62: "tr", 63: "ldtr", 64: "mxcsr", 65: "fcw", 66: "fsw",
-	}
-	for _, file := range []struct {
-		prefix              string
-		first, count, dwarf uint64
-	}{{"st", 0, 8, 33}, {"mm", 0, 8, 41}, {"k", 0, 8, 118}, {"r", 16, 16, 130}} {
-		for i := range file.count {
-			names[file.dwarf+i] = fmt.Sprint(file.prefix, file.first+i)
-		}
-	}
-	return names
-}
+var x86Consumers = arch.Consumers{InstructionAlign: 1}
 
 func lineVersions(refused func(version int) bool) func(*arch.Binary) []arch.Breach {
 	return func(b *arch.Binary) (breaches []arch.Breach) {

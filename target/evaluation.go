@@ -18,7 +18,7 @@ var (
 		},
 	}
 	amdEvaluation = arch.Evaluation{
-		Operators: amdOperators(), Status: amdStatus(), Repair: repairClang, Read: readAMD, CauseNamed: amdCauseNamed,
+		Operators: amdOperators(), Repair: repairClang, Read: readAMD, CauseNamed: amdCauseNamed,
 		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Preserved: amdPreserved(), Returns: amdgpu.Returns},
 	}
 	nvidiaEvaluation = arch.Evaluation{OwnLane: true, GlobalConstants: true, Calls: arch.Calls{StackPointer: "r1"}}

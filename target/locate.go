@@ -35,7 +35,7 @@ func fileOf(k *arch.Kernel, r arch.Register) (*arch.RegisterFile, error) {
 		}
 		return nil, fmt.Errorf("%w register %v: %s lacks it with %d lanes", ErrUnknown, Register(r), k.Spec.Name, k.Lanes)
 	}
-	return nil, fmt.Errorf("%w register %v: %s has %s", ErrUnknown, Register(r), k.Spec.Name, registerSummary(k.Spec))
+	return nil, fmt.Errorf("%w register %v: %s has %s", ErrUnknown, Register(r), k.Spec.Name, arch.SummarizeRegisters(k.Spec.Registers))
 }
 
 // numberOf returns r's DWARF number in this kernel.

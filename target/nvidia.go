@@ -53,6 +53,10 @@ var nvidiaSpec = arch.Spec{
 		{Class: arch.ClassR, Prefix: "R", Count: 255, DWARF: 0x05000000, Bytes: 4, Vector: true},
 		{Class: arch.ClassUR, Prefix: "UR", Count: 255, DWARF: 0x0b000000, Bytes: 4},
 	},
+	OtherRegisters: []arch.RegisterFile{ // a stopped warp has a word for each predicate
+		{Prefix: "P", Count: 8, DWARF: 0x02000000, Bytes: 4, Vector: true},
+		{Prefix: "UP", Count: 8, DWARF: 0x09000000, Bytes: 4},
+	},
 	Lacks: nvidiaLacks,
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}, Number: 5},

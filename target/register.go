@@ -70,7 +70,7 @@ func (t Target) ParseRegister(name string) (Register, error) {
 		r, ok = r.AtElement(int(n)), err == nil && f != nil && f.Bytes == 0
 	}
 	if !ok {
-		return 0, fmt.Errorf("%w register %q: %s has %s", ErrUnknown, name, t, registerSummary(s))
+		return 0, fmt.Errorf("%w register %q: %s has %s", ErrUnknown, name, t, arch.SummarizeRegisters(s.Registers))
 	}
 	return Register(r), nil
 }
@@ -90,49 +90,10 @@ func firstOfRun(name string) string {
 
 func findRegister(s *arch.Spec, name string) (arch.Register, bool) {
 	for i := range s.Registers {
-		f := &s.Registers[i]
-		for j, known := range f.Names {
-			if strings.EqualFold(known, name) {
-				return arch.NewRegister(f.Class, f.First+j), true
-			}
-		}
-		if f.Names != nil || len(name) <= len(f.Prefix) || !strings.EqualFold(name[:len(f.Prefix)], f.Prefix) {
-			continue
-		}
-		n, err := strconv.ParseUint(name[len(f.Prefix):], 10, 16)
-		if err == nil && int(n) >= f.First && int(n) < f.First+f.Count {
-			return arch.NewRegister(f.Class, int(n)), true
+		if n, found := s.Registers[i].Find(name); found {
+			return arch.NewRegister(s.Registers[i].Class, n), true
 		}
 	}
-	if r, ok := s.Dialect.Aliases[strings.ToLower(name)]; ok {
-		return r, true
-	}
-	return 0, false
-}
-
-// registerSummary lists a vendor's registers for an error message.
-func registerSummary(s *arch.Spec) string {
-	var order []string
-	last := map[string]int{} // by prefix; -1 for a name
-	note := func(name string, n int) {
-		old, seen := last[name]
-		if !seen {
-			order, old = append(order, name), n
-		}
-		last[name] = max(old, n)
-	}
-	for _, f := range s.Registers {
-		for _, name := range f.Names {
-			note(name, -1)
-		}
-		if f.Names == nil {
-			note(f.Prefix, f.First+f.Count-1)
-		}
-	}
-	for i, name := range order {
-		if n := last[name]; n >= 0 {
-			order[i] = fmt.Sprintf("%s0-%s%d", name, name, n)
-		}
-	}
-	return strings.Join(order, ", ")
+	r, found := s.Dialect.Aliases[strings.ToLower(name)]
+	return r, found
 }

@@ -41,6 +41,16 @@ var x86Spec = arch.Spec{
 		{Class: arch.ClassXMM, Prefix: "xmm", Count: 16, DWARF: 17, Bytes: 16},
 		{Class: arch.ClassXMM, Prefix: "xmm", First: 16, Count: 16, DWARF: 67, Bytes: 16},
 	},
+	OtherRegisters: []arch.RegisterFile{ // with the numbers of the psABI
+		{Names: []string{"rflags"}, Count: 1, DWARF: 49, Bytes: 8},
+		{Names: []string{"es", "cs", "ss", "ds", "fs", "gs"}, Count: 6, DWARF: 50, Bytes: 4},
+		{Names: []string{"fs.base", "gs.base"}, Count: 2, DWARF: 58, Bytes: 8},
+		{Names: []string{"tr", "ldtr", "mxcsr", "fcw", "fsw"}, Count: 5, DWARF: 62, Bytes: 4},
+		{Prefix: "st", Count: 8, DWARF: 33, Bytes: 16},
+		{Prefix: "mm", Count: 8, DWARF: 41, Bytes: 8},
+		{Prefix: "k", Count: 8, DWARF: 118, Bytes: 8},
+		{Prefix: "r", First: 16, Count: 16, DWARF: 130, Bytes: 8},
+	},
 	// A host has one memory, in which all of a kernel's spaces lie.
 	Spaces: []arch.SpaceInfo{
 		{Space: arch.SpaceGlobal, Names: []string{"global"}},

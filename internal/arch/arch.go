@@ -67,7 +67,10 @@ type Spec struct {
 	Processors []Processor
 	Features   map[string]Feature // by their spelling after a processor's name and a colon
 	Registers  []RegisterFile
-	Spaces     []SpaceInfo
+	// OtherRegisters are those that a stopped wave holds, or that other compilers
+	// use, and that the API does not offer. They have no Class, and most no DWARF number.
+	OtherRegisters []RegisterFile
+	Spaces         []SpaceInfo
 	// Lacks reports whether a processor, which is not the generic one, lacks one of Registers. It may be nil.
 	Lacks func(*Processor, Register) bool
 

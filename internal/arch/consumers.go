@@ -16,8 +16,6 @@ type Consumers struct {
 	// VirtualRegister spells a DWARF number that stands for a register of the
 	// vendor's virtual ISA, or returns "". It may be nil.
 	VirtualRegister func(number uint64) string
-	// OtherRegisters names, by DWARF number, those that compilers use and the API does not offer.
-	OtherRegisters map[uint64]string
 	// PredatesRegisterNumbers reports whether a file is of a version for which the
 	// vendor had not yet fixed the registers' DWARF numbers. It may be nil.
 	PredatesRegisterNumbers func(elffile.Header) bool

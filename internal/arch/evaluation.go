@@ -10,9 +10,6 @@ type Evaluation struct {
 	// PC and Mask are the vendor's names for what a snapshot may always call
 	// "pc" and "exec".
 	PC, Mask string
-	// Status gives the sizes of the registers that a snapshot may hold and
-	// DWARF has no numbers for.
-	Status map[string]int
 	// OwnLane is set where a vector register's number means the lane's own copy.
 	// Otherwise it means all lanes' copies, side by side.
 	OwnLane bool

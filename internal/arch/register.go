@@ -1,6 +1,11 @@
 package arch
 
-import "strconv"
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
 
 // Class tells register files apart across all vendors, so that one vendor's
 // register is refused by another's target.
@@ -79,7 +84,7 @@ type RegisterFile struct {
 	Names  []string // spellings of the registers, for files with no Prefix
 	First  int      // number of the first register
 	Count  int
-	DWARF  uint32 // DWARF number of the first register
+	DWARF  uint32 // DWARF number of the first register; 0 is none where there is no Class
 	Bytes  int    // size, per lane in a Vector file; 0 means Processor.RegisterBytes
 	Vector bool   // every lane has a copy of its own
 	Lanes  int    // the lane count this numbering is for; 0 means any
@@ -112,11 +117,56 @@ func (s *Spec) FileOf(r Register, lanes int) *RegisterFile {
 // FileOfNumber returns the file that a DWARF register number lies in and the
 // register's number within its class. The file is nil for an unknown number.
 func (s *Spec) FileOfNumber(dwarf uint64) (*RegisterFile, int) {
-	for i := range s.Registers {
-		f := &s.Registers[i]
-		if dwarf >= uint64(f.DWARF) && dwarf-uint64(f.DWARF) < uint64(f.Count) {
+	for f := range s.RegisterFiles {
+		if (f.Class != 0 || f.DWARF != 0) && dwarf-uint64(f.DWARF) < uint64(f.Count) {
 			return f, f.First + int(dwarf-uint64(f.DWARF))
 		}
 	}
 	return nil, 0
+}
+
+// RegisterFiles yields Registers and then OtherRegisters.
+func (s *Spec) RegisterFiles(yield func(*RegisterFile) bool) {
+	for _, files := range [...][]RegisterFile{s.Registers, s.OtherRegisters} {
+		for i := range files {
+			if !yield(&files[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Find returns the number of the file's register that has a name, in any letter case.
+func (f *RegisterFile) Find(name string) (number int, found bool) {
+	if f.Names != nil {
+		i := slices.IndexFunc(f.Names, func(known string) bool { return strings.EqualFold(known, name) })
+		return f.First + i, i >= 0
+	}
+	if len(name) <= len(f.Prefix) || !strings.EqualFold(name[:len(f.Prefix)], f.Prefix) {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(name[len(f.Prefix):], 10, 16)
+	return int(n), err == nil && int(n) >= f.First && int(n) < f.First+f.Count
+}
+
+// SummarizeRegisters lists the registers of some files for an error message.
+func SummarizeRegisters(files []RegisterFile) string {
+	var names []string
+	last := map[string]int{} // by prefix
+	for _, f := range files {
+		names = append(names, f.Names...)
+		if f.Names == nil {
+			names, last[f.Prefix] = append(names, f.Prefix), max(last[f.Prefix], f.First+f.Count-1)
+		}
+	}
+	var summary []string
+	for _, name := range names {
+		if n, isPrefix := last[name]; isPrefix {
+			name = fmt.Sprintf("%s0-%[1]s%d", name, n)
+		}
+		if !slices.Contains(summary, name) {
+			summary = append(summary, name)
+		}
+	}
+	return strings.Join(summary, ", ")
 }

@@ -61,16 +61,12 @@ func (h *host) Lane() uint64 {
 // register returns a register's shape, and where the bytes that its number
 // stands for start.
 func (h *host) register(number uint64) (shape RegisterShape, start, size int, err error) {
-	known := false
-	if file, n := h.spec.FileOfNumber(number); file != nil {
-		shape, known = shapeOf(h.target, file, n), true
-	} else if h.spec.Consumers.VirtualRegister != nil {
-		shape, known = ptxShape(number)
-	}
-	switch {
-	case !known:
+	file, n := h.spec.FileOfNumber(number)
+	if file == nil {
 		return shape, 0, 0, fmt.Errorf("%s has no register with the DWARF number %d", h.target, number)
-	case shape.Copies > 1 && h.spec.Evaluation.OwnLane:
+	}
+	shape = shapeOf(h.target, file, n)
+	if shape.Copies > 1 && h.spec.Evaluation.OwnLane {
 		return shape, int(h.Lane()) * shape.Bytes, shape.Bytes, nil
 	}
 	return shape, 0, shape.Bytes * shape.Copies, nil

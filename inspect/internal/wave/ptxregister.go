@@ -3,7 +3,6 @@ package wave
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/value"
@@ -138,20 +137,4 @@ func (h *host) readWord(place, offset uint64, into []byte) error {
 	default:
 		return fmt.Errorf("%s gives a place of class %d, which is not understood", ptxRegisterSection, class)
 	}
-}
-
-// ptxShape describes the registers that only ptxas puts values in, and so the
-// target does not list. A [State] has a word for each predicate.
-func ptxShape(number uint64) (RegisterShape, bool) {
-	const lanes = 32
-	n := strconv.FormatUint(number&numberMask, 10)
-	switch number >> classShift {
-	case classPredicate:
-		return RegisterShape{"p" + n, WordBytes, lanes}, true
-	case classUniformPredicate:
-		return RegisterShape{"up" + n, WordBytes, 1}, true
-	case classUniformRegister:
-		return RegisterShape{"ur" + n, WordBytes, 1}, true
-	}
-	return RegisterShape{}, false
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -28,11 +27,8 @@ func (s Stopped) Registers() []Register {
 		maskBytes *= 2
 	}
 	shapes := []RegisterShape{{"exec", maskBytes, 1}, {"exec", WordBytes, 1}}
-	for _, name := range slices.Sorted(maps.Keys(spec.Evaluation.Status)) {
-		shapes = append(shapes, RegisterShape{name, spec.Evaluation.Status[name], 1})
-	}
-	for i := range spec.Registers {
-		if file := &spec.Registers[i]; file.Lanes == 0 || s.Lanes == 0 || file.Lanes == s.Lanes {
+	for file := range spec.RegisterFiles {
+		if file.Lanes == 0 || s.Lanes == 0 || file.Lanes == s.Lanes {
 			for n := range file.Count {
 				shapes = append(shapes, shapeOf(s.Target, file, file.First+n))
 			}
@@ -68,21 +64,18 @@ func RegisterNamed(t target.Target, spelling string) (RegisterShape, error) {
 	if name == "pc" || name == "exec" {
 		return RegisterShape{name, 8, 1}, nil
 	}
-	if size, ok := spec.Evaluation.Status[name]; ok {
-		return RegisterShape{name, size, 1}, nil
+	for file := range spec.RegisterFiles {
+		if n, found := file.Find(name); found {
+			return shapeOf(t, file, n), nil
+		}
 	}
-	if strings.ContainsAny(name, ".[") || strings.HasSuffix(name, "_lo") || strings.HasSuffix(name, "_hi") {
+	if r, isAlias := spec.Dialect.Aliases[name]; isAlias && !strings.HasSuffix(name, "_lo") && !strings.HasSuffix(name, "_hi") {
+		return shapeOf(t, spec.FileOf(r, 0), r.Number()), nil
+	}
+	if _, err := t.ParseRegister(spelling); err == nil {
 		return RegisterShape{}, errors.New("a snapshot names whole registers, one at a time")
 	}
-	r, err := t.ParseRegister(spelling)
-	if err != nil {
-		if status := slices.Sorted(maps.Keys(spec.Evaluation.Status)); len(status) > 0 {
-			err = fmt.Errorf("%w, %s", err, strings.Join(status, ", "))
-		}
-		return RegisterShape{}, err
-	}
-	file := cmp.Or(spec.FileOf(arch.Register(r), MaxLanes), spec.FileOf(arch.Register(r), MaxLanes/2))
-	return shapeOf(t, file, arch.Register(r).Number()), nil
+	return RegisterShape{}, fmt.Errorf("%w register %q: %s has %s", target.ErrUnknown, spelling, t, arch.SummarizeRegisters(slices.Concat(spec.Registers, spec.OtherRegisters)))
 }
 
 func shapeOf(t target.Target, file *arch.RegisterFile, number int) RegisterShape {

@@ -216,7 +216,7 @@ func RegisterName(spec *arch.Spec, number uint64) string {
 	if spec.Consumers.VirtualRegister != nil {
 		return spec.Consumers.VirtualRegister(number)
 	}
-	return spec.Consumers.OtherRegisters[number]
+	return ""
 }
 
 // sum spells an item's base plus its number.
