@@ -39,31 +39,31 @@ func (f *File) Attach(d Debug) error {
 		if err != nil {
 			return err
 		}
-		referents := make([]referent, len(d.Symbols))
+		origins := make([]addressOrigin, len(d.Symbols))
 		for i, name := range d.Symbols {
-			if referents[i], err = f.resolve(t, name); err != nil {
+			if origins[i], err = f.resolve(t, name); err != nil {
 				return err
 			}
 		}
 		for _, k := range d.Kernels {
 			f.checkSize(k.Name, k.Size)
 		}
-		if err := f.attach(t, nil, &parcel{d.Sections, referents}); err != nil {
+		if err := f.attach(t, nil, &pendingDebug{d.Sections, origins}); err != nil {
 			return err
 		}
 		if f.source != nil {
 			f.warnOfUnmapped(d.Unmapped)
 		}
-		if f.source == nil && !f.keep && shareASection(referents) {
+		if f.source == nil && !f.keep && shareASection(origins) {
 			f.addSection(apartName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, apartMark(d.Sections))
 		}
 		return nil
 	})
 }
 
-// A referent is what an address is counted from: a place in code, or else a
-// data symbol.
-type referent struct {
+// An addressOrigin is what an address in a debug section counts from: a place in
+// a section, or else a data symbol that is known only by its name.
+type addressOrigin struct {
 	name    string
 	section int // 0 for a data symbol
 	offset  uint64
@@ -71,51 +71,51 @@ type referent struct {
 
 func isData(s *symbol) bool { return !isFunction(s) }
 
-func (f *File) resolve(t *symbolTable, name string) (referent, error) {
+func (f *File) resolve(t *symbolTable, name string) (addressOrigin, error) {
 	p, found, err := f.findCode(t, name)
 	if err != nil || found {
-		return referent{name, p.Section, p.Offset}, err
+		return addressOrigin{name, p.Section, p.Offset}, err
 	}
 	index, err := f.findSymbol(t, name, isData)
 	switch {
 	case err != nil || index != 0:
-		return referent{name: name}, err
+		return addressOrigin{name: name}, err
 	case f.source != nil:
-		return referent{}, fmt.Errorf("no symbol %q, and %w", name, f.missingKernel(t, name))
+		return addressOrigin{}, fmt.Errorf("no symbol %q, and %w", name, f.missingKernel(t, name))
 	}
 	if err := checkName("symbol", name); err != nil {
-		return referent{}, err
+		return addressOrigin{}, err
 	}
 	t.byName[name] = append(t.byName[name], len(t.symbols))
 	t.symbols = append(t.symbols, newSymbol(name, elf.STB_GLOBAL, elf.STT_NOTYPE, 0, 0, 0))
-	return referent{name: name}, nil
+	return addressOrigin{name: name}, nil
 }
 
-// attach stores the parcels. From is the debug files that they were taken from, if any.
-func (f *File) attach(t *symbolTable, from []*File, parcels ...*parcel) error {
+// attach stores the pending sections. From is the debug files that they were taken from, if any.
+func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) error {
 	if _, err := f.Target(); err != nil {
 		return err
 	}
 	if f.enc.Order != binary.LittleEndian {
 		return errors.New("cannot attach little-endian debug sections to a big-endian file")
 	}
-	for _, p := range parcels {
-		if err := checkDebug(p.sections, len(p.referents)); err != nil {
+	for _, p := range pending {
+		if err := checkDebug(p.sections, len(p.origins)); err != nil {
 			return err
 		}
 	}
 	if err := f.checkSectionTable("debug sections"); err != nil {
 		return err
 	}
-	if err := f.dropDebugLink(t, from, parcels); err != nil {
+	if err := f.dropDebugLink(t, from, pending); err != nil {
 		return err
 	}
 	oldNames := f.sourceNames()
-	p, err := f.join(t, parcels)
+	p, err := f.join(t, pending)
 	if err != nil {
 		return err
 	}
-	if err := f.store(t, p.sections, p.referents); err != nil {
+	if err := f.store(t, p.sections, p.origins); err != nil {
 		return err
 	}
 	if f.source == nil {
@@ -133,7 +133,7 @@ func (f *File) attach(t *symbolTable, from []*File, parcels ...*parcel) error {
 }
 
 // store puts sections in place of the file's debug sections.
-func (f *File) store(t *symbolTable, sections []Section, referents []referent) error {
+func (f *File) store(t *symbolTable, sections []Section, origins []addressOrigin) error {
 	movable := f.isMovable()
 	sections = f.yieldFrames(sections)
 	slots := f.replaceDebug(sections)
@@ -143,12 +143,12 @@ func (f *File) store(t *symbolTable, sections []Section, referents []referent) e
 			return err
 		}
 	}
-	addresses, offsets := make([]base, len(referents)), make([]base, len(sections))
+	addresses, offsets := make([]base, len(origins)), make([]base, len(sections))
 	var err error
 	if movable {
-		err = f.symbolicBases(t, sections, slots, referents, addresses, offsets)
+		err = f.symbolicBases(t, sections, slots, origins, addresses, offsets)
 	} else {
-		err = f.finalBases(t, referents, addresses)
+		err = f.finalBases(t, origins, addresses)
 	}
 	if err != nil {
 		return err
@@ -201,7 +201,7 @@ func (f *File) hasDebugInformation() bool {
 }
 
 // replacesFrames reports whether p has call frames that the file's own must yield to.
-func (p *parcel) replacesFrames() bool {
+func (p *pendingDebug) replacesFrames() bool {
 	return slices.ContainsFunc(p.sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 && !s.Fallback })
 }
 

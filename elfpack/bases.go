@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// A base is how a relocation reaches a referent or a debug section.
+// A base is how a relocation reaches an address origin or a debug section.
 type base struct {
 	symbol uint32
 	bias   uint64 // added to the addend
@@ -17,9 +17,9 @@ type base struct {
 	relocated bool
 }
 
-// finalBases gives the addresses that referents have in a linked file.
-func (f *File) finalBases(t *symbolTable, referents []referent, addresses []base) error {
-	for i, r := range referents {
+// finalBases gives the addresses that origins have in a linked file.
+func (f *File) finalBases(t *symbolTable, origins []addressOrigin, addresses []base) error {
+	for i, r := range origins {
 		if r.section != 0 {
 			addresses[i].value = f.sections[r.section].Addr + r.offset
 			continue
@@ -40,7 +40,7 @@ func (f *File) finalBases(t *symbolTable, referents []referent, addresses []base
 // symbolicBases picks the symbols that relocations refer to. Code and debug
 // sections are reached through a symbol at their start, so that the addend in
 // place is the whole offset, even for a reader that cannot relocate.
-func (f *File) symbolicBases(t *symbolTable, sections []Section, slots []int, referents []referent, addresses, offsets []base) error {
+func (f *File) symbolicBases(t *symbolTable, sections []Section, slots []int, origins []addressOrigin, addresses, offsets []base) error {
 	if len(t.symbols) == 0 {
 		return errors.New("the file has no symbol table for relocations to refer to")
 	}
@@ -55,7 +55,7 @@ func (f *File) symbolicBases(t *symbolTable, sections []Section, slots []int, re
 			}
 		}
 	}
-	for _, r := range referents {
+	for _, r := range origins {
 		if r.section != 0 {
 			wanted[r.section] = true
 		}
@@ -69,7 +69,7 @@ func (f *File) symbolicBases(t *symbolTable, sections []Section, slots []int, re
 	for i, slot := range slots {
 		offsets[i] = base{symbol: uint32(starts[slot]), relocated: relocateOffsets}
 	}
-	for i, r := range referents {
+	for i, r := range origins {
 		index, bias := starts[r.section], r.offset
 		if index == 0 {
 			bias = 0

@@ -11,7 +11,7 @@ import (
 // withOwnFrames settles what becomes of the file's call frames. They stay as
 // they are if p brings none. Otherwise those of other code are added to p's,
 // since a backtrace needs an entry for every function on the stack.
-func (e *editor) withOwnFrames(p *parcel) *parcel {
+func (e *editor) withOwnFrames(p *pendingDebug) *pendingDebug {
 	own, err := e.liftOwn(func(name string) bool { return name == frameName })
 	if !p.replacesFrames() {
 		if err == nil {
@@ -30,14 +30,14 @@ func (e *editor) withOwnFrames(p *parcel) *parcel {
 	return joined
 }
 
-func (e *editor) framesIn(p *parcel) *callframe.Table {
+func (e *editor) framesIn(p *pendingDebug) *callframe.Table {
 	return callframe.Read(e.view(p)[frameName], int(e.enc.WordSize()))
 }
 
 func rangeOf(f *callframe.FDE) ranges.Range { return ranges.Range{Low: f.Low, High: f.High} }
 
 // addOtherFrames adds to p the entries of own for the code that p has none for.
-func (e *editor) addOtherFrames(p, own *parcel) error {
+func (e *editor) addOtherFrames(p, own *pendingDebug) error {
 	var code []ranges.Range
 	for _, f := range e.framesIn(p).FDEs {
 		code = append(code, rangeOf(f))

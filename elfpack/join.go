@@ -25,10 +25,10 @@ func (f *File) warnf(format string, args ...any) {
 // nameIndexes only speed up a search, and mislead once they cover a part of the units.
 var nameIndexes = []string{".debug_names", ".debug_pubnames", ".debug_pubtypes", ".debug_gnu_pubnames", ".debug_gnu_pubtypes"}
 
-// join returns the one parcel that replaces the file's debug sections. It
-// changes none of the new parcels.
-func (f *File) join(t *symbolTable, parcels []*parcel) (*parcel, error) {
-	p, err := f.joinUnits(t, parcels)
+// join merges the new sections with what stays of the file's own, and returns the
+// result, which replaces the file's debug sections. It does not change the new sections.
+func (f *File) join(t *symbolTable, pending []*pendingDebug) (*pendingDebug, error) {
+	p, err := f.joinUnits(t, pending)
 	if err != nil || !f.hasFrames() {
 		return p, err
 	}
@@ -36,23 +36,23 @@ func (f *File) join(t *symbolTable, parcels []*parcel) (*parcel, error) {
 }
 
 // joinUnits is join for all but the file's own call frames.
-func (f *File) joinUnits(t *symbolTable, parcels []*parcel) (*parcel, error) {
+func (f *File) joinUnits(t *symbolTable, pending []*pendingDebug) (*pendingDebug, error) {
 	hasOld := f.hasDebugInformation()
 	keepsOld := f.keep && hasOld
-	if len(parcels) == 1 && !hasOld {
-		return parcels[0], nil
+	if len(pending) == 1 && !hasOld {
+		return pending[0], nil
 	}
 	e := f.newEditor(t)
-	for i, p := range parcels {
-		parcels[i] = p.clone()
+	for i, p := range pending {
+		pending[i] = p.clone()
 	}
-	described, err := e.described(parcels)
+	described, err := e.described(pending)
 	switch {
-	case len(parcels) == 1 && !keepsOld:
+	case len(pending) == 1 && !keepsOld:
 		if err == nil {
 			e.warnOfDropped(described)
 		}
-		return parcels[0], nil
+		return pending[0], nil
 	case err != nil:
 		return nil, err
 	case keepsOld:
@@ -60,19 +60,19 @@ func (f *File) joinUnits(t *symbolTable, parcels []*parcel) (*parcel, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot keep the binary's debug information: %w", err)
 		}
-		parcels = slices.Insert(parcels, 0, old)
+		pending = slices.Insert(pending, 0, old)
 	case hasOld:
 		e.warnOfDropped(described)
 	}
-	return e.merge(parcels)
+	return e.merge(pending)
 }
 
-// described returns the code that the parcels have lines for, widened to whole functions.
-func (e *editor) described(parcels []*parcel) (ranges.Set, error) {
+// described returns the code that the pending sections have lines for, widened to whole functions.
+func (e *editor) described(pending []*pendingDebug) (ranges.Set, error) {
 	var all []ranges.Range
 	functions := e.functions()
 	isDescribed := make([]bool, len(functions))
-	for _, p := range parcels {
+	for _, p := range pending {
 		code, err := e.view(p).Sequences()
 		if err != nil {
 			return nil, err
@@ -117,7 +117,7 @@ func (e *editor) warnOfDropped(described ranges.Set) {
 }
 
 // remainder returns the file's own DWARF, less its call frames and what it says of some code.
-func (e *editor) remainder(code ranges.Set) (*parcel, error) {
+func (e *editor) remainder(code ranges.Set) (*pendingDebug, error) {
 	p, err := e.liftOwn(func(name string) bool { return name != frameName })
 	if err != nil {
 		return nil, err
@@ -134,7 +134,7 @@ func (e *editor) remainder(code ranges.Set) (*parcel, error) {
 }
 
 // dropIndexes empties the sections that are derived from the units.
-func dropIndexes(p *parcel) {
+func dropIndexes(p *pendingDebug) {
 	for i, s := range p.sections {
 		if s.Name == dwarfedit.Aranges || slices.Contains(nameIndexes, s.Name) {
 			p.sections[i] = Section{Name: s.Name}
@@ -142,10 +142,10 @@ func dropIndexes(p *parcel) {
 	}
 }
 
-// merge joins parcels as a linker would, and makes .debug_aranges anew if any had it.
-func (e *editor) merge(parcels []*parcel) (*parcel, error) {
-	joined := new(parcel)
-	for _, p := range parcels {
+// merge joins sets of sections as a linker would, and makes .debug_aranges anew if any had it.
+func (e *editor) merge(pending []*pendingDebug) (*pendingDebug, error) {
+	joined := new(pendingDebug)
+	for _, p := range pending {
 		dropIndexes(p)
 		if err := e.relocateOffsets(p); err != nil {
 			return nil, fmt.Errorf("cannot merge debug information: %w", err)

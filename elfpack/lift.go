@@ -39,20 +39,20 @@ func (f *File) AttachFromAll(files []*File) error {
 		if err != nil {
 			return err
 		}
-		parcels, marks := make([]*parcel, len(files)), f.landmarks(t)
+		pending, extents := make([]*pendingDebug, len(files)), f.symbolExtents(t)
 		for i, debug := range files {
-			if parcels[i], err = f.liftFrom(debug, t, marks); err != nil && len(files) > 1 {
+			if pending[i], err = f.liftFrom(debug, t, extents); err != nil && len(files) > 1 {
 				return fmt.Errorf("debug file %d: %w", i+1, err)
 			} else if err != nil {
 				return err
 			}
 		}
-		return f.attach(t, files, parcels...)
+		return f.attach(t, files, pending...)
 	})
 }
 
-// liftFrom returns the debug sections of another file. T and marks are f's.
-func (f *File) liftFrom(debug *File, t *symbolTable, marks map[int][]landmark) (*parcel, error) {
+// liftFrom returns the debug sections of another file. The symbols and extents are those of f.
+func (f *File) liftFrom(debug *File, t *symbolTable, extents map[int][]symbolExtent) (*pendingDebug, error) {
 	if debug.err != nil {
 		return nil, debug.err
 	}
@@ -62,7 +62,7 @@ func (f *File) liftFrom(debug *File, t *symbolTable, marks map[int][]landmark) (
 	if !debug.hasDebugInformation() {
 		return nil, errors.New("the debug file: it has no debug information")
 	}
-	m, err := newMatcher(debug, f, t, marks)
+	m, err := newMatcher(debug, f, t, extents)
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +71,12 @@ func (f *File) liftFrom(debug *File, t *symbolTable, marks map[int][]landmark) (
 		return nil, fmt.Errorf("the debug file: %w", err)
 	}
 	err = l.lift()
-	return &parcel{l.sections, l.referents}, err
+	return &pendingDebug{l.sections, l.origins}, err
 }
 
 // liftOwn returns those of the file's own debug sections whose names are wanted.
-func (e *editor) liftOwn(wanted func(name string) bool) (*parcel, error) {
-	m, err := newMatcher(e.File, e.File, e.table, e.marks)
+func (e *editor) liftOwn(wanted func(name string) bool) (*pendingDebug, error) {
+	m, err := newMatcher(e.File, e.File, e.table, e.extents)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (e *editor) liftOwn(wanted func(name string) bool) (*parcel, error) {
 	if err = l.copySections(wanted); err == nil && e.isMovable() {
 		_, err = l.liftRelocations()
 	}
-	return &parcel{l.sections, l.referents}, err
+	return &pendingDebug{l.sections, l.origins}, err
 }
 
 func (f *File) checkSameTarget(debug *File) error {
@@ -112,8 +112,8 @@ func (f *File) checkSameTarget(debug *File) error {
 	return nil
 }
 
-// A lifter takes the debug sections out of one file, with their addresses
-// counted from the kernels of another.
+// A lifter copies the debug sections of one file, and turns each address in them
+// into a relocation against a kernel of another file.
 type lifter struct {
 	*matcher
 	// copies are the debug file's sections by index, the debug ones plain and in memory.
@@ -253,8 +253,8 @@ func (l *lifter) relocate(s *section, r Relocation) {
 	lifted.Relocations = append(lifted.Relocations, r)
 }
 
-// checkSameAddresses accepts a debug file whose addresses cannot move only if
-// they need not.
+// checkSameAddresses checks a debug file that has no relocations. Its addresses
+// cannot be moved, so each kernel must lie at the same address in the binary.
 func (l *lifter) checkSameAddresses() error {
 	const fix = "the debug file's addresses are fixed: make it relocatable instead (--type rel)"
 	l.apart = false // every kernel must be checked
@@ -270,7 +270,7 @@ func (l *lifter) checkSameAddresses() error {
 		if err != nil {
 			return err
 		}
-		r := l.referents[index]
+		r := l.origins[index]
 		if there := l.to.sections[r.section].Addr + r.offset; there+addend != s.Addr {
 			return fmt.Errorf("kernel %q lies at %#x in the binary, not at %#x, and %s", r.name, there, s.Addr-addend, fix)
 		}

@@ -71,11 +71,11 @@ func (f *File) relocateAnew() error {
 	for i := range p.sections {
 		p.sections[i].Fallback = false // they would yield to themselves
 	}
-	return f.store(t, p.sections, p.referents)
+	return f.store(t, p.sections, p.origins)
 }
 
 // countRelocations also reports whether any relocated field holds other than 0.
-func (e *editor) countRelocations(p *parcel) (count int, hasAddends bool) {
+func (e *editor) countRelocations(p *pendingDebug) (count int, hasAddends bool) {
 	for _, s := range p.sections {
 		count += len(s.Relocations)
 		for _, r := range s.Relocations {

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A landmark is a named range of a section.
-type landmark struct {
+// A symbolExtent is the bytes of a section that a symbol names.
+type symbolExtent struct {
 	name         string
 	offset, size uint64
 	local        bool // a linker or strip may drop it
@@ -19,38 +19,38 @@ type landmark struct {
 type matcher struct {
 	from, to               *File
 	fromSymbols, toSymbols *symbolTable
-	// The landmarks of each file by section, in order of offset.
-	fromMarks, toMarks map[int][]landmark
+	// The extents of each file by section, in order of offset.
+	fromExtents, toExtents map[int][]symbolExtent
 
-	referents []referent // in to
-	named     map[string]uint32
-	anchors   map[block]landmark // for each that has been matched
-	apart     bool               // the kernels of a section may move one by one
-	inPlace   bool               // from is to, so each place is its own match
+	origins []addressOrigin // in to
+	named   map[string]uint32
+	anchors map[block]symbolExtent // for each that has been matched
+	apart   bool                   // the kernels of a section may move one by one
+	inPlace bool                   // from is to, so each place is its own match
 }
 
 // A block is code of the debug file that moves as a whole: a section, or one
 // kernel of it with its subroutines.
 type block struct {
 	section int
-	kernel  landmark // zero for the whole section
+	kernel  symbolExtent // zero for the whole section
 }
 
-func newMatcher(from, to *File, toSymbols *symbolTable, toMarks map[int][]landmark) (*matcher, error) {
+func newMatcher(from, to *File, toSymbols *symbolTable, toExtents map[int][]symbolExtent) (*matcher, error) {
 	fromSymbols, err := from.symbols()
 	if err != nil {
 		return nil, fmt.Errorf("the debug file: %w", err)
 	}
 	return &matcher{
 		from: from, to: to, fromSymbols: fromSymbols, toSymbols: toSymbols,
-		fromMarks: from.landmarks(fromSymbols), toMarks: toMarks,
-		named: map[string]uint32{}, anchors: map[block]landmark{},
+		fromExtents: from.symbolExtents(fromSymbols), toExtents: toExtents,
+		named: map[string]uint32{}, anchors: map[block]symbolExtent{},
 	}, nil
 }
 
-// landmarks returns the functions in code sections and the objects in others.
-func (f *File) landmarks(t *symbolTable) map[int][]landmark {
-	marks := map[int][]landmark{}
+// symbolExtents returns, by section, the functions in code sections and the objects in others.
+func (f *File) symbolExtents(t *symbolTable) map[int][]symbolExtent {
+	extents := map[int][]symbolExtent{}
 	for i := range t.symbols {
 		s := &t.symbols[i]
 		size := s.CodeSize
@@ -59,22 +59,22 @@ func (f *File) landmarks(t *symbolTable) map[int][]landmark {
 		}
 		if s.Section != 0 && size != 0 && s.Name != "" {
 			local := s.IsLocal() || elf.ST_VISIBILITY(s.Other) == elf.STV_HIDDEN
-			marks[s.Section] = append(marks[s.Section], landmark{s.Name, f.offsetOf(s), size, local})
+			extents[s.Section] = append(extents[s.Section], symbolExtent{s.Name, f.offsetOf(s), size, local})
 		}
 	}
-	for _, list := range marks {
-		slices.SortStableFunc(list, func(a, b landmark) int { return cmp.Compare(a.offset, b.offset) })
+	for _, list := range extents {
+		slices.SortStableFunc(list, func(a, b symbolExtent) int { return cmp.Compare(a.offset, b.offset) })
 	}
-	return marks
+	return extents
 }
 
-// firstFrom returns the index of the first landmark at or after offset.
-func firstFrom(marks []landmark, offset uint64) int {
-	i, _ := slices.BinarySearchFunc(marks, offset, func(m landmark, offset uint64) int { return cmp.Compare(m.offset, offset) })
+// firstFrom returns the index of the first extent at or after offset.
+func firstFrom(extents []symbolExtent, offset uint64) int {
+	i, _ := slices.BinarySearchFunc(extents, offset, func(m symbolExtent, offset uint64) int { return cmp.Compare(m.offset, offset) })
 	return i
 }
 
-// byName returns the index of a symbol's referent.
+// byName returns the index in origins of the symbol with a name.
 func (m *matcher) byName(name string) (uint32, error) {
 	index, known := m.named[name]
 	if !known {
@@ -82,20 +82,20 @@ func (m *matcher) byName(name string) (uint32, error) {
 		if err != nil {
 			return 0, err
 		}
-		index = uint32(len(m.referents))
-		m.named[name], m.referents = index, append(m.referents, r)
+		index = uint32(len(m.origins))
+		m.named[name], m.origins = index, append(m.origins, r)
 	}
 	return index, nil
 }
 
-// match returns the referent and the addend for an offset in a section of from.
+// match returns the origin and the addend that stand, in to, for an offset in a section of from.
 func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
 	if m.inPlace {
-		home := sectionReferent(section, m.toMarks)
-		m.referents = append(m.referents, home)
-		return uint32(len(m.referents) - 1), offset - home.offset, nil
+		home := sectionOrigin(section, m.toExtents)
+		m.origins = append(m.origins, home)
+		return uint32(len(m.origins) - 1), offset - home.offset, nil
 	}
-	var mark landmark
+	var mark symbolExtent
 	if m.from.sections[section].Has(elf.SHF_EXECINSTR) {
 		mark, err = m.anchor(m.blockAt(section, offset))
 	} else {
@@ -109,60 +109,61 @@ func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64
 }
 
 func (m *matcher) blockAt(section int, offset uint64) block {
-	marks := m.fromMarks[section]
-	for i := firstFrom(marks, offset+1) - 1; i >= 0 && m.apart; i-- {
-		if !marks[i].local {
-			return block{section, marks[i]}
+	extents := m.fromExtents[section]
+	for i := firstFrom(extents, offset+1) - 1; i >= 0 && m.apart; i-- {
+		if !extents[i].local {
+			return block{section, extents[i]}
 		}
 	}
 	return block{section: section}
 }
 
-// marksOf returns what a block is recognized by.
-func (m *matcher) marksOf(b block) []landmark {
+// extentsOf returns the symbols by which a block is found in the other file.
+func (m *matcher) extentsOf(b block) []symbolExtent {
 	if b.kernel.name == "" {
 		return m.kernelsIn(b.section)
 	}
-	marks := m.fromMarks[b.section]
-	marks = marks[firstFrom(marks, b.kernel.offset):]
-	return marks[:firstFrom(marks, b.kernel.offset+b.kernel.size)]
+	extents := m.fromExtents[b.section]
+	extents = extents[firstFrom(extents, b.kernel.offset):]
+	return extents[:firstFrom(extents, b.kernel.offset+b.kernel.size)]
 }
 
-func (m *matcher) objectAt(section int, offset uint64) (landmark, error) {
-	marks := m.fromMarks[section]
-	if i := firstFrom(marks, offset+1) - 1; i >= 0 && offset-marks[i].offset <= marks[i].size {
-		return marks[i], nil
+func (m *matcher) objectAt(section int, offset uint64) (symbolExtent, error) {
+	extents := m.fromExtents[section]
+	if i := firstFrom(extents, offset+1) - 1; i >= 0 && offset-extents[i].offset <= extents[i].size {
+		return extents[i], nil
 	}
-	return landmark{}, fmt.Errorf("no symbol names offset %#x of section %q, so it cannot be found in the binary", offset, m.from.sections[section].Name)
+	return symbolExtent{}, fmt.Errorf("no symbol names offset %#x of section %q, so it cannot be found in the binary", offset, m.from.sections[section].Name)
 }
 
-// kernelsIn returns what a code section of from is recognized by. Subroutines
+// kernelsIn returns the symbols by which a code section of from is found in to.
+// Subroutines
 // do not count in a kernel's own section: their names repeat from kernel to kernel.
-func (m *matcher) kernelsIn(section int) []landmark {
-	s, marks := m.from.sections[section], m.fromMarks[section]
+func (m *matcher) kernelsIn(section int) []symbolExtent {
+	s, extents := m.from.sections[section], m.fromExtents[section]
 	owner, owned := strings.CutPrefix(s.Name, kernelPrefix)
 	switch {
-	case owned && len(marks) == 0:
-		return []landmark{{name: owner, size: s.Size}}
-	case owned && slices.ContainsFunc(marks, func(k landmark) bool { return k.name == owner }):
-		marks = slices.DeleteFunc(slices.Clone(marks), func(k landmark) bool { return k.local && k.name != owner })
-		for i := range marks {
-			marks[i].local = false
+	case owned && len(extents) == 0:
+		return []symbolExtent{{name: owner, size: s.Size}}
+	case owned && slices.ContainsFunc(extents, func(k symbolExtent) bool { return k.name == owner }):
+		extents = slices.DeleteFunc(slices.Clone(extents), func(k symbolExtent) bool { return k.local && k.name != owner })
+		for i := range extents {
+			extents[i].local = false
 		}
 	}
-	return marks
+	return extents
 }
 
 // anchor returns the kernel from which addresses in a block are
 // counted. Debug sections hold distances within a block that no relocation
 // covers, so all its kernels must have moved alike.
-func (m *matcher) anchor(b block) (landmark, error) {
+func (m *matcher) anchor(b block) (symbolExtent, error) {
 	if first, done := m.anchors[b]; done {
 		return first, nil
 	}
-	var first landmark
+	var first symbolExtent
 	var home Placement
-	for _, k := range m.marksOf(b) {
+	for _, k := range m.extentsOf(b) {
 		if k.local && len(m.toSymbols.named(k.name)) != 1 { // a binary need not name a subroutine, nor only once
 			continue
 		}
@@ -195,9 +196,9 @@ func (m *matcher) anchor(b block) (landmark, error) {
 
 // room returns a kernel's size together with the padding that follows it.
 func (m *matcher) room(p Placement) uint64 {
-	marks := m.toMarks[p.Section]
-	if i := firstFrom(marks, p.Offset+p.Size); i < len(marks) && !m.to.container().SectionPerKernel {
-		return marks[i].offset - p.Offset
+	extents := m.toExtents[p.Section]
+	if i := firstFrom(extents, p.Offset+p.Size); i < len(extents) && !m.to.container().SectionPerKernel {
+		return extents[i].offset - p.Offset
 	}
 	return m.to.sections[p.Section].Size - p.Offset
 }

@@ -72,9 +72,9 @@ func apartMark(sections []Section) []byte {
 	return binary.AppendUvarint(nil, size)
 }
 
-func shareASection(referents []referent) bool {
+func shareASection(origins []addressOrigin) bool {
 	seen := map[int]bool{}
-	for _, r := range referents {
+	for _, r := range origins {
 		if r.section != 0 && seen[r.section] {
 			return true
 		}

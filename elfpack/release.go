@@ -81,14 +81,14 @@ func (f *File) debugLink() (name string, isSplit bool) {
 }
 
 // dropDebugLink empties the link to a debug file, which new debug sections supersede.
-func (f *File) dropDebugLink(t *symbolTable, from []*File, parcels []*parcel) error {
+func (f *File) dropDebugLink(t *symbolTable, from []*File, pending []*pendingDebug) error {
 	name, isSplit := f.debugLink()
 	if isSplit && f.keep {
 		return fmt.Errorf("cannot keep the binary's debug information, which was split off to %[1]q: "+
 			"put it back first (pack --debug %[1]s)", printable(name))
 	}
 	if isSplit && !slices.ContainsFunc(from, f.hasSameTables) { // otherwise its own debug file is being put back
-		if lost := f.newEditor(t).undescribed(parcels); lost != nil {
+		if lost := f.newEditor(t).undescribed(pending); lost != nil {
 			f.warnf("the link to %q is dropped, and with it whatever that says of %s", name, listNames(lost))
 		}
 	}
@@ -96,10 +96,10 @@ func (f *File) dropDebugLink(t *symbolTable, from []*File, parcels []*parcel) er
 	return nil
 }
 
-// undescribed names the functions that the parcels have no lines for.
-func (e *editor) undescribed(parcels []*parcel) (names []string) {
-	var copies []*parcel
-	for _, p := range parcels {
+// undescribed names the functions that the pending sections have no lines for.
+func (e *editor) undescribed(pending []*pendingDebug) (names []string) {
+	var copies []*pendingDebug
+	for _, p := range pending {
 		copies = append(copies, p.clone())
 	}
 	described, _ := e.described(copies) // attaching reports the error

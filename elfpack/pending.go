@@ -12,15 +12,15 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
-// A parcel is debug sections on their way into a file. The Index of an address's
-// relocation is one of referents, which are places in that file.
-type parcel struct {
-	sections  []Section
-	referents []referent
+// pendingDebug holds debug sections that are not attached yet. For the relocation
+// of an address, Index selects an element of origins.
+type pendingDebug struct {
+	sections []Section
+	origins  []addressOrigin
 }
 
-// index returns that of the section with a name, which it adds if there is none.
-func (p *parcel) index(name string) int {
+// index returns the index of the section with a name. It adds the section if there is none.
+func (p *pendingDebug) index(name string) int {
 	i := slices.IndexFunc(p.sections, func(s Section) bool { return s.Name == name })
 	if i < 0 {
 		i = len(p.sections)
@@ -29,9 +29,9 @@ func (p *parcel) index(name string) int {
 	return i
 }
 
-// clone returns a parcel that may be changed without changing p.
-func (p *parcel) clone() *parcel {
-	c := &parcel{slices.Clone(p.sections), slices.Clone(p.referents)}
+// clone returns a copy that may be changed without changing p.
+func (p *pendingDebug) clone() *pendingDebug {
+	c := &pendingDebug{slices.Clone(p.sections), slices.Clone(p.origins)}
 	for i := range c.sections {
 		s := &c.sections[i]
 		s.Data, s.Relocations = slices.Clone(s.Data), slices.Clone(s.Relocations)
@@ -40,7 +40,7 @@ func (p *parcel) clone() *parcel {
 }
 
 // add appends each section of other to p's of the same name.
-func (p *parcel) add(other *parcel) error {
+func (p *pendingDebug) add(other *pendingDebug) error {
 	slots, starts := make([]int, len(other.sections)), make([]uint64, len(other.sections))
 	for i, s := range other.sections {
 		slots[i] = p.index(s.Name)
@@ -59,28 +59,28 @@ func (p *parcel) add(other *parcel) error {
 				r.Addend += starts[r.Index]
 				r.Index = uint32(slots[r.Index])
 			} else {
-				r.Index += uint32(len(p.referents))
+				r.Index += uint32(len(p.origins))
 			}
 			joined.Relocations = append(joined.Relocations, r)
 		}
 	}
-	p.referents = append(p.referents, other.referents...)
+	p.origins = append(p.origins, other.origins...)
 	return nil
 }
 
-// An editor works on the DWARF in parcels for one file. Package dwarfedit takes
-// plain numbers, so the editor gives all code an address, even in an object.
+// An editor changes the DWARF that is pending for one file. Package dwarfedit works
+// with plain numbers, so the editor gives all code an address, even in an object.
 type editor struct {
 	*File
-	table *symbolTable
-	marks map[int][]landmark
-	bases []uint64 // the address of each section, by index
-	code  []int    // the sections with code, by address
+	table   *symbolTable
+	extents map[int][]symbolExtent
+	bases   []uint64 // the address of each section, by index
+	code    []int    // the sections with code, by address
 }
 
 func (f *File) newEditor(t *symbolTable) *editor {
 	const gap = 1 << 12 // so that a section's end is not the next one's start, and none is at 0
-	e := &editor{File: f, table: t, marks: f.landmarks(t), bases: make([]uint64, len(f.sections))}
+	e := &editor{File: f, table: t, extents: f.symbolExtents(t), bases: make([]uint64, len(f.sections))}
 	next, movable := uint64(gap), f.isMovable()
 	for i, s := range f.sections {
 		if !s.isCode() {
@@ -109,7 +109,7 @@ func (e *editor) allCode() ranges.Set {
 	return ranges.Union(code)
 }
 
-// A function is a landmark in code, with its addresses.
+// A function is the name and the addresses of a symbol in code.
 type function struct {
 	name string
 	ranges.Range
@@ -117,7 +117,7 @@ type function struct {
 
 func (e *editor) functions() (all []function) {
 	for _, i := range e.code {
-		for _, m := range e.marks[i] {
+		for _, m := range e.extents[i] {
 			start := e.bases[i] + m.offset
 			all = append(all, function{m.name, ranges.Range{Low: start, High: start + m.size}})
 		}
@@ -126,13 +126,13 @@ func (e *editor) functions() (all []function) {
 }
 
 // view fills each relocated field of p with its value, and returns the sections.
-func (e *editor) view(p *parcel) dwarfedit.Sections {
+func (e *editor) view(p *pendingDebug) dwarfedit.Sections {
 	view := dwarfedit.Sections{}
 	for _, s := range p.sections {
 		for _, r := range s.Relocations {
 			value := r.Addend
 			if r.Kind != SectionOffset {
-				value += e.bases[p.referents[r.Index].section] + p.referents[r.Index].offset
+				value += e.bases[p.origins[r.Index].section] + p.origins[r.Index].offset
 			}
 			e.enc.PutField(s.Data[r.Offset:][:r.Size], value)
 		}
@@ -143,16 +143,16 @@ func (e *editor) view(p *parcel) dwarfedit.Sections {
 
 // relocationsOf returns the relocations for a piece that starts at an offset.
 // An address that lies before all code gets none.
-func (e *editor) relocationsOf(p *parcel, piece dwarfedit.Piece, start int) (list []Relocation) {
+func (e *editor) relocationsOf(p *pendingDebug, piece dwarfedit.Piece, start int) (list []Relocation) {
 	for _, x := range piece.Fields {
 		r := Relocation{Offset: uint32(start + x.Offset), Size: uint8(x.Size), Addend: e.enc.Field(piece.Data[x.Offset:][:x.Size])}
 		if x.Into != "" {
 			r.Kind, r.Index = SectionOffset, uint32(p.index(x.Into))
 		} else if i := sort.Search(len(e.code), func(i int) bool { return e.bases[e.code[i]] > r.Addend }); i > 0 {
-			home := sectionReferent(e.code[i-1], e.marks)
-			r.Kind, r.Index = SymbolAddress, uint32(len(p.referents))
+			home := sectionOrigin(e.code[i-1], e.extents)
+			r.Kind, r.Index = SymbolAddress, uint32(len(p.origins))
 			r.Addend -= e.bases[home.section] + home.offset
-			p.referents = append(p.referents, home)
+			p.origins = append(p.origins, home)
 		} else {
 			continue
 		}
@@ -161,18 +161,18 @@ func (e *editor) relocationsOf(p *parcel, piece dwarfedit.Piece, start int) (lis
 	return list
 }
 
-// sectionReferent returns a referent in a section. It is named after the first
+// sectionOrigin returns an origin in a section. It is named after the first
 // symbol there, for a file whose sections have no symbols of their own.
-func sectionReferent(section int, marks map[int][]landmark) referent {
-	if list := marks[section]; len(list) > 0 {
-		return referent{list[0].name, section, list[0].offset}
+func sectionOrigin(section int, extents map[int][]symbolExtent) addressOrigin {
+	if list := extents[section]; len(list) > 0 {
+		return addressOrigin{list[0].name, section, list[0].offset}
 	}
-	return referent{section: section}
+	return addressOrigin{section: section}
 }
 
 // relocateOffsets gives a relocation to each offset between p's sections that
 // has none, so that the sections can move.
-func (e *editor) relocateOffsets(p *parcel) error {
+func (e *editor) relocateOffsets(p *pendingDebug) error {
 	view := e.view(p)
 	for i := range len(p.sections) {
 		s := p.sections[i]
@@ -195,7 +195,7 @@ func (e *editor) relocateOffsets(p *parcel) error {
 }
 
 // apply makes edits, and moves the relocations and offsets that lie after them.
-func (e *editor) apply(p *parcel, edits map[string][]dwarfedit.Edit) {
+func (e *editor) apply(p *pendingDebug, edits map[string][]dwarfedit.Edit) {
 	moves := map[uint32]moves{} // by section
 	for _, name := range slices.Sorted(maps.Keys(edits)) {
 		i := p.index(name)
