@@ -44,6 +44,7 @@ func (s *session) sourceOf(f *inspect.StackFrame) *protocol.Source {
 		source.SourceReference, source.Origin = s.sources.embedded.add(found.Text), "embedded in the binary"
 	default:
 		source.PresentationHint = "deemphasize"
+		doubt, _, _ = strings.Cut(doubt, "; --source-dir") // an editor has no flags
 		doubt += "; sourceDirs says where to look"
 	}
 	if doubt != "" {

@@ -123,7 +123,9 @@ type Source struct {
 	Doubt string // why the text is missing, or may not be what was compiled
 }
 
-// Source finds the frame's source file: in the binary, at its path, or under one of the directories.
+// Source finds the frame's source file: in the binary, at its path, under one of the
+// directories, or beside the binary. Outside those directories it leaves out a file
+// that is not plausibly source code, since a binary can name any file.
 func (d FrameDetail) Source(dirs ...string) Source {
 	if d.frame.File == nil {
 		return Source{Doubt: "the frame has no source file"}

@@ -14,7 +14,8 @@ type ViewOptions struct {
 	// Without one the page shows the code's bytes.
 	Listing string
 	// SourceDirs are searched for a source that is neither in the binary nor at
-	// its own path, by ever shorter tails of that path.
+	// its own path, by ever shorter tails of that path. A file under them is shown
+	// even if it does not look like source code.
 	SourceDirs []string
 
 	// Warn, if not nil, is told what the page lacks or may show wrongly.
@@ -24,8 +25,8 @@ type ViewOptions struct {
 }
 
 // WriteHTML writes one self-contained page that shows source beside code, with
-// inlined calls and the live ranges of variables. It copies into the page
-// whichever files on disk the binary names as its sources.
+// inlined calls and the live ranges of variables. It copies into the page the
+// sources that the binary names, but no file that is not plausibly source code.
 func (f *File) WriteHTML(w io.Writer, options ViewOptions) error {
 	if options.Warn == nil {
 		options.Warn = func(error) {}

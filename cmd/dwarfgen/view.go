@@ -63,7 +63,6 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 	}
 	if path != "-" {
 		options.Title = filepath.Base(path)
-		options.SourceDirs = append(options.SourceDirs, filepath.Dir(path))
 	}
 	var copied []string
 	options.Copied = func(source string) { copied = append(copied, source) }

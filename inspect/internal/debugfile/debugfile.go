@@ -161,13 +161,13 @@ func (f *Finder) Separate(img *image.Image) (*image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	byID := f.byBuildID(id)
 	whole := img
-	f.separate, err = f.search(append(byID, f.byLink(link.Name)...), func(path string, debug *image.Image) error {
+	f.separate, err = f.search(append(f.byBuildID(id), f.byLink(link.Name)...), func(_ string, debug *image.Image) error {
 		if err := sameBuild(img, debug, id); err != nil {
 			return err
 		}
-		if !slices.Contains(byID, path) {
+		// Two builds of the debug information can share a linker's id, which covers only the code that it linked.
+		if link.Name != "" {
 			if crc := crc32.ChecksumIEEE(debug.Raw); crc != link.CRC {
 				return fmt.Errorf("its CRC is %#08x, and the binary's link has %#08x", crc, link.CRC)
 			}

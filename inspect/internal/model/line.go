@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"debug/dwarf"
+	"debug/elf"
 	"iter"
 	"path"
 	"slices"
@@ -254,7 +255,12 @@ func (p *Program) addFiles(t *Table, lines *dwarfread.Lines) error {
 		if err := p.reader.budget.Spend(len(name)); err != nil {
 			return err
 		}
-		if t.spellings[number] = name; len(name) > len(from.Name) && !isWindows(name) {
+		joined := len(name) > len(from.Name)
+		if p.Image.Machine == elf.EM_CUDA {
+			name = unescapeCubinPath(name)
+		}
+		t.spellings[number] = name
+		if joined && !isWindows(name) {
 			name = path.Clean(name)
 		}
 		f := p.reader.files[name]

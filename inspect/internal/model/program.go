@@ -64,6 +64,14 @@ type Program struct {
 	demangled map[frameName]string
 }
 
+// Path returns the path of the file that the program came from, or "".
+func (p *Program) Path() string {
+	if p.finder == nil {
+		return ""
+	}
+	return p.finder.Path
+}
+
 // Spec opens the program's target.
 func (p *Program) Spec() *arch.Spec { return arch.Ref(p.Target).Spec() }
 

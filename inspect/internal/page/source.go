@@ -32,7 +32,7 @@ func (o Options) checkSourceDirs() {
 
 func (b *builder) sourceOf(f *model.File) sourceFile {
 	found := b.finder.Find(f)
-	file := sourceFile{Path: f.Path, Text: strings.TrimPrefix(found.Text, "\ufeff"), Note: found.Doubt}
+	file := sourceFile{Path: f.Path, Text: found.Text, Note: found.Doubt}
 	if !utf8.ValidString(file.Text) {
 		file.Note = strings.TrimPrefix(file.Note+"; it is not UTF-8, so some characters are wrong", "; ")
 	}
