@@ -29,8 +29,13 @@ var commands []func() *cobra.Command
 // wrongCallf reports an error in the command line itself, found while running.
 func wrongCallf(format string, args ...any) error { return flags.WrongCallf(format, args...) }
 
+// exitStatus ends a command that has already said all that there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 // errReported fails a command that has already said why.
-var errReported = errors.New("already reported")
+var errReported error = exitStatus(exitFailed)
 
 func main() { os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
 
@@ -74,11 +79,12 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 
 	cmd, err := root.ExecuteC()
+	var status exitStatus
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, errReported):
-		return exitFailed
+	case errors.As(err, &status):
+		return int(status)
 	case !started || errors.As(err, new(flags.WrongCall)) || errors.As(err, new(explain.OptionError)) || errors.Is(err, query.ErrChoice):
 		fmt.Fprintf(stderr, "dwarfgen: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
 		return exitWrongCall
