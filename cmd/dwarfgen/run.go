@@ -22,7 +22,8 @@ func newRunCommand() *cobra.Command {
 		Short: "Run a program, and explain any GPU crash or hang in it",
 		Long: "Run has NVIDIA's and AMD's drivers write a dump for each process whose kernel faults, and explains the dumps\n" +
 			"on standard error once the program has ended. The program's input, output, signals and exit status are passed\n" +
-			"through, and variables that you have set are respected.",
+			"through, and variables that you have set are respected.\n\n" +
+			"While dumps are on, NVIDIA's driver can miss a bad store at the very end of a kernel, and a failing program then passes.",
 		Example: "  dwarfgen run -- python train.py\n" +
 			"  dwarfgen run --timeout 10m --dump-dir dumps -- torchrun --nproc-per-node 8 train.py",
 		Args: cobra.MinimumNArgs(1),
@@ -63,9 +64,15 @@ func runJob(cmd *cobra.Command, j *job.Job) error {
 	}
 	for _, path := range outcome.Dumps {
 		fmt.Fprintln(stderr)
-		run([]string{"explain", path}, strings.NewReader(""), stderr, stderr) // it reports its own errors, which are not the program's
+		// Explain reports its own errors, which are not the program's.
+		if run([]string{"explain", path}, strings.NewReader(""), stderr, stderr) != 0 {
+			j.Say("if that dump was cut short, is its disk full?")
+		}
 	}
 	fmt.Fprintln(stderr)
 	j.Say("the program ended with status %d, and left these GPU dumps, which may hold its data:\n  %s", outcome.Status, strings.Join(outcome.Dumps, "\n  "))
+	if outcome.Status == 0 {
+		j.Say("do not take that for success: the driver can hide a fault from the program while it writes a dump")
+	}
 	return exitStatus(outcome.Status)
 }
