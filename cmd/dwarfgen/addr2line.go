@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
@@ -37,15 +38,15 @@ of standard input is one.`,
 			return a.run(cmd, path, args, &a)
 		},
 	}
-	flags := cmd.Flags()
-	flags.StringVarP(&path, "exe", "e", "a.out", "the binary `FILE`")
-	flags.BoolVarP(&a.addresses, "addresses", "a", false, "print each address first")
-	flags.BoolVarP(&a.functions, "functions", "f", false, "print the names of functions")
-	flags.BoolVarP(&a.inlines, "inlines", "i", false, "print the callers of inlined functions too")
-	flags.BoolVarP(&a.demangle, "demangle", "C", false, "demangle the names")
-	flags.BoolVarP(&a.pretty, "pretty-print", "p", false, "print one line for each frame")
-	flags.BoolVarP(&a.basenames, "basenames", "s", false, "leave out directories")
-	addImageFlags(cmd)
+	set := cmd.Flags()
+	set.StringVarP(&path, "exe", "e", "a.out", "the binary `FILE`")
+	set.BoolVarP(&a.addresses, "addresses", "a", false, "print each address first")
+	set.BoolVarP(&a.functions, "functions", "f", false, "print the names of functions")
+	set.BoolVarP(&a.inlines, "inlines", "i", false, "print the callers of inlined functions too")
+	set.BoolVarP(&a.demangle, "demangle", "C", false, "demangle the names")
+	set.BoolVarP(&a.pretty, "pretty-print", "p", false, "print one line for each frame")
+	set.BoolVarP(&a.basenames, "basenames", "s", false, "leave out directories")
+	flags.AddImages(cmd.Flags())
 	return cmd
 }
 

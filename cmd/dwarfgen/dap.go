@@ -56,7 +56,7 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *e
 	var x flags.Explain
 	images := new(cobra.Command)
 	images.SetErr(console)
-	addImageFlags(images)
+	flags.AddImages(images.Flags())
 	set := images.Flags()
 	x.Register(set)
 	set.Bool("json", false, "")

@@ -38,24 +38,15 @@ func newExplainCommand() *cobra.Command {
 	x.Register(cmd.Flags())
 	cmd.Flags().BoolVar(&x.json, "json", false, "print JSON: an object on a line for each group of waves")
 	cmd.Flags().StringArrayVar(&x.printer.sourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
-	addImageFlags(cmd)
+	flags.AddImages(cmd.Flags())
 	return cmd
 }
 
 func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
-	if len(args) == 2 {
-		if args[0] == "-" && args[1] == "-" {
-			return wrongCallf("FILE and DUMP cannot both be standard input")
-		}
-		if x.Program, err = openHolding(cmd, args[0], x.Kernel, nil); err != nil {
-			return err
-		}
-	}
 	meter := newProgress(cmd.ErrOrStderr())
 	defer meter.clear()
-	x.Stdin, x.Progress = cmd.InOrStdin(), meter.show
-	x.DebugDirs, _ = cmd.Flags().GetStringArray("debug-dir")
-	crash, err := x.Open(args[len(args)-1])
+	x.Progress = meter.show
+	crash, err := x.OpenArguments(args, streamsOf(cmd), warnTo(cmd))
 	if err != nil {
 		return err
 	}

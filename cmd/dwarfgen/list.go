@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
 	"github.com/dwarfgen/dwarfgen/query"
 )
@@ -42,7 +43,7 @@ has lines and variables.`,
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each image")
 	cmd.Flags().StringVar(&directory, "extract", "", "write each image to a file in `DIR`")
-	addChoiceFlags(cmd)
+	flags.AddChoice(cmd.Flags())
 	return cmd
 }
 

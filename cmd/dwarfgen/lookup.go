@@ -8,21 +8,19 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dwarfgen/dwarfgen/internal/spell"
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/query"
-	"github.com/dwarfgen/dwarfgen/target"
 )
 
 func init() { commands = append(commands, lookupCommand) }
 
 func lookupCommand() *cobra.Command {
 	var l lookup
-	var asJSON, demangle bool
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "lookup FILE [WHERE...]",
 		Short: "Turn addresses into source lines, and lines into addresses",
@@ -42,29 +40,14 @@ standard input is one.`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if asJSON {
-				return l.run(cmd, args[0], args[1:], query.JSON(demangle))
+				return l.run(cmd, args[0], args[1:], query.JSON(l.flags.Demangle))
 			}
-			return l.run(cmd, args[0], args[1:], query.Text(demangle))
+			return l.run(cmd, args[0], args[1:], query.Text(l.flags.Demangle))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each query")
-	cmd.Flags().BoolVar(&demangle, "demangle", false, "print qualified, demangled names")
-	cmd.Flags().Var((*numberFlag)(&l.bias), "load-bias", "what was added to the file's addresses when it was loaded")
-	cmd.Flags().Var((*numberFlag)(&l.mask), "address-mask", "the bits that the process's addresses use; the others tag an address space")
-	addImageFlags(cmd)
+	l.flags.Register(cmd.Flags())
 	return cmd
-}
-
-// numberFlag is a flag that holds a number written as in a query.
-type numberFlag uint64
-
-func (n *numberFlag) String() string { return strconv.FormatUint(uint64(*n), 10) }
-func (n *numberFlag) Type() string   { return "number" }
-
-func (n *numberFlag) Set(text string) error {
-	value, err := spell.ParseNumber(text)
-	*n = numberFlag(value)
-	return err
 }
 
 const (
@@ -76,8 +59,7 @@ const (
 // lookup is a run of the command lookup or addr2line.
 type lookup struct {
 	*query.Lookup
-	bias uint64
-	mask target.AddressMask
+	flags flags.Lookup
 
 	files   mappedFiles
 	queries []string // that have been read and not yet answered
@@ -101,7 +83,7 @@ func (l *lookup) run(cmd *cobra.Command, path string, queries []string, format q
 	if l.Lookup, err = b.Lookup(); err != nil {
 		return err
 	}
-	l.LoadBias, l.AddressMask, l.queries = l.bias, l.mask, queries
+	l.LoadBias, l.AddressMask, l.queries = l.flags.LoadBias, l.flags.AddressMask, queries
 	out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
 	flush := func() error { return l.answer(format, out, cmd.ErrOrStderr()) }
 	if len(queries) == 0 {

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/query"
 )
@@ -22,7 +22,7 @@ func init() { commands = append(commands, verifyCommand) }
 
 func verifyCommand() *cobra.Command {
 	var asJSON, strict bool
-	var allow []string
+	var allow flags.Allowed
 	cmd := &cobra.Command{
 		Use:   "verify FILE...",
 		Short: "Check a GPU debug binary",
@@ -33,10 +33,8 @@ Every GPU image in a fat binary, a bundle, an archive or a host file is checked.
 			"  dwarfgen verify libkernels.so --arch sm_90 --allow frame-base",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			for _, name := range allow {
-				if checks := inspect.Checks(); !slices.Contains(checks, name) {
-					return wrongCallf("--allow: there is no check %q; want one of %s", name, strings.Join(checks, ", "))
-				}
+			if err := allow.Check(); err != nil {
+				return err
 			}
 			var outcome error
 			out := bufio.NewWriter(cmd.OutOrStdout())
@@ -66,8 +64,7 @@ Every GPU image in a fat binary, a bundle, an archive or a host file is checked.
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one line of JSON for each file")
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	cmd.Flags().StringSliceVar(&allow, "allow", nil, "only count the findings of `CHECK`, and pass; may be repeated")
-	addImageFlags(cmd)
+	allow.Register(cmd.Flags())
 	return cmd
 }
 

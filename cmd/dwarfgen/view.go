@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/input"
@@ -40,7 +41,7 @@ func viewCommand() *cobra.Command {
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the page to write, or - for standard output")
 	cmd.Flags().StringVar(&listing, "listing", "", "a disassembly to merge in, from llvm-objdump -d, nvdisasm -hex, iga -d -Xprint-pc or spirv-dis --offsets")
 	cmd.Flags().StringArrayVar(&options.SourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
-	addImageFlags(cmd)
+	flags.AddImages(cmd.Flags())
 	_ = cmd.MarkFlagRequired("output") // the flag exists
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
+	"github.com/dwarfgen/dwarfgen/query"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -72,6 +73,32 @@ func indexSetter(to **dump.Index) func(string) error {
 		*to = index
 		return nil
 	}
+}
+
+// OpenArguments reads the crash that the arguments of explain name, with the flags
+// of [AddImages] too. The caller closes it.
+func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)) (*explain.Crash, error) {
+	switch {
+	case len(args) == 0 || len(args) > 2:
+		return nil, WrongCallf("want [FILE] DUMP, and not %d arguments", len(args))
+	case len(args) == 2 && args[0] == "-" && args[1] == "-":
+		return nil, WrongCallf("FILE and DUMP cannot both be standard input")
+	case len(args) == 2:
+		b, err := OpenBinary(x.set, args[0], streams, query.Options{Warn: warn})
+		if err != nil {
+			return nil, err
+		}
+		defer b.Close() //nolint:errcheck // only read
+		if x.Program, err = b.File(x.Kernel); err != nil {
+			return nil, err
+		}
+	}
+	x.DebugDirs, _ = x.set.GetStringArray("debug-dir")
+	path := args[len(args)-1]
+	if r := streams[path]; r != nil {
+		x.Stdin, path = r, "-"
+	}
+	return x.Open(path)
 }
 
 // Open reads the crash at a path as the flags say. The caller closes it.
