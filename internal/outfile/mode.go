@@ -16,9 +16,10 @@ const (
 )
 
 // isReadOnly reports whether the user means a file to stay, or may not write it.
-// Renaming over it would succeed either way.
-func isReadOnly(path string, info fs.FileInfo) bool {
-	if info.Mode()&writeBits == 0 {
+// Renaming over it would succeed either way. Root may write any file, but is taken
+// to mean that only when editing one in place.
+func isReadOnly(path string, info fs.FileInfo, isEdited bool) bool {
+	if info.Mode()&writeBits == 0 && !isEdited {
 		return true
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)

@@ -112,7 +112,7 @@ func (w *Writer) prepare(o Output, files *replacements) (step func() error, err 
 		return func() error { return writeToDescriptor(descriptor, o.Path, w.Stdout, o.Fill) }, nil
 	case !old.Mode().IsRegular():
 		return func() error { return writeInPlace(o.Path, o.Fill) }, nil
-	case isReadOnly(o.Path, old):
+	case isReadOnly(o.Path, old, o.CopyOf != "" && Same(o.CopyOf, o.Path)):
 		return nil, fmt.Errorf("the output %q is read-only: make it writable, or write to another file", o.Path)
 	}
 	return files.add(o, dest, old), nil
