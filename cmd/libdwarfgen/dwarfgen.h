@@ -1,4 +1,4 @@
-/* dwarfgen's C library: what "dwarfgen emit" does, from memory to memory.
+/* dwarfgen's C library: what the command does, from memory to memory.
  *
  * Any number of threads may call it at once. It needs no setting up and prints
  * nothing. docs/embedding.md says how to build it, and how it treats fork and signals.
@@ -40,6 +40,25 @@ typedef struct dwarfgen_result {
 dwarfgen_result *dwarfgen_emit(const char *description, size_t description_size,
                                const void *attach, size_t attach_size,
                                const char *const *options);
+
+/* Memory that stands for a file, wherever an argument is its name. */
+typedef struct dwarfgen_input {
+    const char *name;
+    const void *data;
+    size_t size;
+} dwarfgen_input;
+
+/* Does what a command does: "explain", "lookup", "verify" or "list", whose output
+ * is their JSON, an object on each line; or "pack", whose output is the file.
+ *
+ * arguments holds the command's flags and operands and then NULL, as in
+ * {"--demangle", "k.cubin", "saxpy+0x40", NULL}. lookup also answers each line of an
+ * input named "queries". With "--session=NAME" it keeps the binary open for later
+ * calls with that name, until the command "close" is given NAME.
+ *
+ * Arguments and the result are owned as for dwarfgen_emit. */
+dwarfgen_result *dwarfgen_call(const char *command, const char *const *arguments,
+                               const dwarfgen_input *inputs, size_t input_count);
 
 /* Frees a result, on any thread. NULL is allowed. */
 void dwarfgen_free(dwarfgen_result *result);

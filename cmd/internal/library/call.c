@@ -9,7 +9,7 @@
 #include "_cgo_export.h"
 #include "call.h"
 
-__typeof__(dwarfgen_emit) *dwarfgen_emit_forked;
+__typeof__(dwarfgen_call) *dwarfgen_call_forked;
 
 // Go's threads do not survive a fork, and any lock that they held stays held.
 static int forked;
@@ -52,11 +52,11 @@ void dwarfgen_block_signals(sigset_t *previous) {
     pthread_sigmask(SIG_SETMASK, &blocked, previous);
 }
 
-dwarfgen_result *dwarfgen_emit(const char *description, size_t description_size,
-                               const void *attach, size_t attach_size,
-                               const char *const *options) {
-    if (forked && dwarfgen_emit_forked)
-        return dwarfgen_emit_forked(description, description_size, attach, attach_size, options);
+// Both entry points come here directly. In a copy of the library, a call from one
+// to the other could be bound to the original.
+static dwarfgen_result *call(const char *command, const char *const *arguments, const dwarfgen_input *inputs, size_t count) {
+    if (forked && dwarfgen_call_forked)
+        return dwarfgen_call_forked(command, arguments, inputs, count);
     if (forked)
         return dwarfgen_failure("this process was forked, ", "which only the shared library on Linux survives");
 
@@ -64,9 +64,20 @@ dwarfgen_result *dwarfgen_emit(const char *description, size_t description_size,
     // changes the mask of a thread at its first call, which this undoes.
     sigset_t mask;
     dwarfgen_block_signals(&mask);
-    dwarfgen_result *result = dwarfgenServe((void *)description, description_size, (void *)attach, attach_size, (char **)options);
+    dwarfgen_result *result = dwarfgenServe((char *)command, (char **)arguments, (dwarfgen_input *)inputs, count);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     return result;
+}
+
+dwarfgen_result *dwarfgen_call(const char *command, const char *const *arguments, const dwarfgen_input *inputs, size_t input_count) {
+    return call(command, arguments, inputs, input_count);
+}
+
+dwarfgen_result *dwarfgen_emit(const char *description, size_t description_size,
+                               const void *attach, size_t attach_size,
+                               const char *const *options) {
+    dwarfgen_input inputs[] = {{"description", description, description_size}, {"attach", attach, attach_size}};
+    return call("emit", options, inputs, attach || attach_size ? 2 : 1);
 }
 
 void dwarfgen_free(dwarfgen_result *result) { free(result); }

@@ -6,7 +6,7 @@
 #pragma GCC visibility push(hidden)
 
 // Serves calls in a forked child, or is NULL if nothing can.
-extern __typeof__(dwarfgen_emit) *dwarfgen_emit_forked;
+extern __typeof__(dwarfgen_call) *dwarfgen_call_forked;
 
 // Returns a result whose error is the two strings joined.
 dwarfgen_result *dwarfgen_failure(const char *what, const char *why);

@@ -1,8 +1,9 @@
 //go:build unix
 
-package main
+package library
 
 /*
+#cgo CFLAGS: -I${SRCDIR}/../../libdwarfgen
 #cgo linux LDFLAGS: -ldl
 #include <stdlib.h>
 #include "dwarfgen.h"
@@ -15,16 +16,16 @@ import (
 )
 
 //export dwarfgenServe
-func dwarfgenServe(text unsafe.Pointer, textSize C.size_t, attach unsafe.Pointer, attachSize C.size_t, options **C.char) *C.dwarfgen_result {
+func dwarfgenServe(command *C.char, arguments **C.char, inputs *C.dwarfgen_input, count C.size_t) *C.dwarfgen_result {
 	return guarded(func() result {
-		if text == nil && textSize > 0 || attach == nil && attachSize > 0 {
-			return result{err: errors.New("an argument is NULL, but its size is not 0")}
+		q := request{command: C.GoString(command), arguments: goStrings(arguments), inputs: make(map[string][]byte, count)}
+		for _, input := range unsafe.Slice(inputs, count) {
+			if input.data == nil && input.size > 0 {
+				return result{err: errors.New("an argument is NULL, but its size is not 0")}
+			}
+			q.inputs[C.GoString(input.name)] = unsafe.Slice((*byte)(input.data), input.size)
 		}
-		return request{
-			description: unsafe.Slice((*byte)(text), textSize),
-			attach:      unsafe.Slice((*byte)(attach), attachSize),
-			options:     goStrings(options),
-		}.serve()
+		return q.serve()
 	}).toC()
 }
 

@@ -1,12 +1,9 @@
-// Libdwarfgen is the C library that dwarfgen.h declares. Build it with
-// -buildmode=c-shared or -buildmode=c-archive, as docs/embedding.md says.
-//
-// A call enters in call.c, crosses into Go in export.go, and is served here.
-package main
+// Package library is the C library that cmd/libdwarfgen/dwarfgen.h declares. A
+// call enters in call.c, crosses into Go in export.go, and is served here.
+package library
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"runtime"
@@ -14,19 +11,21 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
-	"github.com/dwarfgen/dwarfgen/description"
 )
-
-func main() {} // required of a library, and never run
 
 // ballast is never touched, but counts as live heap. With next to nothing live,
 // the collector would run every few dozen small calls and take a quarter of their time.
 var ballast = make([]byte, 8<<20)
 
-// request holds a call's arguments. attach is nil if there is nothing to attach to.
+// request is a call, and what it has produced so far.
 type request struct {
-	description, attach []byte
-	options             []string
+	command   string
+	arguments []string
+	// inputs is the caller's memory, by name. It is valid only during the call.
+	inputs map[string][]byte
+
+	out      bytes.Buffer
+	warnings []string
 }
 
 // result is a dwarfgen_result. One with an error holds nothing else.
@@ -34,6 +33,15 @@ type result struct {
 	data     []byte
 	warnings []string
 	err      error
+}
+
+var commands = map[string]func(*request) error{
+	"emit":    (*request).emit,
+	"explain": (*request).explain,
+	"list":    (*request).list,
+	"verify":  (*request).verify,
+	"lookup":  (*request).lookup,
+	"close":   (*request).closeSession,
 }
 
 // guarded turns a panic, which would end the host, into an error.
@@ -47,51 +55,34 @@ func guarded(serve func() result) (r result) {
 	return serve()
 }
 
-func (q request) serve() result {
-	options, err := q.parseOptions()
-	if err != nil {
+func (q *request) serve() result {
+	command := commands[q.command]
+	if command == nil {
+		return result{err: fmt.Errorf("the library has no command %q", q.command)}
+	}
+	if err := command(q); err != nil {
 		return result{err: err}
 	}
-	d, err := description.Read(bytes.NewReader(q.description))
-	if err != nil {
-		return result{err: err}
-	}
-	if q.attach != nil {
-		if options.Attach, err = description.NewBinary(q.attach); err != nil {
-			return result{err: fmt.Errorf("attach: %w", err)}
-		}
-	}
-	var out bytes.Buffer
-	var warnings []string
-	options.Warn = func(warning error) { warnings = append(warnings, warning.Error()) }
-	if err := d.Emit(&out, options); err != nil {
-		return result{err: err}
-	}
-	return result{data: out.Bytes(), warnings: warnings}
+	return result{data: q.out.Bytes(), warnings: q.warnings}
 }
 
-func (q request) parseOptions() (description.Options, error) {
-	var emit flags.Emit
-	dir := "."
-	if len(q.options) > 0 { // declaring the flags would be a good part of a small call
-		set := pflag.NewFlagSet("", pflag.ContinueOnError)
-		set.SetOutput(io.Discard)
-		set.Func("files-in", "what the description's paths are relative to", func(value string) error {
-			dir = cmp.Or(value, ".")
-			return nil
-		})
-		emit.Register(set)
-		switch err := set.Parse(q.options); {
-		case err != nil:
-			return description.Options{}, err
-		case set.NArg() > 0:
-			return description.Options{}, fmt.Errorf("option %q is not a flag", set.Arg(0))
-		}
-		if err := flags.CheckNotEmpty(set); err != nil {
-			return description.Options{}, err
-		}
+func (q *request) warn(warning error) { q.warnings = append(q.warnings, warning.Error()) }
+
+// parse reads the arguments, with the flags that register declares.
+func (q *request) parse(register func(*pflag.FlagSet)) (*pflag.FlagSet, error) {
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	register(set)
+	if err := set.Parse(q.arguments); err != nil {
+		return nil, err
 	}
-	options, err := emit.Options(q.attach != nil)
-	options.ReadFile = description.FilesIn(dir)
-	return options, err
+	return set, flags.CheckNotEmpty(set)
+}
+
+func (q *request) streams() flags.Streams {
+	streams := flags.Streams{}
+	for name, data := range q.inputs {
+		streams[name] = bytes.NewReader(data)
+	}
+	return streams
 }

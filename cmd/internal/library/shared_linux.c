@@ -26,7 +26,7 @@ static const char *image = MAP_FAILED;
 static size_t image_size;
 
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
-static __typeof__(dwarfgen_emit) *copy; // this process's own; guarded by loading
+static __typeof__(dwarfgen_call) *copy; // this process's own; guarded by loading
 
 static void map_image(void) {
     Dl_info library;
@@ -60,7 +60,7 @@ static const char *load_from(int fd) {
     } while (dlopen(path, RTLD_NOW | RTLD_NOLOAD));
 
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    copy = library ? dlsym(library, "dwarfgen_emit") : NULL;
+    copy = library ? dlsym(library, "dwarfgen_call") : NULL;
     return copy ? NULL : dlerror();
 }
 
@@ -76,15 +76,13 @@ static const char *load_copy(void) {
     return fault;
 }
 
-static dwarfgen_result *emit_in_copy(const char *description, size_t description_size,
-                                     const void *attach, size_t attach_size,
-                                     const char *const *options) {
+static dwarfgen_result *call_in_copy(const char *command, const char *const *arguments, const dwarfgen_input *inputs, size_t count) {
     pthread_mutex_lock(&loading);
     const char *fault = copy ? NULL : load_copy();
     pthread_mutex_unlock(&loading);
     if (fault)
         return dwarfgen_failure("loading the library again after a fork: ", fault);
-    return copy(description, description_size, attach, attach_size, options);
+    return copy(command, arguments, inputs, count);
 }
 
 // Go handles these signals in place of the host, and passes on those that are not its own.
@@ -138,7 +136,7 @@ __attribute__((constructor(101))) static void before_go_starts(void) {
     for (int i = 0; i < taken_count; i++)
         sigaction(taken[i], NULL, &host_actions[i]);
     map_image();
-    dwarfgen_emit_forked = emit_in_copy;
+    dwarfgen_call_forked = call_in_copy;
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     dwarfgen_block_signals(&host_mask);
 }

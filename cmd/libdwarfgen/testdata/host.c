@@ -51,6 +51,29 @@ static int in_child(void (*body)(void)) {
     return status;
 }
 
+static dwarfgen_result *look_up(void) {
+    const char *arguments[] = {"--session=k", "binary", "k+0", NULL};
+    dwarfgen_input binary = {"binary", first->data, first->size};
+    return dwarfgen_call("lookup", arguments, &binary, 1);
+}
+
+static void look_up_again(void) {
+    dwarfgen_result *r = look_up();
+    assert(!r->error && strstr(r->data, "\"function\": \"k\""));
+    dwarfgen_free(r);
+}
+
+static void test_reading(void) {
+    look_up_again();
+#ifndef STATIC
+    assert(in_child(look_up_again) == 0);
+#endif
+    const char *name[] = {"k", NULL};
+    dwarfgen_free(dwarfgen_call("close", name, NULL, 0));
+    expect_error(dwarfgen_call("verify", NULL, NULL, 0), "one FILE");
+    expect_error(dwarfgen_call(NULL, NULL, NULL, 0), "no command");
+}
+
 static void emit_in_child(void) {
 #ifdef STATIC
     expect_error(emit(), "forked");
@@ -159,6 +182,7 @@ static void test_busy_threads(void) {
 int main(void) {
     assert(in_child(emit_in_child) == 0); // before any call
     test_results();
+    test_reading();
 #ifndef STATIC
     test_signals_stay_the_hosts();
 #endif

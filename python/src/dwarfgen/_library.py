@@ -5,17 +5,24 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
-from pathlib import Path
-from typing import NamedTuple
+import os
+import warnings
+from collections.abc import Mapping, Sequence
 
 
-class Result(NamedTuple):
-    error: str | None
-    data: bytes
-    warnings: list[str]
+class Error(ValueError):
+    """A fault in an input or in the value of an option. It has the command's message."""
+
+    __module__ = "dwarfgen"
 
 
-class _CResult(ctypes.Structure):
+class Warning(UserWarning):
+    """Something that the result leaves out."""
+
+    __module__ = "dwarfgen"
+
+
+class _Result(ctypes.Structure):
     _fields_ = (
         ("error", ctypes.c_char_p),
         ("data", ctypes.POINTER(ctypes.c_char)),
@@ -24,33 +31,57 @@ class _CResult(ctypes.Structure):
     )
 
 
+class _Input(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_char_p), ("data", ctypes.c_char_p), ("size", ctypes.c_size_t))
+
+
 @functools.cache
 def _load() -> ctypes.CDLL:
     """Loads the library at the first call, so that an import starts no threads."""
-    library = ctypes.CDLL(str(Path(__file__).with_name("libdwarfgen.so")))
-    buffer = (ctypes.c_char_p, ctypes.c_size_t)
-    library.dwarfgen_emit.argtypes = (*buffer, *buffer, ctypes.POINTER(ctypes.c_char_p))
-    library.dwarfgen_emit.restype = ctypes.POINTER(_CResult)
-    library.dwarfgen_free.argtypes = (ctypes.POINTER(_CResult),)
+    library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libdwarfgen.so"))
+    strings, buffer = ctypes.POINTER(ctypes.c_char_p), (ctypes.c_char_p, ctypes.c_size_t)
+    library.dwarfgen_emit.argtypes = (*buffer, *buffer, strings)
+    library.dwarfgen_call.argtypes = (ctypes.c_char_p, strings, ctypes.POINTER(_Input), ctypes.c_size_t)
+    library.dwarfgen_emit.restype = library.dwarfgen_call.restype = ctypes.POINTER(_Result)
+    library.dwarfgen_free.argtypes = (ctypes.POINTER(_Result),)
     library.dwarfgen_free.restype = None
     return library
 
 
-def emit(description: bytes, attach: bytes | None, flags: list[bytes]) -> Result:
+def emit(description: bytes, attach: bytes | None, flags: Sequence[bytes]) -> bytes:
     """Calls dwarfgen_emit, for which ctypes releases the interpreter lock."""
-    library = _load()
-    options = (ctypes.c_char_p * (len(flags) + 1))(*flags) if flags else None
-    pointer = library.dwarfgen_emit(description, len(description), attach, len(attach or b""), options)
+    return _take(_load().dwarfgen_emit(description, len(description), attach, len(attach or b""), _strings(flags) if flags else None))
+
+
+def call(command: bytes, arguments: Sequence[bytes], inputs: Mapping[bytes, bytes]) -> bytes:
+    """Calls dwarfgen_call, likewise."""
+    array = (_Input * len(inputs))(*((name, data, len(data)) for name, data in inputs.items()))
+    return _take(_load().dwarfgen_call(command, _strings(arguments), array, len(inputs)))
+
+
+def run_command(arguments: Sequence[bytes]) -> int:
+    """Runs the command on this process's streams, and returns its exit status."""
+    return int(_load().dwarfgenCommand(len(arguments), _strings(arguments)))
+
+
+def _strings(strings: Sequence[bytes]) -> ctypes.Array[ctypes.c_char_p]:
+    return (ctypes.c_char_p * (len(strings) + 1))(*strings)
+
+
+def _take(pointer: ctypes._Pointer[_Result]) -> bytes:
+    """Frees a result and returns its data. Its warnings point at the caller of the package's function."""
     if not pointer:
         raise MemoryError
     try:
         result = pointer.contents
         if result.error is not None:
-            return Result(_text(result.error), b"", [])
-        warnings = [_text(warning) for warning in itertools.takewhile(bool, result.warnings)]
-        return Result(None, result.data[: result.size], warnings)
+            raise Error(_text(result.error))
+        for message in itertools.takewhile(bool, result.warnings):
+            warnings.warn(_text(message), Warning, stacklevel=4)
+        data: bytes = result.data[: result.size]
+        return data
     finally:
-        library.dwarfgen_free(pointer)
+        _load().dwarfgen_free(pointer)
 
 
 def _text(message: bytes) -> str:

@@ -1,0 +1,66 @@
+package library
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
+	"github.com/dwarfgen/dwarfgen/description"
+)
+
+// emit takes the inputs "description" and, if there is something to attach to, "attach".
+func (q *request) emit() error {
+	attach, isAttaching := q.inputs["attach"]
+	options, err := q.emitOptions(isAttaching)
+	if err != nil {
+		return err
+	}
+	d, err := description.Read(bytes.NewReader(q.inputs["description"]))
+	if err != nil {
+		return err
+	}
+	if isAttaching {
+		if options.Attach, err = description.NewBinary(attach); err != nil {
+			return fmt.Errorf("attach: %w", err)
+		}
+	}
+	options.Warn = q.warn
+	return d.Emit(&q.out, options)
+}
+
+func (q *request) emitOptions(isAttaching bool) (description.Options, error) {
+	var emit flags.Emit
+	var olds, news []string
+	dir := "."
+	if len(q.arguments) > 0 { // declaring the flags would be a good part of a small call
+		set, err := q.parse(func(set *pflag.FlagSet) {
+			emit.Register(set)
+			set.Func("files-in", "what the description's paths are relative to", func(value string) error {
+				dir = cmp.Or(value, ".")
+				return nil
+			})
+			set.StringArrayVar(&olds, "prefix-old", nil, "with --prefix-new, a prefix map whose directories need no splitting")
+			set.Func("prefix-new", "", func(value string) error {
+				news = append(news, value)
+				return nil
+			})
+		})
+		switch {
+		case err != nil:
+			return description.Options{}, err
+		case set.NArg() > 0:
+			return description.Options{}, fmt.Errorf("option %q is not a flag", set.Arg(0))
+		case len(olds) != len(news):
+			return description.Options{}, flags.WrongCallf("each --prefix-old needs one --prefix-new")
+		}
+	}
+	options, err := emit.Options(isAttaching)
+	for i, old := range olds {
+		options.Prefixes = append(options.Prefixes, description.Prefix{Old: old, New: news[i]})
+	}
+	options.ReadFile = description.FilesIn(dir)
+	return options, err
+}

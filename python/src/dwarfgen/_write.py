@@ -1,0 +1,71 @@
+"""Writing debug information: the commands emit and pack."""
+
+from __future__ import annotations
+
+import json
+import operator
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union, overload
+
+from . import _library
+from ._arguments import BYTES, Bytes, Path, flags, to_bytes
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_Description = Union[Mapping[str, Any], str, Bytes]
+
+
+class _LayoutOptions(TypedDict, total=False):
+    keep: bool | None
+    type: Literal["exec", "rel"] | None
+    base: int | Mapping[str, int] | None  # by kernel; the key "" stands for the code as a whole
+    program_header: Literal["code", "file", "none"] | None
+    compress: Literal["zlib", "zstd", "none"] | None
+    build_id: bool | None
+
+
+class Options(_LayoutOptions, total=False):
+    """The flags of emit, with "_" for "-". None is the same as leaving one out."""
+
+    dwarf: Literal[4, 5] | None
+    lines_only: bool | None
+    prefix_map: Mapping[str, str] | None  # from old to new; the last match wins
+    files_in: Path | None  # what paths are relative to, if not the working directory
+
+
+@overload
+def emit(description: _Description, attach: Bytes | None = None, **options: Unpack[Options]) -> bytes: ...
+@overload
+def emit(description: _Description, attach: str, **options: Unpack[Options]) -> str: ...
+
+
+def emit(description: _Description, attach: Bytes | str | None = None, **options: Unpack[Options]) -> bytes | str:
+    """Returns a debug ELF, or a copy of attach with the debug information added.
+
+    description is a dict or its JSON text. In a dict, "code", "visa_debug" and
+    "spirv" may be bytes. attach is a binary, or PTX or assembly text; a str gives a str.
+    """
+    data = _library.emit(_json(description), None if attach is None else to_bytes(attach), flags("emit", Options.__annotations__, options))
+    return data.decode(errors="surrogateescape") if isinstance(attach, str) else data
+
+
+def _json(value: _Description) -> bytes:
+    return to_bytes(value if isinstance(value, (str, *BYTES)) else _encoder.encode(value))
+
+
+def _to_json(value: object) -> object:
+    """Stands in for a value that JSON has no form for."""
+    if isinstance(value, BYTES):
+        return {"hex": value.hex()}
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "__index__"):  # such as NumPy's integers
+        return operator.index(value)
+    raise TypeError(f"a description cannot hold a value of type {type(value).__name__}")
+
+
+_encoder = json.JSONEncoder(separators=(",", ":"), default=_to_json)
