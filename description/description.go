@@ -104,6 +104,7 @@ type Options struct {
 	// LinesOnly leaves out types, variables, blocks and call frames.
 	LinesOnly bool
 	// Keep keeps what Attach's own DWARF says of the functions that are not described.
+	// In text, it keeps the lines and inlined calls of each function that is given no instructions.
 	Keep bool
 	// Prefixes are as for [dwarfgen.PrefixMap], and win over the description's.
 	Prefixes []Prefix

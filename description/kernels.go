@@ -22,6 +22,9 @@ func (b *builder) addKernel(k *kernel) {
 	out := newKernel(k.Name, b.pos(&k.position, noFile), b.code(k))
 	b.blame(k.Place, "name")
 	b.setUpKernel(k, out)
+	if text := b.options.Attach; text != nil && text.isText && (k.Code.given() || k.Address.Set) {
+		b.options.Warn(fmt.Errorf(`kernel %q: "code" and "address" are not used with text, whose assembler settles both`, k.Name))
+	}
 	file := b.file(&k.position, noFile)
 	b.fillRoutine(&k.routine, out.Routine, file)
 	for i := range k.Functions {

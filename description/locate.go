@@ -3,6 +3,7 @@ package description
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
@@ -62,6 +63,13 @@ func (r *routine) placeOf(fault *dwarfgen.Error) jsonin.Place {
 			return v.Place
 		}
 		return r.Place
+	}
+	if line := uint32(fault.TextLine); line != 0 {
+		for _, in := range slices.Backward(r.Instructions) {
+			if line >= in.First && line-in.First < in.Count.Or(1) {
+				return in.Place
+			}
+		}
 	}
 	if !fault.HasOffset {
 		return r.Place

@@ -5,6 +5,7 @@ import (
 	"crypto/md5"
 	"debug/elf"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -272,6 +273,7 @@ func TestCompilersAssembly(t *testing.T) {
 			if !strings.Contains(command, " -g") {
 				want, got := lineAtEachRow(t, a.link(t, text, "-g")), lineAtEachRow(t, library)
 				require.Greater(t, len(got), 30)
+				maps.DeleteFunc(got, func(_ uint64, line int) bool { return line == 0 }) // the padding after the last function
 				assert.Subset(t, want, got)
 			}
 		})
@@ -322,15 +324,13 @@ func TestAwkwardAssembly(t *testing.T) {
 		describeByLine(m, awkwardAssembly, `"k 1"`)
 		m.Global("g", m.Signed("int", 4)).Always(dwarfgen.Symbol("a b", 2))
 		library := a.link(t, attachAssembly(t, m, awkwardAssembly))
-		require.Len(t, m.Warnings(), 1)
-		assert.ErrorContains(t, m.Warnings()[0], "line 26 of the text is in a conditional or repeated block")
+		require.Len(t, m.Warnings(), 2)
+		assert.ErrorContains(t, m.Warnings()[0], "line 13 of the text: no instruction of the function starts there")
+		assert.ErrorContains(t, m.Warnings()[1], "line 29 of the text: no instruction of the function starts there")
 
 		addresses := addressesOf(t, library)
 		k := addresses["k 1"]
-		want := map[uint64]int{k: 12, k + 2: 14, k + 3: 16, k + 5: 17, k + 6: 25, k + 10: 31}
-		if a != gnuAs { // which writes no row for line 0
-			want[addresses["other"]] = 0
-		}
+		want := map[uint64]int{k: 12, k + 2: 14, k + 3: 16, k + 5: 17, k + 6: 25, k + 7: 26, k + 8: 25, k + 9: 26, k + 10: 31, k + 11: 0, k + 12: 0}
 		assert.Equal(t, want, lineAtEachRow(t, library), a.name)
 		assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", library), fmt.Sprintf("(DW_OP_addr %#x)", addresses["a b"]+2))
 	}
@@ -344,7 +344,11 @@ func TestCodeInAnotherSectionOfTheSameNameIsNoPartOfAFunction(t *testing.T) {
 			describeByLine(m, text, "k")
 			library := a.link(t, attachAssembly(t, m, text))
 			k := addressesOf(t, library)["k"]
-			assert.Equal(t, map[uint64]int{k: 1, k + 1: 5}, lineAtEachRow(t, library), section)
+			want := map[uint64]int{k: 1, k + 1: 5}
+			if section == ".text, 1" {
+				want[k+2] = 0
+			}
+			assert.Equal(t, want, lineAtEachRow(t, library), section)
 		}
 	}
 }
@@ -418,7 +422,7 @@ func TestSourceTextInAssembly(t *testing.T) {
 	}
 }
 
-// What was attached once is found again, and replaced whole.
+// Whatever is accepted gives a text that is known for our own.
 func FuzzAssembly(f *testing.F) {
 	f.Add(awkwardAssembly, true)
 	f.Add("k: ; nop\n.amdgpu_metadata\n'\n.end_amdgpu_metadata\n.if 1\ns_nop 0\n.endif\r\n.section .debug_frame\n.long 0", false)
@@ -431,9 +435,6 @@ func FuzzAssembly(f *testing.F) {
 			require.ErrorAs(t, err, new(*dwarfgen.Error))
 			return
 		}
-		twice := attachAssembly(t, m, once.String())
-		for _, directive := range []string{"\t.loc 1 1 0 is_stmt 1", "\t.section .debug_info,"} {
-			require.Equal(t, strings.Count(once.String(), directive), strings.Count(twice, directive))
-		}
+		require.ErrorContains(t, m.AttachText(new(bytes.Buffer), []byte(once.String())), "already dwarfgen's output")
 	})
 }

@@ -49,11 +49,11 @@ func (e *Error) Error() string {
 	if e.HasOffset {
 		fmt.Fprintf(&b, "offset %#x: ", uint32(e.Offset))
 	}
-	if e.TextLine != 0 {
-		fmt.Fprintf(&b, "line %d of the text: ", e.TextLine)
+	cause := fmt.Sprint(e.Err)
+	if line := fmt.Sprintf("line %d of the text", e.TextLine); e.TextLine != 0 && !strings.HasPrefix(cause, line) {
+		b.WriteString(line + ": ")
 	}
-	fmt.Fprint(&b, e.Err)
-	return b.String()
+	return b.String() + cause
 }
 
 // Unwrap returns the kind and the cause.
@@ -86,7 +86,7 @@ func (m *Module) errorf(at site, kind error, format string, args ...any) *Error 
 }
 
 func (m *Module) newError(at site, kind, cause error) *Error {
-	e := &Error{Variable: at.Variable, Offset: at.Offset, HasOffset: at.HasOffset, Kind: kind, Err: cause}
+	e := &Error{Variable: at.Variable, Offset: at.Offset, HasOffset: at.HasOffset, TextLine: int(at.TextLine), Kind: kind, Err: cause}
 	if at.Scope == 0 {
 		return e
 	}

@@ -40,7 +40,8 @@ func Statements(p linetable.Policy) Option { return Option{func(c *record.Config
 func LinesOnly() Option { return Option{func(c *record.Config) { c.LinesOnly = true }} }
 
 // Keep makes [Module.Attach] keep what a binary's DWARF says of the functions
-// that the module does not describe.
+// that the module does not describe. It makes [Module.AttachText] keep the text's own
+// lines and inlined calls for each function that is given no instructions.
 func Keep() Option { return Option{func(c *record.Config) { c.Keep = true }} }
 
 // Language is a DW_LANG code. Codes with no constant here work too.

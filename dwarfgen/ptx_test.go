@@ -96,15 +96,15 @@ func TestWhatPTXCannotHoldIsRefusedByName(t *testing.T) {
 
 func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
 	for want, record := range map[string]func(fixture){
-		`register "%far123456"`:       placing(virtual("%far123456")),
-		`register "bare"`:             placing(virtual("bare")),
-		`"%t" is declared more than`:  placing(virtual("%t")),
-		`"idle" is in shared memory`:  placing(dwarfgen.Symbol("idle", 0)),
-		`"a" is a parameter of a cal`: placing(dwarfgen.Symbol("a", 0)),
-		`misread the expression 90`:   func(f fixture) { f.m.Global("v", f.i32).Always(dwarfgen.Raw([]byte{0x90})) },
-		`%C3%A9%22%0A.x%5C"`:          func(f fixture) { f.m.File("C:\\é\"\n.x\\", "") },
-		`so shows "k"`:                func(f fixture) { f.k.Describe(dwarfgen.FunctionInfo{SourceName: "fill"}) },
-		`line 2 of "other.cl"`:        func(f fixture) { f.k.Begin(20, f.m.File("other.cl", "").Pos(2, 0)); f.k.End(21) },
+		`two different registers on line 18`: placing(virtual("%t")),
+		`"%clock64" cannot be read`:          placing(virtual("%clock64")),
+		`no register holds a copy of it`:     placing(virtual("%tid.x")),
+		`"idle" is in shared memory`:         placing(dwarfgen.Symbol("idle", 0)),
+		`"a" is a parameter of a cal`:        placing(dwarfgen.Symbol("a", 0)),
+		`misread the expression 90`:          func(f fixture) { f.m.Global("v", f.i32).Always(dwarfgen.Raw([]byte{0x90})) },
+		`%C3%A9%22%0A.x%5C"`:                 func(f fixture) { f.m.File("C:\\é\"\n.x\\", "") },
+		`so shows "k"`:                       func(f fixture) { f.k.Describe(dwarfgen.FunctionInfo{SourceName: "fill"}) },
+		`line 2 of "other.cl"`:               func(f fixture) { f.k.Begin(20, f.m.File("other.cl", "").Pos(2, 0)); f.k.End(21) },
 	} {
 		f := newPTX()
 		record(f)
@@ -112,31 +112,6 @@ func TestWhatNoDebuggerCouldReadInPTXIsAWarning(t *testing.T) {
 		require.Len(t, f.m.Warnings(), 1, want)
 		assert.ErrorContains(t, f.m.Warnings()[0], want)
 		t.Run(want, func(t *testing.T) { assemblePTX(t, "ptxas", text) })
-	}
-}
-
-// ptxas would give each of these the address of whatever else has its name, or crash.
-func TestASymbolWhoseNameIsTakenTwiceIsLeftOut(t *testing.T) {
-	for _, c := range []struct {
-		symbol, other string
-		isKept        bool
-	}{
-		{"out", ".entry other(.param .u64 first, .param .u64 out) { ret; }", false},
-		{"slot", ".entry other() { .local .b32 slot; ret; }", false},
-		{"slot", ".func other(.param .b32 slot) { ret; }", false},
-		{"slot", ".func slot() { ret; }", false},
-		{"out", ".global .b32 out;", false},
-		{"count", ".entry other() { count: ret; }", false},
-		{"count", ".entry other() { .local .b32 count; ret; }", false},
-		{"slot", ".entry other() { .reg .b32 slot; ret; }", true},
-		{"slot", ".extern .func other(.param .b32 slot);", true},
-		{"count", ".entry other() { st.u32 [count], 1; ret; }", true},
-	} {
-		f := newPTX()
-		placing(dwarfgen.Symbol(c.symbol, 0))(f)
-		text := attachText(t, f.m, smallPTX+c.other)
-		assert.Equal(t, c.isKept, strings.Contains(text, ".b64 "+c.symbol+"\n"), c.other)
-		assert.Equal(t, !c.isKept, strings.Contains(fmt.Sprint(f.m.Warnings()), "has the name of another"), c.other)
 	}
 }
 
@@ -204,8 +179,8 @@ func TestTheRestOfPTXComesBackUnchanged(t *testing.T) {
 		assert.Equal(t, strings.Replace(source, "sm_90", "sm_90, debug", 1), added.ReplaceAllString(full, ""))
 	}
 	const old = ".file 1 \"old.cu\", 0, 0\n.section .debug_str { x: .b8 0 }\n"
-	lines := attachText(t, newPTX(dwarfgen.LinesOnly()).m, strings.Replace(smallPTX, "sm_90", "sm_90, debug", 1)+old)
-	assert.Equal(t, smallPTX, added.ReplaceAllString(lines, ""))
+	lines := attachText(t, newPTX(dwarfgen.LinesOnly()).m, smallPTX+old)
+	assert.Equal(t, strings.Replace(smallPTX, "{ ret", "{ \nret", 1), added.ReplaceAllString(lines, "")) // callee has a row
 	assert.NotContains(t, lines, ".section")
 }
 
@@ -247,7 +222,7 @@ func TestASourceNameChangesNoCode(t *testing.T) {
 	assert.Equal(t, code(dwarfgen.FunctionInfo{}), code(dwarfgen.FunctionInfo{SourceName: "renamed"}))
 }
 
-// FuzzAttachPTX checks that whatever is accepted can be attached to again.
+// FuzzAttachPTX checks that whatever is accepted gives a text that is known for our own.
 func FuzzAttachPTX(f *testing.F) {
 	f.Add(smallPTX, "tile", false)
 	f.Add(".version 7.0 .target sm_80,debug .entry k(){.loc 1 2 3 a: ret;}@@DWARF .byte 1\n.section .debug_info{}", "%r1", true)
@@ -261,7 +236,7 @@ func FuzzAttachPTX(f *testing.F) {
 		k.Var(name, m.Signed("int", 4)).Always(dwarfgen.Symbol(name, 0))
 		var out bytes.Buffer
 		if m.AttachText(&out, []byte(source)) == nil {
-			require.NoError(t, m.AttachText(io.Discard, out.Bytes()), out.String())
+			require.ErrorContains(t, m.AttachText(io.Discard, out.Bytes()), "already dwarfgen's output")
 		}
 	})
 }

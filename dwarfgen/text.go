@@ -2,8 +2,11 @@ package dwarfgen
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
@@ -13,12 +16,15 @@ import (
 )
 
 // AttachText writes a copy of PTX or assembly with the module's debug information
-// in place of any that it had: line directives, labels and sections. The rest of
-// the text comes back unchanged. Kernels and device functions are found by name.
+// in place of any that it had: line directives, labels and sections. Kernels and
+// device functions are found by name. A PTX register or local symbol is renamed
+// if a debugger could not read it by its own name. The rest comes back unchanged.
 //
 // The text is a virtual ISA in which an index is a line number, from 1. So record
 // with [Scope.Begin], [Scope.End], [Variable.LiveIndexes] and
-// [Routine.UnwindIndex]. A statement belongs to the line on which it starts.
+// [Routine.UnwindIndex]. A statement belongs to the line on which it starts. With
+// [Keep], a function that is given no instructions keeps the text's own lines and
+// inlined calls. Text that AttachText has written is refused, since its lines have moved.
 //
 // Nothing is written to w if the module has an error. A fault in the module or
 // the text is an [*Error], and a failed write is the error of w.
@@ -29,31 +35,100 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 	case w == nil:
 		return m.errorf(site{}, ErrInvalid, "there is nowhere to write")
 	}
+	m.warnings = nil
 	if err := m.checkForText(source); err != nil {
 		return err
 	}
 	listing, err := text.Scan(&m.recorded, source)
 	if err != nil {
-		return m.errorf(site{}, ErrInvalid, "%w", err)
+		return m.errorOfScan(err)
 	}
-	debug := new(text.Debug)
-	if debug.Functions, err = m.placeInText(listing); err != nil {
+	if listing.TakesEntries && m.recorded.Version >= 5 {
+		return m.errorf(site{}, ErrUnsupported, "the assembler of %v cannot read DWARF %d", m.target, m.recorded.Version)
+	}
+	// The module itself is left as it is, so that it can be written again.
+	whole, debug := m, new(text.Debug)
+	var kept map[*text.Function]bool
+	if listing.Old != nil {
+		whole = m.clone()
+		debug.OldFiles, kept = whole.addOld(listing)
+	}
+	result, err := whole.attachToListing(listing, debug, kept)
+	m.warnings = sumUp(whole.warnings)
+	if err != nil {
 		return err
 	}
-	m.runStages(func(k *resolve.Kernel) { debug.Rows = append(debug.Rows, slices.Clone(k.Rows)) })
-	var result []byte
+	_, err = w.Write(result)
+	return err
+}
+
+func (m *Module) errorOfScan(err error) *Error {
+	e := m.errorf(site{}, ErrInvalid, "%w", err)
+	if fault, ok := errors.AsType[*text.Error](err); ok {
+		e.TextLine, e.Err = int(fault.Line), fault.Err
+	}
+	if errors.Is(err, ErrLimit) {
+		e.Kind = ErrLimit
+	}
+	return e
+}
+
+// attachToListing returns the whole output. kept has the functions whose rows came from the text.
+func (m *Module) attachToListing(listing *text.Listing, debug *text.Debug, kept map[*text.Function]bool) (result []byte, err error) {
+	if m.err != nil {
+		return nil, m.err
+	}
+	debug.Kernels, err = m.placeInText(listing)
+	if err != nil {
+		return nil, err
+	}
+	m.runStages(func(k *resolve.Kernel) {
+		kernel := &debug.Kernels[k.ID-1]
+		kernel.Rows, kernel.IsKept = slices.Clone(k.Rows), kept[kernel.Function]
+	})
 	if !m.report.Failed() {
-		m.warnOfLostLines(listing)
+		m.warnOfLostDebug(listing)
 		m.warnOfHiddenNames()
 		debug.Symbols, debug.Sections = m.output.Symbols, m.stages.encoder.TextSections()
 		debug.Files, debug.FileNumbers = m.stages.encoder.Files()
 		result = listing.Attach(&m.recorded, debug, &m.report)
 	}
-	if err := m.takeReport(); err != nil {
-		return err
+	err = m.takeReport()
+	if !m.isReused { // the result holds none of their memory
+		idleStages.Put(m.stages)
+		m.stages = nil
 	}
-	_, err = w.Write(result)
-	return err
+	return result, err
+}
+
+// particulars are the names and numbers in which warnings of one kind differ.
+var particulars = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\d+`)
+
+// sumUp replaces many warnings of one kind by the first, with their number. A compiler
+// that does something once tends to do it for each of thousands of variables.
+func sumUp(warnings []error) (summed []error) {
+	const mostAlike = 3
+	if len(warnings) <= mostAlike {
+		return warnings
+	}
+	kinds, counts := make([]string, len(warnings)), map[string]int{}
+	for i, warning := range warnings {
+		e, _ := errors.AsType[*Error](warning)
+		kinds[i] = particulars.ReplaceAllString(e.Err.Error(), "")
+		counts[kinds[i]]++
+	}
+	for i, warning := range warnings {
+		count := counts[kinds[i]]
+		if count > mostAlike {
+			e, _ := errors.AsType[*Error](warning)
+			e.Err = fmt.Errorf("%w (and %d more warnings of this kind)", e.Err, count-1)
+			counts[kinds[i]] = 0
+		}
+		if count > 0 {
+			summed = append(summed, warning)
+		}
+	}
+	return summed
 }
 
 // checkForText refuses what has a meaning only in a binary.
@@ -64,10 +139,6 @@ func (m *Module) checkForText(source []byte) error {
 		return m.errorf(site{}, ErrUnsupported, "target %v is for binaries: PTX needs the target ptx, and assembly amdgpu or x86-64", m.target)
 	case uint64(len(source)) >= math.MaxUint32:
 		return m.errorf(site{}, ErrLimit, "%d bytes of text are past the limit of 4 GiB", len(source))
-	case r.Keep:
-		return m.errorf(site{}, ErrUnsupported, "a text's own debug information cannot be kept")
-	case r.Spec.Virtual && r.Version >= 5 && !r.LinesOnly:
-		return m.errorf(site{}, ErrUnsupported, "the assembler of %v cannot read DWARF %d", m.target, r.Version)
 	}
 	const instead = "but in text only the assembler knows offsets: record by line number, as an index"
 	for _, f := range r.Functions.All() {
@@ -98,7 +169,7 @@ func (m *Module) checkForText(source []byte) error {
 }
 
 // placeInText readies m.output, and returns the function of each kernel.
-func (m *Module) placeInText(listing *text.Listing) ([]*text.Function, error) {
+func (m *Module) placeInText(listing *text.Listing) ([]text.Kernel, error) {
 	if given := m.recorded.AddressSize; given != 0 && listing.AddressSize != 0 && given != listing.AddressSize {
 		return nil, m.errorf(site{}, ErrConflict, "the module has %d-byte addresses, but the text has %d", given, listing.AddressSize)
 	}
@@ -113,27 +184,41 @@ func (m *Module) placeInText(listing *text.Listing) ([]*text.Function, error) {
 	}
 	out.AddressSize = cmp.Or(listing.AddressSize, out.AddressSize)
 	out.InText, out.Attaching, out.Names = true, true, listing.Names
-	var functions []*text.Function
+	var kernels []text.Kernel
 	for id, k := range m.recorded.Kernels.All() {
 		f, at := listing.Function(k.Name), m.recorded.KernelFunction(id).Site()
 		switch {
 		case f == nil:
 			return nil, m.errorf(at, ErrInvalid, "the text defines no function of this name%s", listing.Summary())
-		case len(f.Places) == 0:
+		case len(f.Lines) == 0:
 			return nil, m.errorf(at, ErrInvalid, "it has no instruction in the text")
 		}
-		functions = append(functions, f)
+		kernels = append(kernels, text.Kernel{Function: f})
 		out.Placements = append(out.Placements, resolve.Placement{
-			Start: out.AddSymbol(k.Name), Size: Offset(len(f.Places)), Lanes: listing.Lanes, Text: f.Text(),
+			Start: out.AddSymbol(k.Name), Size: Offset(len(f.Lines)), Lanes: listing.Lanes, Text: &f.Text,
 		})
 	}
-	return functions, nil
+	return kernels, nil
 }
 
-func (m *Module) warnOfLostLines(listing *text.Listing) {
+// warnOfLostDebug reports what the text said, and the output does not.
+func (m *Module) warnOfLostDebug(listing *text.Listing) {
+	if old := listing.Old; old != nil {
+		if old.Err != nil {
+			m.report.Warnf(site{}, record.Invalid, "the text's own debugging entries cannot be read, so the inlined calls in them are lost: %w", old.Err)
+		}
+		if old.HasVariables && !m.recorded.LinesOnly {
+			m.report.Warnf(site{}, record.Unsupported, "the text's own variables and types are not kept: only its lines and inlined calls are")
+		}
+		return
+	}
+	hasRows := map[string]bool{}
+	for id, k := range m.recorded.Kernels.All() {
+		hasRows[k.Name] = m.recorded.KernelFunction(id).HasInstructions()
+	}
 	for _, f := range listing.Functions() {
-		if _, described := m.kernelNames[f.Name]; f.HadLines && !described {
-			m.report.Warnf(site{}, record.Conflict, "function %q is not described, so it loses the lines that the text gave it", f.Name)
+		if f.HadLines && !hasRows[f.Name] {
+			m.report.Warnf(site{}, record.Conflict, "function %q is given no instructions, so it loses the lines that the text gave it: keep them with --keep", f.Name)
 		}
 	}
 }

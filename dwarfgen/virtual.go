@@ -29,7 +29,9 @@ func (s Scope) virtual() *record.Virtual {
 func (s Scope) Begin(next visamap.Index, pos Pos, flags ...Flag) {
 	if v := s.virtual(); v != nil && s.m.checkPos(s.site(), pos) {
 		v.Recorder.Begin(next)
-		v.Instructions = append(v.Instructions, record.Instruction{Pos: pos.position(), Scope: s.id(), Flags: s.m.rowFlags(s.site(), flags)})
+		v.Instructions = append(v.Instructions, record.Instruction{
+			Pos: pos.position(), Scope: s.id(), Flags: s.m.rowFlags(s.site(), flags), Indexes: visamap.Span{First: next, End: next},
+		})
 		s.checkRecorder(v)
 	}
 }
@@ -38,6 +40,9 @@ func (s Scope) Begin(next visamap.Index, pos Pos, flags ...Flag) {
 func (s Scope) End(next visamap.Index) {
 	if v := s.virtual(); v != nil {
 		v.Recorder.End(next)
+		if n := len(v.Instructions); n > 0 {
+			v.Instructions[n-1].Indexes.End = next
+		}
 		s.checkRecorder(v)
 	}
 }

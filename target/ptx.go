@@ -12,6 +12,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
+	"github.com/dwarfgen/dwarfgen/internal/op"
 )
 
 // PTX is NVIDIA's virtual ISA, for compilers that print it. Its debug
@@ -19,7 +20,8 @@ import (
 // is then one for [NVIDIA]. So [All] leaves it out.
 var PTX = Target(arch.NewRef(&ptxSpec, nil))
 
-// Virtual returns the PTX register with a name, such as "%r1". Each thread has its own.
+// Virtual returns the PTX register with a name, such as "%r1", an element
+// such as "%v.y", or a special register such as "%tid.x". Each thread has its own.
 func Virtual(name string) Register { return Register(arch.NewVirtual(name)) }
 
 var ptxSpec = arch.Spec{
@@ -67,6 +69,11 @@ func locatePTX(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	}
 	switch p.Kind {
 	case arch.PlaceRegister:
+		if p.Register.Byte(1) != 0 {
+			err := pushPTXRegister(e, p.Register, 0)
+			e.Bytes = append(e.Bytes, dw.OpStackValue)
+			return err
+		}
 		number, err := ptxRegisterNumber(p.Register)
 		e.Bytes = leb.AppendUnsigned(append(e.Bytes, dw.OpRegx), number)
 		return err
@@ -74,9 +81,7 @@ func locatePTX(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 		if _, err := enterSpace(e, k, space); err != nil {
 			return err
 		}
-		number, err := ptxRegisterNumber(p.Register)
-		e.Bytes = leb.AppendSigned(leb.AppendUnsigned(append(e.Bytes, dw.OpBregx), number), p.Offset)
-		return err
+		return pushPTXRegister(e, p.Register, p.Offset)
 	case arch.PlaceMemory:
 		if space != arch.SpaceGlobal && space != arch.SpaceGeneric {
 			return errPTXLayout
@@ -89,6 +94,19 @@ func locatePTX(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {
 	return errPTXLayout
 }
 
+// pushPTXRegister pushes what a register holds from the value's first byte on, plus an offset.
+func pushPTXRegister(e *arch.Expression, r arch.Register, offset int64) error {
+	number, err := ptxRegisterNumber(r)
+	e.Bytes = leb.AppendUnsigned(append(e.Bytes, dw.OpBregx), number)
+	if start := r.Byte(1); start != 0 {
+		e.Bytes = op.AppendUnsigned(leb.AppendSigned(e.Bytes, 0), dw.OpConstu, 8*uint64(start))
+		e.Bytes = op.AppendOffset(append(e.Bytes, dw.OpShr), offset)
+	} else {
+		e.Bytes = leb.AppendSigned(e.Bytes, offset)
+	}
+	return err
+}
+
 // ptxRegisterNumber returns the DWARF number of a virtual register: the bytes of
 // its name, as a big-endian number.
 func ptxRegisterNumber(r arch.Register) (number uint64, err error) {
@@ -97,8 +115,6 @@ func ptxRegisterNumber(r arch.Register) (number uint64, err error) {
 	switch {
 	case !isVirtual:
 		return 0, fmt.Errorf("%w register %v: ptx has only virtual registers, such as %%r1", ErrUnknown, Register(r))
-	case r != r.AtByte(0):
-		return 0, fmt.Errorf("a value must start at the first byte of %s", name)
 	case !strings.HasPrefix(name, "%") || len(name) > longestName:
 		return 0, fmt.Errorf("%w: a debugger can read register %q only if its name starts with %% and has at most %d bytes",
 			arch.ErrUnreadable, name, longestName)

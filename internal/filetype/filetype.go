@@ -73,9 +73,10 @@ func plain(what, fix string, magics ...string) *Type {
 	return &Type{What: what, Fix: fix, magics: magics}
 }
 
-// ptxStart matches the .version that PTX starts with, after any comments.
+// ptxStart matches the .version that PTX starts with, after any comments. Its number may still
+// be a placeholder. The directive of that name in assembly takes a string.
 var ptxStart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*\.version\s+\d`)
+	return regexp.MustCompile(`^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*\.version\s+[^\s"]`)
 })
 
 // Of returns the type of a file that starts with the given bytes. It is never nil.

@@ -22,7 +22,7 @@ type Emit struct {
 // Register adds the flags to set.
 func (e *Emit) Register(set *pflag.FlagSet) {
 	set.BoolVar(&e.linesOnly, "lines-only", false, "leave out types, variables, blocks and call frames")
-	set.BoolVar(&e.keep, "keep", false, "with --attach, keep what the binary says of the other functions")
+	set.BoolVar(&e.keep, "keep", false, "with --attach, keep what the binary says of the other functions, or the text's own lines")
 	AddWord(set, &e.dwarf, "dwarf", DWARFVersions, "the DWARF version (default: 5 for AMD and x86-64, else 4)")
 	e.prefixes.Register(set)
 	e.layout.Register(set, "exec, or with --attach the binary's own")

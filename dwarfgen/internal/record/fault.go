@@ -14,6 +14,13 @@ type Site struct {
 	Variable  string
 	Offset    Offset
 	HasOffset bool
+	TextLine  uint32 // in PTX or assembly; 0 for none
+}
+
+// OnLine narrows the site to a line of the text.
+func (s Site) OnLine(line uint32) Site {
+	s.TextLine = line
+	return s
 }
 
 // At narrows the site to an offset in the kernel's code.

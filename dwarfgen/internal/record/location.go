@@ -93,7 +93,7 @@ func (m *Module) OperandsOf(l Location) *Operands { return m.Operands.At(Operand
 
 // SameLocation compares what two locations mean, not where their operands are stored.
 func (m *Module) SameLocation(a, b Location) bool {
-	return a == b || a.Kind == b.Kind && a.Space == b.Space && a.Kind.HasOperands() && *m.OperandsOf(a) == *m.OperandsOf(b)
+	return a == b || a.Kind == b.Kind && a.Space == b.Space && a.Register == b.Register && a.Kind.HasOperands() && *m.OperandsOf(a) == *m.OperandsOf(b)
 }
 
 // PackExpression returns a DWARF expression of 1 to 7 bytes as a location that

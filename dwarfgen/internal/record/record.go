@@ -132,6 +132,9 @@ type Function struct {
 	Virtual   *Virtual // nil unless it records by virtual index
 }
 
+// HasInstructions reports whether a routine was given IR instructions.
+func (f *Function) HasInstructions() bool { return f.Virtual != nil && len(f.Virtual.Instructions) > 0 }
+
 // Rule is a call-frame rule and the place from which it holds.
 type Rule struct {
 	From    uint32
@@ -149,9 +152,10 @@ type Virtual struct {
 
 // Instruction is an IR instruction: a row that has no offset yet.
 type Instruction struct {
-	Pos   Position
-	Scope ScopeID
-	Flags RowFlags
+	Pos     Position
+	Scope   ScopeID
+	Flags   RowFlags
+	Indexes visamap.Span // from its Begin to its End
 }
 
 // ScopeKind says which entry a scope becomes.

@@ -90,6 +90,15 @@ func (t *Table[ID, T]) In(list List[ID]) iter.Seq2[ID, *T] {
 	}
 }
 
+// Clone returns a table with copies of the records, and the same lists.
+func (t *Table[ID, T]) Clone() (clone Table[ID, T]) {
+	for id := ID(1); id <= t.last; id++ {
+		clone.Add(nil)
+		clone.chunks[id/chunkSize][id%chunkSize] = t.chunks[id/chunkSize][id%chunkSize]
+	}
+	return clone
+}
+
 // Reset empties the table and keeps its chunks for reuse.
 func (t *Table[ID, T]) Reset() { t.last, t.tail = 0, nil }
 

@@ -19,7 +19,7 @@ func (l *locator) add(code Range, pieces []bounded) {
 	memory := l.memory
 	start, firstAddress := len(memory.bytes), len(memory.addresses)
 	l.expression.Bytes = memory.bytes
-	if err := l.appendPieces(pieces); err != nil {
+	if err := l.appendPieces(code, pieces); err != nil {
 		l.fail(code, err)
 		return
 	}
@@ -55,7 +55,7 @@ func (l *locator) fail(code Range, err error) {
 
 // appendPieces appends a composite location description, or a simple one if the
 // only piece is the whole value.
-func (l *locator) appendPieces(pieces []bounded) error {
+func (l *locator) appendPieces(code Range, pieces []bounded) error {
 	x := &l.expression
 	all, done := 8*l.layout.Size, uint64(0) // in bits
 	for i := range pieces {
@@ -71,7 +71,7 @@ func (l *locator) appendPieces(pieces []bounded) error {
 		if piece.Size != 0 && piece.Size != all {
 			part = &bounded{location: l.asPiece(part.location, piece.Offset == 0), high: part.high}
 		}
-		if err := l.appendLocation(part, l.layout.OfPiece(piece)); err != nil {
+		if err := l.appendLocation(code, part, l.layout.OfPiece(piece)); err != nil {
 			return err
 		}
 		if err := l.noteSpace(); err != nil {
@@ -107,7 +107,7 @@ func (l *locator) noteSpace() error {
 
 // appendLocation appends the operators for one location. The kinds that mean the
 // same on every target are lowered here, and the others by the target's dialect.
-func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
+func (l *locator) appendLocation(code Range, b *bounded, layout record.Layout) error {
 	x := &l.expression
 	switch location := b.location; location.Kind {
 	case record.ShortExpression:
@@ -121,13 +121,13 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		return err
 	case record.AtSymbol:
 		symbol := l.m.OperandsOf(location)
-		space, err := l.declaredSpace(symbol, location.Space, layout)
+		declared, err := l.declared(symbol, location.Space, layout, code)
 		if err != nil {
 			return err
 		}
-		return l.appendSymbol(symbol, space)
+		return l.appendSymbol(declared.Name, symbol.Offset, declared.Space)
 	case record.Computed:
-		return l.appendComputed(l.m.OperandsOf(location), layout)
+		return l.appendComputed(location, layout)
 	case record.InLaneMask:
 		return l.appendLaneMask(location, layout)
 	case record.InFrame:
@@ -137,9 +137,6 @@ func (l *locator) appendLocation(b *bounded, layout record.Layout) error {
 		if b.high.Kind != record.Nowhere {
 			setPlace(&l.high, b.high, layout)
 			l.place.High = &l.high
-		}
-		if err := l.checkDeclared(&l.place); err != nil {
-			return err
 		}
 		return l.m.Spec.Dialect.Locate(x, &l.place, &l.target)
 	}
@@ -163,20 +160,20 @@ func setPlace(p *arch.Place, location record.Location, layout record.Layout) {
 	p.Size, p.Used, p.Element = layout.Size, layout.Used, layout.Element
 }
 
-func (l *locator) appendSymbol(symbol *record.Operands, space target.Space) error {
+func (l *locator) appendSymbol(name string, offset uint64, space target.Space) error {
 	info := l.m.Spec.SpaceOf(arch.Space(space))
 	if info == nil || info.NoSymbols {
 		return fmt.Errorf("%w address space: %s has no symbols in a %v space", target.ErrUnknown, l.m.Spec.Name, space)
 	}
-	if l.dataSymbols[symbol.Text] == 0 {
+	if l.dataSymbols[name] == 0 {
 		if l.dataSymbols == nil {
 			l.dataSymbols = map[string]uint32{}
 		}
-		l.dataSymbols[symbol.Text] = l.output.AddSymbol(symbol.Text).Symbol
+		l.dataSymbols[name] = l.output.AddSymbol(name).Symbol
 	}
 	x, memory := &l.expression, l.memory
 	at := len(x.Bytes) - len(memory.bytes) + 1 // after the operator
-	address := Address{l.dataSymbols[symbol.Text], symbol.Offset}
+	address := Address{l.dataSymbols[name], offset}
 	if own := l.m.Spec.Dialect.AppendSymbol; own != nil {
 		x.Bytes = own(x.Bytes, info, &l.target)
 	} else {

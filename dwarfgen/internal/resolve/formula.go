@@ -10,7 +10,8 @@ import (
 )
 
 // appendComputed appends a value that a formula gives from a register.
-func (l *locator) appendComputed(operands *record.Operands, layout record.Layout) error {
+func (l *locator) appendComputed(location record.Location, layout record.Layout) error {
+	operands := l.m.OperandsOf(location)
 	f, stackBytes := operands.Formula, l.target.AddressSize
 	if f.Size == 0 {
 		f.Size, f.Signed = int(layout.Size), layout.Kind == record.SignedShape
@@ -27,6 +28,9 @@ func (l *locator) appendComputed(operands *record.Operands, layout record.Layout
 	kernel.AddressSize = f.Size
 	setPlace(&l.place, operands.Inner, layout)
 	l.place.Kind = arch.PlaceIndirect
+	if location.Register != 0 { // in text, the register was renamed
+		l.place.Register = arch.Register(location.Register)
+	}
 	if err := l.m.Spec.Dialect.Locate(x, &l.place, &kernel); err != nil {
 		return err
 	}

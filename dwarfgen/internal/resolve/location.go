@@ -40,6 +40,7 @@ type locator struct {
 	all, active []bounded
 	expression  arch.Expression
 	place, high arch.Place
+	homes       []Home
 }
 
 // bounded is a variable, or a piece of one, in one location over a range of code.
@@ -175,6 +176,7 @@ func (l *locator) locateAny(v *Variable) {
 // check finds the faults in the locations of a variable that is not written.
 func (l *locator) check(v *record.Variable) {
 	l.enterVariable(v)
+	l.scopeBounds = Range{0, l.size}
 	l.sweep(l.gather(), l.add)
 }
 
@@ -193,12 +195,13 @@ func (l *locator) gather() []bounded {
 		l.gatherOver(code, live.Location)
 	}
 	for _, live := range lives.In(v.OverIndexes) {
+		if l.text != nil {
+			l.gatherLines(live.From, live.To, live.Location)
+			continue
+		}
 		virtual := l.virtualCode()
 		if virtual == nil {
 			break
-		}
-		if err := l.text.check(live.From, live.To); err != nil {
-			l.Failf(v.Site(), record.OutOfRange, "%w", err)
 		}
 		for _, code := range virtual.Ranges(visamap.Span{First: visamap.Index(live.From), End: visamap.Index(live.To)}) {
 			l.gatherOver(Range(code), live.Location)
@@ -217,7 +220,11 @@ func (l *locator) gatherOver(code Range, location record.Location) {
 		operands := l.m.OperandsOf(b.location)
 		b.location, b.high = operands.Inner, operands.High
 	}
-	l.gatherWithoutVISA(b)
+	if l.names != nil {
+		l.gatherInText(b)
+	} else {
+		l.gatherWithoutVISA(b)
+	}
 }
 
 // virtualCode returns the finalizer's map for the variable's routine, or nil.

@@ -114,8 +114,8 @@ func (r *Resolver) Kernel(id record.KernelID, files *Files) *Kernel {
 		}
 	}
 	k.Routines = r.scopes
-	if r.m.Spec.Virtual {
-		k.Routines = splitIntoPieces(k.Routines)
+	if r.m.Spec.Virtual && len(k.Routines) > 0 {
+		splitIntoPieces(r.m, r.Report, &k.Routines[0])
 	}
 	return k
 }

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -91,6 +92,9 @@ func (s *sequencer) addVirtualRows(rows []linetable.Row) []linetable.Row {
 	if !slices.IsSortedFunc(rows, byAddress) {
 		slices.SortStableFunc(rows, byAddress)
 	}
+	if s.text != nil {
+		return s.unifyRepeats(rows)
+	}
 	return rows
 }
 
@@ -104,6 +108,9 @@ func (s *sequencer) appendPartRows(rows []linetable.Row, space *indexSpace, i in
 	v := cmp.Or(f.Virtual, new(record.Virtual))
 	joined, err := v.Recorder.Map(part.Entries, part.Code.To)
 	if err != nil {
+		if s.text != nil && errors.Is(err, visamap.ErrOverlap) {
+			s.failOverlap(f)
+		}
 		s.Failf(f.Site(), record.KindOf(err), "%w", err)
 		return rows
 	}

@@ -2,15 +2,18 @@ package text
 
 import (
 	"bytes"
-	"fmt"
 	"iter"
+	"regexp"
 )
 
-// gasStatement is a label, a directive or an instruction.
+// gasStatement is a label, a directive, an instruction or a line for the C preprocessor.
 type gasStatement struct {
-	line     uint32
-	from, to int    // its bytes, without the space, comment or separator after it
-	name     []byte // the label, the directive or the mnemonic
+	line uint32
+	// from and to are its place in the text, without the space, comment or separator after
+	// it. For a statement that comes from a macro, that is the place in the macro's body.
+	from, to int
+	text     []byte // all of it
+	name     []byte // the label, the directive or the mnemonic; for the preprocessor, such as "#if"
 	operands []byte
 	isLabel  bool
 }
@@ -22,24 +25,36 @@ type gasLexer struct {
 	// comment starts a comment anywhere in a line. Where it is not the
 	// semicolon, that separates statements.
 	comment byte
-	at      int
-	line    uint32
-	err     error // the first fault
+	// isForCPP says that the text will go through the C preprocessor.
+	isForCPP bool
+	// visitComment, unless nil, is given each comment that stands where a statement could.
+	visitComment func(from, to int)
+	at           int
+	line         uint32
+	firstError
 }
 
-func (x *gasLexer) failf(line uint32, format string, args ...any) {
-	if x.err == nil {
-		x.err = fmt.Errorf("line %d of the text: %s", line, fmt.Sprintf(format, args...))
-	}
-}
+var (
+	// needsCPP matches what is hardly a comment, and cppLine any directive once that has been seen.
+	needsCPP = regexp.MustCompile(`(?m)^[ \t]*#(?:define[ \t]+\w|[ \t]*(?:endif\b|include[ \t]*["<]))`)
+	cppLine  = regexp.MustCompile(`^#[ \t]*(if|ifdef|ifndef|elif|elifdef|elifndef|else|endif|define|undef|include|error|warning|pragma)\b`)
+)
 
 func (x *gasLexer) statements() iter.Seq[gasStatement] {
 	return func(yield func(gasStatement) bool) {
 		for x.at < len(x.source) {
 			switch c := x.source[x.at]; {
 			case x.skipSpace():
+			case c == '#' && x.isForCPP && cppLine.Match(x.rest()):
+				if !yield(x.nextForCPP()) {
+					return
+				}
 			case c == '#' || c == '/' || c == x.comment: // no statement starts so
+				from := x.at
 				x.skipLine()
+				if x.visitComment != nil {
+					x.visitComment(from, x.at)
+				}
 			case c == '\n' || c == ';':
 				x.advance(1)
 			case !yield(x.next()):
@@ -66,11 +81,14 @@ func (x *gasLexer) skipTo(end string) (found bool) {
 
 func (x *gasLexer) skipLine() { x.skipTo("\n") }
 
-// skipSpace passes one blank or one block comment, if that is next.
+// skipSpace passes one blank, block comment or escaped line end, if that is next.
 func (x *gasLexer) skipSpace() bool {
 	switch rest := x.rest(); {
 	case len(rest) > 0 && rest[0] <= ' ' && rest[0] != '\n':
 		x.at++
+	case x.isForCPP && (bytes.HasPrefix(rest, []byte("\\\n")) || bytes.HasPrefix(rest, []byte("\\\r\n"))):
+		x.skipLine()
+		x.advance(1)
 	case bytes.HasPrefix(rest, []byte("/*")):
 		x.at += 2
 		if line := x.line; !x.skipTo("*/") {
@@ -92,18 +110,46 @@ func (x *gasLexer) next() gasStatement {
 	}
 	if bytes.HasPrefix(x.rest(), []byte(":")) {
 		x.at++
-		s.to, s.isLabel = x.at, true
+		s.to, s.isLabel, s.text = x.at, true, x.source[s.from:x.at]
 		return s
 	}
-	operands := x.at
-	for !x.atEndOfStatement() {
-		if !x.skipSpace() {
-			x.at += gasTokenLength(x.rest())
-			s.to = x.at
-		}
-	}
-	s.operands = x.source[min(operands, s.to):s.to]
+	// The arguments of a preprocessor's macro may hold line ends and separators.
+	inArguments := x.isForCPP && bytes.HasPrefix(x.rest(), []byte("("))
+	x.readOperands(&s, func(depth int) bool { return inArguments && depth > 0 || !x.atEndOfStatement() })
 	return s
+}
+
+func (x *gasLexer) nextForCPP() gasStatement {
+	s := gasStatement{line: x.line, from: x.at}
+	match := cppLine.FindSubmatch(x.rest())
+	s.name = append([]byte("#"), match[1]...)
+	x.at += len(match[0])
+	s.to = x.at
+	for x.skipSpace() {
+	}
+	x.readOperands(&s, func(int) bool { return x.rest()[0] != '\n' })
+	return s
+}
+
+// readOperands reads on for as long as more says, which is told how many brackets are open.
+func (x *gasLexer) readOperands(s *gasStatement, more func(depth int) bool) {
+	start := x.at
+	for depth := 0; x.at < len(x.source) && more(depth); {
+		if x.skipSpace() {
+			continue
+		}
+		switch x.source[x.at] {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		case '\n':
+			x.line++
+		}
+		x.at += gasTokenLength(x.rest())
+		s.to = x.at
+	}
+	s.text, s.operands = x.source[s.from:s.to], x.source[min(start, s.to):s.to]
 }
 
 func (x *gasLexer) atEndOfStatement() bool {
@@ -155,3 +201,35 @@ func gasSymbolLength(b []byte) int {
 
 // gasSymbol returns the name that b starts with, without quotes.
 func gasSymbol(b []byte) string { return string(bytes.Trim(b[:gasSymbolLength(b)], `"`)) }
+
+// splitOperands splits at the commas that lie outside quotes and brackets.
+func splitOperands(b []byte) (fields []string) {
+	start, depth := 0, 0
+	for at := 0; at < len(b); at += gasTokenLength(b[at:]) {
+		switch c := b[at]; {
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case c == ',' && depth <= 0:
+			fields, start = append(fields, string(bytes.TrimSpace(b[start:at]))), at+1
+		}
+	}
+	if last := bytes.TrimSpace(b[start:]); len(last) > 0 {
+		fields = append(fields, string(last))
+	}
+	return fields
+}
+
+// gasWords yields the place and length of each name, number or string in b.
+func gasWords(b []byte) iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for at := 0; at < len(b); {
+			n := gasSymbolLength(b[at:])
+			if n > 0 && !yield(at, n) {
+				return
+			}
+			at += max(n, 1)
+		}
+	}
+}

@@ -5,15 +5,14 @@ package text
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/encode"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
 // syntax is what differs between assemblers. A value serves one text.
@@ -21,18 +20,35 @@ type syntax interface {
 	// scan fills in a listing from its source.
 	scan(l *Listing) error
 	spelling() *spelling
-	// files prints the file table. Its numbers start at 1.
-	files(w *writer, files []linetable.File)
-	// row prints the directives that give the next instruction its row.
-	row(w *writer, row *linetable.Row)
-	// sections prints the debug sections.
-	sections(w *writer, all []encode.TextSection)
+	// write adds the edits that put the debug information into the text.
+	write(w *writer)
 }
 
 // spelling holds the words of a syntax that the shared code prints.
 type spelling struct {
 	labelPrefix string    // makes a label local
 	data        [9]string // the directive for a number, by its size in bytes
+	comments    []string  // each starts a comment that runs to the end of its line
+}
+
+// Error is a fault in one line of a text.
+type Error struct {
+	Line uint32
+	Err  error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d of the text: %v", e.Line, e.Err) }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// firstError keeps the first fault of a scan.
+type firstError struct{ err error }
+
+func (f *firstError) failf(line uint32, format string, args ...any) {
+	if f.err == nil {
+		f.err = &Error{line, fmt.Errorf(format, args...)}
+	}
 }
 
 // Listing is what a text holds.
@@ -42,8 +58,12 @@ type Listing struct {
 	// Processor and Lanes are zero if the text does not say.
 	Processor string
 	Lanes     int
-	// Names is what is declared outside functions. It is nil if that is not known.
+	// Names is what is declared outside functions.
 	Names resolve.Names
+	// TakesEntries says that the assembler will parse the debugging entries.
+	TakesEntries bool
+	// Old is the text's own debug information. It is nil unless the module keeps that.
+	Old *Old
 
 	source     []byte
 	terminator []byte // the NULs after source
@@ -51,32 +71,19 @@ type Listing struct {
 	functions  []*Function // in the order of the text
 	byName     map[string]*Function
 	edits      []edit
-	// Where the file table and the sections go.
-	filesAt, sectionsAt int
 }
 
-// Function is a function that a text defines. Lines count from 1, and all other
-// positions are byte offsets into the text.
+// Function is a function that a text defines.
 type Function struct {
-	Name                string
-	FirstLine, LastLine uint32
-	HadLines            bool // it came with line directives, which are cut
-	Places              []Place
-	End                 int           // where the label after its last instruction goes
-	Names               resolve.Names // nil if not known
+	resolve.Text
+	Name     string
+	HadLines bool // it came with line directives
+	// OldRows has the text's own row for each of Lines, and OldSource what the text's own
+	// entries say of the function. Both are filled in only if the module keeps them.
+	OldRows   []OldRow
+	OldSource OldFunction
 
-	isCalled bool // it is a .func of PTX
-}
-
-// Place is a line on which an instruction starts.
-type Place struct {
-	Line uint32
-	At   int // where labels and directives go that are to precede it
-	// padding is where alignment starts between the last instruction and this one, or 0.
-	padding int
-	// holdsRow marks an instruction that is spelled as data. GNU as would hold its
-	// row back until the next real instruction, unless another row follows at once.
-	holdsRow bool
+	index int // in Listing.functions
 }
 
 // edit puts text in place of the bytes [from, to).
@@ -86,6 +93,9 @@ type edit struct {
 	isLines  bool // text must start a line
 }
 
+// signature is a comment in every text that we write.
+const signature = "/* Debug information attached by dwarfgen. */"
+
 // Scan reads a text for a module's target, which must have a syntax. It keeps source.
 func Scan(m *record.Module, source []byte) (*Listing, error) {
 	// Text for a driver is a C string, and what we add must come before its end.
@@ -93,20 +103,31 @@ func Scan(m *record.Module, source []byte) (*Listing, error) {
 	if err := checkLineEnds(trimmed); err != nil {
 		return nil, err
 	}
-	l := &Listing{source: trimmed, terminator: source[len(trimmed):], filesAt: len(trimmed), sectionsAt: len(trimmed), byName: map[string]*Function{}}
+	l := &Listing{source: trimmed, terminator: source[len(trimmed):], byName: map[string]*Function{}}
+	if m.Keep {
+		l.Old = newOld()
+	}
 	switch m.Spec.Syntax {
 	case arch.SyntaxPTX:
 		l.syntax = &ptx{linesOnly: m.LinesOnly}
 	default:
-		l.syntax = newGAS(m, l)
+		l.syntax = newGAS(m)
+	}
+	if l.isOurOutput() {
+		return nil, errors.New("the text is already dwarfgen's output, whose line numbers are not those of the original: attach to the text as the compiler printed it")
 	}
 	if err := l.syntax.scan(l); err != nil {
 		return nil, err
 	}
-	for _, f := range l.functions {
-		l.byName[f.Name] = f
+	if l.Old != nil {
+		l.Old.readEntries(l.functions)
 	}
 	return l, nil
+}
+
+// isOurOutput also looks for our first label, since a preprocessor removes comments.
+func (l *Listing) isOurOutput() bool {
+	return bytes.Contains(l.source, []byte(signature)) || bytes.Contains(l.source, []byte(l.syntax.spelling().labelPrefix+"dwarf0_1_0"))
 }
 
 // checkLineEnds refuses a lone CR. It ends a line for llvm-mc and for editors, but
@@ -116,10 +137,16 @@ func checkLineEnds(source []byte) error {
 		_, rest, found = bytes.Cut(rest, []byte("\r"))
 		if len(rest) > 0 && rest[0] != '\r' && rest[0] != '\n' {
 			line := 1 + bytes.Count(source[:len(source)-len(rest)], []byte("\n"))
-			return fmt.Errorf("line %d of the text has a lone CR, which not all assemblers take for a line end: use LF or CRLF", line)
+			return &Error{uint32(line), fmt.Errorf("line %d of the text has a lone CR, which not all assemblers take for a line end: use LF or CRLF", line)}
 		}
 	}
 	return nil
+}
+
+func (l *Listing) addFunction(f *Function) {
+	f.index = len(l.functions)
+	l.functions = append(l.functions, f)
+	l.byName[f.Name] = f
 }
 
 // Function returns the function with a name, or nil.
@@ -128,25 +155,30 @@ func (l *Listing) Function(name string) *Function { return l.byName[name] }
 // Functions returns all functions, in the order of the text.
 func (l *Listing) Functions() []*Function { return l.functions }
 
-// Text returns what package resolve needs of the function.
-func (f *Function) Text() *resolve.Text {
-	t := &resolve.Text{FirstLine: f.FirstLine, LastLine: f.LastLine, Names: f.Names, Lines: make([]uint32, len(f.Places))}
-	for i, place := range f.Places {
-		t.Lines[i] = place.Line
+// addLine adds a line to a rising list, unless it is the last already.
+func addLine(lines []uint32, line uint32) []uint32 {
+	if n := len(lines); n > 0 && lines[n-1] == line {
+		return lines
 	}
-	return t
+	return append(lines, line)
 }
 
-// cut drops the bytes [from, to), and with them their line if nothing else is on it.
-func (l *Listing) cut(from, to int) {
-	end := to
-	for end < len(l.source) && isBlank(l.source[end]) {
-		end++
+// cut returns the edit that drops the bytes [from, to), and their line if nothing else
+// is on it. A comment after them goes too: compilers repeat the file's name there.
+func (l *Listing) cut(from, to int) edit {
+	line, _, _ := bytes.Cut(l.source[to:], []byte("\n"))
+	rest := bytes.TrimSpace(line)
+	isComment := bytes.HasPrefix(rest, []byte("/*")) && bytes.Index(rest, []byte("*/")) == len(rest)-2
+	for _, start := range l.syntax.spelling().comments {
+		isComment = isComment || bytes.HasPrefix(rest, []byte(start))
 	}
-	if start, startsLine := l.lineStart(from); startsLine && (end == len(l.source) || l.source[end] == '\n') {
-		from, to = start, min(end+1, len(l.source))
+	if len(rest) > 0 && !isComment {
+		return edit{from: from, to: to}
 	}
-	l.edits = append(l.edits, edit{from: from, to: to})
+	if start, startsLine := l.lineStart(from); startsLine {
+		return edit{from: start, to: min(to+len(line)+1, len(l.source))}
+	}
+	return edit{from: from, to: to + len(bytes.TrimSuffix(line, []byte("\r")))}
 }
 
 // lineStart returns where the line of an offset starts, if only blanks lie
@@ -162,6 +194,16 @@ func (l *Listing) lineStart(at int) (start int, found bool) {
 }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\f' || c == '\v' }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
 
 // Summary names the first few functions, to end a message with.
 func (l *Listing) Summary() string {

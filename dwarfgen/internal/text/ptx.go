@@ -3,41 +3,128 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/encode"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
 // ptx is the syntax of NVIDIA's ptxas.
 type ptx struct {
+	// linesOnly says that ptxas will read no entries, so the rows have to carry the inlined calls.
 	linesOnly bool
 	version   ptxVersion
-	function  ptxFunction
+	source    []byte
+	globals   ptxNames
+	functions []*ptxFunction // as in the listing
 
-	// With lines only, ptxas reads no entries, so the rows carry the inlined calls.
-	call        record.ScopeID // that of the last row; 0 outside inlined calls
-	callees     []string
-	calleeIndex map[string]int
-	warned      bool
+	// For renaming symbols. They are filled in when they are first needed.
+	symbols        map[string][]*ptxDeclaration
+	symbolSuffix   string
+	renamedSymbols int
 }
 
 // ptxVersion is ten times the major number of a PTX version, plus the minor.
 type ptxVersion int
 
-// firstWithInlining is the version that brought inlined_at and labels in sections.
-const firstWithInlining ptxVersion = 70
+const (
+	firstWithLines    ptxVersion = 40 // before it, ptxas ignores .loc unless it is given -lineinfo
+	firstWithInlining ptxVersion = 70 // brought inlined_at and labels in sections
+)
 
-var ptxSpelling = spelling{labelPrefix: "$L__", data: [9]string{1: ".b8", 2: ".b16", 4: ".b32", 8: ".b64"}}
+var ptxSpelling = spelling{labelPrefix: "$L__", data: [9]string{1: ".b8", 2: ".b16", 4: ".b32", 8: ".b64"}, comments: []string{"//"}}
 
 func (*ptx) spelling() *spelling { return &ptxSpelling }
 
-func (p *ptx) files(w *writer, files []linetable.File) {
-	for i, file := range files {
+// ptxWriter prints the debug information of PTX.
+type ptxWriter struct {
+	*writer
+	*ptx
+	callees     []string
+	calleeIndex map[string]int
+	warned      bool // of lost calls
+
+	// Of the current function.
+	kernel *Kernel
+	call   record.ScopeID // that of the last row; 0 outside inlined calls
+	last   linetable.Row  // the last one with a line
+	// Of its positions outside inlined code: their first file, and whether another followed.
+	file               record.FileID
+	hasOthers, hasCall bool
+}
+
+func (p *ptx) write(out *writer) {
+	w := &ptxWriter{writer: out, ptx: p, calleeIndex: map[string]int{}}
+	if p.linesOnly {
+		w.Sections = nil
+		w.warnOfLinesOnly()
+	}
+	for i, labelled := range w.labelsInUse() {
+		w.annotate(i, labelled)
+	}
+	w.separateUndescribed()
+	w.printFiles()
+	w.linef("\t%s", signature)
+	w.printSections()
+	w.insertAt(len(p.source))
+	p.globals.rename(out)
+	for _, f := range p.functions {
+		f.rename(out)
+	}
+}
+
+func (w *ptxWriter) warnOfLinesOnly() {
+	if w.version < firstWithLines {
+		w.Warnf(record.Site{}, record.Unsupported, "before PTX version 4.0, ptxas writes the lines only if it is given -lineinfo")
+	}
+	if i := slices.IndexFunc(w.Files, func(f linetable.File) bool { return f.MD5 != [16]byte{} }); i >= 0 && w.m.Version >= 5 {
+		w.Warnf(record.Site{}, record.Unsupported, "PTX has no room for source text or checksums, such as those of %q", w.Files[i].Name)
+	}
+}
+
+// annotate gives a kernel its rows and labels.
+func (w *ptxWriter) annotate(kernel int, labelled []bool) {
+	w.kernel, w.call, w.last, w.file, w.hasOthers, w.hasCall = &w.Kernels[kernel], 0, linetable.Row{}, 0, false, false
+	rows, places := w.kernel.Rows, w.functions[w.kernel.index].places
+	for offset, hasLabel := range labelled {
+		if hasLabel {
+			w.out = append(w.appendLabel(w.out, placeOf(kernel, offset)), ':')
+			w.print(w.newline)
+		}
+		for ; len(rows) > 0 && int(rows[0].Address) == offset; rows = rows[1:] {
+			w.row(&rows[0])
+		}
+		w.insertAt(places[min(offset, len(places)-1)])
+	}
+}
+
+// separateUndescribed gives each .func that is not described a row in a file named <unknown>.
+// When it optimises, ptxas appends a .func to the kernel that calls it. The code would
+// then continue the kernel's last row, and ptxas writes no row for line 0.
+func (w *ptxWriter) separateUndescribed() {
+	if !w.linesOnly || w.m.Keep {
+		return
+	}
+	isDescribed := make([]bool, len(w.functions))
+	for i := range w.Kernels {
+		isDescribed[w.Kernels[i].index] = true
+	}
+	unknown := record.FileID(len(w.Files) + 1)
+	for i, f := range w.functions {
+		if f.isCalled && !isDescribed[i] && len(f.Lines) > 0 {
+			w.loc(record.Position{File: unknown, Line: 1}, 0)
+			w.insertAt(f.places[0])
+			w.Files = append(w.Files[:unknown-1], linetable.File{Name: "<unknown>"})
+		}
+	}
+}
+
+func (w *ptxWriter) printFiles() {
+	for i, file := range w.Files {
 		path := file.Name
 		// ptxas writes no compilation directory of its own, and with lines only it drops ours.
-		if p.linesOnly && w.m.Directory != "" && !isAbsolute(path) {
+		if w.linesOnly && w.m.Directory != "" && !IsAbsolute(path) {
 			path = strings.TrimSuffix(w.m.Directory, "/") + "/" + path
 		}
 		spelled := ptxPath(path)
@@ -48,8 +135,9 @@ func (p *ptx) files(w *writer, files []linetable.File) {
 	}
 }
 
-// isAbsolute goes by the spelling, since the text may be for another system.
-func isAbsolute(path string) bool {
+// IsAbsolute reports whether a file's name does not depend on a directory. It goes by
+// the spelling, since the text may be for another system.
+func IsAbsolute(path string) bool {
 	return strings.IndexAny(path, `/\<`) == 0 || strings.Index(path, ":") == 1
 }
 
@@ -67,66 +155,57 @@ func ptxPath(path string) string {
 	return string(spelled)
 }
 
-func (p *ptx) row(w *writer, row *linetable.Row) {
+func (w *ptxWriter) row(row *linetable.Row) {
 	var call record.ScopeID
-	if p.linesOnly {
+	if w.linesOnly {
 		call = callAround(w.m, record.ScopeID(row.Scope))
 	}
-	if call != 0 && (p.version < firstWithInlining || w.current.isCalled) {
-		p.warnOfLostCalls(w, call)
+	if call != 0 && (w.version < firstWithInlining || w.functions[w.kernel.index].isCalled && !w.kernel.IsKept) {
+		w.warnOfLostCalls(call)
 		call = 0
 	}
-	p.checkFile(w, row, call)
-	if call != p.call {
-		p.announce(w, call)
-		p.call = call
+	if !w.kernel.IsKept { // whose rows are as the text had them
+		w.checkFile(row, call)
 	}
-	p.loc(w, record.Position{File: record.FileID(row.File), Line: row.Line, Column: row.Column}, call)
+	if call != w.call {
+		w.announce(call)
+		w.call = call
+	}
+	w.loc(record.Position{File: record.FileID(row.File), Line: row.Line, Column: row.Column}, call)
 }
 
 // warnOfLostCalls warns once. A row names its call by the number of an earlier row, and
 // where ptxas appends a .func to a kernel, it writes a row that it does not count.
-func (p *ptx) warnOfLostCalls(w *writer, call record.ScopeID) {
+func (w *ptxWriter) warnOfLostCalls(call record.ScopeID) {
 	switch at := (record.Site{Scope: call}); {
-	case p.warned:
-	case p.version < firstWithInlining:
+	case w.warned:
+	case w.version < firstWithInlining:
 		w.Warnf(at, record.Unsupported, "inlined calls are left out: with lines only, they need PTX version 7.0")
 	default:
 		w.Warnf(at, record.Unsupported, "inlined calls are left out of each .func: with lines only, ptxas would give them wrong callers")
 	}
-	p.warned = true
-}
-
-// ptxFunction is what has been printed of the current function.
-type ptxFunction struct {
-	id   record.FunctionID
-	last linetable.Row // the last one with a line
-	// Of the positions outside inlined code: their first file, and whether another followed.
-	file               record.FileID
-	hasOthers, hasCall bool
+	w.warned = true
 }
 
 // checkFile warns where ptxas will give a position the file of another.
-func (p *ptx) checkFile(w *writer, row *linetable.Row, call record.ScopeID) {
-	at, f := record.Site{Scope: record.ScopeID(row.Scope)}, &p.function
-	if id := w.m.Scopes.At(at.Scope).Function; id != f.id {
-		*f = ptxFunction{id: id}
-	}
+func (w *ptxWriter) checkFile(row *linetable.Row, call record.ScopeID) {
 	if row.Line == 0 { // it makes no row
 		return
 	}
-	if f.last.Line == row.Line && f.last.File != row.File {
-		w.Warnf(at, record.Unsupported, "ptxas starts a row only where the line number changes, so line %d of %q is shown as that of %q before it",
-			row.Line, w.Files[row.File-1].Name, w.Files[f.last.File-1].Name)
+	at := record.Site{Scope: record.ScopeID(row.Scope)}
+	if w.last.Line == row.Line && w.last.File != row.File {
+		w.Warnf(at.At(record.Offset(row.Address)), record.Unsupported,
+			"ptxas starts a row only where the line number changes, so line %d of %q is shown as that of %q before it",
+			row.Line, w.Files[row.File-1].Name, w.Files[w.last.File-1].Name)
 	}
-	f.last = *row
-	file, warned := record.FileID(row.File), f.hasOthers && f.hasCall
+	w.last = *row
+	file, warned := record.FileID(row.File), w.hasOthers && w.hasCall
 	for ; call != 0; call = callAround(w.m, w.m.Scopes.At(call).Parent) {
-		file, f.hasCall = w.callPosition(call).File, true
+		file, w.hasCall = w.callPosition(call).File, true
 	}
-	f.file = cmp.Or(f.file, file)
-	f.hasOthers = f.hasOthers || file != f.file
-	if f.hasOthers && f.hasCall && !warned {
+	w.file = cmp.Or(w.file, file)
+	w.hasOthers = w.hasOthers || file != w.file
+	if w.hasOthers && w.hasCall && !warned {
 		w.Warnf(at, record.Unsupported, "the function's own lines are in several files, so with lines only ptxas may give an inlined call the wrong one")
 	}
 }
@@ -141,54 +220,57 @@ func callAround(m *record.Module, id record.ScopeID) record.ScopeID {
 
 // announce prints the position of a call, after those of the calls around it.
 // ptxas takes inlined_at to mean the last directive with that position.
-func (p *ptx) announce(w *writer, call record.ScopeID) {
+func (w *ptxWriter) announce(call record.ScopeID) {
 	if call != 0 {
 		outer := callAround(w.m, w.m.Scopes.At(call).Parent)
-		p.announce(w, outer)
-		p.loc(w, w.callPosition(call), outer)
+		w.announce(outer)
+		w.loc(w.callPosition(call), outer)
 	}
 }
 
 // callPosition returns the position of a call, with the file's number in place of its id.
-func (w *writer) callPosition(call record.ScopeID) record.Position {
+func (w *ptxWriter) callPosition(call record.ScopeID) record.Position {
 	pos := w.m.Scopes.At(call).Pos
 	pos.File = record.FileID(w.FileNumbers.Number(pos.File))
 	return pos
 }
 
-func (p *ptx) loc(w *writer, pos record.Position, call record.ScopeID) {
-	if call == 0 {
-		w.linef("\t.loc %d %d %d", pos.File, pos.Line, pos.Column)
-		return
-	}
-	at, name := w.callPosition(call), w.m.FunctionOf(w.m.Scopes.At(call).Callee).Name
-	index, known := p.calleeIndex[name]
-	if !known {
-		if p.calleeIndex == nil {
-			p.calleeIndex = map[string]int{}
-		}
-		index = len(p.callees)
-		p.calleeIndex[name] = index
-		p.callees = append(p.callees, name)
-	}
-	w.linef("\t.loc %d %d %d, function_name %sname%d, inlined_at %d %d %d", pos.File, pos.Line, pos.Column, w.prefix, index, at.File, at.Line, at.Column)
+func (w *ptxWriter) position(pos record.Position) {
+	w.number(' ', uint64(pos.File))
+	w.number(' ', uint64(pos.Line))
+	w.number(' ', uint64(pos.Column))
 }
 
-func (p *ptx) sections(w *writer, all []encode.TextSection) {
+func (w *ptxWriter) loc(pos record.Position, call record.ScopeID) {
+	w.print("\t.loc")
+	w.position(pos)
+	if call != 0 {
+		name := w.m.FunctionOf(w.m.Scopes.At(call).Callee).Name
+		index, known := w.calleeIndex[name]
+		if !known {
+			index = len(w.callees)
+			w.calleeIndex[name] = index
+			w.callees = append(w.callees, name)
+		}
+		w.out = fmt.Appendf(w.out, ", function_name %sname%d, inlined_at", w.prefix, index)
+		w.position(w.callPosition(call))
+	}
+	w.print(w.newline)
+}
+
+func (w *ptxWriter) printSections() {
 	section := func(name string, contents func()) {
 		w.linef("\t.section %s", name)
 		w.linef("\t{")
 		contents()
 		w.linef("\t}")
 	}
-	if !p.linesOnly {
-		for _, s := range all {
-			section(s.Name, func() { w.data(&s, func(name string) string { return name }) })
-		}
+	for _, s := range w.Sections {
+		section(s.Name, func() { w.data(&s) })
 	}
-	if len(p.callees) > 0 {
+	if len(w.callees) > 0 {
 		section(".debug_str", func() {
-			for i, name := range p.callees {
+			for i, name := range w.callees {
 				w.linef("%sname%d:", w.prefix, i)
 				w.bytes(append([]byte(name), 0))
 			}

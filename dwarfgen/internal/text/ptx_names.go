@@ -1,91 +1,174 @@
 package text
 
 import (
-	"cmp"
-	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// ptxNames holds the registers and variables of a function, or of the module.
+// ptxNames holds the registers, variables and labels of a function, or of the module.
 type ptxNames struct {
-	outer  *ptxNames
-	single map[string]ptxDeclaration
-	series map[string]ptxDeclaration // by stem: "%r" for %r<9>, which is %r0 to %r8
-	// unused holds the variables in shared memory that no instruction has named so far.
-	unused map[string]bool
-	// owners is the whole module's. It counts the variables, labels and functions
-	// that have each name, since ptxas looks up those of a debug section without scopes.
-	owners map[string]int
+	module   *ptx
+	function *ptxFunction // nil for the module
+	top      ptxBlock
+	all      []*ptxDeclaration // in the order of the text
+	inner    ptxIndex          // those of all blocks but top
+
+	lastNewName int // counts the names that have been tried for registers
+}
+
+// ptxBlock is the code between a pair of braces.
+type ptxBlock struct {
+	parent              *ptxBlock
+	firstLine, lastLine uint32
+	declared            ptxIndex
+}
+
+// ptxIndex holds declarations by their name without any digits at its end.
+type ptxIndex map[string]*ptxStem
+
+// ptxStem holds the declarations whose names differ only in the digits at their end.
+type ptxStem struct {
+	series  []*ptxDeclaration
+	singles map[string][]*ptxDeclaration
 }
 
 type ptxDeclaration struct {
-	name  string       // of a series, the stem
-	space target.Space // [target.DefaultSpace] for a register
+	name  string // of a series, what precedes the numbers: "%r" for %r<9>, which is %r0 to %r8
+	count uint64 // of a series; 0 for a single name
+	at    int    // where the name is
+	block *ptxBlock
+	owner *ptxNames
+
+	space target.Space // [target.DefaultSpace] for a register or a label
 	size  uint64       // in bytes; 0 if not known
-	count uint64       // of a series
-	// unreadable, unless empty, says why no debugger can read it.
-	unreadable ptxObstacle
+	// Of a register: the number of elements, their type, and where the statement ends.
+	elements    uint64
+	elementType string
+	end         int
+
+	isLabel, isParameter bool
+	uses                 []ptxUse // filled in by [ptxFunction.findUses]
+	// newNames is what it is called in the output, with one name for each element of
+	// a vector. It is nil unless the text's own name will not do.
+	newNames []string
+	// isSettled says that newNames has been decided, and obstacle why no debugger can read it even so.
+	isSettled bool
+	obstacle  string
 }
 
-// ptxObstacle says why no debugger can read a register or a variable.
-type ptxObstacle string
-
-const (
-	ptxReadable      ptxObstacle = ""
-	ptxCallParameter ptxObstacle = "is a parameter of a call, to which ptxas gives no address: use the register that it is loaded into"
-	ptxUnused        ptxObstacle = "is in shared memory and no instruction names it, so ptxas gives it no address"
-	ptxRepeated      ptxObstacle = "is declared more than once in the function, and ptxas tells them apart by name alone"
-	ptxAmbiguous     ptxObstacle = "has the name of another variable, label or function of the text, whose address ptxas may give it: rename one"
-)
+func (d *ptxDeclaration) isRegister() bool { return d.space == target.DefaultSpace && !d.isLabel }
 
 var ptxSpaces = map[string]target.Space{
 	".reg": target.DefaultSpace, ".local": target.Private, ".shared": target.Shared,
 	".param": target.Param, ".const": target.Constant, ".global": target.Global,
 }
 
-func newPTXNames(outer *ptxNames) *ptxNames {
-	n := &ptxNames{outer: outer, single: map[string]ptxDeclaration{}, series: map[string]ptxDeclaration{}, unused: map[string]bool{}}
-	if outer == nil {
-		n.owners = map[string]int{}
-	} else {
-		n.owners = outer.owners
-	}
-	return n
+func (n *ptxNames) init(module *ptx, function *ptxFunction) {
+	n.module, n.function = module, function
+	n.top.lastLine = math.MaxUint32
 }
 
-// countOwners adds the variables to the owners of their names, once all are declared.
-func (n *ptxNames) countOwners() {
-	for _, declarations := range [...]map[string]ptxDeclaration{n.single, n.series} {
-		for name, d := range declarations {
-			if d.space != target.DefaultSpace {
-				n.owners[name]++
-			}
+func stemOf(name string) string {
+	for name != "" && isDigit(name[len(name)-1]) {
+		name = name[:len(name)-1]
+	}
+	return name
+}
+
+func (n *ptxNames) declare(d *ptxDeclaration, block *ptxBlock) {
+	d.block, d.owner = block, n
+	n.all = append(n.all, d)
+	block.declared.add(d)
+	if block != &n.top {
+		n.inner.add(d)
+	}
+}
+
+func (x *ptxIndex) add(d *ptxDeclaration) {
+	if *x == nil {
+		*x = ptxIndex{}
+	}
+	stem := (*x)[stemOf(d.name)]
+	if stem == nil {
+		stem = new(ptxStem)
+		(*x)[stemOf(d.name)] = stem
+	}
+	if d.count != 0 {
+		stem.series = append(stem.series, d)
+		return
+	}
+	if stem.singles == nil {
+		stem.singles = map[string][]*ptxDeclaration{}
+	}
+	stem.singles[d.name] = append(stem.singles[d.name], d)
+}
+
+// declares reports whether a series holds a name.
+func (d *ptxDeclaration) declares(name string) bool {
+	digits, hasPrefix := strings.CutPrefix(name, d.name)
+	number, err := strconv.ParseUint(digits, 10, 32)
+	return hasPrefix && err == nil && number < d.count && (digits[0] != '0' || len(digits) == 1)
+}
+
+// find returns the declarations of a name. The result is not to be changed.
+func (x ptxIndex) find(name string) []*ptxDeclaration {
+	stem := x[stemOf(name)]
+	if stem == nil {
+		return nil
+	}
+	found := slices.Clip(stem.singles[name])
+	for i, d := range stem.series {
+		switch {
+		case !d.declares(name):
+		case found == nil:
+			found = stem.series[i : i+1 : i+1]
+		default:
+			found = append(found, d)
 		}
 	}
+	return found
+}
+
+// findOutward returns the innermost declaration of a name that accept takes, from a block
+// out to the module. It returns nil if there is none.
+func (n *ptxNames) findOutward(name string, block *ptxBlock, accept func(*ptxDeclaration) bool) *ptxDeclaration {
+	for ; block != nil; block = block.parent {
+		if found := block.declared.find(name); len(found) > 0 && accept(found[0]) {
+			return found[0]
+		}
+	}
+	if found := n.module.globals.top.declared.find(name); len(found) > 0 {
+		return found[0]
+	}
+	return nil
 }
 
 // declaration reads one, if it is next. It stops before the semicolon, or before
 // what follows a parameter.
-func (s *ptxScanner) declaration(names *ptxNames, obstacle ptxObstacle) bool {
+func (s *ptxScanner) declaration(names *ptxNames, block *ptxBlock, isParameter bool) bool {
 	space, isDeclaration := ptxSpaces[string(s.token())]
+	if !isDeclaration && s.is(".align") { // it may precede the space
+		s.next()
+		s.number()
+		s.declaration(names, block, isParameter)
+		return true
+	}
 	if !isDeclaration {
 		return false
 	}
-	if space == target.DefaultSpace {
-		obstacle = ptxReadable
-	}
 	s.next()
-	element := s.elementSize()
+	common, first := s.declaredType(), len(names.all)
+	common.space, common.isParameter = space, isParameter
 	for s.isName() {
-		name, into := string(s.token()), names.single
-		d := ptxDeclaration{name: name, space: space, size: element, unreadable: obstacle}
+		d := common
+		d.name, d.at = string(s.token()), s.start
 		s.next()
 		if s.accept("<") {
-			into, d.count = names.series, s.number()
+			d.count = max(s.number(), 1)
 			s.skipPast('>')
 		}
 		for s.accept("[") {
@@ -95,13 +178,7 @@ func (s *ptxScanner) declaration(names *ptxNames, obstacle ptxObstacle) bool {
 			}
 			s.skipPast(']')
 		}
-		if before, repeated := into[name]; repeated && names.outer != nil {
-			d.count, d.unreadable = max(d.count, before.count), cmp.Or(d.unreadable, ptxRepeated)
-		}
-		into[name] = d
-		if space == target.Shared {
-			names.unused[name] = true
-		}
+		names.declare(&d, block)
 		if s.accept("=") {
 			for !s.atEnd() && !s.is(",") && !s.is(";") {
 				s.skipBrackets()
@@ -111,87 +188,40 @@ func (s *ptxScanner) declaration(names *ptxNames, obstacle ptxObstacle) bool {
 			break
 		}
 	}
+	for _, d := range names.all[first:] {
+		d.end = s.end
+	}
 	return true
 }
 
-// elementSize moves past a declaration's type and attributes. It returns the size
-// of the type in bytes, or 0 if that is not known.
-func (s *ptxScanner) elementSize() uint64 {
-	const predicateSize = 4 // a debugger reads one as a word
-	size, lanes := uint64(0), uint64(1)
-	for s.first() == '.' || s.isNumber() || s.is("(") {
+// declaredType moves past a declaration's type and attributes, and returns what they say.
+func (s *ptxScanner) declaredType() ptxDeclaration {
+	d := ptxDeclaration{elements: 1}
+	for ; s.first() == '.' || s.isNumber() || s.is("("); s.skipBrackets() {
 		word := string(s.token())
-		kind := strings.TrimRight(word, "0123456789")
-		n, _ := strconv.ParseUint(word[len(kind):], 10, 8)
-		switch kind {
-		case ".v":
-			lanes = n
-		case ".b", ".u", ".s", ".f", ".bf":
-			size = n / 8
-		case ".f16x", ".bf16x":
-			size = 2 * n
-		case ".pred":
-			size = predicateSize
-		}
-		s.skipBrackets()
-	}
-	return size * lanes
-}
-
-// use notes an operand of one of the function's instructions.
-func (n *ptxNames) use(name []byte) {
-	for ; n != nil; n = n.outer {
-		if n.unused[string(name)] {
-			delete(n.unused, string(name))
-			return
+		if size := sizeOfType(word); size != 0 {
+			d.size, d.elementType = size, word
+		} else if stemOf(word) == ".v" {
+			elements, _ := strconv.ParseUint(word[len(".v"):], 10, 8)
+			d.elements = max(elements, 1)
 		}
 	}
+	d.size *= d.elements
+	return d
 }
 
-func (n *ptxNames) find(name string) (ptxDeclaration, bool) {
-	if d, found := n.single[name]; found {
-		if n.unused[name] {
-			d.unreadable = ptxUnused
-		}
-		return d, true
+// sizeOfType returns the bytes of a type such as ".u32", or 0 for any other word.
+func sizeOfType(word string) uint64 {
+	const predicateSize = 4 // a debugger reads one as a word
+	kind := stemOf(word)
+	n, _ := strconv.ParseUint(word[len(kind):], 10, 8)
+	switch kind {
+	case ".b", ".u", ".s", ".f", ".bf":
+		return n / 8
+	case ".f16x", ".bf16x":
+		return 2 * n
+	case ".pred":
+		return predicateSize
 	}
-	// A stem may end in digits too.
-	for i := len(strings.TrimRight(name, "0123456789")); i < len(name); i++ {
-		number, err := strconv.ParseUint(name[i:], 10, 32)
-		if d := n.series[name[:i]]; err == nil && number < d.count && (name[i] != '0' || i == len(name)-1) {
-			return d, true
-		}
-	}
-	if n.outer == nil {
-		return ptxDeclaration{}, false
-	}
-	return n.outer.find(name)
-}
-
-// lookUp finds a register or a symbol that a debugger can read.
-func (n *ptxNames) lookUp(what, name string, isRegister bool) (ptxDeclaration, error) {
-	d, found := n.find(name)
-	if !isRegister && n.owners[d.name] > 1 {
-		d.unreadable = cmp.Or(d.unreadable, ptxAmbiguous)
-	}
-	switch {
-	case !found && n.outer == nil:
-		return d, fmt.Errorf("the text declares no %s %q outside its functions", what, name)
-	case !found || isRegister != (d.space == target.DefaultSpace):
-		return d, fmt.Errorf("the text declares no %s %q for this function", what, name)
-	case d.unreadable != "":
-		return d, fmt.Errorf("%w: %s %q %s", arch.ErrUnreadable, what, name, d.unreadable)
-	default:
-		return d, nil
-	}
-}
-
-func (n *ptxNames) Register(name string) (uint64, error) {
-	d, err := n.lookUp("register", name, true)
-	return d.size, err
-}
-
-func (n *ptxNames) Symbol(name string) (target.Space, uint64, error) {
-	d, err := n.lookUp("symbol", name, false)
-	return d.space, d.size, err
+	return 0
 }

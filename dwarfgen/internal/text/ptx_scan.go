@@ -1,24 +1,50 @@
 package text
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 )
+
+// ptxFunction is a Function and what only PTX has.
+type ptxFunction struct {
+	Function
+	ptxNames
+	isCalled bool // it is a .func
+	// places says, for each of Lines, where our labels and directives go. One more
+	// follows for the end of the code.
+	places     []int
+	statements []ptxStatement
+	// These two are filled in when they are first needed.
+	instructions []ptxInstruction
+	copies       map[string][]ptxCopy
+}
+
+// ptxStatement is an instruction, or a directive that lists labels or functions.
+type ptxStatement struct {
+	at         int
+	line       uint32
+	afterLabel bool
+	block      *ptxBlock
+}
 
 // ptxScanner reads no more of PTX than its declarations, and where statements start.
 type ptxScanner struct {
 	ptxTokens
-	*Listing
-	ptx       *ptx
-	globals   *ptxNames
+	*ptx
+	listing   *Listing
 	hasTarget bool
+	old       ptxOldRows
 }
 
 func (p *ptx) scan(l *Listing) error {
-	s := &ptxScanner{ptxTokens: ptxTokens{source: l.source, line: 1}, Listing: l, ptx: p, globals: newPTXNames(nil)}
-	l.Names, l.AddressSize = s.globals, 8
+	p.source = l.source
+	p.globals.init(p, nil)
+	s := &ptxScanner{ptxTokens: ptxTokens{source: l.source, line: 1}, ptx: p, listing: l}
+	l.Names, l.AddressSize = &p.globals, 8
 	s.next()
 	if !s.is(".version") && s.err == nil {
 		return fmt.Errorf("the text is not PTX, which starts with .version: it starts with %.12q", l.source[s.start:])
@@ -26,98 +52,78 @@ func (p *ptx) scan(l *Listing) error {
 	for !s.atEnd() {
 		s.moduleStatement()
 	}
-	s.globals.countOwners()
 	if !s.hasTarget && s.err == nil {
 		return errors.New("the text has no .target")
 	}
+	l.TakesEntries = !p.linesOnly
 	return s.err
 }
 
 func (s *ptxScanner) moduleStatement() {
 	switch {
-	case s.accept(".version"):
-		major := s.number()
-		if minor := s.token(); len(minor) == 2 && minor[0] == '.' {
-			s.ptx.version = ptxVersion(10*major) + ptxVersion(minor[1]-'0')
-			s.next()
-		}
-	case s.accept(".target"):
+	case s.is(".version"):
+		s.readVersion()
+	case s.is(".target"):
 		s.target()
 	case s.accept(".address_size"):
-		s.AddressSize = int(s.number() / 8)
+		s.listing.AddressSize = int(s.number() / 8)
 	case s.cutDebug():
 	case s.accept(".visible"), s.accept(".extern"), s.accept(".weak"), s.accept(".common"), s.accept(";"):
 	case s.is(".entry"), s.is(".func"):
 		s.function()
-	case s.declaration(s.globals, ptxReadable):
+	case s.declaration(&s.globals, &s.globals.top, false):
 	default:
 		s.skipPast(';')
 	}
 }
 
-// target sets the option "debug", or clears it for lines only. With it ptxas
-// does not optimise, and without it ptxas drops the entries.
-func (s *ptxScanner) target() {
-	isDebug := false
-	for s.next(); s.is(","); s.next() {
-		comma := s.start
-		s.next()
-		if s.is("debug") {
-			isDebug = true
-			if s.ptx.linesOnly {
-				s.edits = append(s.edits, edit{from: comma, to: s.end})
-			}
+// readVersion takes a placeholder too, which some compilers fill in just before
+// they assemble. It is taken to stand for a recent version.
+func (s *ptxScanner) readVersion() {
+	line := s.line
+	s.next()
+	s.version = math.MaxInt
+	if s.isNumber() {
+		major := s.number()
+		if minor := s.token(); len(minor) == 2 && minor[0] == '.' && isDigit(minor[1]) {
+			s.version = ptxVersion(10*major) + ptxVersion(minor[1]-'0')
+			s.next()
 		}
 	}
-	if !isDebug && !s.ptx.linesOnly && !s.hasTarget {
-		s.edits = append(s.edits, edit{from: s.lastEnd, to: s.lastEnd, text: []byte(", debug")})
+	s.skipPlaceholder(line)
+}
+
+// skipPlaceholder moves to the next directive or comma, or past the end of a line.
+func (s *ptxScanner) skipPlaceholder(line uint32) {
+	for !s.atEnd() && s.line == line && !s.is(",") && (s.first() != '.' || s.start == s.lastEnd) {
+		s.next()
+	}
+}
+
+// target adds the option "debug", without which ptxas drops the entries. With it ptxas
+// does not optimise, so a text that has the option keeps it even with lines only.
+func (s *ptxScanner) target() {
+	isDebug := false
+	for more := true; more; more = s.is(",") {
+		s.next()
+		isDebug = isDebug || s.is("debug")
+		line := s.line
+		s.next()
+		s.skipPlaceholder(line)
+	}
+	if isDebug {
+		s.linesOnly = false
+	} else if !s.linesOnly && !s.hasTarget {
+		s.listing.edits = append(s.listing.edits, edit{from: s.lastEnd, to: s.lastEnd, text: []byte(", debug")})
 	}
 	s.hasTarget = true
 }
 
-// cutDebug cuts a directive of the text's own debug information, if one is next.
-func (s *ptxScanner) cutDebug() bool {
-	start := s.start
-	switch {
-	case s.accept(".file"), s.accept(".loc"):
-		s.skipOperands()
-	case s.accept(".section"):
-		name := string(s.token())
-		s.skipPast('}')
-		if !strings.HasPrefix(name, ".debug_") {
-			return true
-		}
-	case s.is("@") && strings.HasPrefix(string(s.Listing.source[start:min(start+7, len(s.Listing.source))]), "@@DWARF"):
-		s.skipLine()
-		s.next()
-	default:
-		return false
-	}
-	s.cut(start, s.lastEnd)
-	return true
-}
-
-// skipOperands moves past those of .file or .loc, which no semicolon ends.
-func (s *ptxScanner) skipOperands() {
-	for {
-		switch {
-		case s.isNumber(), s.first() == '"', s.is("+"):
-		case !s.accept(","):
-			return
-		default:
-			s.accept("function_name")
-		}
-		s.next()
-	}
-}
-
 // function reads a prototype or a definition.
 func (s *ptxScanner) function() {
-	f, names := &Function{FirstLine: s.line}, newPTXNames(s.globals)
-	parameters := ptxReadable
-	if s.is(".func") {
-		parameters, f.isCalled = ptxCallParameter, true
-	}
+	f := &ptxFunction{isCalled: s.is(".func")}
+	f.init(s.ptx, f)
+	f.FirstLine, f.Names = s.line, &f.ptxNames
 	for s.next(); !s.is("{"); {
 		switch {
 		case s.atEnd():
@@ -129,22 +135,24 @@ func (s *ptxScanner) function() {
 			s.skipPast(';')
 		case s.accept(".attribute"):
 			s.skipBrackets()
-		case s.declaration(names, parameters):
+		case s.declaration(&f.ptxNames, &f.top, true):
 		case s.isName() && f.Name == "":
 			f.Name = string(s.token())
-			names.owners[f.Name]++
 		default:
 			s.next()
 		}
 	}
-	f.Names = names
+	for line := f.FirstLine; line <= s.line; line++ {
+		f.Quiet = append(f.Quiet, line)
+	}
 	s.functions = append(s.functions, f)
-	s.body(f, names)
-	names.countOwners()
+	s.listing.addFunction(&f.Function)
+	s.old.row = OldRow{}
+	s.body(f)
 }
 
 // body reads from a function's opening brace to past its closing one.
-func (s *ptxScanner) body(f *Function, names *ptxNames) {
+func (s *ptxScanner) body(f *ptxFunction) {
 	s.next()
 	// Where the first statement or label of the line atLine starts. What goes in
 	// before it leaves the line whole.
@@ -152,57 +160,82 @@ func (s *ptxScanner) body(f *Function, names *ptxNames) {
 	// Only a function's first label stands before the prologue that ptxas adds, so
 	// ours must precede any of the text's own.
 	start := 0
-	for depth := 1; depth > 0; {
+	afterLabel := false
+	for block := &f.top; block != nil; {
 		if s.line != atLine {
-			at, _ = s.lineStart(s.start)
+			at, _ = s.listing.lineStart(s.start)
 			atLine = s.line
 		}
+		statement := ptxStatement{at: s.start, line: s.line, afterLabel: afterLabel, block: block}
 		switch {
+		case s.isName() || s.first() == '@' && !s.isOldData():
+			start = cmp.Or(start, at)
+			afterLabel = s.label(f, block)
+			if !afterLabel {
+				s.instruction(f, statement, at, start)
+				continue
+			}
 		case s.atEnd():
 			s.failf(f.FirstLine, "function %q is not closed", f.Name)
 			return
 		case s.accept("{"):
-			depth++
+			block = &ptxBlock{parent: block, firstLine: statement.line}
 		case s.is("}"):
-			depth--
-			f.End, _ = s.lineStart(s.start)
-			f.LastLine = s.line
+			block.lastLine = s.line
+			block = block.parent
+			if block == nil {
+				end, _ := s.listing.lineStart(s.start)
+				f.places, f.LastLine = append(f.places, end), s.line
+			}
 			s.next()
 		case s.accept(";"):
+			continue
 		case s.is(".loc"):
 			f.HadLines = s.cutDebug()
-		case s.cutDebug():
+		case s.cutDebug(), s.declaration(&f.ptxNames, block, false):
 		case s.first() == '.':
-			obstacle := ptxReadable
-			if s.is(".param") {
-				obstacle = ptxCallParameter
+			if s.is(".branchtargets") || s.is(".calltargets") {
+				f.statements = append(f.statements, statement)
 			}
-			if !s.declaration(names, obstacle) {
-				s.skipPast(';')
-				atLine = 0 // it may belong to a label on the line before
-			}
-		case !s.isName() && !s.is("@"):
+			s.skipPast(';')
+			atLine = 0 // it may belong to a label on the line before
+		default:
 			// After one of our .loc directives, it could pass for an operand of that.
 			s.failf(s.line, "%.12q cannot start an instruction", s.token())
-		default:
-			start = cmp.Or(start, at)
-			word := s.token()
-			s.next()
-			if s.accept(":") {
-				names.owners[string(word)]++
-				continue
-			}
-			if n := len(f.Places); n == 0 {
-				f.Places = append(f.Places, Place{Line: atLine, At: start})
-			} else if f.Places[n-1].Line != atLine {
-				f.Places = append(f.Places, Place{Line: atLine, At: at})
-			}
-			for ; !s.atEnd() && !s.is(";"); s.next() {
-				if s.isName() {
-					names.use(s.token())
-				}
-			}
 		}
+		f.Quiet = addLine(f.Quiet, statement.line)
+	}
+}
+
+// label moves past a label and reports true. Otherwise it moves past one token.
+func (s *ptxScanner) label(f *ptxFunction, block *ptxBlock) bool {
+	from, to := s.start, s.end
+	s.next()
+	if !s.accept(":") {
+		return false
+	}
+	d := &ptxDeclaration{name: string(s.ptxTokens.source[from:to]), at: from, isLabel: true}
+	f.declare(d, block)
+	if old := s.listing.Old; old != nil {
+		old.labels[d.name] = s.old.nextAddress()
+	}
+	return true
+}
+
+// instruction moves past the rest of one. The first of a line gets a place, at lineStart.
+func (s *ptxScanner) instruction(f *ptxFunction, statement ptxStatement, lineStart, codeStart int) {
+	f.statements = append(f.statements, statement)
+	s.skipInstruction()
+	n := len(f.Lines)
+	if n > 0 && f.Lines[n-1] == statement.line {
+		return
+	}
+	if n == 0 {
+		lineStart = codeStart
+	}
+	f.Lines, f.places = append(f.Lines, statement.line), append(f.places, lineStart)
+	if s.listing.Old != nil {
+		f.OldRows = append(f.OldRows, s.old.take())
 	}
 }
 
@@ -220,4 +253,35 @@ func (s *ptxScanner) skipBrackets() {
 			return
 		}
 	}
+}
+
+// isOldData reports whether a line of data for a debug section is next, as PTX 1 and 2 spell it.
+func (s *ptxScanner) isOldData() bool {
+	return bytes.HasPrefix(s.ptxTokens.source[s.start:], []byte("@@DWARF"))
+}
+
+// cutDebug cuts a directive of the text's own debug information, if one is next.
+func (s *ptxScanner) cutDebug() bool {
+	start := s.start
+	switch {
+	case s.accept(".file"):
+		s.oldFile()
+	case s.accept(".loc"):
+		s.oldRow()
+	case s.accept(".section"):
+		name := string(s.token())
+		s.oldSection(name)
+		if !strings.HasPrefix(name, ".debug_") && !strings.HasPrefix(name, ".nv_debug_") {
+			return true
+		}
+	case s.isOldData():
+		s.skipLine()
+		s.next()
+	default:
+		return false
+	}
+	if s.err == nil {
+		s.listing.edits = append(s.listing.edits, s.listing.cut(start, s.lastEnd))
+	}
+	return true
 }

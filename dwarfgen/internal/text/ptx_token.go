@@ -2,7 +2,6 @@ package text
 
 import (
 	"bytes"
-	"fmt"
 	"strconv"
 )
 
@@ -13,10 +12,8 @@ type ptxTokens struct {
 	// The current token is source[start:end], and is empty at the end of the text.
 	start, end int
 	line       uint32
-	// Of the token before.
-	lastEnd  int
-	lastLine uint32
-	err      error
+	lastEnd    int // of the token before
+	firstError
 }
 
 var isPTXWordByte = func() (is [256]bool) {
@@ -27,9 +24,7 @@ var isPTXWordByte = func() (is [256]bool) {
 }()
 
 func (t *ptxTokens) failf(line uint32, format string, args ...any) {
-	if t.err == nil {
-		t.err = fmt.Errorf("line %d of the text: %s", line, fmt.Sprintf(format, args...))
-	}
+	t.firstError.failf(line, format, args...)
 	t.start, t.end = len(t.source), len(t.source)
 }
 
@@ -45,7 +40,7 @@ func (t *ptxTokens) first() byte {
 	return t.source[t.start]
 }
 
-func (t *ptxTokens) isNumber() bool { return '0' <= t.first() && t.first() <= '9' }
+func (t *ptxTokens) isNumber() bool { return isDigit(t.first()) }
 func (t *ptxTokens) isName() bool   { return isPTXWordByte[t.first()] && !t.isNumber() }
 
 // accept moves past the token if it is s.
@@ -68,7 +63,7 @@ func (t *ptxTokens) number() uint64 {
 }
 
 func (t *ptxTokens) next() {
-	t.lastEnd, t.lastLine = t.end, t.line
+	t.lastEnd = t.end
 	t.skipSpace()
 	t.start = t.end
 	if t.end == len(t.source) {
@@ -132,6 +127,23 @@ func (t *ptxTokens) skipPast(c byte) {
 			t.failf(line, "no %q follows", c)
 			return
 		}
+		t.next()
+	}
+	t.next()
+}
+
+// endsPlainRun marks the bytes at which [ptxTokens.skipInstruction] has to look closer.
+var endsPlainRun = [256]bool{';': true, '\n': true, '/': true, '#': true, '"': true}
+
+// skipInstruction moves past the next semicolon. Most of a text is operands, which
+// are split into tokens only if a comment or a line end lies among them.
+func (t *ptxTokens) skipInstruction() {
+	for !t.atEnd() && t.first() != ';' {
+		end := t.end
+		for end < len(t.source) && !endsPlainRun[t.source[end]] {
+			end++
+		}
+		t.end = end
 		t.next()
 	}
 	t.next()

@@ -15,14 +15,21 @@ import (
 
 // Debug is the debug information for a listing.
 type Debug struct {
-	// Functions and Rows have an element for each kernel. The kernels' symbols are
-	// the first of Symbols, in the same order.
-	Functions   []*Function
-	Rows        [][]linetable.Row
+	// Kernels are in the module's order. Their symbols are the first of Symbols.
+	Kernels     []Kernel
 	Symbols     []string
 	Files       []linetable.File
 	FileNumbers *resolve.Files
 	Sections    []encode.TextSection
+	// OldFiles gives the module's id for each file number of the text's own directives.
+	OldFiles map[uint64]record.FileID
+}
+
+// Kernel is a function of the text that gets debug information.
+type Kernel struct {
+	*Function
+	Rows   []linetable.Row
+	IsKept bool // its rows came from the text's own directives
 }
 
 // writer prints what is added to a text.
@@ -31,31 +38,40 @@ type writer struct {
 	*record.Report
 	*Debug
 	*spelling
+	listing *Listing
 	out     []byte
 	newline string
 	prefix  string // of all our labels, and of nothing in the text
 	edits   []edit
-	current *Function // that gets its rows
-	// beforePadding chooses the earlier label of a place that alignment precedes.
-	beforePadding bool
+	// suffix, unless nil, tells apart the labels of a place that has several.
+	suffix func(resolve.Address) string
 }
 
 // Attach returns the text with debug information in place of any that it had.
-// If the report fails, the result is not to be used.
+// If the report fails, the result is not to be used. It may be called once.
 func (l *Listing) Attach(m *record.Module, debug *Debug, report *record.Report) []byte {
-	w := &writer{m: m, Report: report, Debug: debug, spelling: l.syntax.spelling(), newline: "\n", edits: slices.Clone(l.edits)}
+	w := &writer{m: m, Report: report, Debug: debug, spelling: l.syntax.spelling(), listing: l, newline: "\n", edits: l.edits}
 	if end := bytes.IndexByte(l.source, '\n'); end > 0 && l.source[end-1] == '\r' {
 		w.newline = "\r\n"
 	}
 	w.prefix = unusedPrefix(l.source, w.labelPrefix+"dwarf")
-	l.syntax.files(w, debug.Files)
-	w.insertAt(l.filesAt)
-	for kernel, labelled := range w.labelsInUse() {
-		w.annotate(l.syntax, kernel, labelled)
+	w.reserve()
+	l.syntax.write(w)
+	return w.splice()
+}
+
+// reserve sizes the buffers from the typical lengths of what is printed.
+func (w *writer) reserve() {
+	const perRow, perByte, perField = 20, 3, 36
+	rows, size := 0, 256
+	for i := range w.Kernels {
+		rows += len(w.Kernels[i].Rows)
 	}
-	l.syntax.sections(w, debug.Sections)
-	w.insertAt(l.sectionsAt)
-	return append(w.splice(l.source), l.terminator...)
+	for _, s := range w.Sections {
+		size += perByte*len(s.Data) + perField*len(s.Fields)
+	}
+	w.out = make([]byte, 0, size+perRow*rows)
+	w.edits = slices.Grow(w.edits, rows+8)
 }
 
 // unusedPrefix returns stem with the lowest number after it that source lacks.
@@ -74,15 +90,16 @@ func unusedPrefix(source []byte, stem string) string {
 	}
 }
 
-// labelsInUse says, by kernel and offset, where the sections need a label.
+// labelsInUse says, by kernel and offset, where the sections need a label. The
+// offsets run to one past the end of the code: see [resolve.Text].
 func (w *writer) labelsInUse() [][]bool {
-	used := make([][]bool, len(w.Functions))
-	for i, f := range w.Functions {
-		used[i] = make([]bool, len(f.Places)+1)
+	used := make([][]bool, len(w.Kernels))
+	for i := range w.Kernels {
+		used[i] = make([]bool, len(w.Kernels[i].Lines)+2)
 	}
 	for _, section := range w.Sections {
-		for _, field := range section.Fields {
-			for _, a := range [...]resolve.Address{field.From, field.To} {
+		for i := range section.Fields {
+			for _, a := range [...]resolve.Address{section.Fields[i].From, section.Fields[i].To} {
 				if w.isCode(a) {
 					used[a.Symbol-1][a.Offset] = true
 				}
@@ -93,68 +110,47 @@ func (w *writer) labelsInUse() [][]bool {
 }
 
 func (w *writer) isCode(a resolve.Address) bool {
-	return a.Symbol != 0 && int(a.Symbol) <= len(w.Functions)
+	return a.Symbol != 0 && int(a.Symbol) <= len(w.Kernels)
 }
 
-// annotate gives a kernel its rows and labels.
-func (w *writer) annotate(s syntax, kernel int, labelled []bool) {
-	f, rows := w.Functions[kernel], w.Rows[kernel]
-	w.current = f
-	for offset, hasLabel := range labelled {
-		a := resolve.Address{Symbol: uint32(kernel + 1), Offset: uint64(offset)}
-		if padding := w.padding(a); hasLabel && padding != 0 {
-			w.label(a, true)
-			w.insertAt(padding)
-		}
-		if hasLabel {
-			w.label(a, false)
-		}
-		for ; len(rows) > 0 && int(rows[0].Address) == offset; rows = rows[1:] {
-			row := &rows[0]
-			s.row(w, row)
-			if f.Places[offset].holdsRow {
-				s.row(w, &linetable.Row{File: row.File, Line: row.Line, Column: row.Column})
-			}
-		}
-		if offset < len(f.Places) {
-			w.insertAt(f.Places[offset].At)
-		}
-	}
-	w.insertAt(f.End)
+// placeOf returns the address of an offset in the kernel with an index.
+func placeOf(kernel, offset int) resolve.Address {
+	return resolve.Address{Symbol: uint32(kernel + 1), Offset: uint64(offset)}
 }
 
-// padding returns where alignment starts before a place in the code, or 0.
-func (w *writer) padding(a resolve.Address) int {
-	if places := w.Functions[a.Symbol-1].Places; a.Offset < uint64(len(places)) {
-		return places[a.Offset].padding
-	}
-	return 0
+// Most lines that are added hold a label or numbers. They are printed without
+// package fmt, which would take a third of the time of attaching.
+
+func (w *writer) print(s string) { w.out = append(w.out, s...) }
+
+// number prints n after a separator.
+func (w *writer) number(separator byte, n uint64) {
+	w.out = strconv.AppendUint(append(w.out, separator), n, 10)
 }
 
-// address prints the label of a place in the code, or a symbol and an offset. Most
-// lines that are added hold one, and fmt would take a third of the time of attaching.
-func (w *writer) address(a resolve.Address, beforePadding bool) {
+// appendLabel appends the name of the label for a place in the code.
+func (w *writer) appendLabel(b []byte, a resolve.Address) []byte {
+	b = strconv.AppendUint(append(b, w.prefix...), uint64(a.Symbol), 10)
+	return strconv.AppendUint(append(b, '_'), a.Offset, 10)
+}
+
+// address prints the label of a place in the code, or a symbol and an offset.
+func (w *writer) address(a resolve.Address) {
 	if !w.isCode(a) {
 		w.sum(w.Symbols[a.Symbol-1], a.Offset)
 		return
 	}
-	w.out = strconv.AppendUint(append(w.out, w.prefix...), uint64(a.Symbol), 10)
-	w.out = strconv.AppendUint(append(w.out, '_'), a.Offset, 10)
-	if beforePadding && w.padding(a) != 0 {
-		w.out = append(w.out, "_padding"...)
+	w.out = w.appendLabel(w.out, a)
+	if w.suffix != nil {
+		w.print(w.suffix(a))
 	}
 }
 
 func (w *writer) sum(symbol string, offset uint64) {
-	w.out = append(w.out, symbol...)
+	w.print(symbol)
 	if offset != 0 {
-		w.out = strconv.AppendUint(append(w.out, '+'), offset, 10)
+		w.number('+', offset)
 	}
-}
-
-func (w *writer) label(a resolve.Address, beforePadding bool) {
-	w.address(a, beforePadding)
-	w.out = append(append(w.out, ':'), w.newline...)
 }
 
 // linef prints a line, and ends it as the text's own lines end.
@@ -162,40 +158,52 @@ func (w *writer) linef(format string, args ...any) {
 	w.out = append(fmt.Appendf(w.out, format, args...), w.newline...)
 }
 
-// data prints a section's contents. sectionStart spells the start of a section.
-func (w *writer) data(s *encode.TextSection, sectionStart func(name string) string) {
-	const perByte, perField = 3, 32 // typical lengths in the text
-	w.out = slices.Grow(w.out, perByte*len(s.Data)+perField*len(s.Fields))
+// data prints a section's contents.
+func (w *writer) data(s *encode.TextSection) {
 	done := 0
-	for _, field := range s.Fields {
+	for i := range s.Fields {
+		field := &s.Fields[i]
 		w.bytes(s.Data[done:field.At])
 		done = field.At + field.Size
 		w.out = append(append(append(w.out, '\t'), w.spelling.data[field.Size]...), ' ')
 		if field.Section != "" {
-			w.sum(sectionStart(field.Section), field.To.Offset)
+			// A linker that merges strings follows an offset from a section, but not one from a label.
+			w.sum(field.Section, field.To.Offset)
 		} else {
-			w.address(field.To, w.beforePadding)
+			w.address(field.To)
 		}
 		if field.From.Symbol != 0 {
-			w.out = append(w.out, '-')
-			w.address(field.From, w.beforePadding)
+			w.print("-")
+			w.address(field.From)
 		}
-		w.out = append(w.out, w.newline...)
+		w.print(w.newline)
 	}
 	w.bytes(s.Data[done:])
 }
 
+// decimals holds the spelling of each byte, with a comma after it.
+var decimals = func() (all [256]struct {
+	text [4]byte
+	size int
+}) {
+	for b := range all {
+		all[b].size = copy(all[b].text[:], strconv.Itoa(b)+",")
+	}
+	return all
+}()
+
 // bytes prints data as numbers, so that no name in it can be taken for a directive.
 func (w *writer) bytes(data []byte) {
-	const perLine = 32
+	const perLine, widest = 32, len("255,")
 	for line := range slices.Chunk(data, perLine) {
-		w.out = append(append(w.out, '\t'), w.spelling.data[1]...)
-		separator := byte(' ')
+		out := append(append(append(w.out, '\t'), w.spelling.data[1]...), ' ')
+		end := len(out)
+		out = slices.Grow(out, widest*len(line))[:end+widest*len(line)]
 		for _, b := range line {
-			w.out = strconv.AppendUint(append(w.out, separator), uint64(b), 10)
-			separator = ','
+			*(*[widest]byte)(out[end:]) = decimals[b].text
+			end += decimals[b].size
 		}
-		w.out = append(w.out, w.newline...)
+		w.out = append(out[:end-1], w.newline...)
 	}
 }
 
@@ -207,14 +215,25 @@ func (w *writer) insertAt(at int) {
 	}
 }
 
-func (w *writer) splice(source []byte) []byte {
-	slices.SortStableFunc(w.edits, func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) })
-	size := len(source)
-	for _, e := range w.edits {
-		size += len(e.text)
+// replace puts text in place of the bytes [from, to).
+func (w *writer) replace(from, to int, text string) {
+	w.edits = append(w.edits, edit{from: from, to: to, text: []byte(text)})
+}
+
+// splice returns the text with all edits made.
+func (w *writer) splice() []byte {
+	source := w.listing.source
+	inOrder := func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) }
+	if !slices.IsSortedFunc(w.edits, inOrder) {
+		slices.SortStableFunc(w.edits, inOrder)
+	}
+	size := len(source) + len(w.listing.terminator) + 16*len(w.newline)
+	for i := range w.edits {
+		size += len(w.edits[i].text)
 	}
 	result, done := make([]byte, 0, size), 0
-	for _, e := range w.edits {
+	for i := range w.edits {
+		e := &w.edits[i]
 		result = append(result, source[done:max(done, e.from)]...)
 		if e.isLines && len(result) > 0 && result[len(result)-1] != '\n' {
 			result = append(result, w.newline...)
@@ -222,5 +241,5 @@ func (w *writer) splice(source []byte) []byte {
 		result = append(result, e.text...)
 		done = max(done, e.to)
 	}
-	return append(result, source[done:]...)
+	return append(append(result, source[done:]...), w.listing.terminator...)
 }
