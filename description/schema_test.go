@@ -24,23 +24,31 @@ import (
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-const schemaPath = "../docs/description.schema.json"
+const (
+	schemaPath    = "../docs/description.schema.json"
+	mapSchemaPath = "../docs/map.schema.json"
+)
 
-var update = flag.Bool("update", false, "rewrite "+schemaPath)
+var update = flag.Bool("update", false, "rewrite the schemas")
 
 // TestSchemaIsCurrent makes the schema from the reader's own structs and tables.
 func TestSchemaIsCurrent(t *testing.T) {
+	checkSchema(t, schemaPath, "dwarfgen description, version 1", reflect.TypeFor[module]())
+	checkSchema(t, mapSchemaPath, "dwarfgen map of rewritten code, version 1", reflect.TypeFor[codeMap]())
+}
+
+func checkSchema(t *testing.T, path, title string, root reflect.Type) {
 	w := schemaWriter{defs: object{}, comments: formatComments(t)}
-	schema := w.object(reflect.TypeFor[module]())
+	schema := w.object(root)
 	schema["$schema"] = "https://json-schema.org/draft/2020-12/schema"
-	schema["title"] = "dwarfgen description, version 1"
+	schema["title"] = title
 	schema["$defs"] = w.defs
 
 	want := layOut(t, schema, "") + "\n"
 	if *update {
-		require.NoError(t, os.WriteFile(schemaPath, []byte(want), 0o644))
+		require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 	}
-	got, err := os.ReadFile(schemaPath)
+	got, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.JSONEq(t, want, string(got), "run this test with -update")
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
@@ -48,7 +49,7 @@ func (f *File) Attach(d Debug) error {
 		for _, k := range d.Kernels {
 			f.checkSize(k.Name, k.Size)
 		}
-		if err := f.attach(t, nil, &pendingDebug{d.Sections, origins}); err != nil {
+		if err := f.attach(t, nil, &pendingDebug{sections: d.Sections, origins: origins}); err != nil {
 			return err
 		}
 		if f.source != nil {
@@ -122,7 +123,7 @@ func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) er
 		return nil
 	}
 	if f.keep {
-		f.warnOfSecondCopy()
+		f.dropSecondCopy()
 	} else if err := f.removeOtherDebug(oldNames); err != nil {
 		return err
 	}
@@ -170,13 +171,13 @@ func checkDebug(sections []Section, symbolCount int) error {
 	seen := map[string]bool{}
 	for _, s := range sections {
 		switch {
-		case !strings.HasPrefix(s.Name, elffile.DebugPrefix) || strings.Contains(s.Name, "\x00"):
+		case !hasAnyPrefix(s.Name, []string{elffile.DebugPrefix, dwarfedit.PTXPrefix}) || strings.Contains(s.Name, "\x00"):
 			return fmt.Errorf("%q is not the name of a debug section", s.Name)
 		case seen[s.Name]:
 			return fmt.Errorf("section %q is given twice", s.Name)
 		}
 		seen[s.Name] = true
-		counts := [...]int{SymbolAddress: symbolCount, SectionOffset: len(sections), genericAddress: symbolCount}
+		counts := [...]int{SymbolAddress: symbolCount, SectionOffset: len(sections), genericAddress: symbolCount, threadOffset: symbolCount}
 		for _, r := range s.Relocations {
 			if r.Size != 4 && r.Size != 8 || !elffile.Within(uint64(r.Offset), uint64(r.Size), uint64(len(s.Data))) {
 				return fmt.Errorf("section %q has no field of %d bytes at offset %#x to relocate", s.Name, r.Size, r.Offset)
@@ -220,10 +221,12 @@ func (f *File) yieldFrames(sections []Section) []Section {
 // the index of each.
 func (f *File) replaceDebug(sections []Section) []int {
 	keepFrame := !slices.ContainsFunc(sections, func(s Section) bool { return s.Name == frameName && len(s.Data) > 0 })
-	f.emptySections(func(s *section) bool { return s.holdsDWARF() && (!keepFrame || s.PlainName() != frameName) })
+	f.emptySections(func(s *section) bool {
+		return s.holdsDWARF() && (!keepFrame || s.PlainName() != frameName) || s.isPTXDebug()
+	})
 	free := map[string]int{}
 	for i, s := range slices.Backward(f.sections) {
-		if s.isDebug() && !s.Has(elf.SHF_GROUP) {
+		if (s.isDebug() || s.isPTXDebug()) && !s.Has(elf.SHF_GROUP) {
 			free[s.PlainName()] = i
 		}
 	}
@@ -274,8 +277,11 @@ func (f *File) fill(s *section, fields []Relocation, addresses, offsets []base) 
 			clear(field)
 		}
 		wanted := arch.RelocationType{Size: r.Size}
-		if r.Kind == genericAddress {
+		switch r.Kind {
+		case genericAddress:
 			wanted.Origin = arch.GenericSpace
+		case threadOffset:
+			wanted.Origin = arch.ThreadBlock
 		}
 		typ, ok := c.Like(wanted)
 		if !ok {

@@ -48,4 +48,6 @@ const (
 	SectionOffset
 	// genericAddress is SymbolAddress in a cubin's generic address space. Only AttachFrom meets it.
 	genericAddress
+	// threadOffset adds the offset of a symbol in each thread's own block. Only AttachFrom meets it.
+	threadOffset
 )

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
-	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
@@ -13,19 +12,21 @@ import (
 // since a backtrace needs an entry for every function on the stack.
 func (e *editor) withOwnFrames(p *pendingDebug) *pendingDebug {
 	own, err := e.liftOwn(func(name string) bool { return name == frameName })
-	if !p.replacesFrames() {
+	if !p.replacesFrames() && !p.supersedesFrames {
 		if err == nil {
 			e.warnOfMissingCFAs(e.framesIn(own).FDEs)
 		}
 		return p
 	}
 	joined := p.clone()
+	if !p.replacesFrames() { // an entry of length 0, so that the section replaces the file's
+		joined.sections[joined.index(frameName)] = Section{Name: frameName, Data: make([]byte, 4)}
+	}
 	if err == nil {
 		err = e.addOtherFrames(joined, own)
 	}
 	if err != nil {
 		e.warnf("the binary's own call frames are dropped, since they cannot be merged: %w", err)
-		return p
 	}
 	return joined
 }
@@ -38,39 +39,32 @@ func rangeOf(f *callframe.FDE) ranges.Range { return ranges.Range{Low: f.Low, Hi
 
 // addOtherFrames adds to p the entries of own for the code that p has none for.
 func (e *editor) addOtherFrames(p, own *pendingDebug) error {
-	var code []ranges.Range
+	var code, dropped []ranges.Range
 	for _, f := range e.framesIn(p).FDEs {
 		code = append(code, rangeOf(f))
 	}
-	if code == nil {
+	if code == nil && !p.supersedesFrames {
 		return nil // the section is there only to replace the file's
 	}
 	covered, table := ranges.Union(code), e.framesIn(own)
 	var kept []*callframe.FDE
-	var cuts []dwarfedit.Edit
-	used := map[*callframe.CIE]bool{}
 	for _, f := range table.FDEs {
-		if len(covered.Overlapping(rangeOf(f))) > 0 || f.Low == f.High || !e.keep && f.LacksCFA() {
-			cuts = append(cuts, dwarfedit.Edit{Offset: f.Offset, Size: f.Size})
+		isStale := p.supersedesFrames && !slices.Contains(p.addedFunctions, rangeOf(f))
+		if isStale || len(covered.Overlapping(rangeOf(f))) > 0 || f.Low == f.High || !e.keep && f.LacksCFA() {
+			dropped = append(dropped, rangeOf(f))
 		} else {
-			kept, used[f.CIE] = append(kept, f), true
+			kept = append(kept, f)
 		}
 	}
 	if table.Err != nil || len(kept) == 0 {
 		return table.Err
 	}
-	for _, cie := range table.CIEs {
-		if !used[cie] {
-			cuts = append(cuts, dwarfedit.Edit{Offset: cie.Offset, Size: cie.Size})
-		}
-	}
-	slices.SortFunc(cuts, func(a, b dwarfedit.Edit) int { return a.Offset - b.Offset })
 	e.warnOfMissingCFAs(kept)
-	if err := e.relocateOffsets(own); err != nil {
+	others, err := e.forget(own, ranges.Union(dropped))
+	if err != nil {
 		return err
 	}
-	e.apply(own, map[string][]dwarfedit.Edit{frameName: cuts})
-	return p.add(own)
+	return p.add(others)
 }
 
 func (e *editor) warnOfMissingCFAs(entries []*callframe.FDE) {

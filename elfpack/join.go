@@ -23,7 +23,7 @@ func (f *File) warnf(format string, args ...any) {
 }
 
 // nameIndexes only speed up a search, and mislead once they cover a part of the units.
-var nameIndexes = []string{".debug_names", ".debug_pubnames", ".debug_pubtypes", ".debug_gnu_pubnames", ".debug_gnu_pubtypes"}
+var nameIndexes = []string{dwarfedit.Names, dwarfedit.Pubnames, dwarfedit.Pubtypes, dwarfedit.GNUPubnames, dwarfedit.GNUPubtypes}
 
 // join merges the new sections with what stays of the file's own, and returns the
 // result, which replaces the file's debug sections. It does not change the new sections.
@@ -123,14 +123,10 @@ func (e *editor) remainder(code ranges.Set) (*pendingDebug, error) {
 		return nil, err
 	}
 	dropIndexes(p)
-	if err := e.relocateOffsets(p); err != nil {
+	if code, err = e.view(p).WholeFunctions(code); err != nil {
 		return nil, err
 	}
-	edits, err := e.view(p).Forget(code)
-	if err == nil {
-		e.apply(p, edits)
-	}
-	return p, err
+	return e.forget(p, code)
 }
 
 // dropIndexes empties the sections that are derived from the units.
@@ -158,18 +154,10 @@ func (e *editor) merge(pending []*pendingDebug) (*pendingDebug, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.apply(joined, units)
-	view := e.view(joined)
-	if _, had := view[dwarfedit.Aranges]; !had {
-		return joined, nil
-	}
-	aranges, err := view.NewAranges(e.allCode())
-	if err != nil {
+	if err := e.appendPieces(joined, units, nil); err != nil {
 		return nil, err
 	}
-	relocations := e.relocationsOf(joined, aranges, 0)
-	joined.sections[joined.index(dwarfedit.Aranges)] = Section{Name: dwarfedit.Aranges, Data: aranges.Data, Relocations: relocations}
-	return joined, nil
+	return joined, e.renewAranges(joined)
 }
 
 // addAranges lets tools find the units of a cubin that has just been placed.

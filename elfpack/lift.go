@@ -41,7 +41,8 @@ func (f *File) AttachFromAll(files []*File) error {
 		}
 		pending, extents := make([]*pendingDebug, len(files)), f.symbolExtents(t)
 		for i, debug := range files {
-			if pending[i], err = f.liftFrom(debug, t, extents); err != nil && len(files) > 1 {
+			pending[i], err = f.liftFrom(debug, t, extents)
+			if err != nil && len(files) > 1 {
 				return fmt.Errorf("debug file %d: %w", i+1, err)
 			} else if err != nil {
 				return err
@@ -53,14 +54,8 @@ func (f *File) AttachFromAll(files []*File) error {
 
 // liftFrom returns the debug sections of another file. The symbols and extents are those of f.
 func (f *File) liftFrom(debug *File, t *symbolTable, extents map[int][]symbolExtent) (*pendingDebug, error) {
-	if debug.err != nil {
-		return nil, debug.err
-	}
-	if err := f.checkSameTarget(debug); err != nil {
+	if err := f.checkDebugFile(debug); err != nil {
 		return nil, err
-	}
-	if !debug.hasDebugInformation() {
-		return nil, errors.New("the debug file: it has no debug information")
 	}
 	m, err := newMatcher(debug, f, t, extents)
 	if err != nil {
@@ -70,8 +65,24 @@ func (f *File) liftFrom(debug *File, t *symbolTable, extents map[int][]symbolExt
 	if err := l.copySections(func(string) bool { return true }); err != nil {
 		return nil, fmt.Errorf("the debug file: %w", err)
 	}
-	err = l.lift()
-	return &pendingDebug{l.sections, l.origins}, err
+	if err := l.lift(); err != nil {
+		return nil, err
+	}
+	return l.result()
+}
+
+// checkDebugFile checks that a file has debug information for f's target.
+func (f *File) checkDebugFile(debug *File) error {
+	if debug.err != nil {
+		return debug.err
+	}
+	if err := f.checkSameTarget(debug); err != nil {
+		return err
+	}
+	if !debug.hasDebugInformation() {
+		return errors.New("the debug file: it has no debug information")
+	}
+	return nil
 }
 
 // liftOwn returns those of the file's own debug sections whose names are wanted.
@@ -82,10 +93,35 @@ func (e *editor) liftOwn(wanted func(name string) bool) (*pendingDebug, error) {
 	}
 	m.inPlace = true
 	l := lifter{matcher: m}
-	if err = l.copySections(wanted); err == nil && e.isMovable() {
-		_, err = l.liftRelocations()
+	if err := l.copySections(wanted); err != nil {
+		return nil, err
 	}
-	return &pendingDebug{l.sections, l.origins}, err
+	if e.isMovable() {
+		_, err = l.liftRelocations()
+	} else {
+		err = l.liftRecord()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.result()
+}
+
+// result returns the sections. Those of one name, as an object has in its section groups, are joined.
+func (l *lifter) result() (*pendingDebug, error) {
+	p, names := &pendingDebug{sections: l.sections, origins: l.origins}, map[string]bool{}
+	for _, s := range l.sections {
+		names[s.Name] = true
+	}
+	if len(names) < len(l.sections) {
+		parts := p
+		p = new(pendingDebug)
+		if err := p.add(parts); err != nil {
+			return nil, err
+		}
+	}
+	p.isRelocated = l.from.isMovable() || l.hasRecord
+	return p, nil
 }
 
 func (f *File) checkSameTarget(debug *File) error {
@@ -117,9 +153,10 @@ func (f *File) checkSameTarget(debug *File) error {
 type lifter struct {
 	*matcher
 	// copies are the debug file's sections by index, the debug ones plain and in memory.
-	copies   []*section
-	sections []Section
-	slots    map[*section]uint32 // from a copy to its index in sections
+	copies    []*section
+	sections  []Section
+	slots     map[*section]uint32 // from a copy to its index in sections
+	hasRecord bool
 }
 
 func (l *lifter) lift() error {
@@ -137,14 +174,8 @@ func (l *lifter) lift() error {
 		}
 		return err
 	}
-	if i := l.from.sectionNamed(recordName); i != 0 {
-		record, err := l.from.contents(l.from.sections[i])
-		if err != nil {
-			return err
-		}
-		if fields := l.from.parseRecord(record, l.copies); fields != nil {
-			return l.liftRecord(fields)
-		}
+	if err := l.liftRecord(); err != nil || l.hasRecord {
+		return err
 	}
 	return l.checkSameAddresses()
 }
@@ -156,7 +187,8 @@ func (l *lifter) copySections(wanted func(name string) bool) error {
 	for _, original := range l.from.sections {
 		s := *original
 		l.copies = append(l.copies, &s)
-		if !s.isDebug() || s.FileSize() == 0 || !wanted(s.PlainName()) {
+		isLifted := s.isDebug() || l.inPlace && s.isPTXDebug()
+		if !isLifted || s.FileSize() == 0 || !wanted(s.PlainName()) {
 			continue
 		}
 		data, _, err := l.from.plainContents(original, &inflated)
@@ -193,12 +225,15 @@ func (l *lifter) liftFixup(s *section, x reloc.Fixup, isStandIn bool) error {
 	if !x.Known {
 		return l.from.errUnknownType()
 	}
-	if !x.IsAbsolute() || x.Size < 4 || x.Origin == arch.ThreadBlock {
+	if !x.IsAbsolute() || x.Size < 4 {
 		return errors.New("its field holds neither an address nor an offset")
 	}
 	r := Relocation{Offset: uint32(x.Entry.Offset), Size: x.Size, Kind: SymbolAddress, Addend: x.Addend}
-	if x.Origin == arch.GenericSpace {
+	switch x.Origin {
+	case arch.GenericSpace:
 		r.Kind = genericAddress
+	case arch.ThreadBlock:
+		r.Kind = threadOffset
 	}
 	sym := x.Symbol
 	sum := (sym.Value + x.Addend) & l.from.enc.MaxWord()
@@ -216,7 +251,14 @@ func (l *lifter) liftFixup(s *section, x reloc.Fixup, isStandIn bool) error {
 	return err
 }
 
-func (l *lifter) liftRecord(fields []recordedField) error {
+// liftRecord lifts the fields that an executable from [New] lists, if it is one and has not been edited.
+func (l *lifter) liftRecord() error {
+	record, err := l.from.contents(l.from.sections[l.from.sectionNamed(recordName)])
+	if err != nil {
+		return err
+	}
+	fields := l.from.parseRecord(record, l.copies)
+	l.hasRecord = fields != nil
 	index := sectionIndexes(l.copies)
 	for _, x := range fields {
 		value := l.from.enc.Field(x.section.data[x.offset:][:x.size])

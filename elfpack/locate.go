@@ -43,15 +43,18 @@ func (f *File) checkSize(kernel string, size uint64) {
 	if err != nil || !found || size == p.Size {
 		return
 	}
-	c := f.container()
 	sized, _ := f.findSymbol(t, kernel, isSizedFunction)
-	// Code in a section of its own is padded to the alignment, and for prefetching.
-	shorter, longer := min(size, p.Size), max(size, p.Size)
-	isPadding := c.SectionPerKernel && longer%c.CodeAlign == 0 && shorter%c.CodeAlign != 0 && longer-shorter < maxCodePadding
-	if isPadding || sized == 0 && size < p.Size {
+	if f.differByPadding(size, p.Size) || sized == 0 && size < p.Size {
 		return
 	}
 	f.warnf("kernel %q has a size of %#x bytes, and its debug information is for %#x: it may not be the same code", kernel, p.Size, size)
+}
+
+// differByPadding reports whether two sizes may be those of one kernel. Code in a
+// section of its own is padded to the alignment, and for prefetching.
+func (f *File) differByPadding(a, b uint64) bool {
+	c, shorter, longer := f.container(), min(a, b), max(a, b)
+	return c.SectionPerKernel && longer%c.CodeAlign == 0 && shorter%c.CodeAlign != 0 && longer-shorter < maxCodePadding
 }
 
 // maxCodePadding bounds what ptxas and IGC add after a kernel's last instruction, in bytes.

@@ -22,11 +22,12 @@ type matcher struct {
 	// The extents of each file by section, in order of offset.
 	fromExtents, toExtents map[int][]symbolExtent
 
-	origins []addressOrigin // in to
-	named   map[string]uint32
-	anchors map[block]symbolExtent // for each that has been matched
-	apart   bool                   // the kernels of a section may move one by one
-	inPlace bool                   // from is to, so each place is its own match
+	origins   []addressOrigin        // in to
+	named     map[string]uint32      // indexes in origins
+	bySection map[int]uint32         // likewise, with inPlace
+	anchors   map[block]symbolExtent // for each that has been matched
+	apart     bool                   // the kernels of a section may move one by one
+	inPlace   bool                   // from is to, so each place is its own match
 }
 
 // A block is code of the debug file that moves as a whole: a section, or one
@@ -44,7 +45,7 @@ func newMatcher(from, to *File, toSymbols *symbolTable, toExtents map[int][]symb
 	return &matcher{
 		from: from, to: to, fromSymbols: fromSymbols, toSymbols: toSymbols,
 		fromExtents: from.symbolExtents(fromSymbols), toExtents: toExtents,
-		named: map[string]uint32{}, anchors: map[block]symbolExtent{},
+		named: map[string]uint32{}, bySection: map[int]uint32{}, anchors: map[block]symbolExtent{},
 	}, nil
 }
 
@@ -92,8 +93,10 @@ func (m *matcher) byName(name string) (uint32, error) {
 func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
 	if m.inPlace {
 		home := sectionOrigin(section, m.toExtents)
-		m.origins = append(m.origins, home)
-		return uint32(len(m.origins) - 1), offset - home.offset, nil
+		if _, known := m.bySection[section]; !known {
+			m.bySection[section], m.origins = uint32(len(m.origins)), append(m.origins, home)
+		}
+		return m.bySection[section], offset - home.offset, nil
 	}
 	var mark symbolExtent
 	if m.from.sections[section].Has(elf.SHF_EXECINSTR) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
@@ -52,6 +53,11 @@ func (f *File) strip() error {
 // holdsDWARF reports whether s is a section of DWARF, or is derived from those.
 func (s *section) holdsDWARF() bool {
 	return s.isDebug() || s.isAnnex() && (s.Name == recordName || s.Name == apartName || s.Name == ".gdb_index")
+}
+
+// isPTXDebug reports whether s is one of the sections that relate a cubin's code to its PTX.
+func (s *section) isPTXDebug() bool {
+	return s.isAnnex() && strings.HasPrefix(s.Name, dwarfedit.PTXPrefix)
 }
 
 // otherDebugPrefixes are those of the debug sections, beside DWARF's, that any ELF file may have.
@@ -102,7 +108,7 @@ func (f *File) removeOtherDebug(oldNames []string) error {
 	if err != nil {
 		return err
 	}
-	f.emptySections(f.isOtherDebug)
+	f.emptySections(func(s *section) bool { return f.isOtherDebug(s) && !s.isPTXDebug() }) // those are replaced with the DWARF
 	if err := f.eraseFileSymbols(t); err != nil {
 		return err
 	}
@@ -196,11 +202,12 @@ func (f *File) hasSameTables(debug *File) bool {
 	})
 }
 
-// warnOfSecondCopy names a line table that the vendor keeps beside ".debug_line", and that [File.Keep] cannot edit.
-func (f *File) warnOfSecondCopy() {
-	for _, s := range f.sections {
-		if f.isVendorDebug(s) && strings.HasSuffix(s.Name, ".debug_line") && s.FileSize() > 0 {
-			f.warnf("section %q, which is for the second form of the code, keeps its old lines for all functions", s.Name)
-		}
+// dropSecondCopy empties the debug sections that a vendor keeps for a second form of the code.
+// [File.Keep] cannot edit them, and they would go on describing the functions that are described anew.
+func (f *File) dropSecondCopy() {
+	isCopy := func(s *section) bool { return f.isVendorDebug(s) && !s.isPTXDebug() }
+	if slices.ContainsFunc(f.sections, func(s *section) bool { return isCopy(s) && s.FileSize() > 0 }) {
+		f.emptySections(isCopy)
+		f.warnf("the debug information for the second form of the code, from which a driver may build it anew, cannot be kept and is dropped")
 	}
 }

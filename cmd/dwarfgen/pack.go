@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
+	"github.com/dwarfgen/dwarfgen/description"
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
@@ -26,9 +27,9 @@ func init() { commands = append(commands, newPackCommand) }
 
 type packCommand struct {
 	flags.Layout
-	output, kernel, machine, split string
-	debug                          []string
-	keep, strip                    bool
+	output, kernel, machine, split, codeMap string
+	debug                                   []string
+	keep, strip                             bool
 }
 
 func newPackCommand() *cobra.Command {
@@ -41,6 +42,7 @@ func newPackCommand() *cobra.Command {
 		Example: "  dwarfgen pack debug.o -o saxpy.elf --kernel saxpy\n" +
 			"  dwarfgen pack module.zebin -o loaded.elf --type exec --base saxpy=0x800000010000\n" +
 			"  dwarfgen pack saxpy.cubin -o saxpy.cubin --debug saxpy.elf\n" +
+			"  dwarfgen pack new.cubin -o new.cubin --debug old.cubin --map moves.json\n" +
 			"  dwarfgen pack blur.hsaco -o blur.hsaco --build-id --split-debug blur.debug",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd, args[0]) },
@@ -50,6 +52,7 @@ func newPackCommand() *cobra.Command {
 	set.StringVar(&p.kernel, "kernel", "", "rename .text to .text.`NAME`")
 	set.StringVar(&p.machine, "machine", "", "set e_machine to `M`, a target's name or a number; relocation types follow")
 	set.StringArrayVar(&p.debug, "debug", nil, "attach the debug sections of `FILE`, in place of those in IN; may be repeated")
+	set.StringVar(&p.codeMap, "map", "", "with --debug, IN is that file with its code rewritten as `MAP.json` says")
 	set.BoolVar(&p.keep, "keep", false, "with --debug, keep what IN says of the other functions")
 	set.StringVar(&p.split, "split-debug", "", "move the debug sections to `FILE`, and link to it")
 	set.BoolVar(&p.strip, "strip-debug", false, "take out all debug information")
@@ -107,9 +110,13 @@ func (p *packCommand) write(cmd *cobra.Command, in packable, path string) error 
 	return writer.Write(debug, binary)
 }
 
-// otherThan returns the debug files that are not IN.
+// otherThan returns the inputs that are not IN.
 func (p *packCommand) otherThan(path string) []string {
-	return slices.DeleteFunc(slices.Clone(p.debug), func(debug string) bool { return outfile.Same(debug, path) })
+	others := slices.DeleteFunc(slices.Clone(p.debug), func(debug string) bool { return outfile.Same(debug, path) })
+	if p.codeMap != "" {
+		others = append(others, p.codeMap)
+	}
+	return others
 }
 
 func (p *packCommand) attach(cmd *cobra.Command, in packable) error {
@@ -129,10 +136,36 @@ func (p *packCommand) attach(cmd *cobra.Command, in packable) error {
 	if p.keep {
 		in.Keep()
 	}
-	if err := in.AttachFromAll(files); err != nil {
+	var err error
+	if p.codeMap == "" {
+		err = in.AttachFromAll(files)
+	} else {
+		err = p.attachRewritten(cmd.InOrStdin(), in.File, files[0])
+	}
+	if err != nil {
 		return fmt.Errorf("attaching %s to %s: %w", strings.Join(names, ", "), in.name, err)
 	}
 	return nil
+}
+
+func (p *packCommand) attachRewritten(text io.Reader, rewritten, old *elfpack.File) error {
+	name := "the map"
+	if p.codeMap != "-" {
+		file, err := os.Open(p.codeMap)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }() // it is only read
+		text, name = file, p.codeMap
+	}
+	m, err := description.ReadMap(text)
+	if err == nil {
+		err = m.Attach(rewritten, old)
+	}
+	if _, isInMap := errors.AsType[*description.Error](err); isInMap || m == nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return err
 }
 
 func (p *packCommand) packOptions(path string) (elfpack.Options, error) {
@@ -140,12 +173,14 @@ func (p *packCommand) packOptions(path string) (elfpack.Options, error) {
 	if err != nil {
 		return o, err
 	}
-	inputs := append([]string{path}, p.debug...)
+	inputs := append([]string{path, p.codeMap}, p.debug...)
 	switch piped := slices.Index(inputs, "-"); {
 	case p.split != "" && outfile.Same(p.split, p.output):
 		return o, wrongCallf("--split-debug and --output name the same file")
 	case piped >= 0 && slices.Contains(inputs[piped+1:], "-"):
-		return o, wrongCallf("IN and --debug cannot both be standard input")
+		return o, wrongCallf("IN and --debug cannot both be standard input, nor can --map and either of them")
+	case p.codeMap != "" && len(p.debug) != 1:
+		return o, wrongCallf("--map needs one --debug, the binary that IN was rewritten from")
 	case p.keep && len(p.debug) == 0:
 		return o, wrongCallf("--keep needs --debug")
 	case p.strip && (p.split != "" || len(p.debug) > 0):

@@ -12,19 +12,27 @@ const (
 	TagLoUser                   dwarf.Tag = 0x4080
 	TagGNUTemplateTemplateParam dwarf.Tag = 0x4106
 	TagGNUTemplateParameterPack dwarf.Tag = 0x4107
+	TagGNUCallSite              dwarf.Tag = 0x4109
+	TagGNUCallSiteParameter     dwarf.Tag = 0x410a
 )
 
 // Attributes beyond the standard's.
 const (
-	AttrMIPSLinkageName dwarf.Attr = 0x2007
-	AttrGNUVector       dwarf.Attr = 0x2107
-	AttrGNUTemplateName dwarf.Attr = 0x2110
-	AttrGNUDwoName      dwarf.Attr = 0x2130
-	AttrGNUDwoID        dwarf.Attr = 0x2131
-	AttrGNURangesBase   dwarf.Attr = 0x2132
-	AttrGNUAddrBase     dwarf.Attr = 0x2133
-	AttrLLVMVectorSize  dwarf.Attr = 0x3e13
-	AttrHiUser          dwarf.Attr = 0x3fff
+	AttrLoUser                     dwarf.Attr = 0x2000
+	AttrMIPSLinkageName            dwarf.Attr = 0x2007
+	AttrGNUVector                  dwarf.Attr = 0x2107
+	AttrGNUTemplateName            dwarf.Attr = 0x2110
+	AttrGNUCallSiteValue           dwarf.Attr = 0x2111
+	AttrGNUCallSiteTargetClobbered dwarf.Attr = 0x2114
+	AttrGNUMacros                  dwarf.Attr = 0x2119
+	AttrGNUDwoName                 dwarf.Attr = 0x2130
+	AttrGNUDwoID                   dwarf.Attr = 0x2131
+	AttrGNURangesBase              dwarf.Attr = 0x2132
+	AttrGNUAddrBase                dwarf.Attr = 0x2133
+	AttrGNULocviews                dwarf.Attr = 0x2137
+	AttrLLVMStmtSequence           dwarf.Attr = 0x3e0c
+	AttrLLVMVectorSize             dwarf.Attr = 0x3e13
+	AttrHiUser                     dwarf.Attr = 0x3fff
 )
 
 // INLInlined is DW_INL_inlined, a value of DW_AT_inline.
@@ -83,6 +91,8 @@ const (
 const (
 	LNCTPath           = 0x01
 	LNCTDirectoryIndex = 0x02
+	LNCTTimestamp      = 0x03
+	LNCTSize           = 0x04
 	LNCTMD5            = 0x05
 	LNCTLLVMSource     = 0x2001
 )

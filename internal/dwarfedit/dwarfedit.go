@@ -1,42 +1,51 @@
-// Package dwarfedit finds what must change in DWARF that another tool wrote,
-// so that it can be joined with more: the offsets between its sections, the
-// code that it covers, and the edits that make it let go of some of that code.
+// Package dwarfedit changes DWARF that another tool wrote. [Rewrite] moves all its
+// addresses through a [Map]; forgetting a function is a map that leaves it out. The
+// methods of [Sections] find what is needed to join it with more DWARF.
 //
-// It works on little-endian bytes that hold their final values, and changes none.
-// Unlike a debugger's reader, it needs to know where each field lies.
+// It reads little-endian bytes that hold their final values, with package
+// dwarfread, and changes none of them. It knows nothing of ELF.
 package dwarfedit
 
 import (
 	"encoding/binary"
+	"math"
 )
 
 // The sections that the package looks into or refers to.
 const (
-	Abbrev     = ".debug_abbrev"
-	Addr       = ".debug_addr"
-	Aranges    = ".debug_aranges"
-	Frame      = ".debug_frame"
-	Info       = ".debug_info"
-	Line       = ".debug_line"
-	LineStr    = ".debug_line_str"
-	Loc        = ".debug_loc"
-	Loclists   = ".debug_loclists"
-	Macinfo    = ".debug_macinfo"
-	Macro      = ".debug_macro"
-	Ranges     = ".debug_ranges"
-	Rnglists   = ".debug_rnglists"
-	Str        = ".debug_str"
-	StrOffsets = ".debug_str_offsets"
-	Types      = ".debug_types"
+	Abbrev      = ".debug_abbrev"
+	Addr        = ".debug_addr"
+	Aranges     = ".debug_aranges"
+	Frame       = ".debug_frame"
+	GNUPubnames = ".debug_gnu_pubnames"
+	GNUPubtypes = ".debug_gnu_pubtypes"
+	Info        = ".debug_info"
+	Line        = ".debug_line"
+	LineStr     = ".debug_line_str"
+	Loc         = ".debug_loc"
+	Loclists    = ".debug_loclists"
+	Macinfo     = ".debug_macinfo"
+	Macro       = ".debug_macro"
+	Names       = ".debug_names"
+	Pubnames    = ".debug_pubnames"
+	Pubtypes    = ".debug_pubtypes"
+	Ranges      = ".debug_ranges"
+	Rnglists    = ".debug_rnglists"
+	Str         = ".debug_str"
+	StrOffsets  = ".debug_str_offsets"
+	Types       = ".debug_types"
 )
 
 // Sections holds the contents of debug sections by name.
 type Sections map[string][]byte
 
-// Field is a place that holds an offset into a debug section, or else a code address.
+// Field is a place that holds an offset into a debug section, or else an address.
 type Field struct {
 	Offset, Size int    // in bytes
 	Into         string // the section; empty for an address
+	// Symbol, unless 0, is the caller's number for something that no [Map] covers, such
+	// as an undefined symbol. The field holds an addend to it, and is copied as it is.
+	Symbol int
 }
 
 // Piece is some bytes for a debug section, and the fields among them.
@@ -54,14 +63,25 @@ func (p *Piece) addNumber(v uint64, size int) {
 }
 
 func (p *Piece) addField(v uint64, size int, into string) {
-	p.Fields = append(p.Fields, Field{len(p.Data), size, into})
+	p.Fields = append(p.Fields, Field{Offset: len(p.Data), Size: size, Into: into})
 	p.addNumber(v, size)
 }
 
-// beginRecord adds room for a length of 4 bytes, and returns the function that
-// makes it count all that is added in between.
-func (p *Piece) beginRecord() (end func()) {
-	p.addNumber(0, 4)
+func (p *Piece) addString(text []byte) { p.Data = append(append(p.Data, text...), 0) }
+
+// beginRecord adds room for DWARF's initial length, and returns the function that makes
+// it count all that is added in between. An offsetSize of 8 chooses the 64-bit format.
+func (p *Piece) beginRecord(offsetSize int) (end func()) {
+	p.addNumber(math.MaxUint32, initialLengthSize(offsetSize)-offsetSize)
+	p.addNumber(0, offsetSize)
 	start := len(p.Data)
-	return func() { binary.LittleEndian.PutUint32(p.Data[start-4:], uint32(len(p.Data)-start)) }
+	return func() { putNumber(p.Data[start-offsetSize:start], uint64(len(p.Data)-start)) }
+}
+
+func initialLengthSize(offsetSize int) int { return 2*offsetSize - 4 }
+
+func putNumber(field []byte, v uint64) {
+	for i := range field {
+		field[i] = byte(v >> (8 * i))
+	}
 }

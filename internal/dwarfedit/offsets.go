@@ -2,6 +2,8 @@ package dwarfedit
 
 import (
 	"debug/dwarf"
+	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
@@ -27,9 +29,11 @@ func (s Sections) Offsets(section string) (fields []Field, known bool, err error
 			fields = append(fields, ciePointer(f))
 		}
 		err = table.Err
+	case Macro:
+		fields, err = s.macroOffsets()
 	case Abbrev, Addr, LineStr, Loc, Loclists, Macinfo, Ranges, Rnglists, Str:
 	default:
-		return nil, false, nil
+		return nil, strings.HasPrefix(section, PTXPrefix), nil
 	}
 	return fields, true, err
 }
@@ -68,12 +72,7 @@ func (s Sections) unitOffsets(section string) (fields []Field, err error) {
 func (s Sections) lineOffsets() (fields []Field, err error) {
 	tables, err := s.lineTables(Line)
 	for _, t := range tables {
-		for _, at := range t.Strings {
-			fields = append(fields, fieldAt(at, Str))
-		}
-		for _, at := range t.LineStrings {
-			fields = append(fields, fieldAt(at, LineStr))
-		}
+		fields = append(fields, t.stringFields()...)
 		if len(t.HeaderTail) == inlinedNamesSize {
 			fields = append(fields, Field{Offset: t.Program - inlinedNamesSize, Size: inlinedNamesSize, Into: Str})
 		}
@@ -81,23 +80,88 @@ func (s Sections) lineOffsets() (fields []Field, err error) {
 	return fields, err
 }
 
+// stringFields returns, in order, the offsets into the string sections among the table's files.
+func (t *lineTable) stringFields() (fields []Field) {
+	for _, at := range t.Strings {
+		fields = append(fields, fieldAt(at, Str))
+	}
+	for _, at := range t.LineStrings {
+		fields = append(fields, fieldAt(at, LineStr))
+	}
+	slices.SortFunc(fields, byOffset)
+	return fields
+}
+
+func byOffset(a, b Field) int { return a.Offset - b.Offset }
+
 // inlinedNamesSize is the size of the field with which ptxas ends a line table's
 // header. It says where in .debug_str the names of inlined functions start.
 const inlinedNamesSize = 4
 
-// arrayFields returns the elements of the tables in .debug_str_offsets.
+// arrayFields returns the elements of the tables in .debug_str_offsets or .debug_addr.
 func (s Sections) arrayFields(section, into string) (fields []Field, err error) {
 	for c := cursor.New(s[section]); c.Left() > 0; {
 		start := c.Pos()
 		table, size := c.Record()
 		if table.Left() > 0 { // otherwise it is padding
-			table.Bytes(4) // a version and padding
+			header := table.Bytes(4) // a version, then padding or the sizes of an address and a segment
+			if section == Addr && header != nil {
+				size = int(header[2])
+			}
 		}
-		for ; table.Left() > 0; table.Uint(size) {
+		for ; table.Left() > 0 && (size == 4 || size == 8); table.Uint(size) {
 			fields = append(fields, Field{Offset: table.Pos(), Size: size, Into: into})
 		}
-		if table.Failed() {
-			return nil, defect.At(defect.List, section, start, "the table has a bad length")
+		if table.Failed() || table.Left() > 0 {
+			return nil, defect.At(defect.List, section, start, "the table has a bad length or address size")
+		}
+	}
+	return fields, nil
+}
+
+// macroOperands gives the operands of each DW_MACRO opcode: "n" is a ULEB128 number, "s" a
+// string, and any other word an offset into that section. "-" is one into a supplementary file.
+var macroOperands = [...][]string{
+	1: {"n", "s"}, 2: {"n", "s"}, // define, undef
+	3: {"n", "n"}, 4: {}, // start_file, end_file
+	5: {"n", Str}, 6: {"n", Str}, 7: {Macro}, // define_strp, undef_strp, import
+	8: {"n", "-"}, 9: {"n", "-"}, 10: {"-"}, // their supplementary twins
+	11: {"n", "n"}, 12: {"n", "n"}, // define_strx, undef_strx
+}
+
+func (s Sections) macroOffsets() (fields []Field, err error) {
+	const is64Bit, hasLineTable, hasOwnOpcodes = 1, 2, 4
+	for c := cursor.New(s[Macro]); c.Left() > 0; {
+		start := c.Pos()
+		c.U16() // the version
+		flags := c.U8()
+		size := 4 << (flags & is64Bit)
+		var operands []string
+		if flags&hasLineTable != 0 {
+			operands = []string{Line}
+		}
+		for {
+			for _, operand := range operands {
+				switch operand {
+				case "n":
+					c.SkipLEB()
+				case "s":
+					c.CString()
+				case "-":
+					c.Uint(size)
+				default:
+					fields = append(fields, Field{Offset: c.Pos(), Size: size, Into: operand})
+					c.Uint(size)
+				}
+			}
+			opcode := int(c.U8())
+			if c.Failed() || opcode >= len(macroOperands) || flags&hasOwnOpcodes != 0 {
+				return nil, defect.At(defect.List, Macro, start, "the table is cut short, or has a vendor's own opcodes")
+			}
+			if opcode == 0 {
+				break
+			}
+			operands = macroOperands[opcode]
 		}
 	}
 	return fields, nil
@@ -117,25 +181,24 @@ func sectionOf(f *dwarfread.Field, version int) string {
 	if f.Form != dw.FormSecOffset && (version >= 4 || f.Form != dw.FormData4 && f.Form != dw.FormData8) {
 		return ""
 	}
-	const gnuMacros, gnuLocviews = 0x2119, 0x2137
 	code, locations := Rnglists, Loclists
 	if version < 5 {
 		code, locations = Ranges, Loc
 	}
 	switch f.Attr {
-	case dwarf.AttrStmtList:
+	case dwarf.AttrStmtList, dw.AttrLLVMStmtSequence:
 		return Line
 	case dwarf.AttrMacroInfo:
 		return Macinfo
-	case dwarf.AttrMacros, gnuMacros:
+	case dwarf.AttrMacros, dw.AttrGNUMacros:
 		return Macro
-	case dwarf.AttrAddrBase:
+	case dwarf.AttrAddrBase, dw.AttrGNUAddrBase:
 		return Addr
 	case dwarf.AttrStrOffsetsBase:
 		return StrOffsets
-	case dwarf.AttrRanges, dwarf.AttrRnglistsBase, dwarf.AttrStartScope:
+	case dwarf.AttrRanges, dwarf.AttrRnglistsBase, dw.AttrGNURangesBase, dwarf.AttrStartScope:
 		return code
-	case dwarf.AttrLocation, dwarf.AttrFrameBase, dwarf.AttrReturnAddr, dwarf.AttrStaticLink, dwarf.AttrStringLength, gnuLocviews:
+	case dwarf.AttrLocation, dwarf.AttrFrameBase, dwarf.AttrReturnAddr, dwarf.AttrStaticLink, dwarf.AttrStringLength, dw.AttrGNULocviews:
 		return locations
 	}
 	if f.Form == dw.FormSecOffset { // all that are left, the vendors' too, describe a location

@@ -45,6 +45,14 @@ func find(u *dwarfread.Unit, e dwarfread.Entry, name dwarf.Attr) *dwarfread.Fiel
 	return nil
 }
 
+// baseOf returns the address that a unit's lists count from.
+func baseOf(u *dwarfread.Unit) (address uint64) {
+	if low := find(u, u.RootEntry, dwarf.AttrLowpc); low != nil {
+		address, _, _ = u.AddressOf(u.RootEntry, low)
+	}
+	return address
+}
+
 // lineTableOf returns the offset of a unit's line table, if it has one.
 func lineTableOf(u *dwarfread.Unit) (offset int, found bool) {
 	f := find(u, u.RootEntry, dwarf.AttrStmtList)

@@ -31,11 +31,22 @@ func (u *Unit) Sibling(index int) (e Entry, ok bool) {
 // Children yields the children of the entry with the given index.
 func (u *Unit) Children(index int) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
+		for i := range u.ChildIndexes(index) {
+			if !yield(u.Entries[i]) {
+				return
+			}
+		}
+	}
+}
+
+// ChildIndexes yields the indexes of the children of the entry with the given index.
+func (u *Unit) ChildIndexes(index int) iter.Seq[int] {
+	return func(yield func(int) bool) {
 		i := index + 1
 		if i == len(u.Entries) || int(u.Entries[i].Parent) != index {
 			return
 		}
-		for i != 0 && yield(u.Entries[i]) {
+		for i != 0 && yield(i) {
 			i = int(u.Entries[i].next)
 		}
 	}

@@ -53,3 +53,16 @@ func (s *AttrSpec) read(c *cursor.Cursor) (number uint64, data []byte) {
 	}
 	return dw.Format{}.Read(c, s.Form) // no other form's size depends on the format
 }
+
+// Code returns the form's code as the abbreviation has it, which differs from Form for GNU's forms.
+func (s *AttrSpec) Code() dw.Form {
+	if !s.GNU {
+		return s.Form
+	}
+	return gnuForms[s.Form]
+}
+
+var gnuForms = map[dw.Form]dw.Form{
+	dw.FormAddrx: dw.FormGNUAddrIndex, dw.FormStrx: dw.FormGNUStrIndex, dw.FormStrpSup: dw.FormGNUStrpAlt,
+	dw.FormRefSup4: dw.FormGNURefAlt, dw.FormRefSup8: dw.FormGNURefAlt,
+}

@@ -26,11 +26,12 @@ type LineTable struct {
 	OpcodeBase    int
 	MinLength     int // minimum_instruction_length
 	// HeaderTail holds the bytes between the file table and the program.
-	HeaderTail  []byte
-	Addresses   []Span // operands of DW_LNE_set_address
-	Strings     []Span // offsets into .debug_str
-	LineStrings []Span // offsets into .debug_line_str
-	Extensions  []LineExtension
+	HeaderTail   []byte
+	Addresses    []Span // operands of DW_LNE_set_address
+	Strings      []Span // offsets into .debug_str
+	LineStrings  []Span // offsets into .debug_line_str
+	DefinesFiles bool   // the program adds files to those of the header
+	Extensions   []LineExtension
 
 	body          cursor.Cursor
 	sections      *Sections
@@ -51,10 +52,11 @@ type Lines struct {
 
 // LineFile is what a table says of a file.
 type LineFile struct {
-	Name      []byte
-	Directory uint64
-	MD5       []byte // nil for none
-	Source    []byte // empty for none
+	Name       []byte
+	Directory  uint64
+	Time, Size uint64 // 0 if not known
+	MD5        []byte // nil for none
+	Source     []byte // empty for none
 }
 
 // LineTables finds the tables of .debug_line.
@@ -175,9 +177,7 @@ func (t *LineTable) readPlainFiles(h *cursor.Cursor, lines *Lines) error {
 
 // readPlainFile reads what follows a file's name.
 func (t *LineTable) readPlainFile(c *cursor.Cursor, name []byte, lines *Lines) error {
-	file := LineFile{Name: name, Directory: c.ULEB()}
-	c.SkipLEB() // its time
-	c.SkipLEB() // its size
+	file := LineFile{Name: name, Directory: c.ULEB(), Time: c.ULEB(), Size: c.ULEB()}
 	return t.addFile(file, lines)
 }
 
@@ -269,6 +269,10 @@ func (t *LineTable) readDescribed(h *cursor.Cursor, contents []content) (file Li
 			file.Name = data
 		case dw.LNCTDirectoryIndex:
 			file.Directory = number
+		case dw.LNCTTimestamp:
+			file.Time = number
+		case dw.LNCTSize:
+			file.Size = number
 		case dw.LNCTMD5:
 			file.MD5 = data
 		case dw.LNCTLLVMSource:

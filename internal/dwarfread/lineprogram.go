@@ -155,6 +155,7 @@ func (m *lineMachine) runExtended(c *cursor.Cursor) error {
 		m.Addresses = append(m.Addresses, Span{body.Pos(), size})
 		m.row.PC, m.operation = body.Uint(size), 0
 	case op == dw.LNEDefineFile:
+		m.DefinesFiles = true
 		if err := m.readPlainFile(&body, body.CString(), m.Lines); err != nil {
 			return err
 		}

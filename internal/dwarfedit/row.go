@@ -1,59 +1,22 @@
 package dwarfedit
 
 import (
+	"cmp"
 	"encoding/binary"
-	"errors"
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
-	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
-
-// without returns the table's program once some code is taken out, and the ranges
-// that it still covers. A row that starts in that code goes whole, since only
-// padding can follow it.
-func (t *lineTable) without(code ranges.Set) (program Piece, left []ranges.Range, err error) {
-	w := rowWriter{table: t.LineTable}
-	extensions := t.Extensions
-	for n, q := range t.Sequences {
-		isCut := len(code.Overlapping(ranges.Range{Low: q.Low, High: q.High})) > 0
-		rows := t.Rows[q.First:q.End]
-		for i, r := range rows {
-			extent := ranges.Range{Low: r.PC, High: q.High}
-			if i+1 < len(rows) {
-				extent.High = rows[i+1].PC
-			}
-			isKept := !code.Contains(r.PC) && (w.isOpen || r.PC != q.High)
-			for ; len(extensions) > 0 && (extensions[0].Sequence < n || extensions[0].Sequence == n && extensions[0].Row <= i); extensions = extensions[1:] {
-				if isKept && isCut {
-					return Piece{}, nil, errors.New("a sequence that has a vendor's own opcodes cannot be split")
-				} else if isKept {
-					w.addExtended(extensions[0].Opcode, extensions[0].Data)
-				}
-			}
-			if !isKept {
-				w.end(r.PC)
-				continue
-			}
-			w.add(r)
-			if cut := code.Overlapping(extent); len(cut) > 0 {
-				w.end(cut[0].Low)
-			}
-		}
-		w.end(q.High)
-	}
-	return w.Piece, w.covered, nil
-}
 
 // A rowWriter writes a line program for a header that exists already. Package
 // linetable cannot serve, since it chooses its own version, opcodes and files.
 type rowWriter struct {
-	Piece
-	table   *dwarfread.LineTable
-	isOpen  bool
-	last    dwarfread.Row
-	covered []ranges.Range // by the sequences so far
+	*Piece
+	table      *dwarfread.LineTable
+	isOpen     bool
+	last       dwarfread.Row
+	addAddress func(p *Piece, address uint64, size int)
 }
 
 func (w *rowWriter) addExtended(opcode byte, operands []byte) {
@@ -63,16 +26,28 @@ func (w *rowWriter) addExtended(opcode byte, operands []byte) {
 	w.addBytes(operands...)
 }
 
+// open starts a sequence at an address, unless one is open.
+func (w *rowWriter) open(address uint64) {
+	if !w.isOpen {
+		w.isOpen, w.last = true, dwarfread.Row{PC: address, File: 1, Line: 1, IsStmt: w.table.DefaultIsStmt}
+		w.setAddress(address)
+	}
+}
+
+func (w *rowWriter) setAddress(address uint64) {
+	size := cmp.Or(w.table.AddressSize, 8)
+	w.addBytes(dw.LNSExtended, byte(1+size), dw.LNESetAddress)
+	w.addAddress(w.Piece, address, size)
+}
+
 // stepsTo returns how many instructions lie between the last row and an address.
 // Where no whole number does, it sets the address and returns 0.
 func (w *rowWriter) stepsTo(address uint64) uint64 {
 	distance, step := address-w.last.PC, uint64(w.table.MinLength)
-	if w.isOpen && address >= w.last.PC && distance%step == 0 {
+	if address >= w.last.PC && distance%step == 0 {
 		return distance / step
 	}
-	size := max(w.table.AddressSize, 4)
-	w.addBytes(dw.LNSExtended, byte(1+size), dw.LNESetAddress)
-	w.addField(address, size, "")
+	w.setAddress(address)
 	return 0
 }
 
@@ -87,11 +62,8 @@ func (w *rowWriter) addIf(wanted bool, opcode byte, operands ...uint64) {
 }
 
 func (w *rowWriter) add(r dwarfread.Row) {
-	t, steps := w.table, w.stepsTo(r.PC)
-	if !w.isOpen {
-		w.isOpen, w.last = true, dwarfread.Row{File: 1, Line: 1, IsStmt: t.DefaultIsStmt}
-		w.covered = append(w.covered, ranges.Range{Low: r.PC})
-	}
+	w.open(r.PC)
+	steps := w.stepsTo(r.PC)
 	w.addIf(r.File != w.last.File, dw.LNSSetFile, uint64(r.File))
 	w.addIf(r.Column != w.last.Column, dw.LNSSetColumn, uint64(r.Column))
 	w.addIf(r.ISA != w.last.ISA, dw.LNSSetISA, uint64(r.ISA))
@@ -110,6 +82,10 @@ func (w *rowWriter) add(r dwarfread.Row) {
 	}
 	if lines != 0 {
 		w.Data = leb.AppendSigned(append(w.Data, dw.LNSAdvanceLine), lines)
+	}
+	if opcode, fits := w.specialOpcode(steps, 0); fits {
+		w.addBytes(opcode)
+		return
 	}
 	w.addIf(steps != 0, dw.LNSAdvancePC, steps)
 	w.addBytes(dw.LNSCopy)
@@ -130,6 +106,6 @@ func (w *rowWriter) end(address uint64) {
 		steps := w.stepsTo(address)
 		w.addIf(steps != 0, dw.LNSAdvancePC, steps)
 		w.addExtended(dw.LNEEndSequence, nil)
-		w.isOpen, w.covered[len(w.covered)-1].High = false, address
+		w.isOpen = false
 	}
 }

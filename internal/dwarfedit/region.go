@@ -1,0 +1,226 @@
+package dwarfedit
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
+)
+
+// Move says that Size bytes at the old address From are now at the new address To.
+type Move struct{ From, To, Size uint64 }
+
+func (m Move) old() ranges.Range { return ranges.Range{Low: m.From, High: m.From + m.Size} }
+
+// A Region is some old addresses and what became of them: a function that was
+// rewritten, or code or data that was shifted as a whole or deleted.
+type Region struct {
+	old, new ranges.Range
+	moves    []Move // in order of To; none if the region was deleted
+	*order          // nil unless the region was rewritten
+	// HadRows is set by [Rewrite] for a deleted region in which rows started.
+	HadRows bool
+}
+
+// Shifted returns a region whose bytes have not changed, and now start at an address.
+func Shifted(old ranges.Range, to uint64) *Region {
+	size := old.High - old.Low
+	return &Region{old: old, new: ranges.Range{Low: to, High: to + size}, moves: []Move{{old.Low, to, size}}}
+}
+
+// Deleted returns a region of which nothing is left.
+func Deleted(old ranges.Range) *Region { return &Region{old: old} }
+
+// Rewritten returns the region of a function that lay at from and now lies at to.
+// The moves, which it keeps, lie within those ranges, are not empty, and are sorted
+// by To without overlapping there. With sameOrder, jumps make the moved instructions
+// run in their old order. Otherwise they are taken to run in the order they now lie in.
+func Rewritten(from, to ranges.Range, moves []Move, sameOrder bool) *Region {
+	g := &Region{old: from, new: to, moves: moves[:0]}
+	for _, m := range moves {
+		if n := len(g.moves) - 1; n >= 0 && g.moves[n].old().High == m.From && g.moves[n].To+g.moves[n].Size == m.To {
+			g.moves[n].Size += m.Size
+		} else {
+			g.moves = append(g.moves, m)
+		}
+	}
+	isShift := len(g.moves) == 1 && g.moves[0].old() == from && g.moves[0].Size == to.High-to.Low
+	if len(g.moves) > 0 && !isShift {
+		g.order = newOrder(g.moves, sameOrder)
+	}
+	return g
+}
+
+func (g *Region) isDeleted() bool { return len(g.moves) == 0 }
+
+func (g *Region) isRewritten() bool { return g.order != nil }
+
+func (g *Region) isShifted() bool { return !g.isDeleted() && !g.isRewritten() }
+
+// shift returns the new address of a byte in a shifted region.
+func (g *Region) shift(address uint64) uint64 { return address - g.old.Low + g.new.Low }
+
+// A part is the share that one move has of some old range.
+type part struct {
+	old  ranges.Range
+	to   uint64
+	move int
+}
+
+func (p part) end() uint64 { return p.to + p.old.High - p.old.Low }
+
+// appendParts appends where the bytes of an old range now are, in their new order.
+func (g *Region) appendParts(parts []part, r ranges.Range) []part {
+	start := len(parts)
+	add := func(i int) {
+		m := g.moves[i]
+		if old := intersect(m.old(), r); !old.Empty() {
+			parts = append(parts, part{old, m.To + old.Low - m.From, i})
+		}
+	}
+	switch {
+	case g.isRewritten() && r != g.old:
+		g.eachOverlapping(r, 0, len(g.moves), add)
+		slices.SortFunc(parts[start:], func(a, b part) int { return a.move - b.move })
+	default:
+		for i := range g.moves {
+			add(i)
+		}
+	}
+	return parts
+}
+
+func intersect(a, b ranges.Range) ranges.Range {
+	return ranges.Range{Low: max(a.Low, b.Low), High: min(a.High, b.High)}
+}
+
+// insertedAfter returns the new code that follows a part directly and is in no move.
+func (g *Region) insertedAfter(p part) ranges.Range {
+	inserted := ranges.Range{Low: p.end(), High: g.new.High}
+	switch {
+	case p.old.High != g.moves[p.move].old().High:
+		inserted.High = inserted.Low
+	case p.move+1 < len(g.moves):
+		inserted.High = g.moves[p.move+1].To
+	}
+	return inserted
+}
+
+// appendJoined appends a range, or extends the last one if the two touch.
+func appendJoined(list []ranges.Range, r ranges.Range) []ranges.Range {
+	switch last := len(list) - 1; {
+	case r.Empty():
+	case last >= 0 && list[last].High == r.Low:
+		list[last].High = r.High
+	default:
+		list = append(list, r)
+	}
+	return list
+}
+
+// Map says where all the addresses of a file go. An address that lies in none of
+// its regions, as that of code which a linker has discarded, stays as it is.
+type Map struct {
+	regions ranges.Index[*Region]
+	new     ranges.Set // all that the regions lead to
+}
+
+// NewMap returns the map of some regions, whose old addresses do not overlap.
+func NewMap(regions []*Region) *Map {
+	m := new(Map)
+	var to []ranges.Range
+	for _, g := range regions {
+		if !g.old.Empty() {
+			m.regions = append(m.regions, ranges.Piece[*Region]{Range: g.old, Value: g})
+			to = append(to, g.new)
+		}
+	}
+	slices.SortFunc(m.regions, func(a, b ranges.Piece[*Region]) int { return cmp.Compare(a.Low, b.Low) })
+	m.new = ranges.Union(to)
+	return m
+}
+
+// Without returns the map that leaves some of a file's addresses out, and changes no others.
+func Without(all, forgotten ranges.Set) *Map {
+	var regions []*Region
+	for _, r := range all {
+		for _, kept := range appendWithout(nil, r, forgotten) {
+			regions = append(regions, Shifted(kept, kept.Low))
+		}
+		for _, gone := range forgotten.Clip(r) {
+			regions = append(regions, Deleted(gone))
+		}
+	}
+	return NewMap(regions)
+}
+
+// appendWithout appends the parts of r that are not in a set.
+func appendWithout(list []ranges.Range, r ranges.Range, set ranges.Set) []ranges.Range {
+	for _, cut := range set.Overlapping(r) {
+		list = appendJoined(list, ranges.Range{Low: r.Low, High: cut.Low})
+		r.Low = cut.High
+	}
+	return appendJoined(list, r)
+}
+
+// regionAt returns the region that holds an address, or else one that ends there, or nil.
+func (m *Map) regionAt(address uint64) *Region {
+	return cmp.Or(m.regions.At(address), m.regions.At(address-1))
+}
+
+// whole returns the new place of a range that has not changed within. That is so
+// of one in a single shifted region, and of one that starts outside all regions.
+func (m *Map) whole(r ranges.Range) (_ ranges.Range, ok bool) {
+	g := m.regionAt(r.Low)
+	switch {
+	case g == nil:
+		return r, true
+	case g.isShifted() && r.High <= g.old.High:
+		return ranges.Range{Low: g.shift(r.Low), High: g.shift(r.High)}, true
+	}
+	return ranges.Range{}, false
+}
+
+// pointer returns what a pointer to an old address now is. One to the start of a
+// function still is, whatever instruction now comes first.
+func (m *Map) pointer(address uint64) (_ uint64, ok bool) {
+	if g := m.regionAt(address); g != nil && g.isRewritten() && address == g.old.Low {
+		return g.new.Low, true
+	}
+	return m.label(address)
+}
+
+// label returns the new address of the instruction at an old one, or of its first
+// copy. Like an assembler's label, it passes to the next instruction if that one was deleted.
+func (m *Map) label(address uint64) (_ uint64, ok bool) {
+	g := m.regionAt(address)
+	if g == nil || !g.isRewritten() {
+		r, ok := m.whole(ranges.Range{Low: address, High: address})
+		return r.Low, ok
+	}
+	rest := g.firstCopies.From(address)
+	if len(rest) == 0 {
+		return g.new.High, address == g.old.High
+	}
+	move := g.moves[rest[0].Value]
+	return move.To + max(address, rest[0].Low) - move.From, true
+}
+
+// copies returns the new address of each copy of the byte at an old address.
+func (m *Map) copies(address uint64) (list []uint64) {
+	g := m.regions.At(address)
+	if g == nil {
+		return []uint64{address}
+	}
+	for _, p := range g.appendParts(nil, ranges.Range{Low: address, High: address + 1}) {
+		list = append(list, p.to)
+	}
+	return list
+}
+
+// isNew reports whether a new address lies in the file, or at the end of a part of it.
+func (m *Map) isNew(address uint64) bool {
+	i := sort.Search(len(m.new), func(i int) bool { return m.new[i].High >= address })
+	return i < len(m.new) && m.new[i].Low <= address
+}

@@ -1,0 +1,188 @@
+package dwarfedit
+
+import (
+	"debug/dwarf"
+	"slices"
+	"sort"
+)
+
+// uses records, while a source is written, what lost its code and what each entry needs.
+type uses struct {
+	current  int             // the number of the entry that is being written
+	fates    []fate          // by the entry's number
+	needs    []need          // in the order that they were written
+	rowFiles map[int]*rowUse // by the offset of the line table
+
+	stringSlots map[int]bool // the offsets in .debug_str_offsets that entries use
+}
+
+// fate is what the map does to the code or data of an entry.
+type fate uint8
+
+const (
+	hasNothing fate = iota // the entry is a type or a declaration
+	hasCode                // some of which is left
+	hasData                // it is a variable outside any function
+	isDeleted              // all its code, or all that of the entry around it
+)
+
+// A need says that one entry refers to another entry, or to a file of its unit's line table.
+type need struct {
+	entry, target int
+	isFile        bool
+}
+
+// rowUse says what is left of a line table.
+type rowUse struct {
+	files    map[uint64]bool // those that the new rows name
+	lostRows bool            // to a region that was deleted
+}
+
+func newUses(entries int) uses {
+	return uses{fates: make([]fate, entries), rowFiles: map[int]*rowUse{}, stringSlots: map[int]bool{}}
+}
+
+func (u *uses) useEntry(target int) { u.needs = append(u.needs, need{u.current, target, false}) }
+
+func (u *uses) useFile(number uint64) { u.needs = append(u.needs, need{u.current, int(number), true}) }
+
+// findUnused finds what need not be written: the entries of deleted code, the entries
+// and files that only they use, and the units that have no code or data left. An entry
+// of deleted code stays, bare, if another refers to it. It reports whether it found any.
+func (s *source) findUnused(used *uses) bool {
+	lostRows := false
+	for _, table := range used.rowFiles {
+		lostRows = lostRows || table.lostRows
+	}
+	if !lostRows && !slices.Contains(used.fates, isDeleted) {
+		return false
+	}
+	slices.SortStableFunc(used.needs, func(a, b need) int { return a.entry - b.entry })
+	// What deleted code leads to stays only if something else leads to it as well.
+	suspect := s.newMarker(used, false)
+	for _, u := range s.units {
+		isEmptied := s.isEmptied(u, used)
+		for n := u.first; n < u.first+len(u.Entries); n++ {
+			if isEmptied || used.fates[n] == isDeleted {
+				suspect.mark(n)
+			}
+		}
+	}
+	kept := s.newMarker(used, true)
+	for _, u := range s.units {
+		if s.isEmptied(u, used) {
+			continue
+		}
+		kept.mark(u.first)
+		for i, e := range u.Entries[1:] {
+			n := u.first + 1 + i
+			isOwn := isContainer(u.Entries[e.Parent].Tag) && !isContainer(e.Tag) && !suspect.marked[n]
+			if isOwn || used.fates[n] == hasCode || used.fates[n] == hasData {
+				kept.mark(n)
+			}
+		}
+	}
+	s.isUnused = make([]bool, s.entries)
+	for n := range s.isUnused {
+		s.isUnused[n] = !kept.marked[n]
+	}
+	s.findUnusedFiles(used)
+	return true
+}
+
+// isEmptied reports whether a unit lost code, and has no rows, code or data left.
+func (s *source) isEmptied(u *unit, used *uses) bool {
+	fates := used.fates[u.first+1 : u.first+len(u.Entries)]
+	lostCode := slices.Contains(fates, isDeleted)
+	if offset, found := lineTableOf(u.Unit); found && used.rowFiles[offset] != nil {
+		if len(used.rowFiles[offset].files) > 0 {
+			return false
+		}
+		lostCode = lostCode || used.rowFiles[offset].lostRows
+	}
+	return lostCode && u.RootEntry.Tag != dwarf.TagTypeUnit && !slices.Contains(fates, hasCode) && !slices.Contains(fates, hasData)
+}
+
+// isContainer reports whether the children of an entry stand each on its own.
+// Those of any other entry, such as the members of a type, are part of it.
+func isContainer(tag dwarf.Tag) bool {
+	return tag == dwarf.TagCompileUnit || tag == dwarf.TagPartialUnit || tag == dwarf.TagSkeletonUnit ||
+		tag == dwarf.TagNamespace || tag == dwarf.TagModule
+}
+
+// A marker marks entries, and all that they need.
+type marker struct {
+	*source
+	*uses
+	marked []bool
+	// stopsAtDeleted leaves out the children of a deleted entry, and a child that is deleted.
+	stopsAtDeleted bool
+}
+
+func (s *source) newMarker(used *uses, stopsAtDeleted bool) *marker {
+	return &marker{s, used, make([]bool, s.entries), stopsAtDeleted}
+}
+
+func (m *marker) mark(entry int) {
+	for todo := []int{entry}; len(todo) > 0; {
+		n := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		if m.marked[n] {
+			continue
+		}
+		m.marked[n] = true
+		for _, x := range m.needsOf(n) {
+			if !x.isFile {
+				todo = append(todo, x.target)
+			}
+		}
+		u := m.units[sort.Search(len(m.units), func(i int) bool { return m.units[i].first > n })-1]
+		e := u.Entries[n-u.first]
+		if e.Parent >= 0 {
+			todo = append(todo, u.first+int(e.Parent))
+		}
+		if isContainer(e.Tag) || m.stopsAtDeleted && m.fates[n] == isDeleted && hasCodeAttribute(e) {
+			continue
+		}
+		for child := range u.ChildIndexes(n - u.first) {
+			if !m.stopsAtDeleted || m.fates[u.first+child] != isDeleted || m.fates[n] == isDeleted {
+				todo = append(todo, u.first+child)
+			}
+		}
+	}
+}
+
+func (u *uses) needsOf(entry int) []need {
+	needs := u.needs[sort.Search(len(u.needs), func(i int) bool { return u.needs[i].entry >= entry }):]
+	return needs[:sort.Search(len(needs), func(i int) bool { return needs[i].entry > entry })]
+}
+
+// findUnusedFiles settles which files stay in each line table that lost rows.
+func (s *source) findUnusedFiles(used *uses) {
+	hasUnit := map[int]bool{}
+	for _, u := range s.units {
+		offset, found := lineTableOf(u.Unit)
+		if !found || used.rowFiles[offset] == nil || s.isUnused[u.first] {
+			continue
+		}
+		hasUnit[offset] = true
+		for n := u.first; n < u.first+len(u.Entries); n++ {
+			for _, x := range used.needsOf(n) {
+				if x.isFile && !s.isUnused[n] {
+					used.rowFiles[offset].files[uint64(x.target)] = true
+				}
+			}
+		}
+	}
+	s.keptFiles = map[int]*fileTable{}
+	hasMacros := len(s.Sections[Macro])+len(s.Sections[Macinfo]) > 1 // they name files too; nvcc writes one zero
+	for _, t := range s.tables[Line] {
+		switch use := used.rowFiles[t.Offset]; {
+		case !use.lostRows:
+		case !hasUnit[t.Offset] && len(use.files) == 0:
+			s.keptFiles[t.Offset] = nil
+		case !hasMacros:
+			s.keptFiles[t.Offset] = newFileTable(t, func(n uint64) bool { return use.files[n] })
+		}
+	}
+}
