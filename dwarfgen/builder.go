@@ -19,6 +19,7 @@ type builder struct {
 }
 
 func (m *Module) buildItems(at site) *builder {
+	m.recorded.Decls.Reserve()
 	m.builder = builder{m: m, at: at, firstItem: len(m.recorded.Decls.Items), firstString: len(m.recorded.Decls.Strings)}
 	return &m.builder
 }

@@ -104,7 +104,7 @@ func (m *Module) newError(at site, kind, cause error) *Error {
 func (m *Module) failf(at site, kind error, format string, args ...any) {
 	if m.err == nil {
 		m.err = m.errorf(at, kind, format, args...)
-		m.rowScope = handle{}
+		m.rowScope, m.lastLocal = handle{}, handle{}
 	}
 }
 

@@ -40,12 +40,12 @@ func (m *Module) File(name, text string) File {
 		return File{m: m}
 	}
 	name = m.cleanFileName(name)
-	id, known := m.fileIDs[name]
-	if !known {
+	id := m.fileIDs.Find(name)
+	if id == 0 {
 		var file *record.File
 		id, file = m.recorded.Files.Add(nil)
 		file.Name = name
-		m.fileIDs[name] = id
+		m.fileIDs.Add(name, id)
 	}
 	f := File{m, handle{m.stamp, uint32(id)}}
 	switch file := m.recorded.Files.At(id); {
@@ -65,7 +65,7 @@ func (m *Module) File(name, text string) File {
 
 // cleanFileName gives the spellings of one file one name.
 func (m *Module) cleanFileName(name string) string {
-	if !strings.ContainsAny(name, `/\`) {
+	if !strings.Contains(name, "/") && !strings.Contains(name, `\`) {
 		return name
 	}
 	name, mapped := mapPrefix(m.recorded.Prefixes, cleanPath(name))

@@ -20,7 +20,7 @@ type Formula struct {
 // an index that strength reduction has replaced. The register is from [Uniform] or [PerLane].
 func Computed(register Location, f Formula) Location {
 	switch {
-	case register.at.Kind.Base() != record.InRegister || register.more != nil:
+	case register.at.Kind().Base() != record.InRegister || register.more != nil:
 		return wrongLocation("a value can only be computed from a register")
 	case f.Size != 0 && f.Size != 1 && f.Size != 2 && f.Size != 4 && f.Size != 8:
 		return wrongLocation("the size of a formula's register must be 1, 2, 4 or 8 bytes")
@@ -28,5 +28,5 @@ func Computed(register Location, f Formula) Location {
 		return wrongLocation("a formula that gives its register's sign must give its size too")
 	}
 	f.Scale, f.Divisor = cmp.Or(f.Scale, 1), cmp.Or(f.Divisor, 1)
-	return Location{at: record.Location{Kind: record.Computed}, more: &locationOperands{low: register, formula: record.Formula(f)}}
+	return Location{at: record.WordsOf(record.Computed, 0, 0), more: &locationOperands{low: register, formula: record.Formula(f)}}
 }

@@ -24,13 +24,13 @@ func (m *Module) Kernel(name string, pos Pos, code []byte) Kernel {
 	if !m.checkName(site{}, "kernel name", name) {
 		return k
 	}
-	if _, taken := m.kernelNames[name]; taken {
+	if m.kernelNames.Find(name) != 0 {
 		m.failf(site{}, ErrConflict, "two kernels are named %q", name)
 		return k
 	}
-	m.kernelNames[name] = struct{}{}
 	id, kernel := m.recorded.Kernels.Add(nil)
 	kernel.Name = name
+	m.kernelNames.Add(name, id)
 	k.Function = m.addFunction(name, pos, id)
 	m.recorded.FunctionOf(k.id()).IsKernel = true
 	m.checkPos(k.site(), pos)

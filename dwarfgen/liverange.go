@@ -11,7 +11,7 @@ import (
 // Always places the variable for as long as its scope lasts.
 func (v Variable) Always(loc Location) Variable {
 	if variable := v.recorded(); variable != nil {
-		v.m.addLiveRange(variable, &variable.Always, 0, 0, &loc)
+		v.m.addLiveRange(variable, &variable.Always, 0, 0, loc)
 	}
 	return v
 }
@@ -20,12 +20,18 @@ func (v Variable) Always(loc Location) Variable {
 // may come in any order. They may overlap only where they agree, or place
 // different pieces of the variable. An empty range is ignored.
 func (v Variable) Live(from, to Offset, loc Location) Variable {
+	// Nearly all ranges are in a register or a spill slot, and of the variable that was made last. They need no more checks.
+	if m, short := v.m, loc.at.Short(); m != nil && v.h == m.lastLocal && short != 0 && loc.more == nil && from <= to {
+		_, live := m.recorded.LiveRanges.Add(&m.recorded.Variables.Newest().OverOffsets)
+		live.From, live.To, live.Location = uint32(from), uint32(to), short
+		return v
+	}
 	switch variable := v.recorded(); {
 	case variable == nil:
 	case from > to:
 		v.m.failf(variable.Site(), ErrRange, "the range [%#x, %#x) is reversed", uint32(from), uint32(to))
 	default:
-		v.m.addLiveRange(variable, &variable.OverOffsets, uint32(from), uint32(to), &loc)
+		v.m.addLiveRange(variable, &variable.OverOffsets, uint32(from), uint32(to), loc)
 	}
 	return v
 }
@@ -39,16 +45,16 @@ func (v Variable) LiveIndexes(first, end visamap.Index, loc Location) Variable {
 	case first > end:
 		v.m.failf(variable.Site(), ErrRange, "the range of indexes [%d, %d) is reversed", first, end)
 	default:
-		v.m.addLiveRange(variable, &variable.OverIndexes, uint32(first), uint32(end), &loc)
+		v.m.addLiveRange(variable, &variable.OverIndexes, uint32(first), uint32(end), loc)
 	}
 	return v
 }
 
 // addLiveRange adds to one of a variable's lists.
-func (m *Module) addLiveRange(v *record.Variable, list *record.List[record.LiveRangeID], from, to uint32, loc *Location) {
+func (m *Module) addLiveRange(v *record.Variable, list *record.List[record.LiveRangeID], from, to uint32, loc Location) {
 	switch always := list == &v.Always; {
 	case v.InRoutine:
-		if loc.at.Kind == record.InFrame {
+		if loc.at.Kind() == record.InFrame {
 			m.recorded.FunctionOf(v.Scope).UsesFrame = true
 		}
 	case v.Scope == 0 && !always:
@@ -58,10 +64,7 @@ func (m *Module) addLiveRange(v *record.Variable, list *record.List[record.LiveR
 	}
 	_, live := m.recorded.LiveRanges.Add(list)
 	live.From, live.To = from, to
-	live.Location = loc.at
-	if loc.more != nil || loc.at.Kind == record.Nowhere {
-		live.Location = m.store(v.Site(), *loc)
-	}
+	live.Location = m.recorded.RefTo(m.store(v.Site(), loc))
 }
 
 // store checks a location, and moves what does not fit in a [record.Location] to the module's operands.
@@ -70,7 +73,7 @@ func (m *Module) store(at site, l Location) record.Location {
 	if l.more != nil {
 		more = *l.more
 	}
-	stored := l.at
+	stored := l.at.Location()
 	switch stored.Kind.Base() {
 	case record.Nowhere:
 		m.failf(at, ErrInvalid, "%s", cmp.Or(more.fault, "the location is missing"))
@@ -85,7 +88,7 @@ func (m *Module) store(at site, l Location) record.Location {
 		}
 		stored.Value = m.addOperands(record.Operands{Text: more.text, Offset: stored.Value})
 	case record.Computed:
-		register := more.low.at
+		register := more.low.at.Location()
 		register.Stride = cmp.Or(stored.Stride, register.Stride)
 		stored.Value = m.addOperands(record.Operands{Inner: register, Formula: more.formula})
 	case record.InHalves:

@@ -10,7 +10,7 @@ import (
 // Location says where a value is, in the compiler's terms. The target turns it
 // into its vendor's DWARF, given the size of the variable's type.
 type Location struct {
-	at   record.Location
+	at   record.LocationWords
 	more *locationOperands // nil for the usual locations, which then cost no allocation
 }
 
@@ -28,7 +28,7 @@ func wrongLocation(why string) Location { return Location{more: &locationOperand
 // Uniform is a register that holds one value for all lanes, or any register of
 // x86-64. A value wider than r goes on in the registers after it.
 func Uniform(r target.Register) Location {
-	return Location{at: record.Location{Kind: record.InRegister, Register: r}}
+	return Location{at: record.WordsOf(record.InRegister, r, 0)}
 }
 
 // PerLane is a register in which each lane has its own element. On AMD and
@@ -36,44 +36,44 @@ func Uniform(r target.Register) Location {
 // the lanes' elements lie side by side from r on, and a vector's second
 // components follow all the first ones.
 func PerLane(r target.Register) Location {
-	return Location{at: record.Location{Kind: record.InRegister | record.PerLane, Register: r}}
+	return Location{at: record.WordsOf(record.InRegister|record.PerLane, r, 0)}
 }
 
 // LaneMask is a boolean of AMD's that is the lane's own bit of the mask in r, as a
 // comparison leaves it. With 64 lanes the mask fills a pair of scalar registers,
 // [target.VCC], or two lanes of a vector register.
 func LaneMask(r target.Register) Location {
-	return Location{at: record.Location{Kind: record.InLaneMask, Register: r}}
+	return Location{at: record.WordsOf(record.InLaneMask, r, 0)}
 }
 
 // Halves is a value of an Intel SIMD32 kernel whose lanes 0-15 are at low and
 // lanes 16-31 at high. Each is from [PerLane], [PerLaneSpill] or [PerLaneVISA].
 func Halves(low, high Location) Location {
 	for _, half := range []Location{low, high} {
-		if !half.at.IsPerLane() || half.at.Kind.Base() == record.Indirect || half.more != nil && half.more.piece.Size != 0 {
+		if half.at.Kind()&record.PerLane == 0 || half.at.Kind().Base() == record.Indirect || half.more != nil && half.more.piece.Size != 0 {
 			return wrongLocation("each half must be a per-lane register, spill slot or vISA variable")
 		}
 	}
-	return Location{at: record.Location{Kind: record.InHalves}, more: &locationOperands{low: low, high: high}}
+	return Location{at: record.WordsOf(record.InHalves, 0, 0), more: &locationOperands{low: low, high: high}}
 }
 
 // Memory is an address in a space, which is not relocated. In [target.Private]
 // each lane has its own copy; on Intel the address then counts from the frame
 // pointer of IGC's ABI, and the lanes' copies lie side by side.
 func Memory(space target.Space, address uint64) Location {
-	return Location{at: record.Location{Kind: record.InMemory, Space: space, Value: address}}
+	return Location{at: record.Location{Kind: record.InMemory, Space: space, Value: address}.Words()}
 }
 
 // Indirect is memory at offset bytes from the address that pointer holds. The
 // pointer is from [Uniform] or [PerLane].
 func Indirect(space target.Space, pointer Location, offset int64) Location {
-	at := pointer.at
+	at := pointer.at.Location()
 	if at.Kind.Base() != record.InRegister || pointer.more != nil {
 		return wrongLocation("the address of an indirect location must be in a register")
 	}
 	at.Kind = record.Indirect | at.Kind&record.PerLane
 	at.Space, at.Value = space, uint64(offset)
-	return Location{at: at}
+	return Location{at: at.Words()}
 }
 
 // Symbol is global memory at offset bytes from a symbol of the binary.
@@ -85,72 +85,73 @@ func SymbolIn(space target.Space, name string, offset uint64) Location {
 	if space == target.DefaultSpace {
 		space = target.Global
 	}
-	return Location{at: record.Location{Kind: record.AtSymbol, Space: space, Value: offset}, more: &locationOperands{text: name}}
+	return Location{at: record.Location{Kind: record.AtSymbol, Space: space, Value: offset}.Words(), more: &locationOperands{text: name}}
 }
 
 // Frame is memory at offset bytes from the routine's frame base: see [Routine.SetFrameBase].
 func Frame(offset int64) Location {
-	return Location{at: record.Location{Kind: record.InFrame, Value: uint64(offset)}}
+	return Location{at: record.WordsOf(record.InFrame, 0, uint64(offset))}
 }
 
 // PerLaneSpill is the slot that a per-lane register was spilled to: an offset
 // into Intel's scratch space, AMD's scratch or NVIDIA's local memory, or from
 // x86-64's stack pointer.
 func PerLaneSpill(offset int64) Location {
-	return Location{at: record.Location{Kind: record.InSpill | record.PerLane, Value: uint64(offset)}}
+	return Location{at: record.WordsOf(record.InSpill|record.PerLane, 0, uint64(offset))}
 }
 
 // UniformSpill is [PerLaneSpill] for a value that all lanes share.
 func UniformSpill(offset int64) Location {
-	return Location{at: record.Location{Kind: record.InSpill, Value: uint64(offset)}}
+	return Location{at: record.WordsOf(record.InSpill, 0, uint64(offset))}
 }
 
 // From returns a spill slot whose offset counts from the stack or frame pointer in
 // r. On AMD, a function that is called needs this: a slot otherwise counts from
 // the start of the lane's scratch.
 func (l Location) From(r target.Register) Location {
-	if l.at.Kind.Base() != record.InSpill || r == 0 {
+	if l.at.Kind().Base() != record.InSpill || r == 0 {
 		return wrongLocation("only a spill slot can count from a frame pointer, which must be a register")
 	}
-	l.at.Register = r
-	return l
+	at := l.at.Location()
+	at.Register = r
+	return Location{at.Words(), l.more}
 }
 
 // PerLaneVISA is a variable of Intel's virtual ISA, such as "V33", with an
 // element per lane. Its registers, spills and lifetime come from the stream given
 // to [Kernel.SetDebugStream]; the range it is used with can only shorten that.
 func PerLaneVISA(name string) Location {
-	return Location{at: record.Location{Kind: record.InVISA | record.PerLane}, more: &locationOperands{text: name}}
+	return Location{at: record.WordsOf(record.InVISA|record.PerLane, 0, 0), more: &locationOperands{text: name}}
 }
 
 // UniformVISA is [PerLaneVISA] for a variable that all lanes share.
 func UniformVISA(name string) Location {
-	return Location{at: record.Location{Kind: record.InVISA}, more: &locationOperands{text: name}}
+	return Location{at: record.WordsOf(record.InVISA, 0, 0), more: &locationOperands{text: name}}
 }
 
 // Constant is a value of an integer, boolean, enumeration or pointer type that
 // is stored nowhere. Convert a large unsigned value to int64.
 func Constant(value int64) Location {
-	return Location{at: record.Location{Kind: record.IntegerConstant, Value: uint64(value)}}
+	return Location{at: record.WordsOf(record.IntegerConstant, 0, uint64(value))}
 }
 
 // ConstantFloat is [Constant] for a floating-point type of 4 or 8 bytes.
 func ConstantFloat(value float64) Location {
-	return Location{at: record.Location{Kind: record.FloatConstant, Value: math.Float64bits(value)}}
+	return Location{at: record.WordsOf(record.FloatConstant, 0, math.Float64bits(value))}
 }
 
 // ConstantBytes is [Constant] for any type, given as its little-endian bytes.
 func ConstantBytes(value []byte) Location {
-	return Location{at: record.Location{Kind: record.BytesConstant}, more: &locationOperands{text: string(value)}}
+	return Location{at: record.WordsOf(record.BytesConstant, 0, 0), more: &locationOperands{text: string(value)}}
 }
 
 // Raw is a DWARF location expression, written as given and neither checked nor
 // relocated.
 func Raw(expression []byte) Location {
 	if at, fits := record.PackExpression(expression); fits {
-		return Location{at: at}
+		return Location{at: at.Words()}
 	}
-	return Location{at: record.Location{Kind: record.Expression}, more: &locationOperands{text: string(expression)}}
+	return Location{at: record.WordsOf(record.Expression, 0, 0), more: &locationOperands{text: string(expression)}}
 }
 
 // Stride returns l with the given bytes between one lane's element and the
@@ -160,10 +161,11 @@ func (l Location) Stride(bytes int) Location {
 	if bytes < 1 || bytes > math.MaxUint16 {
 		return wrongLocation("a stride must be from 1 to 65535 bytes")
 	}
-	if l.at.Kind != record.ShortExpression {
-		l.at.Stride = uint16(bytes)
+	at := l.at.Location()
+	if at.Kind != record.ShortExpression {
+		at.Stride = uint16(bytes)
 	}
-	return l
+	return Location{at.Words(), l.more}
 }
 
 // Piece returns l as the place of only size bytes of the variable, from offset
@@ -204,7 +206,7 @@ func (l Location) withPiece(piece record.Piece) Location {
 
 // isStatic reports whether l means the same in any code.
 func (l Location) isStatic() bool {
-	switch l.at.Kind {
+	switch l.at.Kind() {
 	case record.InMemory, record.AtSymbol, record.IntegerConstant, record.FloatConstant, record.BytesConstant, record.ShortExpression, record.Expression:
 		return true
 	}

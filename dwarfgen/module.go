@@ -23,9 +23,10 @@ type Module struct {
 	err      error
 
 	// What the checks need while the module is filled in.
-	fileIDs     map[string]record.FileID
-	kernelNames map[string]struct{}
+	fileIDs     record.Names[record.FileID]
+	kernelNames record.Names[record.KernelID]
 	rowScope    handle // of the last row; zero when the next row needs every check
+	lastLocal   handle // the last variable, if it is in a routine; zero when the next live range needs every check
 	builder     builder
 	orphanCalls uint64 // the process's count when the module was last empty
 
@@ -50,7 +51,7 @@ type handle struct {
 
 // New returns an empty module for a target.
 func New(t target.Target, options ...Option) *Module {
-	m := &Module{target: t, fileIDs: map[string]record.FileID{}, kernelNames: map[string]struct{}{}}
+	m := &Module{target: t}
 	config := &m.recorded.Config
 	config.Language = uint16(C)
 	config.Spec = arch.Ref(t).Spec()
@@ -80,9 +81,9 @@ func (m *Module) empty() {
 		m.stamp = stamp(lastStamp.Add(1))
 	}
 	m.recorded.Reset()
-	clear(m.fileIDs)
-	clear(m.kernelNames)
-	m.rowScope = handle{}
+	m.fileIDs.Reset()
+	m.kernelNames.Reset()
+	m.rowScope, m.lastLocal = handle{}, handle{}
 	m.orphanCalls = orphanCalls.Load()
 	m.warnings, m.err = nil, nil
 	m.checkConfig()
@@ -105,6 +106,9 @@ func (m *Module) Err() error {
 func (m *Module) Warnings() []error { return slices.Clone(m.warnings) }
 
 func (m *Module) usable() bool { return m.err == nil && m.stamp != 0 }
+
+// has is [Module.owns] without the error. It is inlined, and spares the caller a site.
+func (m *Module) has(h handle) bool { return h.stamp == m.stamp && m.usable() }
 
 // owns reports whether the module can use h, and records an error if h is foreign.
 func (m *Module) owns(at site, h handle, what string) bool {

@@ -32,8 +32,10 @@ func Discriminator(n uint32) Flag { return Flag(n) << 32 }
 // statement. If no row is at offset 0, one with the kernel's declaration is added.
 func (s Scope) At(offset Offset, pos Pos, flags ...Flag) {
 	// A row in the scope of the last needs none of the checks that that one passed.
-	if m := s.m; m != nil && s.h == m.rowScope && pos.stamp() == s.h.stamp && len(flags) == 0 && m.recorded.Rows.Continue(offset, pos.position()) {
-		return
+	if m := s.m; m != nil && s.h == m.rowScope && pos.stamp() == s.h.stamp && len(flags) == 0 {
+		if step, fits := m.recorded.Rows.StepTo(offset, pos.position()); fits && m.recorded.Rows.Continue(step, offset, pos.position()) {
+			return
+		}
 	}
 	s.addRow(offset, pos, flags)
 }

@@ -15,7 +15,7 @@ func (s Scope) id() record.ScopeID { return record.ScopeID(s.h.id) }
 func (s Scope) site() site { return site{Scope: s.id()} }
 
 // ok reports whether s is a scope of a module that has no error.
-func (s Scope) ok() bool { return hasModule(s.m) && s.m.owns(site{}, s.h, "scope") }
+func (s Scope) ok() bool { return hasModule(s.m) && (s.m.has(s.h) || s.m.owns(site{}, s.h, "scope")) }
 
 // hasCode is ok for a scope that can hold rows.
 func (s Scope) hasCode() bool {

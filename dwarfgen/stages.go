@@ -49,13 +49,22 @@ func sizeOf(debug elfpack.Debug) (size int) {
 
 // copyOf returns sections, whose data has the given size, in memory of their own.
 func copyOf(debug elfpack.Debug, size int) elfpack.Debug {
-	data := make([]byte, 0, size)
+	count := 0
+	for i := range debug.Sections {
+		count += len(debug.Sections[i].Relocations)
+	}
+	data, relocations := make([]byte, 0, size), make([]elfpack.Relocation, 0, count)
 	debug.Sections = slices.Clone(debug.Sections)
 	for i := range debug.Sections {
 		section, start := &debug.Sections[i], len(data)
 		data = append(data, section.Data...)
 		section.Data = slices.Clip(data[start:])
-		section.Relocations = append([]elfpack.Relocation(nil), section.Relocations...)
+		own := section.Relocations
+		section.Relocations = nil
+		if len(own) > 0 {
+			relocations = append(relocations, own...)
+			section.Relocations = slices.Clip(relocations[len(relocations)-len(own):])
+		}
 	}
 	return debug
 }

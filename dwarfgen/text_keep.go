@@ -19,7 +19,7 @@ import (
 func (m *Module) clone() *Module {
 	c := &Module{
 		target: m.target, stamp: m.stamp, recorded: m.recorded, orphanCalls: m.orphanCalls,
-		fileIDs: maps.Clone(m.fileIDs), kernelNames: maps.Clone(m.kernelNames),
+		fileIDs: m.fileIDs.Clone(), kernelNames: m.kernelNames.Clone(),
 	}
 	r := &c.recorded
 	r.Files, r.Kernels, r.Functions, r.Scopes = r.Files.Clone(), r.Kernels.Clone(), r.Functions.Clone(), r.Scopes.Clone()

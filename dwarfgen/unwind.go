@@ -95,11 +95,11 @@ func (r Routine) addRules(recorded record.Rule, rules []Rule) {
 // SetFrameBase says what [Frame] counts from: a location from [Indirect] or
 // [Memory]. On x86-64 and NVIDIA the default is the canonical frame address.
 func (r Routine) SetFrameBase(base Location) {
-	switch kind := base.at.Kind.Base(); {
+	switch kind := base.at.Kind().Base(); {
 	case !r.hasCode():
 	case kind != record.Indirect && kind != record.InMemory || base.more != nil:
 		r.m.failf(r.site(), ErrInvalid, "a frame base must come from Indirect or Memory")
 	default:
-		r.m.recorded.FunctionOf(r.id()).FrameBase = base.at
+		r.m.recorded.FunctionOf(r.id()).FrameBase = base.at.Location()
 	}
 }

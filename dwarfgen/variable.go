@@ -51,12 +51,17 @@ func (m *Module) addVariable(scope record.ScopeID, siblings *record.List[record.
 	id, variable := m.recorded.Variables.Add(siblings)
 	variable.Name, variable.Type, variable.Scope = name, typ, scope
 	variable.InRoutine = scope != 0 && m.recorded.FunctionOf(scope).Kernel != 0
-	return Variable{m, handle{m.stamp, uint32(id)}}
+	added := Variable{m, handle{m.stamp, uint32(id)}}
+	m.lastLocal = handle{}
+	if variable.InRoutine {
+		m.lastLocal = added.h
+	}
+	return added
 }
 
 // recorded returns nil if the variable cannot be used.
 func (v Variable) recorded() *record.Variable {
-	if !hasModule(v.m) || !v.m.owns(site{}, v.h, "variable") {
+	if !hasModule(v.m) || !v.m.has(v.h) && !v.m.owns(site{}, v.h, "variable") {
 		return nil
 	}
 	return v.m.recorded.Variables.At(record.VariableID(v.h.id))
@@ -64,7 +69,7 @@ func (v Variable) recorded() *record.Variable {
 
 // DeclaredAt says where the source declares the variable.
 func (v Variable) DeclaredAt(pos Pos) Variable {
-	if variable := v.recorded(); variable != nil && v.m.checkPos(variable.Site(), pos) {
+	if variable := v.recorded(); variable != nil && (pos.stamp() == v.h.stamp || v.m.checkPos(variable.Site(), pos)) {
 		variable.Pos = pos.position()
 	}
 	return v

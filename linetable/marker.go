@@ -74,6 +74,11 @@ type Marker struct {
 	visited   visitSet
 	prologues []prologue // by instance
 	round     uint32
+
+	// Of the row before.
+	lastInstance ScopeID
+	lastPlace    uint64 // its file and line
+	lastCallLine uint32 // of its instance; 0 if there is no call to return from
 }
 
 // prologue says where the prologue of a function or inlined call ends. It is valid
@@ -111,10 +116,11 @@ func (s *visitSet) reserve(rows int) {
 	*s = (*s)[:size]
 }
 
-// find returns the bits of the block that holds a row's line.
-func (s visitSet) find(instance ScopeID, r *Row, round uint32) *uint64 {
-	block := lineBlock{instance, r.File, r.Line / 64}
-	for i := (uint64(instance)<<32 ^ uint64(r.File)<<20 ^ uint64(block.number)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
+func blockOf(instance ScopeID, r *Row) lineBlock { return lineBlock{instance, r.File, r.Line / 64} }
+
+// find returns the bits of a block.
+func (s visitSet) find(block lineBlock, round uint32) *uint64 {
+	for i := (uint64(block.instance)<<32 ^ uint64(block.file)<<20 ^ uint64(block.number)) * 0x9e3779b97f4a7c15 >> 32; ; i++ {
 		slot := &s[i&uint64(len(s)-1)]
 		if slot.round != round {
 			slot.lineBlock, slot.round, slot.lines = block, round, 0
@@ -147,12 +153,8 @@ func (m *Marker) Mark(rows []Row) error {
 	// Rows are nearly always in order, so marking is what finds out.
 	for range 2 {
 		m.startRound(len(scopes))
-		done := 0
-		if m.Policy == EveryLine {
-			done = m.markEveryLine(rows, scopes)
-		} else {
-			done = m.markFirstVisits(rows, scopes)
-		}
+		m.reserve(len(rows))
+		done := m.markRows(rows, scopes)
 		if done == len(rows) {
 			break
 		}
@@ -177,6 +179,7 @@ func (m *Marker) startRound(scopes int) {
 	if missing := scopes - len(m.prologues); missing > 0 {
 		m.prologues = append(m.prologues, make([]prologue, missing)...)
 	}
+	m.lastInstance, m.lastPlace, m.lastCallLine = ^ScopeID(0), 0, 0
 	m.round++
 	if m.round == 0 {
 		clear(m.prologues)
@@ -203,10 +206,21 @@ func (m *Marker) markPrologue(r *Row, instance ScopeID) {
 	}
 }
 
-// markEveryLine and markFirstVisits return how many rows they could mark.
+func (m *Marker) reserve(rows int) {
+	if m.Policy != EveryLine {
+		m.visited.reserve(rows)
+	}
+}
+
+// markRows goes on from the rows marked before in this round. It returns how many it could mark.
+func (m *Marker) markRows(rows []Row, scopes []Scope) int {
+	if m.Policy == EveryLine {
+		return m.markEveryLine(rows, scopes)
+	}
+	return m.markFirstVisits(rows, scopes)
+}
+
 func (m *Marker) markEveryLine(rows []Row, scopes []Scope) int {
-	var last uint64 // the file and line of the row before
-	lastInstance := ^ScopeID(0)
 	for i := 0; i < len(rows); {
 		if !canMark(rows, i, scopes) {
 			return i
@@ -214,13 +228,13 @@ func (m *Marker) markEveryLine(rows []Row, scopes []Scope) int {
 		r := &rows[i]
 		instance, here := scopes[r.Scope].Instance, fileAndLine(r)
 		if r.Role&KeepIsStmt == 0 {
-			r.IsStmt = r.Line != 0 && (here != last || instance != lastInstance)
+			r.IsStmt = r.Line != 0 && (here != m.lastPlace || instance != m.lastInstance)
 		}
 		m.markPrologue(r, instance)
 		if m.prologues[instance].round == m.round {
 			i += markRun(rows[i:])
 		}
-		last, lastInstance = fileAndLine(&rows[i]), instance
+		m.lastPlace, m.lastInstance = fileAndLine(&rows[i]), instance
 		i++
 	}
 	return len(rows)
@@ -244,9 +258,6 @@ func markRun(rows []Row) int {
 func fileAndLine(r *Row) uint64 { return uint64(r.File) | uint64(r.Line)<<32 }
 
 func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
-	m.visited.reserve(len(rows))
-	var last ScopeID        // the instance of the row before
-	var lastCallLine uint32 // of last; 0 if there is no call to return from
 	for i := 0; i < len(rows); i++ {
 		if !canMark(rows, i, scopes) {
 			return i
@@ -256,16 +267,17 @@ func (m *Marker) markFirstVisits(rows []Row, scopes []Scope) int {
 		m.markPrologue(r, instance)
 		isStmt := true
 		if r.Role&Entry != 0 {
-			lastCallLine = 0
+			m.lastCallLine = 0
 		} else {
-			isStmt = visit(m.visited.find(instance, r, m.round), r.Line) || lastCallLine != 0 && lastCallLine == r.Line && m.returns(last, r, scopes)
-			last, lastCallLine = instance, scopes[instance].CallLine
+			isStmt = visit(m.visited.find(blockOf(instance, r), m.round), r.Line) ||
+				m.lastCallLine != 0 && m.lastCallLine == r.Line && m.returns(m.lastInstance, r, scopes)
+			m.lastInstance, m.lastCallLine = instance, scopes[instance].CallLine
 		}
 		if r.Role&KeepIsStmt == 0 {
 			r.IsStmt = isStmt
 		}
 		if r.Role&Entry == 0 && m.prologues[instance].round == m.round {
-			i += m.markVisitRun(rows[i:], instance, lastCallLine)
+			i += m.markVisitRun(rows[i:], instance, m.lastCallLine)
 		}
 	}
 	return len(rows)
@@ -284,7 +296,7 @@ func (m *Marker) markVisitRun(rows []Row, instance ScopeID, callLine uint32) int
 			return i - 1
 		}
 		if here := fileAndLine(r) | inBlock; here != block {
-			block, lines = here, m.visited.find(instance, r, m.round)
+			block, lines = here, m.visited.find(blockOf(instance, r), m.round)
 		}
 		r.IsStmt, r.PrologueEnd, address = visit(lines, r.Line), false, r.Address
 	}

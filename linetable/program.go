@@ -7,6 +7,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/leb"
+	"github.com/dwarfgen/dwarfgen/internal/rowstep"
 )
 
 // The window of special opcodes.
@@ -19,28 +20,22 @@ const (
 )
 
 // appendSequence adds nothing and returns false if the rows are out of order.
-func (t *Table) appendSequence(address uint64, size Offset, rows []Row) (sorted bool) {
+func (t *Table) appendSequence(address uint64, size Offset, rows []Row, runs []rowstep.Run) (sorted bool) {
 	b := append(t.data, dw.LNSExtended, byte(1+t.config.AddressSize), dw.LNESetAddress)
 	field := len(b)
 	b = binary.LittleEndian.AppendUint64(b, address)[:field+t.config.AddressSize]
 
-	previous, firstFile := &initialRow, t.firstFile()
-	for i := 0; i < len(rows); i++ {
-		r := &rows[i]
-		switch {
-		case r.Address < previous.Address:
-			return false
-		case uint64(r.File-firstFile) >= uint64(len(t.files)):
-			t.failf("offset %#x: %w: the table has no file %d", r.Address, ErrInvalid, r.File)
-			return true
-		case r.Address&(1<<t.shift-1) != 0:
-			t.failMisaligned(r.Address)
-			return true
+	previous, from := initialRow, 0
+	for i := 0; i <= len(runs); i++ {
+		run := rowstep.Run{Before: len(rows)}
+		if i < len(runs) {
+			run = runs[i]
 		}
-		b = slices.Grow(appendRow(b, r, previous, t.shift), len(plainBuffer{}))
-		size, done := putPlainRows((*plainBuffer)(b[len(b):cap(b)]), rows[i:min(len(rows), i+plainBatch)], t.shift)
-		b, i = b[:len(b)+size], i+done
-		previous = &rows[i]
+		b, sorted = t.appendRows(b, rows[from:run.Before], &previous)
+		if !sorted || t.err != nil {
+			return sorted
+		}
+		b, from = appendSteps(b, run.Steps, &previous, t.shift), run.Before
 	}
 	if previous.Address >= size {
 		t.failf("offset %#x: %w: the code ends at %#x", previous.Address, ErrRange, size)
@@ -55,6 +50,30 @@ func (t *Table) appendSequence(address uint64, size Offset, rows []Row) (sorted 
 	return true
 }
 
+// appendRows encodes rows that follow at, and moves that to the last of them.
+func (t *Table) appendRows(b []byte, rows []Row, at *Row) (_ []byte, sorted bool) {
+	previous, firstFile := at, t.firstFile()
+	for i := 0; i < len(rows); i++ {
+		r := &rows[i]
+		switch {
+		case r.Address < previous.Address:
+			return b, false
+		case uint64(r.File-firstFile) >= uint64(len(t.files)):
+			t.failf("offset %#x: %w: the table has no file %d", r.Address, ErrInvalid, r.File)
+			return b, true
+		case r.Address&(1<<t.shift-1) != 0:
+			t.failMisaligned(r.Address)
+			return b, true
+		}
+		b = slices.Grow(appendRow(b, r, previous, t.shift), len(plainBuffer{}))
+		size, done := putPlainRows((*plainBuffer)(b[len(b):cap(b)]), rows[i:min(len(rows), i+plainBatch)], t.shift)
+		b, i = b[:len(b)+size], i+done
+		previous = &rows[i]
+	}
+	*at = *previous
+	return b, true
+}
+
 // initialRow is the state in which every sequence starts.
 var initialRow = Row{File: 1, Line: 1, IsStmt: true}
 
@@ -63,12 +82,7 @@ func appendRow(b []byte, r, previous *Row, shift uint) []byte {
 	if r.File != previous.File {
 		b = leb.AppendUnsigned(append(b, dw.LNSSetFile), uint64(r.File))
 	}
-	if r.Column != previous.Column {
-		b = leb.AppendUnsigned(append(b, dw.LNSSetColumn), uint64(r.Column))
-	}
-	if r.IsStmt != previous.IsStmt {
-		b = append(b, dw.LNSNegateStmt)
-	}
+	b = appendColumnAndStmt(b, r.Column, r.IsStmt, previous)
 	if r.Discriminator != 0 {
 		start := len(b)
 		b = leb.AppendUnsigned(append(b, dw.LNSExtended, 0, dw.LNESetDiscriminator), uint64(r.Discriminator))
@@ -80,12 +94,26 @@ func appendRow(b []byte, r, previous *Row, shift uint) []byte {
 	if r.EpilogueBegin {
 		b = append(b, dw.LNSSetEpilogueBegin)
 	}
-	lines := int64(r.Line) - int64(previous.Line)
+	return appendMove(b, int64(r.Line)-int64(previous.Line), uint64(r.Address-previous.Address)>>shift)
+}
+
+func appendColumnAndStmt(b []byte, column uint32, isStmt bool, previous *Row) []byte {
+	if column != previous.Column {
+		b = leb.AppendUnsigned(append(b, dw.LNSSetColumn), uint64(column))
+	}
+	if isStmt != previous.IsStmt {
+		b = append(b, dw.LNSNegateStmt)
+	}
+	return b
+}
+
+// appendMove moves by some lines and units of address, and adds a row there.
+func appendMove(b []byte, lines int64, advance uint64) []byte {
 	if lines < lineBase || lines >= lineBase+lineRange {
 		b, lines = leb.AppendSigned(append(b, dw.LNSAdvanceLine), lines), 0
 	}
 	special := uint64(lines - lineBase + opcodeBase)
-	switch advance := uint64(r.Address-previous.Address) >> shift; {
+	switch {
 	case special+advance*lineRange <= 255:
 		special += advance * lineRange
 	case special+(advance-constAdvance)*lineRange <= 255 && advance >= constAdvance:
@@ -105,14 +133,15 @@ const (
 
 // lineSteps holds, for a step of -64 to 63 lines, the opcodes that make it and
 // add a row at the same address: advance_line if needed, then a special opcode.
-var lineSteps = func() (steps [128]opcodes) {
-	for i := range steps {
+// Those of lineSteps[1] first negate is_stmt.
+var lineSteps = func() (steps [2][128]opcodes) {
+	for i := range steps[0] {
 		lines := i - 64
+		o := opcodes{dw.LNSAdvanceLine | uint32(lines&0x7f)<<8 | (opcodeBase-lineBase)<<16, lineRange << 16, 3}
 		if lines >= lineBase && lines < lineBase+lineRange {
-			steps[i] = opcodes{bytes: uint32(lines - lineBase + opcodeBase), perAdvance: lineRange, size: 1}
-		} else {
-			steps[i] = opcodes{dw.LNSAdvanceLine | uint32(lines&0x7f)<<8 | (opcodeBase-lineBase)<<16, lineRange << 16, 3}
+			o = opcodes{bytes: uint32(lines - lineBase + opcodeBase), perAdvance: lineRange, size: 1}
 		}
+		steps[0][i], steps[1][i] = o, opcodes{o.bytes<<8 | dw.LNSNegateStmt, o.perAdvance << 8, o.size + 1}
 	}
 	return steps
 }()
@@ -147,13 +176,10 @@ func putPlainRows(out *plainBuffer, rows []Row, shift uint) (size, done int) {
 			break
 		}
 		// The masks change nothing, but spare the bounds checks.
-		line := &lineSteps[step]
-		moved, negated := bit(r.Column != previous.Column), bit(r.IsStmt != previous.IsStmt)
+		line, moved := &lineSteps[bit(r.IsStmt != previous.IsStmt)&1][step], bit(r.Column != previous.Column)
 		n &= plainRoom - 1
 		binary.LittleEndian.PutUint16(out[n:n+2], dw.LNSSetColumn|uint16(r.Column)<<8)
 		n = (n + 2*moved) & (plainRoom - 1)
-		out[n] = dw.LNSNegateStmt
-		n = (n + negated) & (plainRoom - 1)
 		binary.LittleEndian.PutUint32(out[n:n+4], line.bytes+uint32(advance)*line.perAdvance)
 		n, previous = n+line.size, r
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/internal/rowstep"
 )
 
 // Errors wrap one of these.
@@ -114,6 +115,10 @@ func (t *Table) Grow(n int) {
 // sorts rows in place, and writes their flags as they are: see [Marker]. It
 // returns the table's first error.
 func (t *Table) AddSequence(address uint64, size Offset, rows []Row) error {
+	return t.addSequence(address, size, rows, nil)
+}
+
+func (t *Table) addSequence(address uint64, size Offset, rows []Row, runs []rowstep.Run) error {
 	if !t.usable() {
 		return t.err
 	}
@@ -125,10 +130,10 @@ func (t *Table) AddSequence(address uint64, size Offset, rows []Row) error {
 		t.failf("%w: %#x bytes at %#x pass the highest address", ErrRange, size, address)
 	case size&(1<<t.shift-1) != 0:
 		t.failMisaligned(size)
-	case !t.appendSequence(address, size, rows):
+	case !t.appendSequence(address, size, rows, runs):
 		// Rows are nearly always in order, so the encoder is what finds out.
 		sortRows(rows)
-		t.appendSequence(address, size, rows)
+		t.appendSequence(address, size, rows, runs)
 	}
 	return t.err
 }

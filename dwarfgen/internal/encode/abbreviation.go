@@ -2,124 +2,90 @@ package encode
 
 import (
 	"debug/dwarf"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
-// abbreviations works out each entry's abbreviation from the attributes that are
-// written for it. Those seen so far are a tree, with a tag at the first level and
-// an attribute and its form at each further one:
-//
-//	root ─ variable ─ name, string ─ type, ref2 ─ location, exprloc
-//	     │          └ name, strp ─ type, ref2
-//	     └ subprogram ─ ...
-//
-// Each entry walks down the tree as it is written. It mostly resembles the one
-// before, so each node keeps its most recent child first, and a step is one comparison.
+// abbreviations works out each entry's abbreviation from the attributes that are written for it.
 type abbreviations struct {
-	root     abbreviationNode
-	at       *abbreviationNode // where the open entry has got to
-	nodes    record.Table[uint32, abbreviationNode]
-	lastCode uint32
+	// keys has the tag and the attributes of each abbreviation in turn, and then those of the open entry.
+	keys  []abbreviationKey
+	first int // of the open entry, in keys
+	// The abbreviations whose keys have one hash are chained.
+	chains   [1 << chainBits]uint32 // the code of the first in each; 0 for none
+	declared []abbreviation         // by code, from 1
 }
 
-type abbreviationNode struct {
-	key, childKey          abbreviationKey // its own, and that of child
-	parent, child, sibling *abbreviationNode
-	codes                  [2]uint32 // for an entry that ends here, without and with children
+const chainBits = 8
+
+type abbreviation struct {
+	first, end int    // in keys
+	next       uint32 // the code of the next in its chain
 }
 
-// abbreviationKey has a tag or attribute in its upper half, and an attribute's form in the lower.
+// abbreviationKey has a tag or an attribute in its upper half. The lower has
+// an attribute's form, or for a tag whether the entry has children.
 type abbreviationKey uint32
 
 func (k abbreviationKey) name() uint64  { return uint64(k >> 16) }
 func (k abbreviationKey) form() dw.Form { return dw.Form(k) }
 
-// maxKeptNodes bounds the tree that is kept for the next output.
-const maxKeptNodes = 1024
-
 func (a *abbreviations) reset() {
-	a.lastCode = 0
-	if a.nodes.Last() > maxKeptNodes {
-		a.root = abbreviationNode{}
-		a.nodes.Reset()
-	}
-	for _, node := range a.nodes.All() {
-		node.codes = [2]uint32{}
-	}
+	a.keys, a.first, a.declared = a.keys[:0], 0, a.declared[:0]
+	clear(a.chains[:])
 }
 
 func (a *abbreviations) open(tag dwarf.Tag) {
-	a.at = &a.root
+	a.keys = a.keys[:a.first]
 	a.attribute(dwarf.Attr(tag), 0)
 }
 
-// attribute is small enough to be inlined wherever an attribute is written.
 func (a *abbreviations) attribute(name dwarf.Attr, form dw.Form) {
-	if a.at.childKey != abbreviationKey(name<<16)|abbreviationKey(form) {
-		a.bringForward(name, form)
-	}
-	a.at = a.at.child
-}
-
-// bringForward makes a child the first one, adding it if need be.
-func (a *abbreviations) bringForward(name dwarf.Attr, form dw.Form) {
-	key, parent := abbreviationKey(name<<16)|abbreviationKey(form), a.at
-	link := &parent.child
-	for *link != nil && (*link).key != key {
-		link = &(*link).sibling
-	}
-	child := *link
-	if child == nil {
-		_, child = a.nodes.Add(nil)
-		child.key, child.parent = key, parent
-	}
-	*link = child.sibling
-	child.sibling = parent.child
-	parent.child, parent.childKey = child, key
+	a.keys = append(a.keys, abbreviationKey(name<<16)|abbreviationKey(form))
 }
 
 // has reports whether the open entry has an attribute.
 func (a *abbreviations) has(name dwarf.Attr) bool {
-	for node := a.at; node.key.form() != 0; node = node.parent {
-		if node.key.name() == uint64(name) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(a.keys[a.first+1:], func(key abbreviationKey) bool { return key.name() == uint64(name) })
 }
 
 // code returns the open entry's abbreviation code, and declares it if it is new.
 func (w *entryWriter) code(hasChildren bool) uint32 {
-	var children byte
+	keys := w.keys[w.first:]
 	if hasChildren {
-		children = 1
+		keys[0] |= 1
 	}
-	code := &w.at.codes[children]
-	if *code == 0 {
-		w.lastCode++
-		*code = w.lastCode
-		out := &w.out.all[abbrevSection]
-		out.uleb(uint64(*code))
-		w.declare(out, w.at, children)
-		out.bytes(0, 0)
+	var hash uint64
+	for _, key := range keys {
+		hash = 31*hash + uint64(key)
 	}
-	return *code
+	chain := &w.chains[record.Mix(0, hash)>>(64-chainBits)]
+	for code := *chain; code != 0; {
+		known := &w.declared[code-1]
+		if slices.Equal(w.keys[known.first:known.end], keys) {
+			return code
+		}
+		code = known.next
+	}
+	w.declared = append(w.declared, abbreviation{w.first, len(w.keys), *chain})
+	w.first, *chain = len(w.keys), uint32(len(w.declared))
+	w.declare(*chain, keys)
+	return *chain
 }
 
-// declare writes the tag and the attributes that lead to node.
-func (w *entryWriter) declare(out *section, node *abbreviationNode, children byte) {
-	name, form := node.key.name(), node.key.form()
-	if form == 0 {
-		out.uleb(name)
-		out.uint8(children)
-		return
+func (w *entryWriter) declare(code uint32, keys []abbreviationKey) {
+	out := &w.out.all[abbrevSection]
+	out.uleb(uint64(code))
+	out.uleb(keys[0].name())
+	out.uint8(byte(keys[0]))
+	for _, key := range keys[1:] {
+		if !w.out.allows(key.form()) {
+			w.Failf(record.Site{}, record.Unsupported, "attribute %#x needs form %#x, which this output cannot hold", key.name(), uint16(key.form()))
+		}
+		out.uleb(key.name())
+		out.uleb(uint64(key.form()))
 	}
-	if !w.out.allows(form) {
-		w.Failf(record.Site{}, record.Unsupported, "attribute %#x needs form %#x, which this output cannot hold", name, uint16(form))
-	}
-	w.declare(out, node.parent, children)
-	out.uleb(name)
-	out.uleb(uint64(form))
+	out.bytes(0, 0)
 }

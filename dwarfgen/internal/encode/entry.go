@@ -19,9 +19,9 @@ type entryWriter struct {
 	misreads func(dwarf.Attr, []byte, int) bool // the dialect's
 	start    int                                // of the open entry
 	// inFirstUnit says that references stay within the unit: all shared entries are in the first.
-	inFirstUnit   bool
-	forwards      []forwardReference
-	stringOffsets map[string]int
+	inFirstUnit bool
+	forwards    []forwardReference
+	strings     stringTable
 }
 
 // forwardReference is a reference to a decl that had not been written yet.
@@ -35,7 +35,7 @@ func (w *entryWriter) reset(out *sections, report *record.Report) {
 	w.out, w.info = out, &out.all[infoSection]
 	w.abbreviations.reset()
 	w.forwards = w.forwards[:0]
-	clear(w.stringOffsets)
+	w.strings.reset()
 }
 
 // begin opens an entry and returns its offset. Its attributes follow, and then end.
@@ -161,18 +161,8 @@ func (w *entryWriter) string(name dwarf.Attr, s string) {
 		w.info.string(s)
 		return
 	}
-	offset, known := w.stringOffsets[s]
-	if !known {
-		if w.stringOffsets == nil {
-			w.stringOffsets = map[string]int{}
-		}
-		strings := &w.out.all[stringSection]
-		offset = strings.size()
-		w.stringOffsets[s] = offset
-		strings.string(s)
-	}
 	w.attribute(name, dw.FormStrp)
-	w.info.offset(stringSection, offset)
+	w.info.offset(stringSection, w.strings.offsetOf(s, &w.out.all[stringSection]))
 }
 
 // reference points at an entry of the first unit that has been written.

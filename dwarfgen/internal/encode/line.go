@@ -76,7 +76,7 @@ func (e *Encoder) addSequence(k *resolve.Kernel) {
 	start := k.Start.Plus(record.Offset(skipped))
 	e.lines.starts = append(e.lines.starts, start)
 	e.addNewFiles()
-	if err := e.lines.table.AddSequence(start.Offset, linetable.Offset(k.Size)-skipped, k.Rows); err != nil {
+	if err := e.lines.table.AddPacked(start.Offset, linetable.Offset(k.Size)-skipped, k.Rows, k.Runs); err != nil {
 		e.Failf(record.Site{Scope: record.ScopeID(k.Rows[0].Scope)}, record.KindOf(err), "%w", err)
 	}
 }

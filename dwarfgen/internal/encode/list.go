@@ -123,3 +123,26 @@ func (e *Encoder) writeLocationList(v *resolve.Variable) {
 	}
 	list.end()
 }
+
+// writeRegisterList is writeLocationList for the short form.
+func (e *Encoder) writeRegisterList(v *resolve.Variable) {
+	list, k := &e.locationLists, e.kernel
+	list.begin(&e.entries, dwarf.AttrLocation)
+	list.enter(k.Start)
+	start := k.Start.Offset - list.base.Offset
+	for _, location := range k.InRegisters[v.FirstInRegister:v.EndInRegister] {
+		expression := k.Expressions[location.Start:cap(k.Expressions)]
+		if list.version5 && len(expression) >= shortBytes &&
+			list.shortLocation(start+uint64(location.From), start+uint64(location.To), (*[shortBytes]byte)(expression), location.Size) {
+			continue
+		}
+		list.add(k.Start, location.Range)
+		if list.version5 {
+			list.uleb(uint64(location.Size))
+		} else {
+			list.uint16(uint16(location.Size))
+		}
+		list.bytes(expression[:location.Size]...)
+	}
+	list.end()
+}

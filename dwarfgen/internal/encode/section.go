@@ -145,6 +145,11 @@ func (s *section) uleb(v uint64)     { s.data = leb.AppendUnsigned(s.data, v) }
 func (s *section) sleb(v int64)      { s.data = leb.AppendSigned(s.data, v) }
 func (s *section) string(str string) { s.data = append(append(s.data, str...), 0) }
 
+// hasString reports whether one of the section's strings starts at an offset, with the text of str.
+func (s *section) hasString(at int, str string) bool {
+	return at >= 0 && (at == 0 || s.data[at-1] == 0) && string(s.data[at:][:len(str)]) == str
+}
+
 // word writes a number that is as wide as an address.
 func (s *section) word(v uint64) {
 	if s.addressSize == 4 {
@@ -237,6 +242,45 @@ func (s *section) distance(from, to resolve.Address) {
 // It has no fixed size, so it is not for text.
 func (s *section) offsetPair(base, from, to resolve.Address) {
 	s.data = leb.AppendUnsigned(leb.AppendUnsigned(append(s.data, dw.RLEOffsetPair), from.Offset-base.Offset), to.Offset-base.Offset)
+}
+
+// shortLocation writes an entry of a version 5 location list, whose expression is the first bytes of an array. It
+// declines an unusual one. Stores of a fixed size that run past the entry's end take half as long as appending its parts.
+func (s *section) shortLocation(from, to uint64, expression *[shortBytes]byte, size uint32) bool {
+	const room = 64
+	at := len(s.data)
+	if to >= 1<<28 || size > shortBytes || cap(s.data)-at < room {
+		return false
+	}
+	// The masks change nothing, but spare the bounds checks.
+	out, bytes := (*[room]byte)(s.data[at:at+room]), *expression
+	word, n := uleb28(uint32(from))
+	binary.LittleEndian.PutUint64(out[:], dw.RLEOffsetPair|uint64(word)<<8)
+	word, more := uleb28(uint32(to))
+	binary.LittleEndian.PutUint32(out[1+n&7:], word)
+	n = (1 + n + more) & 15
+	out[n] = byte(size)
+	*(*[shortBytes]byte)(out[n+1:]) = bytes
+	s.data = s.data[:at+n+1+int(size)]
+	return true
+}
+
+const shortBytes = 32
+
+// uleb28 returns the ULEB128 of a number of up to 28 bits, first byte lowest, and its size.
+func uleb28(v uint32) (word uint32, size int) {
+	switch {
+	case v < 1<<7:
+		return v, 1
+	case v < 1<<14:
+		return v + v&^0x7f | 0x80, 2
+	}
+	// Each addition doubles the bits from one place up, which leaves a gap there.
+	word = v + v&^0x7f + v&^0x3fff<<1
+	if v < 1<<21 {
+		return word | 0x8080, 3
+	}
+	return word + v&^0x1fffff<<2 | 0x808080, 4
 }
 
 // highPC writes the value of DW_AT_high_pc for code that starts at low, and returns its form.

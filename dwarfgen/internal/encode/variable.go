@@ -60,6 +60,8 @@ func (e *Encoder) writeLocation(v *resolve.Variable) {
 		w.expression(dwarf.AttrLocation, &v.Locations[0])
 	case resolve.LocationList:
 		e.writeLocationList(v)
+	case resolve.RegisterList:
+		e.writeRegisterList(v)
 	case resolve.SignedConstant:
 		w.signed(dwarf.AttrConstValue, int64(v.Constant))
 	case resolve.UnsignedConstant:

@@ -61,8 +61,18 @@ type Decls struct {
 	slots      []DeclID // an open-addressed hash table, at most half full
 }
 
+// firstDecls is how many decls a module starts with room for, if it has any.
+const firstDecls = 16
+
+// Reserve makes room for the first decls at once, which spares a small module a dozen allocations.
+func (d *Decls) Reserve() {
+	if d.Items == nil {
+		d.Items, d.Strings = make([]Item, 0, 5*firstDecls), make([]string, 0, firstDecls)
+	}
+}
+
 func (d *Decls) reset() {
-	d.Reset()
+	d.ResetFor(firstDecls)
 	d.Items = d.Items[:0]
 	d.Strings = d.Strings[:0]
 	d.HasForward = false

@@ -43,8 +43,8 @@ func (k LocationKind) Base() LocationKind { return k &^ PerLane }
 // HasOperands reports whether a location's Value is an [OperandsID].
 func (k LocationKind) HasOperands() bool { return k.Base() >= BytesConstant }
 
-// Location says where a value is, in the compiler's terms. A module holds very
-// many, so it is two words and has no pointer for the garbage collector to follow.
+// Location says where a value is, in the compiler's terms. A module may hold
+// very many, so it has no pointer for the garbage collector to follow.
 type Location struct {
 	Value    uint64
 	Register target.Register
@@ -85,7 +85,13 @@ type Piece struct{ Offset, Size uint64 }
 // says whether those are offsets or virtual indexes, or do not count.
 type LiveRange struct {
 	From, To uint32
-	Location Location
+	Location LocationRef
+}
+
+// Follows reports whether a live range can come straight after another in a location list:
+// it is not empty, starts no earlier than that one ends, and does not merely continue it.
+func (r *LiveRange) Follows(before *LiveRange) bool {
+	return r.From < r.To && r.From >= before.To && (r.Location != before.Location || r.From != before.To)
 }
 
 // OperandsOf returns the operands of a location whose kind has them.

@@ -43,6 +43,7 @@ type Module struct {
 	Variables  Table[VariableID, Variable]
 	Globals    List[VariableID]
 	LiveRanges Table[LiveRangeID, LiveRange]
+	Locations  Table[LocationRef, Location] // of live ranges, where the reference cannot hold it
 	Operands   Table[OperandsID, Operands]
 	Decls      Decls
 	Extras     Table[ExtraID, Extra]
@@ -66,16 +67,18 @@ type Config struct {
 // Prefix is a directory, and how the output spells it.
 type Prefix struct{ Old, New string }
 
-// Reset empties the tables, and keeps their memory and the Config.
+// Reset empties the tables, and keeps their memory and the Config. They start with room for a JIT's small
+// kernel and no more: for such a module, collecting its memory takes as long as writing its DWARF.
 func (m *Module) Reset() {
-	m.Files.Reset()
-	m.Kernels.Reset()
-	m.Functions.Reset()
-	m.Scopes.Reset()
+	m.Files.ResetFor(8)
+	m.Kernels.ResetFor(1)
+	m.Functions.ResetFor(1)
+	m.Scopes.ResetFor(3)
 	m.Rows.reset()
-	m.Variables.Reset()
+	m.Variables.ResetFor(23)
 	m.Globals = List[VariableID]{}
-	m.LiveRanges.Reset()
+	m.LiveRanges.ResetFor(95)
+	m.Locations.Reset()
 	m.Operands.Reset()
 	m.Decls.reset()
 	m.Extras.Reset()
@@ -103,7 +106,7 @@ type Kernel struct {
 	Address    uint64
 	HasAddress bool
 	Routines   List[FunctionID] // the kernel's own function, then its subroutines
-	Rows       List[RunID]
+	Rows       KernelRows
 	Stream     *visamap.Stream
 	// IsDeviceFunction says that other GPU code calls it, and no driver launches it.
 	IsDeviceFunction bool

@@ -1,66 +1,61 @@
 package record
 
-import "github.com/dwarfgen/dwarfgen/linetable"
-
-// Rows are most of what a module holds, and fresh memory costs more than
-// encoding them does. So they are kept as 32-bit words of three kinds:
-//
-//	 31 30            16 15       8 7           0
-//	| 0 | line step     | column   | offset step |   a row, as steps from the row before
-//	| 1 | 0 | FileID                             |   the file of the rows that follow
-//	| 1 | 1 | fullRowID                          |   any other row
-//
-// The line step has lineBias added, since it may be negative.
-const (
-	columnShift = 8
-	lineShift   = 16
-	lineBias    = 1 << 14
-
-	fileWord    = 0b10 << 30
-	fullRowWord = 0b11 << 30
-
-	wordsPerChunk = 512
+import (
+	"github.com/dwarfgen/dwarfgen/internal/rowstep"
+	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
-// MaxRows is how many words fit, which is at least how many rows do.
+// MaxRows is how many rows a module may have, at least.
 const MaxRows = 1 << 30
 
-type (
-	// RunID names consecutive rows of one scope.
-	RunID     uint32
-	fullRowID uint32
-)
+// Steps lie in chunks that start small, for the sake of small modules, and double up to the largest size.
+const firstSteps, mostSteps = 1 << 8, 1 << 15
 
-// Rows holds the rows of all kernels in the order recorded.
+// Rows holds the rows of all kernels in the order recorded, as runs.
 type Rows struct {
+	// Of the last run, which is still open.
 	last   rowState
-	tail   *[wordsPerChunk]uint32 // the chunk in use
-	size   uint32                 // in words
-	chunks []*[wordsPerChunk]uint32
-	spare  [][wordsPerChunk]uint32
-	runs   Table[RunID, run]
-	full   Table[fullRowID, fullRow]
+	bits   Offset // all its offsets, or-ed
+	kernel *KernelRows
+
+	tail   []rowstep.Step   // the chunk in use
+	size   uint             // how many steps that holds
+	chunks [][]rowstep.Step // those after the one in use are kept from before a reset
+	used   int              // how many chunks are in use
+	runs   Table[runID, run]
 }
 
-// rowState is what a row's steps count from.
+type runID uint32
+
+// rowState is what a step counts from.
 type rowState struct {
 	offset Offset
 	line   uint32
 	file   FileID
 }
 
-// run is consecutive rows of one scope. It ends where the run with the next id starts.
+// run is any row, and then the rows of its scope that follow as steps. Those end
+// where the steps of the run with the next id start, or with their chunk.
 type run struct {
-	start uint32 // in words
-	scope ScopeID
-	base  rowState
+	offset       Offset
+	pos          Position
+	scope        ScopeID
+	flags        RowFlags
+	chunk, start uint16
 }
 
-// fullRow is a row that has flags or no line, or whose steps are too large.
-type fullRow struct {
-	offset Offset
-	pos    Position
-	flags  RowFlags
+// KernelRows is a kernel's part of [Rows].
+type KernelRows struct {
+	runs   List[runID]
+	closed RowSummary // of all but the run that is open
+}
+
+// RowSummary is what is known of a kernel's rows without reading them.
+type RowSummary struct {
+	AtMost     int    // their number does not exceed this, and usually comes close to it
+	OffsetBits Offset // its lowest set bit is their alignment
+	Last       Offset // of the one recorded last
+	IsUnsorted bool
 }
 
 // RowFlags is what the compiler says of a row, in place of what would be derived.
@@ -80,157 +75,142 @@ func NewRow(offset Offset, file linetable.FileNumber, pos Position, scope ScopeI
 }
 
 func (r *Rows) reset() {
-	r.size = 0
-	r.runs.Reset()
-	r.full.Reset()
+	r.kernel, r.tail, r.size, r.used = nil, nil, 0, 0
+	r.runs.ResetFor(7)
 }
 
 // IsFull reports whether another row might not fit.
-func (r *Rows) IsFull() bool { return r.size >= MaxRows-2 }
+func (r *Rows) IsFull() bool { return r.runs.Last() >= MaxRows || r.used > 2*MaxRows/mostSteps-1 }
 
-// steps returns the word for a row that follows s, if there is one.
-func (s *rowState) steps(offset Offset, line, column uint32) (word uint32, fits bool) {
-	step, lines := uint64(offset)-uint64(s.offset), line+lineBias-s.line
-	return uint32(step) | column<<columnShift | lines<<lineShift, step|uint64(column) <= 0xff && lines < 2*lineBias && line != 0
+// StepTo returns the step to a row that has no flags and is in the scope of the row before.
+// It reports false if the row needs [Rows.Add]. It and [Rows.Continue] are apart so that both can be inlined.
+func (r *Rows) StepTo(offset Offset, pos Position) (step rowstep.Step, fits bool) {
+	return rowstep.Of(uint64(offset)-uint64(r.last.offset), r.last.line, pos.Line, pos.Column)
 }
 
-// Continue is the quick way to add a row that has no flags and is in the scope of
-// the row before. It reports false if the row needs [Rows.Add].
-func (r *Rows) Continue(offset Offset, pos Position) bool {
-	word, fits := r.last.steps(offset, pos.Line, pos.Column)
-	i := r.size % wordsPerChunk
-	if !fits || i == 0 || i >= wordsPerChunk-2 {
+// Continue adds a row by the step that [Rows.StepTo] returned for it. It too may leave the row to [Rows.Add].
+func (r *Rows) Continue(step rowstep.Step, offset Offset, pos Position) bool {
+	tail, i := r.tail, r.size
+	if i+1 >= uint(len(tail)) {
 		return false
 	}
 	if pos.File != r.last.file {
-		r.tail[i] = fileWord | uint32(pos.File)
-		r.size++
+		tail[i] = rowstep.ToFile(uint32(pos.File))
 		i++
 	}
-	r.tail[i] = word
-	r.size++
+	tail[i], r.size = step, i+1
 	r.last = rowState{offset, pos.Line, pos.File}
+	r.bits |= offset
 	return true
 }
 
 // Add adds any row to a kernel.
 func (r *Rows) Add(k *Kernel, scope ScopeID, offset Offset, pos Position, flags RowFlags) {
-	state := rowState{offset, pos.Line, pos.File}
-	if last := r.runs.Last(); last == 0 || r.runs.At(last).scope != scope {
-		_, added := r.runs.Add(&k.Rows)
-		*added = run{r.size, scope, state}
-		r.last = state
+	if r.kernel != nil {
+		r.kernel.closed = r.withOpenRun(r.kernel.closed)
 	}
-	word, fits := r.last.steps(offset, pos.Line, pos.Column)
-	switch {
-	case !fits || flags != RowFlags{}:
-		id, added := r.full.Add(nil)
-		*added = fullRow{offset, pos, flags}
-		word = fullRowWord | uint32(id)
-	case pos.File != r.last.file:
-		r.put(fileWord | uint32(pos.File))
+	if r.size+1 >= uint(len(r.tail)) {
+		r.nextChunk()
 	}
-	r.put(word)
-	r.last = state
+	r.kernel = &k.Rows
+	if offset < k.Rows.closed.Last {
+		k.Rows.closed.IsUnsorted = true
+	}
+	_, added := r.runs.Add(&k.Rows.runs)
+	added.offset, added.pos, added.scope, added.flags = offset, pos, scope, flags
+	added.chunk, added.start = uint16(r.used-1), uint16(r.size)
+	r.last, r.bits = rowState{offset, pos.Line, pos.File}, offset
 }
 
-func (r *Rows) put(word uint32) {
-	if int(r.size/wordsPerChunk) == len(r.chunks) {
-		if len(r.spare) == 0 {
-			r.spare = make([][wordsPerChunk]uint32, min(max(len(r.chunks), 1), maxBatch))
-		}
-		r.chunks = append(r.chunks, &r.spare[0])
-		r.spare = r.spare[1:]
+func (r *Rows) nextChunk() {
+	if r.used > 0 {
+		r.chunks[r.used-1] = r.tail[:r.size]
 	}
-	r.tail = r.chunks[r.size/wordsPerChunk]
-	r.tail[r.size%wordsPerChunk] = word
-	r.size++
+	if r.used == len(r.chunks) {
+		r.chunks = append(r.chunks, make([]rowstep.Step, 0, min(max(2*cap(r.tail), firstSteps), mostSteps)))
+	}
+	chunk := r.chunks[r.used]
+	r.tail, r.size = chunk[:cap(chunk)], 0
+	r.used++
 }
 
-// end returns where a run ends, in words.
-func (r *Rows) end(id RunID) int {
-	if id < r.runs.Last() {
-		return int(r.runs.At(id + 1).start)
-	}
-	return int(r.size)
+func (r *Rows) withOpenRun(s RowSummary) RowSummary {
+	s.AtMost += 1 + int(r.size) - int(r.runs.At(r.runs.Last()).start)
+	s.OffsetBits |= r.bits
+	s.Last = r.last.offset
+	return s
 }
 
-// words returns the words from at up to end, or to the end of at's chunk.
-func (r *Rows) words(at, end int) []uint32 {
-	words := r.chunks[at/wordsPerChunk][at%wordsPerChunk:]
-	return words[:min(len(words), end-at)]
+// Summary sums up a kernel's rows.
+func (r *Rows) Summary(k *Kernel) RowSummary {
+	if last := k.Rows.runs.Last; last != 0 && last == r.runs.Last() {
+		return r.withOpenRun(k.Rows.closed)
+	}
+	return k.Rows.closed
 }
 
 // AtMost returns a number that a kernel's rows do not exceed, and usually come close to.
-func (r *Rows) AtMost(k *Kernel) int {
-	n := 0
-	for id, run := range r.runs.In(k.Rows) {
-		n += r.end(id) - int(run.start)
-	}
-	return n
-}
+func (r *Rows) AtMost(k *Kernel) int { return r.Summary(k).AtMost }
 
-// OffsetBits returns a number whose lowest set bit is the alignment of a kernel's rows.
-func (r *Rows) OffsetBits(k *Kernel) Offset {
-	var bits Offset
-	for id, run := range r.runs.In(k.Rows) {
-		bits |= run.base.offset
-		for at, end := int(run.start), r.end(id); at < end; {
-			words := r.words(at, end)
-			for _, word := range words {
-				isRow := word>>31 - 1 // all ones or none, since a branch would often be mispredicted
-				bits |= Offset(uint8(word & isRow))
-				if word >= fullRowWord {
-					bits |= r.full.At(fullRowID(word - fullRowWord)).offset
-				}
-			}
-			at += len(words)
+func (r *Rows) stepsOf(id runID, of *run) []rowstep.Step {
+	chunk := r.tail[:r.size]
+	if int(of.chunk) < r.used-1 {
+		chunk = r.chunks[of.chunk]
+	}
+	if id < r.runs.Last() {
+		if next := r.runs.At(id + 1); next.chunk == of.chunk {
+			return chunk[of.start:next.start]
 		}
 	}
-	return bits
+	return chunk[of.start:]
 }
 
-// Unpack returns a kernel's rows in the order recorded, and whether that is the
-// order of their addresses. They go in buffer, whose capacity must be [Rows.AtMost].
-func (r *Rows) Unpack(buffer []linetable.Row, k *Kernel, number func(FileID) linetable.FileNumber) (rows []linetable.Row, sorted bool) {
-	rows, sorted = buffer[:0], true
-	var state rowState
-	for id, run := range r.runs.In(k.Rows) {
-		sorted = sorted && run.base.offset >= state.offset
-		state = run.base
-		for at, end := int(run.start), r.end(id); at < end; {
-			words, used := r.words(at, end), 1
-			switch word := words[0]; {
-			case word < fileWord:
-				used = state.unpackSteps(rows[len(rows):cap(rows)], words, number(state.file), run.scope)
-				rows = rows[:len(rows)+used]
-			case word < fullRowWord:
-				state.file = FileID(word - fileWord)
-			default:
-				full := r.full.At(fullRowID(word - fullRowWord))
-				sorted = sorted && full.offset >= state.offset
-				state = rowState{full.offset, full.pos.Line, full.pos.File}
-				rows = append(rows, NewRow(full.offset, number(full.pos.File), full.pos, run.scope, full.flags))
-			}
-			at += used
-		}
-	}
-	return rows, sorted
+// minPacked is the fewest steps that are worth leaving packed.
+const minPacked = 4
+
+// Unpacked is a kernel's rows in the order recorded.
+type Unpacked struct {
+	Rows []linetable.Row
+	// Runs holds those that are left packed, in which files are still FileIDs.
+	Runs  []rowstep.Run
+	steps []rowstep.Step // the memory of Runs, which a marker may write to
 }
 
-// unpackSteps fills rows from the leading words that hold steps, and returns how many those are.
-func (s *rowState) unpackSteps(rows []linetable.Row, words []uint32, file linetable.FileNumber, scope ScopeID) int {
-	address, line, n := linetable.Offset(s.offset), s.line, 0
-	for rows = rows[:len(words)]; n < len(words) && words[n] < fileWord; n++ {
-		word := words[n]
-		address += linetable.Offset(uint8(word))
-		line += word>>lineShift - lineBias
+// Unpack replaces u's rows with a kernel's. Their capacity must be [Rows.AtMost]. The steps
+// of a scope stay packed if mayPack says so, but for those that may still be in a prologue.
+func (r *Rows) Unpack(u *Unpacked, k *Kernel, number func(FileID) linetable.FileNumber, mayPack func(ScopeID) bool) {
+	rows := u.Rows[:0]
+	u.Runs, u.steps = u.Runs[:0], u.steps[:0]
+	for id, run := range r.runs.In(k.Rows.runs) {
 		// Filled in place for speed: a struct literal is built on the stack, and copying it stalls the processor.
-		row := &rows[n]
-		*row = linetable.Row{}
-		row.Address, row.File, row.Scope = address, file, linetable.ScopeID(scope)
-		row.Line, row.Column = line, uint32(uint8(word>>columnShift))
+		rows = append(rows, linetable.Row{})
+		first, flags := &rows[len(rows)-1], &run.flags
+		first.Address, first.Scope = linetable.Offset(run.offset), linetable.ScopeID(run.scope)
+		first.File, first.Line, first.Column = number(run.pos.File), run.pos.Line, run.pos.Column
+		first.Discriminator, first.Role = flags.Discriminator, flags.Role
+		first.IsStmt, first.PrologueEnd, first.EpilogueBegin = flags.IsStmt, flags.PrologueEnd, flags.EpilogueBegin
+
+		steps := r.stepsOf(id, run)
+		packs := len(steps) > minPacked && mayPack(run.scope)
+		address, file, line := first.Address, first.File, first.Line
+		for i, step := range steps {
+			if step.IsFile() {
+				file = number(FileID(step.File()))
+				continue
+			}
+			address, line = address+linetable.Offset(step.Advance()), line+step.Lines()
+			rows = append(rows, linetable.Row{})
+			row := &rows[len(rows)-1]
+			row.Address, row.Scope = address, first.Scope
+			row.File, row.Line, row.Column = file, line, step.Column()
+			// A prologue may last for as long as the position does, and ends at the next row.
+			if packs && (line != first.Line || file != first.File || row.Column != first.Column) {
+				start := len(u.steps)
+				u.steps = append(u.steps, steps[i+1:]...)
+				u.Runs = append(u.Runs, rowstep.Run{Before: len(rows), Steps: u.steps[start:]})
+				break
+			}
+		}
 	}
-	s.offset, s.line = Offset(address), line
-	return n
+	u.Rows = rows
 }

@@ -68,7 +68,7 @@ func (l *locator) classOutsideMemory() uint64 {
 	}
 	for _, list := range [...]record.List[record.LiveRangeID]{v.Always, v.OverOffsets, v.OverIndexes} {
 		for _, live := range l.m.LiveRanges.In(list) {
-			if kind := live.Location.Kind; !l.m.Spec.Virtual && (kind == record.Expression || kind == record.ShortExpression) {
+			if kind := l.m.LocationOf(live.Location).Kind; !l.m.Spec.Virtual && (kind == record.Expression || kind == record.ShortExpression) {
 				return 0
 			}
 		}

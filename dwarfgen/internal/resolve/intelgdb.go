@@ -65,8 +65,8 @@ func (r *Resolver) checkSpacePointers() (found bool) {
 }
 
 func placesInShared(m *record.Module) bool {
-	for _, live := range m.LiveRanges.All() {
-		if live.Location.Space == target.Shared {
+	for _, location := range m.Locations.All() {
+		if location.Space == target.Shared {
 			return true
 		}
 	}

@@ -90,19 +90,18 @@ func (l *locator) locate(v *Variable) {
 		return
 	}
 	l.enterVariable(recorded)
-	start := len(l.memory.locations)
-	if l.isPlainList() {
-		v.Class = LocationList
-		for _, live := range l.m.LiveRanges.In(recorded.OverOffsets) {
-			l.addWhole(Range{record.Offset(live.From), record.Offset(live.To)}, &live.Location)
+	if !l.locateInRegisters(v) {
+		start := len(l.memory.locations)
+		if l.isPlainList() {
+			l.addPlainList(v)
+		} else {
+			l.locateAny(v)
 		}
-	} else {
-		l.locateAny(v)
+		v.Locations = l.memory.locations[start:]
+		l.avoidMisreading(v)
 	}
-	v.Locations = l.memory.locations[start:]
-	l.avoidMisreading(v)
 	switch dialect := &l.m.Spec.Dialect; {
-	case len(v.Locations) == 0 && v.Class != SignedConstant && v.Class != UnsignedConstant: // all were left out
+	case len(v.Locations) == 0 && v.Class != SignedConstant && v.Class != UnsignedConstant && v.Class != RegisterList: // all were left out
 		v.Class = OptimizedOut
 	case !l.inMemory:
 		v.AddressSpace = l.classOutsideMemory()
@@ -138,15 +137,29 @@ func (l *locator) isPlainList() bool {
 	if v.Always.First != 0 || v.OverIndexes.First != 0 {
 		return false
 	}
-	before := &record.LiveRange{}
+	before, beforeAt := &record.LiveRange{}, record.Location{}
 	for _, live := range l.m.LiveRanges.In(v.OverOffsets) {
-		continues := live.From == before.To && live.Location == before.Location
-		if live.Location.Kind.HasOperands() || live.From >= live.To || live.From < before.To || continues {
+		at := l.m.LocationOf(live.Location)
+		if !live.Follows(before) || at.Kind.HasOperands() || live.From == before.To && at == beforeAt {
 			return false
 		}
-		before = live
+		before, beforeAt = live, at
 	}
 	return record.Offset(before.To) <= l.size
+}
+
+func (l *locator) addPlainList(v *Variable) {
+	v.Class = LocationList
+	memory := l.memory
+	for _, live := range l.m.LiveRanges.In(l.variable.OverOffsets) {
+		code, at := Range{record.Offset(live.From), record.Offset(live.To)}, l.m.LocationOf(live.Location)
+		if start := len(memory.bytes); at.Kind == record.ShortExpression {
+			memory.bytes = at.AppendExpression(memory.bytes)
+			memory.addLocation(code, memory.bytes[start:])
+		} else {
+			l.add(code, []bounded{{location: at}})
+		}
+	}
 }
 
 func (l *locator) locateAny(v *Variable) {
@@ -185,18 +198,18 @@ func (l *locator) gather() []bounded {
 	v, lives := l.variable, &l.m.LiveRanges
 	l.all = l.all[:0]
 	for _, live := range lives.In(v.Always) {
-		l.gatherOver(everywhere, live.Location)
+		l.gatherOver(everywhere, l.m.LocationOf(live.Location))
 	}
 	for _, live := range lives.In(v.OverOffsets) {
 		code := Range{record.Offset(live.From), record.Offset(live.To)}
 		if code.To > l.size {
 			l.Failf(v.Site().At(code.To), record.OutOfRange, "the range [%#x, %#x) runs past the code, which ends at %#x", live.From, live.To, l.size)
 		}
-		l.gatherOver(code, live.Location)
+		l.gatherOver(code, l.m.LocationOf(live.Location))
 	}
 	for _, live := range lives.In(v.OverIndexes) {
 		if l.text != nil {
-			l.gatherLines(live.From, live.To, live.Location)
+			l.gatherLines(live.From, live.To, l.m.LocationOf(live.Location))
 			continue
 		}
 		virtual := l.virtualCode()
@@ -204,7 +217,7 @@ func (l *locator) gather() []bounded {
 			break
 		}
 		for _, code := range virtual.Ranges(visamap.Span{First: visamap.Index(live.From), End: visamap.Index(live.To)}) {
-			l.gatherOver(Range(code), live.Location)
+			l.gatherOver(Range(code), l.m.LocationOf(live.Location))
 		}
 	}
 	return l.all

@@ -28,7 +28,7 @@ func TestAKernelResolvesToRangesAndLocations(t *testing.T) {
 	_, v := m.Variables.Add(&inner.Variables)
 	for _, from := range []uint32{20, 16} { // they meet, in one register
 		_, live := m.LiveRanges.Add(&v.OverOffsets)
-		*live = record.LiveRange{From: from, To: from + 4, Location: record.Location{Kind: record.InRegister, Register: target.RAX}}
+		*live = record.LiveRange{From: from, To: from + 4, Location: m.RefTo(record.Location{Kind: record.InRegister, Register: target.RAX})}
 	}
 
 	var (

@@ -1,8 +1,6 @@
 package resolve
 
 import (
-	"slices"
-
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 )
 
@@ -32,28 +30,18 @@ type Resolver struct {
 // memory holds the many short slices of a resolved value. They are cut from the
 // ends of these as they are filled, which spares an allocation for each.
 type memory struct {
-	scopes    []Scope
-	ranges    []Range
-	variables []Variable
-	locations []Location
-	addresses []AddressOperand
-	rules     []Rule
-	bytes     []byte
+	scopes      []Scope
+	ranges      []Range
+	variables   []Variable
+	locations   []Location
+	inRegisters []RegisterLocation
+	addresses   []AddressOperand
+	rules       []Rule
+	bytes       []byte
 }
 
 func (m *memory) reset() {
-	*m = memory{m.scopes[:0], m.ranges[:0], m.variables[:0], m.locations[:0], m.addresses[:0], m.rules[:0], m.bytes[:0]}
-}
-
-// reserve makes room for a kernel of average size. A new module's first kernel
-// would otherwise spend more on growing the slices than on filling them.
-func (m *memory) reserve(recorded *record.Module) {
-	const expressionSize = 12
-	kernels := max(1, int(recorded.Kernels.Last()))
-	locations := int(recorded.LiveRanges.Last()) / kernels
-	m.variables = slices.Grow(m.variables, int(recorded.Variables.Last())/kernels)
-	m.locations = slices.Grow(m.locations, locations)
-	m.bytes = slices.Grow(m.bytes, expressionSize*locations)
+	*m = memory{m.scopes[:0], m.ranges[:0], m.variables[:0], m.locations[:0], m.inRegisters[:0], m.addresses[:0], m.rules[:0], m.bytes[:0]}
 }
 
 // Module starts an output. It completes out in place. The result is valid until the
@@ -82,8 +70,6 @@ func (r *Resolver) Module(m *record.Module, out *Output, report *record.Report) 
 	r.module.Globals = r.variables(m.Globals, false)
 	r.sequencer.reset(m, report)
 	r.coverage.reset(m)
-	r.kernelMemory.reset()
-	r.kernelMemory.reserve(m)
 	return &r.module
 }
 
@@ -93,7 +79,7 @@ func (r *Resolver) Kernel(id record.KernelID, files *Files) *Kernel {
 	k, recorded := &r.kernel, r.m.Kernels.At(id)
 	*k = Kernel{ID: id, Placement: r.module.Placements[id-1], Frames: k.Frames[:0]}
 	r.kernelMemory.reset()
-	k.Rows = r.sequencer.rowsOf(recorded, k.Placement, files)
+	k.Rows, k.Runs = r.sequencer.rowsOf(recorded, k.Placement, files)
 	if r.Failed() {
 		return k
 	}
@@ -114,6 +100,7 @@ func (r *Resolver) Kernel(id record.KernelID, files *Files) *Kernel {
 		}
 	}
 	k.Routines = r.scopes
+	k.InRegisters, k.Expressions = r.kernelMemory.inRegisters, r.locator.cache.bytes
 	if r.m.Spec.Virtual && len(k.Routines) > 0 {
 		splitIntoPieces(r.m, r.Report, &k.Routines[0])
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/internal/rowstep"
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
@@ -21,7 +22,7 @@ type sequencer struct {
 	size    record.Offset
 	text    *Text
 	files   *Files
-	rows    []linetable.Row
+	rows    record.Unpacked
 	virtual map[record.FunctionID]*virtualCode
 	points  *sourcePoints // nil until needed, which is rare
 }
@@ -47,27 +48,45 @@ func (s *sequencer) reset(m *record.Module, report *record.Report) {
 	s.marker.Scopes = scopes
 }
 
-// rowsOf returns a kernel's rows, which are valid until the next call.
-func (s *sequencer) rowsOf(k *record.Kernel, p Placement, files *Files) []linetable.Row {
+// rowsOf returns a kernel's rows, and the runs that stand for more of them. They are valid until the next call.
+func (s *sequencer) rowsOf(k *record.Kernel, p Placement, files *Files) ([]linetable.Row, []rowstep.Run) {
 	s.kernel, s.files = k, files
 	s.size, s.text = p.Size, p.Text
 	s.virtual, s.points = nil, nil
-	buffer := slices.Grow(s.rows[:0], s.m.Rows.AtMost(k)+1) // with room for the entry row
-	rows, sorted := s.m.Rows.Unpack(buffer, k, files.Number)
-	if !sorted {
+	summary := s.m.Rows.Summary(k)
+	// Rows that are to be sorted, merged with others or named in an error cannot stay packed.
+	packs := !summary.IsUnsorted && summary.Last < s.size && !s.hasVirtualRows()
+	s.rows.Rows = slices.Grow(s.rows.Rows[:0], summary.AtMost+1) // with room for the entry row
+	s.m.Rows.Unpack(&s.rows, k, files.Number, func(scope record.ScopeID) bool { return packs && !s.mayReturnToItself(scope) })
+	rows, runs := s.rows.Rows, s.rows.Runs
+	if summary.IsUnsorted {
 		slices.SortStableFunc(rows, byAddress)
 	}
 	if n := len(rows); n > 0 && record.Offset(rows[n-1].Address) >= s.size {
 		at := record.Site{Scope: record.ScopeID(rows[n-1].Scope)}.At(record.Offset(rows[n-1].Address))
 		s.Failf(at, record.OutOfRange, "the row is past the code, which ends at %#x", s.size)
-		return nil
+		return nil, nil
 	}
 	s.findEntryRows(rows)
-	s.rows = s.addKernelEntry(s.addVirtualRows(rows))
-	if err := s.marker.Mark(s.rows); err != nil {
+	s.rows.Rows = s.addKernelEntry(s.addVirtualRows(rows))
+	if len(runs) > 0 {
+		for i := range runs {
+			runs[i].Before += len(s.rows.Rows) - len(rows)
+		}
+		s.marker.MarkPacked(s.rows.Rows, runs, func(file uint32) linetable.FileNumber { return files.Number(record.FileID(file)) })
+	} else if err := s.marker.Mark(s.rows.Rows); err != nil {
 		s.Failf(record.Site{}, record.KindOf(err), "%w", err)
 	}
-	return s.rows
+	return s.rows.Rows, runs
+}
+
+func (s *sequencer) hasVirtualRows() bool {
+	for _, f := range s.m.Functions.In(s.kernel.Routines) {
+		if f.Virtual != nil {
+			return true
+		}
+	}
+	return s.text != nil || s.kernel.Stream != nil
 }
 
 func byAddress(a, b linetable.Row) int { return cmp.Compare(a.Address, b.Address) }

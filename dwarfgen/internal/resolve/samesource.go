@@ -47,6 +47,14 @@ func (s *sequencer) sameSource(call linetable.ScopeID, row linetable.Row) bool {
 	return placed || !s.liesOutside(row.Scope, s.callPoint(call)) && !s.liesOutside(caller, rowPoint(row))
 }
 
+// mayReturnToItself reports whether a scope lies in a recursive inlined call. A row of
+// such a call may count as a return from it, though the row before is in the same scope.
+func (s *sequencer) mayReturnToItself(scope record.ScopeID) bool {
+	instance := s.marker.Scopes[scope].Instance
+	caller := s.marker.Scopes[instance].Caller
+	return caller != 0 && s.sameFunction(s.marker.Scopes[caller].Instance, instance)
+}
+
 // sameFunction reports whether two routines or inlined calls come from one declaration.
 func (s *sequencer) sameFunction(a, b linetable.ScopeID) bool {
 	declaration := func(id linetable.ScopeID) *record.Scope {
@@ -71,7 +79,12 @@ func (s *sequencer) callPoint(call linetable.ScopeID) sourcePoint {
 // holds scope, and yet does not occur in scope itself.
 func (s *sequencer) liesOutside(scope linetable.ScopeID, point sourcePoint) bool {
 	if s.points == nil {
-		s.points = s.gatherPoints(s.rows)
+		var all record.Unpacked // with the rows that are packed
+		if len(s.rows.Runs) > 0 {
+			all.Rows = make([]linetable.Row, 0, s.m.Rows.AtMost(s.kernel))
+			s.m.Rows.Unpack(&all, s.kernel, s.files.Number, func(record.ScopeID) bool { return false })
+		}
+		s.points = s.gatherPoints(append(all.Rows, s.rows.Rows...))
 	}
 	return s.points.inInstance[pointInScope{point, s.marker.Scopes[scope].Instance}] && !s.points.inScope[pointInScope{point, scope}]
 }

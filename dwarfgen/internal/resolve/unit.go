@@ -82,9 +82,10 @@ func (r *Resolver) unit(first record.KernelID, placements []Placement) Unit {
 	bits := record.Offset(m.Spec.Dialect.InstructionUnit)
 	for i, p := range placements {
 		k := m.Kernels.At(first + record.KernelID(i))
-		u.MostRows += m.Rows.AtMost(k)
+		rows := m.Rows.Summary(k)
+		u.MostRows += rows.AtMost
 		if bits&1 == 0 { // otherwise the alignment is 1 already
-			bits |= p.Size | m.Rows.OffsetBits(k) | mapOffsetBits(m, k)
+			bits |= p.Size | rows.OffsetBits | mapOffsetBits(m, k)
 		}
 		u.HasBase = u.HasBase && p.Start.Symbol == u.Base.Symbol
 		u.Base.Offset = min(u.Base.Offset, p.Start.Offset)

@@ -7,6 +7,7 @@ package resolve
 import (
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/rowstep"
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
@@ -109,8 +110,12 @@ type Kernel struct {
 	ID record.KernelID
 	Placement
 	Rows     []linetable.Row // in order, with their flags; addresses count from Start
+	Runs     []rowstep.Run   // more rows among those, which are packed; none in text
 	Routines []Scope
 	Frames   []Frame
+	// InRegisters holds the locations of each [RegisterList], and Expressions the bytes that they refer to.
+	InRegisters []RegisterLocation
+	Expressions []byte
 	// HasRules says that a routine was given call-frame rules, and LacksRules
 	// that a subroutine was given none.
 	HasRules, LacksRules bool
@@ -133,6 +138,8 @@ type Variable struct {
 	Class     Class
 	Constant  uint64
 	Locations []Location
+	// Of a RegisterList: its part of Kernel.InRegisters.
+	FirstInRegister, EndInRegister uint32
 	// AddressSpace is the target's number for the memory that it lies in, where
 	// the target wants that as an attribute. Otherwise it is 0.
 	AddressSpace uint64
@@ -146,6 +153,7 @@ const (
 	OptimizedOut     Class = iota
 	SingleLocation         // Locations[0] holds throughout its scope
 	LocationList           // Locations rise and do not overlap
+	RegisterList           // a location list in the short form; never in text
 	SignedConstant         // Constant
 	UnsignedConstant       // Constant
 	BlockConstant          // Locations[0].Expression holds the value's own bytes
@@ -156,6 +164,13 @@ type Location struct {
 	Range
 	Expression []byte
 	Addresses  []AddressOperand // rising
+}
+
+// RegisterLocation is the short form of a [Location], for a scalar in a register or a spill slot.
+// It holds no pointer, since each store of one is slow for as long as the garbage collector runs.
+type RegisterLocation struct {
+	Range
+	Start, Size uint32 // of its expression, in Kernel.Expressions
 }
 
 // AddressOperand is the operand of a DW_OP_addr, which only the output can fill in.
