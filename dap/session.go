@@ -230,7 +230,7 @@ func (s *session) stopOf(wave int) stop {
 func (s *session) notes(wave int) []string {
 	notes := explain.Notes(s.debuggee.Stopped(wave))
 	if crash, ok := s.debuggee.(*crashDump); ok {
-		return append(notes, crash.Notes...)
+		return append(notes, crash.Notes()...)
 	}
 	return notes
 }

@@ -199,9 +199,9 @@ func TestFaultLineAlone(t *testing.T) {
 	} {
 		d := readLog(t, "starting\n"+strings.Repeat(line+"\n", 100))
 		assert.Empty(t, d.Waves)
-		assert.Contains(t, strings.Join(d.Notes, "\n"), "0x7f1200002000")
-		assert.Regexp(t, "has no PC.*HSA_TOOLS_LIB", d.Notes[len(d.Notes)-1])
-		assert.Less(t, len(d.Notes), 4)
+		assert.Contains(t, strings.Join(d.Notes(), "\n"), "0x7f1200002000")
+		assert.Regexp(t, "has no PC.*HSA_TOOLS_LIB", d.Notes()[len(d.Notes())-1])
+		assert.Less(t, len(d.Notes()), 4)
 	}
 	_, err := dump.Read(strings.NewReader("Using GPU 0\nall is well\n"), dump.Options{})
 	assert.ErrorIs(t, err, dump.ErrNotDump)

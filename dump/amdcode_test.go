@@ -74,7 +74,7 @@ func TestCodeObjectURIs(t *testing.T) {
 		assert.Contains(t, firstLine(t, readLog(t, strings.Replace(text, blurURI, uri, 1))), want, uri)
 		core := readDump(t, blurCore(t, uri).bytes(), dump.Options{})
 		assert.Contains(t, firstLine(t, core), want, uri)
-		assert.Empty(t, core.Notes, uri)
+		assert.Empty(t, core.Notes(), uri)
 	}
 	assert.Contains(t, firstLine(t, readDump(t, blurCore(t, "https://example.invalid/k").bytes(), dump.Options{})), "neither file:// nor memory://")
 	assert.Equal(t, "line 5", firstLine(t, readDump(t, blurCore(t, fmt.Sprintf("memory://12#offset=%#x&size=3256", uint64(codeAt))).bytes(), dump.Options{})))
@@ -101,6 +101,6 @@ func TestGivenProgramStandsIn(t *testing.T) {
 	for _, name := range []string{"agent-gfx90a.txt", "gfx90a.core"} {
 		d := readDump(t, amdFixture(t, name), withProgram(t, "../testdata/amdgpu/calls-gfx90a-O0-dw5/calls.hsaco"))
 		assert.Contains(t, firstLine(t, d), "give the code object", name)
-		assert.Contains(t, d.Notes[0], "is not the code that ran", name)
+		assert.Contains(t, d.Notes()[0], "is not the code that ran", name)
 	}
 }

@@ -124,9 +124,9 @@ func TestCoreCutAnywhere(t *testing.T) {
 			require.Less(t, end, 800, "the note is whole")
 			continue
 		}
-		require.Contains(t, d.Notes[0], "cut short")
+		require.Contains(t, d.Notes()[0], "cut short")
 		if len(d.Waves) < len(whole) {
-			require.Contains(t, d.Notes[1], "lacks")
+			require.Contains(t, d.Notes()[1], "lacks")
 			partial = partial || len(d.Waves) > 0
 		}
 		for _, w := range d.Waves {
@@ -140,13 +140,13 @@ func TestCoreCutAnywhere(t *testing.T) {
 func TestCoresThatAreNotUnderstood(t *testing.T) {
 	c := blurCore(t, blurURI)
 	c.version = 120500
-	assert.Contains(t, readDump(t, c.bytes(), dump.Options{}).Notes[0], "how gfx1250 saves its waves is not known")
+	assert.Contains(t, readDump(t, c.bytes(), dump.Options{}).Notes()[0], "how gfx1250 saves its waves is not known")
 
 	c = blurCore(t, blurURI)
 	c.xccs[0][0].vgprs += 8
 	d := readDump(t, c.bytes(), dump.Options{})
 	assert.Empty(t, d.Waves)
-	assert.Contains(t, d.Notes[0], "their control stack lists")
+	assert.Contains(t, d.Notes()[0], "their control stack lists")
 
 	host := bytes.Replace(c.bytes(), []byte("AMDGPU"), []byte("OTHERS"), 1)
 	host[18] = byte(elf.EM_X86_64)

@@ -172,7 +172,7 @@ func TestCUDAFaultsAndTrueValues(t *testing.T) {
 			assert.Equal(t, c.exception, x.Exception)
 			assert.Equal(t, c.fault, spellFrames(x.Evaluation))
 			assert.NoError(t, x.Incomplete)
-			assert.Empty(t, d.Notes)
+			assert.Empty(t, d.Notes())
 			if c.truth != nil {
 				assert.Equal(t, c.known, checkTruth(t, c, d))
 			}
@@ -331,7 +331,7 @@ func TestCUDADumpCutAnywhere(t *testing.T) {
 			outcomes["nothing"] = true
 			continue
 		}
-		require.Contains(t, strings.Join(d.Notes, ""), "cut short")
+		require.Contains(t, strings.Join(d.Notes(), ""), "cut short")
 		x := explainFault(t, d)
 		require.Equal(t, c.exception, x.Exception)
 		require.Equal(t, "crash.cu:4", fmt.Sprintf("%s:%d", path.Base(x.Frames[0].File), x.Frames[0].Line))

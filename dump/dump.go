@@ -8,11 +8,11 @@
 package dump
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
-	"github.com/dwarfgen/dwarfgen/target"
 )
 
 var (
@@ -26,11 +26,20 @@ var (
 
 // Options are the choices of [Open] and [Read]. The zero value is the usual one.
 type Options struct {
-	// Program is the code that ran. It stands in for a code object that the dump
-	// only names. A CUDA core dump holds its code and takes none.
+	// Program is the code that ran. It stands in for a code object that the dump only
+	// names, and gives its debug information to a module that has none. It is not
+	// used where the dump shows it to be other code.
 	Program *inspect.File
-	// DebugDirs are searched for the separate debug files of the dump's code, as in [inspect.OpenOptions].
+	// Programs, if set, is asked in place of Program. It returns those of the user's
+	// files that have a function whose symbol is wanted.
+	Programs func(wanted func(symbol string) bool) []*inspect.File
+	// HostCore is the path of the host's core file that goes with an AMD GPU's.
+	HostCore string
+	// Files, if set, lets several dumps share the code objects that they name.
+	Files *Files
+	// DebugDirs and ReadFile are for the separate debug files of the dump's code, as in [inspect.OpenOptions].
 	DebugDirs []string
+	ReadFile  func(path string) ([]byte, error)
 	// Progress, if set, is called now and then during long work. A total of 0
 	// is not known.
 	Progress func(task string, done, total int64)
@@ -38,54 +47,81 @@ type Options struct {
 
 // Dump is an open crash dump.
 type Dump struct {
-	Waves []*Wave // in the dump's order; there may be none
-	// Notes are sentences about the whole dump, such as what is missing from it.
-	Notes []string
+	Waves   []*Wave          // in the dump's order; there may be none
+	Modules []*Module        // the code that was loaded
+	Errors  []*ReportedError // those of compute-sanitizer, in a log
+	Idle    bool             // the dump is whole, and no kernel was running
 
-	close func() error
+	contents *crash.Dump
+	closers  []func() error
 }
 
-// Close releases the dump's file.
-func (d *Dump) Close() error {
-	if d.close == nil {
-		return nil
+// Notes returns sentences about the whole dump, such as what is missing from it.
+// There may be more once its code has been read.
+func (d *Dump) Notes() []string { return slices.Clip(d.contents.Notes) }
+
+// Close releases the dump's files.
+func (d *Dump) Close() (err error) {
+	for _, closeFile := range d.closers {
+		err = errors.Join(err, closeFile())
 	}
-	return d.close()
+	d.closers = nil
+	return err
 }
 
-// Wave is a wave or a warp, as it was when the dump was made. It has the fields
-// of the [inspect.Stopped] that its method Stopped returns, and also its Number in
-// [Dump.Waves], its Name in the vendor's terms, and its Block.
+// Wave is a wave or a warp, as it was when the dump was made. It has the fields of
+// the [inspect.Stopped] that its method Stopped returns, and these:
+//
+//	Number  int      // in Dump.Waves
+//	Name    string   // in the vendor's terms
+//	Block   *Index   // nil if the dump does not say
+//	Process string   // its rank's label, in a log of several
+//	Detail  string   // the driver's own description of the fault
+//	Waits   []Wait   // what its lanes wait for
+//
+// Its methods Thread, Launch, Fault and Polled work out more on request.
 type Wave = crash.Wave
+
+// What is known of a wave and its code.
+type (
+	// Launch has the Kernel's symbol, the Grid, Block and Cluster sizes, and the Arguments.
+	Launch = crash.Launch
+	// Argument has a Name and a Type where they are known, its Offset, its Bytes and its Text.
+	Argument = crash.Argument
+	// Fault has the PC that faulted and the Lanes that ran it, and any Access, Assertion or faulting Page.
+	Fault = crash.Fault
+	// Access has a Kind, Space and Size, the Addresses that are proved, and the Suspects among the lanes.
+	Access = crash.Access
+	// Address is a Lane and its Address.
+	Address = crash.Address
+	// Assertion has the Text, File and Line of an assert that failed.
+	Assertion = crash.Assertion
+	// Page has the Address of a faulting page, and the Pointers into it that registers hold.
+	Page = crash.Page
+	// Wait has a Kind, the mask of its Lanes, its PC, and a barrier's Number.
+	Wait = crash.Wait
+	// Polled has the Space and Address that a wait reads, and the Value there.
+	Polled = crash.Polled
+	// Function has the Address and Name of a kernel or a function.
+	Function = crash.Function
+	// Module is a binary that was loaded, with its Name and load Bias. File returns its debug information.
+	Module = crash.Module
+	// Files keeps the code objects that dumps name. The zero value is ready for use.
+	Files = crash.Files
+	// ReportedError has the Title, the Stacks and the Details of an error that compute-sanitizer reported.
+	ReportedError = crash.ReportedError
+	// NamedPlace is a Function and an Offset in such a stack.
+	NamedPlace = crash.NamedPlace
+)
+
+// The kinds of [Wait].
+const (
+	Barrier        = crash.Barrier
+	WarpBarrier    = crash.WarpBarrier
+	ClusterBarrier = crash.ClusterBarrier
+	MBarrier       = crash.MBarrier
+	Poll           = crash.Poll
+)
 
 // Index is the x, y and z of a block in its grid, or of a thread in its block.
 type Index = crash.Index
-
-// Group puts together waves that stopped in one place for one reason. Groups
-// that faulted come first, and otherwise the larger before the smaller.
-func Group(waves []*Wave) [][]*Wave {
-	type key struct {
-		stop               target.Stop
-		exception, callers string
-	}
-	var groups [][]*Wave
-	indexes := map[key]int{}
-	for _, w := range waves {
-		k := key{w.Stop, w.Exception, w.Callers}
-		if _, known := indexes[k]; !known {
-			indexes[k] = len(groups)
-			groups = append(groups, nil)
-		}
-		groups[indexes[k]] = append(groups[indexes[k]], w)
-	}
-	slices.SortStableFunc(groups, func(a, b []*Wave) int {
-		switch {
-		case a[0].Faulted() == b[0].Faulted():
-			return len(b) - len(a)
-		case a[0].Faulted():
-			return -1
-		}
-		return 1
-	})
-	return groups
-}

@@ -3,20 +3,19 @@ package dump
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/klauspost/compress/zstd"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/agentlog"
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcore"
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/cuda"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
@@ -37,10 +36,7 @@ func Open(path string, options Options) (*Dump, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
 	}
-	if d.close != nil { // it reads from a copy
-		return d, file.Close()
-	}
-	d.close = file.Close
+	d.closers = append(d.closers, file.Close)
 	return d, nil
 }
 
@@ -49,25 +45,52 @@ func Open(path string, options Options) (*Dump, error) {
 // it. A core file that is compressed with gzip or zstd, or comes through a pipe,
 // is first copied to a temporary file.
 func Read(r io.Reader, options Options) (*Dump, error) {
-	contents := &crash.Dump{Program: options.Program, DebugDirs: options.DebugDirs, Progress: options.Progress}
+	contents := &crash.Dump{
+		Given: options.Programs, Files: cmp.Or(options.Files, new(Files)),
+		DebugDirs: options.DebugDirs, ReadFile: options.ReadFile, Progress: options.Progress,
+	}
 	if contents.Progress == nil {
 		contents.Progress = func(string, int64, int64) {}
 	}
-	d := new(Dump)
-	if err := d.read(r, contents); err != nil {
+	if contents.Given == nil {
+		contents.Given = func(func(string) bool) []*inspect.File {
+			return slices.DeleteFunc([]*inspect.File{options.Program}, func(f *inspect.File) bool { return f == nil })
+		}
+	}
+	d := &Dump{contents: contents}
+	if err := d.read(r, options.HostCore); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.Waves, d.Notes = contents.Waves, contents.Notes
+	d.Waves, d.Modules, d.Errors, d.Idle = contents.Waves, contents.Modules, contents.Errors, contents.Idle
 	return d, nil
 }
 
-// coreReaders has the reader of each kind of core file. ROCgdb merges an AMD
-// GPU's core into the host's.
-var coreReaders = map[elf.Machine]func(*crash.Dump, *io.SectionReader) error{
-	elf.EM_CUDA: cuda.Read, elf.EM_AMDGPU: amdcore.Read, elf.EM_X86_64: amdcore.Read,
+func (d *Dump) read(r io.Reader, hostPath string) error {
+	format, file, err := d.core(r, func(log io.Reader, size int64, progress func(string)) error {
+		return agentlog.Read(d.contents, log, size, progress)
+	})
+	switch {
+	case err != nil || format == Other:
+		return err
+	case format == CUDACore:
+		return cuda.Read(d.contents, file)
+	case hostPath == "":
+		return amdcore.Read(d.contents, file, nil)
+	}
+	hostFile, err := os.Open(hostPath)
+	if err != nil {
+		return err
+	}
+	d.closers = append(d.closers, hostFile.Close)
+	_, host, err := d.core(hostFile, func(io.Reader, int64, func(string)) error { return errors.New("it is no core file") })
+	if err != nil {
+		return fmt.Errorf("%s: %w", hostPath, err)
+	}
+	return amdcore.Read(d.contents, file, host)
 }
 
-func (d *Dump) read(r io.Reader, contents *crash.Dump) error {
+// core returns a core file for reading at any offset. It hands anything that is no binary to readLog instead.
+func (d *Dump) core(r io.Reader, readLog func(log io.Reader, size int64, progress func(string)) error) (Format, *io.SectionReader, error) {
 	var size int64 // of r; 0 if not known
 	file := input.InPlace(r)
 	if file != nil {
@@ -75,67 +98,46 @@ func (d *Dump) read(r io.Reader, contents *crash.Dump) error {
 		r = io.NewSectionReader(file, 0, size)
 	}
 	counted := &crash.CountingReader{Reader: r}
-	progress := func(task string) { contents.Progress(task, counted.Count, size) }
+	progress := func(task string) { d.contents.Progress(task, counted.Count, size) }
 	stream := bufio.NewReaderSize(counted, 1<<16)
 	expanded, err := expand(stream)
 	if err != nil {
-		return crash.Malformed("%w", err)
+		return Other, nil, crash.Malformed("%w", err)
 	}
 	if expanded != nil {
 		defer expanded.Close() //nolint:errcheck // only read
 		stream, file = bufio.NewReaderSize(expanded, 1<<16), nil
 	}
-	header, err := stream.Peek(binary.Size(elf.Header64{}))
-	if filetype.Of(header) != filetype.ELF {
-		return agentlog.Read(contents, stream, size, progress)
-	}
-	var h elf.Header64
-	if _, short := binary.Decode(header, binary.LittleEndian, &h); short != nil {
-		return crash.Malformed("it ends inside its ELF header: %w", err)
-	}
-	readCore := coreReaders[elf.Machine(h.Machine)]
-	switch {
-	case elf.Type(h.Type) != elf.ET_CORE || readCore == nil:
-		return fmt.Errorf("%w: it is an ELF file of type %v for %v", ErrNotDump, elf.Type(h.Type), elf.Machine(h.Machine))
+	format, header := identify(stream)
+	start, _ := stream.Peek(filetype.HeadBytes)
+	switch kind := filetype.Of(start); {
+	case format == Other:
+		err = readLog(stream, size, progress)
+	case header == nil && kind == filetype.ELF:
+		err = crash.Malformed("it ends inside its ELF header")
+	case header == nil:
+		err = fmt.Errorf("%w: it is %s", ErrNotDump, kind.What)
+	case format == Binary:
+		err = fmt.Errorf("%w: it is an ELF file of type %v for %v", ErrNotDump, elf.Type(header.Type), elf.Machine(header.Machine))
 	case file != nil:
-		return readCore(contents, file)
-	case h.Shoff > maxExpandedBytes:
-		return errTooLarge
+	case header.Shoff > maxExpandedBytes:
+		err = errTooLarge
+	default:
+		file, err = d.copyToDisk(stream, progress)
 	}
-	file, err = d.copyToDisk(stream, contents, progress)
-	if err != nil {
-		return err
-	}
-	return readCore(contents, file)
-}
-
-// expand returns nil for a stream that is not compressed.
-func expand(r *bufio.Reader) (io.ReadCloser, error) {
-	magic, _ := r.Peek(4)
-	switch filetype.Of(magic) {
-	case filetype.Gzip:
-		return gzip.NewReader(r)
-	case filetype.Zstd:
-		// With more than one goroutine, the decoder would read r while we read its count.
-		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	}
-	return nil, nil
+	return format, file, err
 }
 
 // copyToDisk keeps what it could read of a stream that is cut short or damaged.
-func (d *Dump) copyToDisk(r io.Reader, contents *crash.Dump, progress func(task string)) (*io.SectionReader, error) {
+func (d *Dump) copyToDisk(r io.Reader, progress func(task string)) (*io.SectionReader, error) {
 	file, err := os.CreateTemp("", "dwarfgen-dump-")
 	if err != nil {
 		return nil, err
 	}
 	// Where an open file can be removed, none is left even if the process is killed.
-	d.close = file.Close
+	d.closers = append(d.closers, file.Close)
 	if os.Remove(file.Name()) != nil {
-		d.close = func() error { return errors.Join(file.Close(), os.Remove(file.Name())) }
+		d.closers = append(d.closers, func() error { return os.Remove(file.Name()) })
 	}
 	chunk, zeros := make([]byte, 1<<16), make([]byte, 1<<16)
 	for size := int64(0); size <= maxExpandedBytes; {
@@ -152,7 +154,7 @@ func (d *Dump) copyToDisk(r io.Reader, contents *crash.Dump, progress func(task 
 			continue
 		}
 		if !errors.Is(readErr, io.EOF) {
-			contents.Note("Reading stopped after %d bytes: %v.", size, readErr)
+			d.contents.Note("Reading stopped after %d bytes: %v.", size, readErr)
 		}
 		return io.NewSectionReader(file, 0, size), file.Truncate(size)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,93 +34,192 @@ func WhyUnavailable(values ...inspect.Value) string {
 	return ""
 }
 
+// vendorSource matches the paths of the headers and libraries that come with CUDA, ROCm,
+// the compilers and the kernel languages. CUDA's own headers are also known by name,
+// since a build may have mapped their directory to another.
+var vendorSource = regexp.MustCompile(`(?i)` +
+	`/(?:cuda(?:-?[\d.]+)?|cuda/v[\d.]+|targets/[\w-]+|nvidia/\w+)/(?:bin/+\.\./+)?(?:\.\./+)*include/|/opt/rocm[^/]*/|/lib/clang/[\d.]+/include/|^/usr/include/` +
+	`|/include/(?:cuda|cccl|cub|thrust|crt|cooperative_groups|cutlass|cute|hip|hipcub|rocprim|rocwmma|c\+\+)/|/libcudacxx/|/(?:ockl|ocml)/src/` +
+	`|/triton/language/|/numba(?:_cuda/numba)?/cuda/` +
+	`|(?:^|/)(?:sm_\d+_\w+|device_\w*functions|math_functions|cuda_(?:fp\d+|bf16|awbarrier\w*|pipeline\w*)|cooperative_groups|mma|amd_hip_\w+|amd_\w+_functions|__clang_(?:cuda|hip)_\w+)\.h(?:pp)?$`)
+
+// OwnFrame returns the index of the innermost frame that has a line in the user's own
+// source, and not in a vendor's header. Failing that it is the innermost that has a line, or 0.
+func OwnFrame(frames []inspect.FrameDetail) int {
+	own := slices.IndexFunc(frames, func(f inspect.FrameDetail) bool {
+		return f.Line != 0 && !vendorSource.MatchString(strings.ReplaceAll(f.File, `\`, "/"))
+	})
+	if own >= 0 {
+		return own
+	}
+	return max(0, slices.IndexFunc(frames, func(f inspect.FrameDetail) bool { return f.Line != 0 }))
+}
+
 // namer spells the names of functions, and sentences that have them.
 type namer struct{ demangle bool }
 
 func (n namer) of(frame inspect.FrameDetail) string {
-	if n.demangle {
+	if n.demangle || frame.Binary == nil {
 		return cmp.Or(frame.Demangled(), "??")
 	}
 	return cmp.Or(frame.Qualified(), "??")
 }
 
-// Name spells a frame's function as the options ask.
-func (r *Report) Name(frame inspect.FrameDetail) string { return r.names.of(frame) }
-
-// Headline is the cause and the calls that lead to the first line, in one sentence.
-func (r *Report) Headline() string { return r.names.headline(r.Stop, r.Exception, details(r.Frames)) }
-
-func (n namer) headline(stop target.Stop, exception string, frames []inspect.FrameDetail) string {
-	text := cmp.Or(strings.Join(Causes(stop, exception), ", "), "stopped")
-	if stop.TrapID != 0 {
-		text += fmt.Sprintf(" (trap id %d)", stop.TrapID)
-	}
-	return text + n.chain(frames)
+// situation is why and where some lanes stopped.
+type situation struct {
+	stop      target.Stop
+	exception string
+	wait      *dump.Wait
+	frames    []inspect.FrameDetail
+	wave      *dump.Wave // nil for a snapshot
+	// ranOn is set if the place of a fault is not known, and frames are of where its lanes stopped.
+	ranOn bool
 }
 
-// chain spells the innermost inline chain. Where that has no line, as in a
-// library's function, it goes on to the first caller that has.
-func (n namer) chain(frames []inspect.FrameDetail) string {
-	text, joint := "", " in "
-	first := max(0, slices.IndexFunc(frames, func(f inspect.FrameDetail) bool { return f.Line != 0 }))
-	for i, frame := range frames {
-		text += joint + n.of(frame)
-		if i == first && frame.Line != 0 {
-			text += fmt.Sprintf(", %s:%d", frame.File[strings.LastIndexAny(frame.File, `/\`)+1:], frame.Line)
-		}
-		switch {
-		case frame.Inlined:
-			joint = ", inlined in "
-		case i < first:
-			joint = ", called from "
-		default:
-			return text
-		}
+func (s situation) cause() string {
+	text := strings.Join(Causes(s.stop, s.exception), ", ")
+	switch {
+	case s.stop.TrapID != 0:
+		return fmt.Sprintf("%s (trap id %d)", cmp.Or(text, "stopped"), s.stop.TrapID)
+	case text == "" && s.wait != nil:
+		return spellWait(s.wait)
+	}
+	return cmp.Or(text, "stopped")
+}
+
+func spellWait(wait *dump.Wait) string {
+	switch {
+	case wait.Kind == dump.Barrier && wait.Number >= 0:
+		return fmt.Sprintf("waiting at barrier %d", wait.Number)
+	case wait.Kind == dump.MBarrier:
+		return "waiting on an mbarrier"
+	case wait.Kind == dump.Poll:
+		return "polling memory"
+	}
+	return "waiting at a " + wait.Kind
+}
+
+// headline is the cause and the place in one sentence. With sites it tells apart the calls
+// that lead to one line, and the places in code that has no lines.
+func (n namer) headline(s situation, sites bool) string {
+	switch {
+	case len(s.frames) == 0:
+		return s.cause() + namedPlace(s.wave, s.stop.PC, sites)
+	case s.ranOn:
+		return s.cause() + " at an unknown place; the lanes ran on and stopped" + n.chain(s.frames, sites, false)
+	}
+	return s.cause() + n.chain(s.frames, sites, s.wait != nil)
+}
+
+// namedPlace says where a PC is as far as a dump does without the code.
+func namedPlace(w *dump.Wave, pc uint64, orAddress bool) string {
+	if name, offset, known := placeWithoutCode(w, pc); known {
+		return fmt.Sprintf(" in %s+%#x", inspect.Demangle(name), offset)
+	}
+	text := ""
+	if w != nil && w.Kernel.Name != "" {
+		text = " in a function that " + inspect.Demangle(w.Kernel.Name) + " called"
+	}
+	if orAddress {
+		text += fmt.Sprintf(" at pc %#x", pc)
 	}
 	return text
 }
 
-// Summary is the waves that stopped on one source line for one reason.
-type Summary struct {
-	Headline string
-	Faulted  bool
-	Waves    []int // their numbers, rising
+// placeWithoutCode returns the function that the dump puts a PC in, or else the kernel if that starts shortly before.
+func placeWithoutCode(w *dump.Wave, pc uint64) (name string, offset uint64, known bool) {
+	const largestKernel = 1 << 20
+	if w == nil {
+		return "", 0, false
+	}
+	f := cmp.Or(w.Function, w.Kernel)
+	return f.Name, pc - f.Address, f.Name != "" && (w.Function.Name != "" || pc-f.Address < largestKernel)
 }
 
-// summarize puts those that faulted first, and otherwise the larger before the smaller.
-func (n namer) summarize(groups [][]*dump.Wave) (summaries []Summary) {
-	indexes := map[string]int{}
-	for _, group := range groups {
-		headline := n.summary(group[0])
-		if _, known := indexes[headline]; !known {
-			indexes[headline] = len(summaries)
-			summaries = append(summaries, Summary{Headline: headline, Faulted: group[0].Faulted()})
-		}
-		s := &summaries[indexes[headline]]
-		s.Waves = append(s.Waves, numbersOf(group)...)
+// chain spells the inline chain of the user's own line. Frames before it that have no line, as
+// in a library, lead up to it; those in a vendor's header come last. With callers it
+// also goes through real calls, of which it names the first few.
+func (n namer) chain(frames []inspect.FrameDetail, sites, callers bool) string {
+	const mostCalls = 4
+	own, within := OwnFrame(frames), ""
+	if slices.ContainsFunc(frames[:own], func(f inspect.FrameDetail) bool { return f.Line != 0 }) {
+		frames, own, within = frames[own:], 0, ", within "+n.of(frames[own-1])
 	}
-	for _, s := range summaries {
-		slices.Sort(s.Waves)
-	}
-	slices.SortStableFunc(summaries, func(a, b Summary) int {
-		if a.Faulted != b.Faulted {
-			return 0 // the groups that faulted came first already
+	text, joint, calls := "", " in ", 0
+	for i, frame := range frames {
+		switch hasLine := frame.Line != 0; {
+		case hasLine && (i == own || sites || callers):
+			text += fmt.Sprintf("%s%s, %s:%d", joint, n.of(frame), frame.File[strings.LastIndexAny(frame.File, `/\`)+1:], frame.Line)
+		case !hasLine && frames[own].Line == 0 && (sites || callers) && frame.Binary != nil:
+			text += fmt.Sprintf("%s%s+%#x", joint, n.of(frame), frame.Place.Address-frame.Entry().Address)
+		case !hasLine && frames[own].Line == 0 && i == 0:
+			text += joint + namer{demangle: true}.of(frame)
+		default:
+			text += joint + n.of(frame)
 		}
-		return len(b.Waves) - len(a.Waves)
-	})
-	return summaries
+		joint = ", inlined in "
+		if !frame.Inlined {
+			joint, calls = ", called from ", calls+1
+			if i >= own && (!callers || calls == mostCalls) {
+				break
+			}
+		}
+	}
+	return text + within
 }
 
-// summary is a wave's headline, for which no variable is read.
-func (n namer) summary(w *dump.Wave) string {
+// situationOf returns that of one lane of a wave, or for -1 of the lanes that are shown first. It reads no variable.
+func situationOf(w *dump.Wave, lane int) situation {
 	stopped := w.Stopped()
-	lanes := stopped.Active()
-	if w.Faulted() { // its lanes may be elsewhere by now
-		stopped.Trace = nil
+	s := situation{stop: w.Stop, exception: w.Exception, wait: w.Wait(), wave: w}
+	var lanes []int
+	switch active := stopped.Active(); {
+	case lane >= 0:
+		lanes = []int{lane}
+	case w.Faulted():
+	case stopped.Faulted != 0:
+		lanes = lanesOf(stopped.Faulted)[:1]
+	default:
+		lanes = active[:min(len(active), 1)]
 	}
-	stacks, err := stopped.Stacks(lanes[:min(len(lanes), 1)]...)
-	if err != nil || len(stacks[0].Frames) == 0 {
-		return fmt.Sprintf("%s at pc %#x", n.headline(w.Stop, w.Exception, nil), w.Stop.PC)
+	x, stacks, err := stopped.Outline(lanes...)
+	if err != nil {
+		return s
 	}
-	return n.headline(w.Stop, w.Exception, stackDetails(stacks[0]))
+	s.stop, s.exception, s.frames = x.Stop, x.Exception, stackDetails(stacks[0])
+	if lane >= 0 {
+		s.wait = waitOf(w, lane)
+	}
+	if len(s.frames) == 0 && len(stacks) > 1 && isUnplaced(w) {
+		s.frames, s.ranOn = stackDetails(stacks[1]), true
+	}
+	return s
+}
+
+// isUnplaced reports whether it is not known which instruction of a wave faulted.
+func isUnplaced(w *dump.Wave) bool {
+	if w == nil || w.Earlier == nil {
+		return false
+	}
+	moment := w.Earlier()
+	return moment != nil && moment.PC == 0
+}
+
+// waitOf returns what a lane waits for, or nil.
+func waitOf(w *dump.Wave, lane int) *dump.Wait {
+	for i, wait := range w.Waits {
+		if wait.Lanes == 0 || wait.Lanes>>lane&1 != 0 {
+			return &w.Waits[i]
+		}
+	}
+	return nil
+}
+
+func lanesOf(mask uint64) (lanes []int) {
+	for lane := range maxLanes {
+		if mask>>lane&1 != 0 {
+			lanes = append(lanes, lane)
+		}
+	}
+	return lanes
 }

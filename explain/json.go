@@ -29,12 +29,14 @@ type explanationJSON struct {
 	Notes   []string       `json:"notes"`
 	Others  []stackJSON    `json:"other_stacks,omitempty"`
 	*groupJSON
+	findingsJSON
 }
 
 type stackJSON struct {
-	Lanes      []int       `json:"lanes"`
-	Frames     []frameJSON `json:"frames"`
-	Incomplete string      `json:"incomplete,omitempty"`
+	Lanes      []int        `json:"lanes"`
+	Frames     []frameJSON  `json:"frames"`
+	Incomplete string       `json:"incomplete,omitempty"`
+	Waiting    *waitingJSON `json:"waiting,omitempty"`
 }
 
 // groupJSON describes a dump's group of waves, and the one that is shown.
@@ -85,11 +87,26 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		out.Offset = fmt.Sprintf("%#x", r.Place.Offset)
 	}
 	for _, other := range r.Others {
-		out.Others = append(out.Others, r.stackJSON(other))
+		stack := r.stackJSON(other)
+		stack.Waiting = r.waitingJSON(r.WaitOf(other))
+		out.Others = append(out.Others, stack)
 	}
 	if r.Group != nil {
-		out.groupJSON = &groupJSON{len(r.Group), r.WaveNumbers(), r.Group[0].Name, r.Group[0].Block, r.Threads()}
+		w := r.Group[0]
+		out.groupJSON = &groupJSON{r.Count, r.WaveNumbers(), w.Name, w.Block, r.Threads()}
+		out.Approximate = out.Approximate || isUnplaced(w)
+		if name, offset, known := placeWithoutCode(w, r.PC); known && out.Kernel == "" {
+			out.Kernel, out.Offset = name, fmt.Sprintf("%#x", offset)
+		}
 	}
+	if r.Reported != nil {
+		e := r.Reported.Errors[0]
+		out.groupJSON = &groupJSON{Numbers: []int{}, Block: e.Block}
+		if e.Thread != nil {
+			out.Threads = []dump.Index{*e.Thread}
+		}
+	}
+	out.Waiting, out.findingsJSON = r.waitingJSON(r.Waiting), r.findingsJSON()
 	return encode(w, out)
 }
 

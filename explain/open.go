@@ -11,13 +11,17 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/query"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -31,10 +35,15 @@ type OptionError struct{ error }
 
 // Options say how to read the input. The zero value suits a dump that holds or names its code.
 type Options struct {
-	// Program is the code that ran. A snapshot needs it.
-	dump.Options
-	// Stdin is read for the path "-".
-	Stdin io.Reader
+	// Program is the file with the code that ran, or nil. A snapshot needs it, and so
+	// does a dump that neither holds its code nor can find it. [Crash.Close] closes it.
+	Program *query.Binary
+	// DebugDirs are searched for the separate debug files of a dump's code.
+	DebugDirs []string
+	// Streams are read in place of the paths that are their keys, such as "-".
+	Streams map[string]io.Reader
+	// Progress, if set, is called now and then during long work. A total of 0 is not known.
+	Progress func(task string, done, total int64)
 	// Processor, such as "gfx90a", replaces the one that the input names.
 	Processor string
 	// AddressMask, if not 0, says that addresses may carry their space's tag.
@@ -50,54 +59,184 @@ type Options struct {
 	Record *target.RecordShape
 }
 
-// Crash is an open dump or snapshot. It is for one goroutine at a time.
+// Crash is an open snapshot, a dump, or the dumps of a job. It is for one goroutine at a time.
 type Crash struct {
-	Dump *dump.Dump // nil for a snapshot
+	Dump *dump.Dump // nil unless it is one dump
 
 	options  Options
+	names    namer
+	input    *openDump
+	members  []*member // of a job
 	snapshot *inspect.Snapshot
-	file     *os.File // nil for standard input
+	program  *inspect.File // of the snapshot
+
+	files      dump.Files
+	programMu  sync.Mutex // the dumps of a job are read at once
+	programErr error
 }
 
-// Open reads the crash dump or the snapshot at a path. A dump with no waves is an error.
-func Open(path string, options Options) (*Crash, error) {
-	c, in, name := &Crash{options: options}, options.Stdin, "standard input"
-	if path != "-" || in == nil {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		c.file, in, name = file, file, path
+// openDump is an input, and the dump in it once that has been read.
+type openDump struct {
+	*dump.Dump
+	name string // for messages
+	in   io.Reader
+	file *os.File // nil for a stream
+}
+
+// close has no error to report, since the input was only read.
+func (d *openDump) close() {
+	if d.Dump != nil {
+		_ = d.Close()
 	}
-	err := c.read(in)
-	if err != nil {
-		err = fmt.Errorf("%s: %w", name, err)
-	} else if c.Dump != nil {
-		err = c.prepareDump()
+	if d.file != nil {
+		_ = d.file.Close()
 	}
+}
+
+// IsProgram reports whether the first of several paths is the program, and not the first dump of a job.
+func IsProgram(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return err != nil || !info.IsDir()
+	}
+	file, err := os.Open(path)
 	if err != nil {
+		return true
+	}
+	defer file.Close() //nolint:errcheck // only read
+	head, whole := input.Peek(file)
+	mayBeDump := []*filetype.Type{filetype.ELF, filetype.Gzip, filetype.Zstd, filetype.JSON, filetype.Unknown}
+	return !slices.Contains(mayBeDump, filetype.Of(head)) || dump.Identify(whole) == dump.Binary
+}
+
+// Open reads a snapshot or a crash dump. Several paths, or that of a folder, are the
+// dumps of a job, which are read only by [Crash.Explain]. One dump that has neither a
+// wave nor a reported error is an error, which says how to get a better one.
+func Open(paths []string, options Options) (*Crash, error) {
+	if options.Progress == nil {
+		options.Progress = func(string, int64, int64) {}
+	}
+	c := &Crash{options: options, names: namer{options.Demangle}}
+	if err := c.open(paths); err != nil {
 		c.Close()
 		return nil, withProcessorHint(err)
 	}
 	return c, nil
 }
 
+func (c *Crash) open(paths []string) error {
+	members, err := c.findMembers(paths)
+	if err != nil {
+		return err
+	}
+	// A GPU's core and its host's are one dump.
+	if len(members) != 1 || !slices.Contains(paths, members[0].path) {
+		c.members = append([]*member{}, members...)
+		return nil
+	}
+	if c.input, err = c.openInput(members[0].path); err != nil {
+		return err
+	}
+	if err := c.read(members[0]); err != nil {
+		if errors.As(err, new(programError)) {
+			return err
+		}
+		return fmt.Errorf("%s: %w", c.input.name, err)
+	}
+	c.Dump = c.input.Dump
+	switch {
+	case c.Dump == nil:
+		return nil
+	case len(c.Dump.Waves) == 0 && len(c.Dump.Errors) == 0:
+		return errors.New(strings.Join(c.Dump.Notes(), " "))
+	}
+	return c.prepare(c.Dump)
+}
+
+func (c *Crash) openInput(path string) (*openDump, error) {
+	if stream := c.options.Streams[path]; stream != nil {
+		if path == "-" {
+			path = "standard input"
+		}
+		return &openDump{name: path, in: stream}, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &openDump{name: path, in: file, file: file}, nil
+}
+
+// IsSnapshot reports whether the crash is the snapshot of one wave.
+func (c *Crash) IsSnapshot() bool { return c.snapshot != nil }
+
+// Explain calls show with the report of each group that is explained in full. It
+// then returns a summary of the other groups, unless the first report's Job has that.
+func (c *Crash) Explain(choice Choice, show func(*Report) error) ([]Summary, error) {
+	if choice.Thread != nil && len(choice.Lanes) > 0 {
+		return nil, OptionError{errors.New("--thread and --lane both choose a lane")}
+	}
+	checked := func(r *Report) error {
+		if c.programErr != nil {
+			return c.programErr
+		}
+		return show(r)
+	}
+	switch {
+	case c.members != nil:
+		return nil, c.explainJob(choice, checked)
+	case c.Dump != nil:
+		return c.explainDump(choice, checked)
+	}
+	x, err := c.program.Explain(c.snapshot, c.snapshotOptions(choice.Lanes))
+	if err != nil {
+		return nil, withProcessorHint(err)
+	}
+	return nil, show(&Report{Explanation: x, names: c.names})
+}
+
+// programs is [dump.Options.Programs]. It keeps the first error for [Crash.Explain] to return.
+func (c *Crash) programs(wanted func(symbol string) bool) []*inspect.File {
+	if c.options.Program == nil {
+		return nil
+	}
+	c.programMu.Lock()
+	defer c.programMu.Unlock()
+	files, err := c.options.Program.Files(wanted)
+	c.programErr = cmp.Or(c.programErr, err)
+	return files
+}
+
+// dumpOptions has debug files looked for beside the dump too.
+func (c *Crash) dumpOptions(m *member) dump.Options {
+	return dump.Options{
+		Programs: c.programs, HostCore: m.host, Files: &c.files, Progress: c.options.Progress,
+		DebugDirs: append(slices.Clip(c.options.DebugDirs), filepath.Dir(m.path)),
+	}
+}
+
 // Close releases the input. It was only read, so there is no error to report.
 func (c *Crash) Close() {
-	if c.Dump != nil {
-		_ = c.Dump.Close()
+	if c.input != nil {
+		c.input.close()
 	}
-	if c.file != nil {
-		_ = c.file.Close()
+	for _, m := range c.members {
+		if m.kept != nil {
+			m.kept.close()
+		}
+	}
+	if c.options.Program != nil {
+		_ = c.options.Program.Close()
 	}
 }
 
 // read tells a dump from a snapshot. A log may start as JSON does, so text that
 // is no snapshot is still searched for a dump.
-func (c *Crash) read(in io.Reader) (err error) {
-	start, in := input.Peek(in)
+func (c *Crash) read(m *member) (err error) {
+	start, in := input.Peek(c.input.in)
 	kind := filetype.Of(start)
-	mayBeSnapshot := kind == filetype.JSON || len(bytes.TrimSpace(start)) == 0
+	// A snapshot is one object, and a log of JSON lines has one on each line.
+	mayBeSnapshot := kind == filetype.JSON && !bytes.Contains(start, []byte("}\n{")) || len(bytes.TrimSpace(start)) == 0
 	var notSnapshot error
 	switch {
 	case c.options.Program == nil:
@@ -109,12 +248,12 @@ func (c *Crash) read(in io.Reader) (err error) {
 			return err
 		}
 		notSnapshot = c.readSnapshot(bytes.NewReader(text))
-		if notSnapshot == nil || errors.As(notSnapshot, new(OptionError)) {
-			return notSnapshot
+		if notSnapshot == nil {
+			return nil
 		}
 		in = bytes.NewReader(text)
 	}
-	c.Dump, err = dump.Read(in, c.options.Options)
+	c.input.Dump, err = dump.Read(in, c.dumpOptions(m))
 	switch {
 	case !errors.Is(err, dump.ErrNotDump):
 		return err
@@ -126,9 +265,17 @@ func (c *Crash) read(in io.Reader) (err error) {
 	return err
 }
 
-func (c *Crash) readSnapshot(in io.Reader) error {
+// programError is an error in the program, which names that file itself.
+type programError struct{ error }
+
+func (e programError) Unwrap() error { return e.error }
+
+func (c *Crash) readSnapshot(in io.Reader) (err error) {
 	o := &c.options
-	t, err := c.withProcessor(o.Program.Target())
+	if c.program, err = o.Program.File(o.Kernel); err != nil {
+		return programError{err}
+	}
+	t, err := c.withProcessor(c.program.Target())
 	if err != nil {
 		return err
 	}
@@ -149,11 +296,8 @@ func (c *Crash) readSnapshot(in io.Reader) error {
 	return nil
 }
 
-func (c *Crash) prepareDump() (err error) {
-	if len(c.Dump.Waves) == 0 {
-		return errors.New(strings.Join(c.Dump.Notes, " "))
-	}
-	for _, w := range c.Dump.Waves {
+func (c *Crash) prepare(d *dump.Dump) (err error) {
+	for _, w := range d.Waves {
 		w.AddressMask = c.options.AddressMask
 		if w.Target, err = c.withProcessor(w.Target); err != nil {
 			return err
@@ -175,7 +319,7 @@ func (c *Crash) withProcessor(t target.Target) (target.Target, error) {
 
 // Snapshot returns the wave of a crash that is no dump.
 func (c *Crash) Snapshot() (inspect.Stopped, error) {
-	wave, err := c.options.Program.Stopped(c.snapshot, c.snapshotOptions(nil))
+	wave, err := c.program.Stopped(c.snapshot, c.snapshotOptions(nil))
 	return wave, withProcessorHint(err)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
@@ -20,49 +21,190 @@ type Choice struct {
 	Lanes         []int
 }
 
-// Report is the explanation of a snapshot, or of the first of a dump's group of waves.
+// Report is the explanation of a snapshot, of the first of a dump's group of
+// waves, or of an error that compute-sanitizer reported.
 type Report struct {
 	*inspect.Explanation
-	Group []*dump.Wave // nil for a snapshot
+	Group    []*dump.Wave // nil unless it is of waves; in a job, those of one dump
+	Reported *Reported    // nil unless it is of compute-sanitizer's errors
+
+	// Each of these is nil where it does not apply or is not known.
+	Launch  *dump.Launch
+	Fault   *dump.Fault
+	Waiting *Waiting
+	// Blocks sorts the kernel's blocks into those that are alike, the rarest first. Only the first report has it.
+	Blocks []Blocks
+
+	// In a job, Dump is the path of the dump that is shown, and Dumps lists all that
+	// have waves of the group. Count is that of those waves. Only the first report has Job.
+	Dump  string
+	Dumps []string
+	Count int
+	Job   *Job
 
 	names namer
+	waves []*dump.Wave // all those of the dump
 }
 
-// Explain calls show with the report of each group that is explained in full,
-// and then returns a summary of the other groups.
-func (c *Crash) Explain(choice Choice, show func(*Report) error) ([]Summary, error) {
-	names := namer{c.options.Demangle}
-	if c.Dump == nil {
-		x, err := c.options.Program.Explain(c.snapshot, c.snapshotOptions(choice.Lanes))
-		if err != nil {
-			return nil, withProcessorHint(err)
+// Name spells a frame's function as the options ask.
+func (r *Report) Name(frame inspect.FrameDetail) string { return r.names.of(frame) }
+
+// Headline is the cause and the calls that lead to the user's own line, in one sentence.
+func (r *Report) Headline() string {
+	s := situation{stop: r.Stop, exception: r.Exception, frames: details(r.Frames)}
+	if r.Group != nil {
+		s.wave = r.Group[0]
+	}
+	if r.Waiting != nil {
+		s.wait = &r.Waiting.Wait
+	}
+	if len(s.frames) == 0 && len(r.Others) > 0 && isUnplaced(s.wave) {
+		s.frames, s.ranOn = details(r.Others[0].Frames), true
+	}
+	return r.names.headline(s, false)
+}
+
+// OwnFrame returns the frame of the headline's line, or nil if there are no frames.
+func (r *Report) OwnFrame() *inspect.EvaluatedFrame {
+	if len(r.Frames) == 0 {
+		return nil
+	}
+	return &r.Frames[OwnFrame(details(r.Frames))]
+}
+
+// Unread says why each file of a job that gave nothing did not. Only the first report has any.
+func (r *Report) Unread() []error {
+	if r.Job == nil {
+		return nil
+	}
+	return r.Job.Unread
+}
+
+// WaitOf returns what the lanes of one of the report's other stacks wait for, or nil.
+func (r *Report) WaitOf(other inspect.Evaluation) *Waiting {
+	if r.Group == nil || len(other.Lanes) == 0 {
+		return nil
+	}
+	wait := waitOf(r.Group[0], other.Lanes[0])
+	if wait == nil {
+		return nil
+	}
+	return r.names.waiting(r.Group[0], wait, r.waves, r.Launch)
+}
+
+// Describe returns the report of one wave of a dump, and reads no variable: its frames have none.
+func Describe(d *dump.Dump, w *dump.Wave) (*Report, error) {
+	x, stacks, err := w.Stopped().Outline()
+	if err != nil {
+		return nil, err
+	}
+	for i, stack := range stacks {
+		e := inspect.Evaluation{Lanes: stack.Lanes, Incomplete: stack.Incomplete}
+		for _, f := range stack.Frames {
+			e.Frames = append(e.Frames, inspect.EvaluatedFrame{FrameDetail: f.FrameDetail})
 		}
-		return nil, show(&Report{Explanation: x, names: names})
+		if i == 0 {
+			x.Evaluation = e
+		} else {
+			x.Others = append(x.Others, e)
+		}
+	}
+	return namer{}.report(x, []*dump.Wave{w}, d), nil
+}
+
+// report adds what the dump shows beyond a wave's frames.
+func (n namer) report(x *inspect.Explanation, group []*dump.Wave, d *dump.Dump) *Report {
+	w := group[0]
+	r := &Report{Explanation: x, Group: group, Count: len(group), Launch: w.Launch(), names: n, waves: d.Waves}
+	if len(Causes(x.Stop, x.Exception)) > 0 { // the lanes that were chosen may not be those of the fault
+		r.Fault = w.Fault()
+	} else if wait := waitOf(w, append(slices.Clip(x.Lanes), 0)[0]); wait != nil {
+		r.Waiting = n.waiting(w, wait, d.Waves, r.Launch)
+	}
+	x.Notes = append(x.Notes, advice(details(x.Frames))...)
+	return r
+}
+
+// explainDump calls show with the first group's report, or with that of each, and returns a summary of the rest.
+func (c *Crash) explainDump(choice Choice, show func(*Report) error) ([]Summary, error) {
+	if len(c.Dump.Waves) == 0 {
+		return c.explainLog(choice, show)
 	}
 	waves, err := choice.waves(c.Dump.Waves)
 	if err != nil {
 		return nil, err
 	}
-	groups, inFull := dump.Group(waves), 1
+	groups := c.names.place(dump.Group(waves))
+	var job *Job
+	if ranks := ranksOf("", groups); len(ranks) > 1 {
+		job = jobOf(ranks)
+		job.putOddFirst(groups)
+	}
+	inFull := 1
 	if choice.All {
 		inFull = len(groups)
 	}
 	for i, group := range groups[:inFull] {
-		if progress := c.options.Progress; progress != nil {
-			progress("explaining", int64(i), int64(inFull))
-		}
-		x, err := choice.explain(group[0], i == 0)
+		c.options.Progress("explaining", int64(i), int64(inFull))
+		r, err := c.explainGroup(c.Dump, choice, group.waves, i == 0)
 		if err != nil {
-			return nil, withProcessorHint(fmt.Errorf("wave %d: %w", group[0].Number, err))
+			return nil, err
 		}
 		if i == 0 {
-			x.Notes = append(x.Notes, c.Dump.Notes...)
+			r.Job = job
+			r.addFirst(c.Dump, groups)
 		}
-		if err := show(&Report{x, group, names}); err != nil {
+		if err := show(r); err != nil {
 			return nil, err
 		}
 	}
-	return names.summarize(groups[inFull:]), nil
+	if job != nil {
+		return nil, nil
+	}
+	return summarize(groups[inFull:]), nil
+}
+
+// explainLog is explainDump for compute-sanitizer's errors.
+func (c *Crash) explainLog(choice Choice, show func(*Report) error) (others []Summary, err error) {
+	errs, err := choice.errors(c.Dump.Errors)
+	if err != nil {
+		return nil, err
+	}
+	for i, group := range groupErrors(errs) {
+		r := c.explainErrors(group)
+		r.Count = len(group)
+		if i == 0 {
+			r.Notes = append(r.Notes, c.Dump.Notes()...)
+		}
+		if i > 0 && !choice.All {
+			others = append(others, r.errorSummary())
+		} else if err := show(r); err != nil {
+			return nil, err
+		}
+	}
+	return merge(others), nil
+}
+
+func (r *Report) errorSummary() Summary {
+	headline := r.names.headline(situation{exception: r.Exception, frames: details(r.Frames)}, true)
+	return Summary{Headline: headline, Faulted: true, Count: len(r.Reported.Errors)}
+}
+
+// addFirst adds what is said once of a dump.
+func (r *Report) addFirst(d *dump.Dump, groups []placed) {
+	r.Blocks = compareBlocks(r.Group[0], groups)
+	if r.Waiting != nil {
+		r.Notes = slices.Concat(r.Notes, absentBlocks(r.Group[0], r.Launch, d.Waves), []string{noteOneMoment})
+	}
+	r.Notes = append(r.Notes, d.Notes()...)
+}
+
+func (c *Crash) explainGroup(d *dump.Dump, choice Choice, group []*dump.Wave, first bool) (*Report, error) {
+	x, err := choice.explain(group[0], first)
+	if err != nil {
+		return nil, withProcessorHint(fmt.Errorf("wave %d: %w", group[0].Number, err))
+	}
+	return c.names.report(x, group, d), nil
 }
 
 // laneOf returns the lane that runs a thread, or -1.
@@ -76,9 +218,6 @@ func laneOf(w *dump.Wave, thread dump.Index) int {
 }
 
 func (c Choice) waves(waves []*dump.Wave) ([]*dump.Wave, error) {
-	if c.Thread != nil && len(c.Lanes) > 0 {
-		return nil, OptionError{errors.New("--thread and --lane both choose a lane")}
-	}
 	if c.Wave != nil {
 		if *c.Wave < 0 || *c.Wave >= len(waves) {
 			return nil, fmt.Errorf("wave %d not found: the dump has %d, counting from 0", *c.Wave, len(waves))
@@ -98,6 +237,20 @@ func (c Choice) waves(waves []*dump.Wave) ([]*dump.Wave, error) {
 		}
 	}
 	return waves, nil
+}
+
+func (c Choice) errors(all []*dump.ReportedError) ([]*dump.ReportedError, error) {
+	if c.Wave != nil || len(c.Lanes) > 0 {
+		return nil, OptionError{errors.New("compute-sanitizer reports threads, and no waves or lanes; choose with --block and --thread")}
+	}
+	differs := func(wanted, own *dump.Index) bool { return wanted != nil && (own == nil || *own != *wanted) }
+	chosen := slices.DeleteFunc(slices.Clone(all), func(e *dump.ReportedError) bool {
+		return differs(c.Block, e.Block) || differs(c.Thread, e.Thread)
+	})
+	if len(chosen) == 0 {
+		return nil, errors.New("no error is reported for that block or thread")
+	}
+	return chosen, nil
 }
 
 // explain still gives the cause and the PC if the code cannot be used. Lanes
@@ -124,14 +277,25 @@ func (c Choice) explain(w *dump.Wave, first bool) (*inspect.Explanation, error) 
 	if err != nil {
 		return nil, err
 	}
-	x.Notes = slices.Concat(w.Notes, x.Notes, advice(details(x.Frames)))
+	x.Notes = slices.Concat(w.Notes, x.Notes)
 	return x, nil
 }
 
-// advice returns a note for frames that have no source.
-func advice(frames []inspect.FrameDetail) []string {
-	if len(frames) == 0 || slices.ContainsFunc(frames, func(f inspect.FrameDetail) bool { return f.File != "" }) {
+// advice returns notes on the debug information that some frames lack.
+func advice(frames []inspect.FrameDetail) (notes []string) {
+	if len(frames) == 0 || frames[0].Binary == nil {
 		return nil
+	}
+	for _, warning := range frames[0].Binary.Warnings() {
+		if !strings.HasPrefix(warning, "there is no debug information") {
+			notes = append(notes, "Of the code, "+warning+".")
+		}
+	}
+	switch {
+	case slices.ContainsFunc(frames, func(f inspect.FrameDetail) bool { return f.File != "" }):
+		return notes
+	case notes != nil:
+		return append(notes, "So there are no lines. --debug-dir says where separate debug files are.")
 	}
 	return []string{"The code has no line table. Build it with debug information, such as nvcc's -lineinfo or clang's -g."}
 }

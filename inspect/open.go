@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/wave"
 	"github.com/dwarfgen/dwarfgen/internal/input"
@@ -23,6 +24,10 @@ type OpenOptions struct {
 	// SymbolsSuffice accepts a binary with no DWARF, and warns of it. Its frames
 	// have a function and no file.
 	SymbolsSuffice bool
+	// SkipDamage loads what it can of a binary with damaged debug sections, and warns of the rest.
+	SkipDamage bool
+	// Debug, if set, stands in for the binary's separate debug file. It must be of the same code.
+	Debug *File
 	// ReadFile, if set, returns the contents of the binary and of each of its debug
 	// files. A caller may map them into memory, or note which were read.
 	ReadFile func(path string) ([]byte, error)
@@ -67,16 +72,47 @@ func (o OpenOptions) readFile(path string) ([]byte, error) {
 
 // load reads a binary that came from the file at path, or from none.
 func (o OpenOptions) load(raw []byte, path string) (*File, error) {
+	file, damage := o.loadWhole(raw, path)
+	if damage == nil || !o.SkipDamage || errors.Is(damage, ErrLimit) {
+		return file, damage
+	}
+	for _, loss := range debugfile.Losses {
+		if rest := loss.Without(raw); rest != nil {
+			if file, err := o.loadWhole(rest, path); err == nil {
+				file.lost.add(fmt.Errorf("its %s are left out: %w", loss.What, damage))
+				return file, nil
+			}
+		}
+	}
+	return nil, damage
+}
+
+func (o OpenOptions) loadWhole(raw []byte, path string) (*File, error) {
 	img, err := debugfile.Read(raw)
 	if err != nil {
 		return nil, err
 	}
 	lost := &warnings{tell: o.Warn}
 	finder := &debugfile.Finder{Path: path, Dirs: o.DebugDirs, ReadFile: o.readFile, Warn: lost.add}
-	if img, err = finder.Separate(img); err != nil {
-		return nil, fmt.Errorf("%w, and %w", ErrNoDebugInfo, err)
+	var described *image.Image
+	if o.Debug != nil {
+		described, err = debugfile.Describe(img, o.Debug.program.Image)
+	} else {
+		described, err = finder.Separate(img)
 	}
-	p, err := model.Open(img, finder)
+	switch {
+	case err != nil && !o.SkipDamage:
+		return nil, fmt.Errorf("%w, and %w", ErrNoDebugInfo, err)
+	case err != nil:
+		lost.add(err)
+		described = img
+	}
+	p, err := model.Open(described, finder)
+	if err == nil && o.SkipDamage {
+		if faults := p.LoadVariables(); len(faults) > 0 {
+			err = faults[0]
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -41,12 +41,29 @@ type Stopped struct {
 	Trace func(lane int) []uint64
 	// Faulted is the mask of the lanes that Stop is about. 0 means the active ones.
 	Faulted uint64
+	// Earlier, if set, returns the moment of a fault or a wait that the lanes have run on
+	// from, or nil. [Stopped.Explain] then shows that first. [Stopped.Stacks] does not use it.
+	Earlier func() *Moment
+	// IsReturnAddress, if set, is false for an address that is shown to follow no call.
+	IsReturnAddress func(pc uint64) bool
 
 	// AddressMask, if not 0, makes pointers print with their space's tag.
 	AddressMask target.AddressMask
 	// Notes are sentences that an [Explanation] is to include.
 	Notes []string
 }
+
+// Moment is what is proved of a wave at an instruction that its lanes have run on from. Its fields are:
+//
+//	PC         uint64 // of the instruction; 0 if that is not known, and then there are no frames
+//	State      State  // as it was just before. If it is nil the lanes are in a loop through PC, and the rest is not used
+//	Lanes      uint64 // the mask of the lanes that ran the instruction
+//	Also       uint64 // the mask of those that may have
+//	First      int    // the lane whose callers to show
+//	Callers    func(lane int) []uint64 // its return addresses, innermost first; for lane -1, those of any lane
+//	Incomplete error  // if set, why no further callers are known
+//	Notes      []string
+type Moment = wave.Moment
 
 // files finds the File of each binary that a wave's Code has returned.
 type files map[*wave.Binary]*File
@@ -55,6 +72,7 @@ func (s Stopped) inner() (wave.Stopped, files) {
 	w := wave.Stopped{
 		Stop: s.Stop, Exception: s.Exception, Target: s.Target, State: s.State, Lanes: s.Lanes,
 		Kernel: s.Kernel, Trace: s.Trace, Faulted: s.Faulted, AddressMask: s.AddressMask, Notes: s.Notes,
+		Earlier: s.Earlier, IsReturnAddress: s.IsReturnAddress,
 	}
 	seen := files{}
 	if s.Code != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/cxxname"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
@@ -36,6 +37,9 @@ func (b *Binary) File(kernel string) (*inspect.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if at := c.atFault(); at >= 0 && kernel == "" {
+		return c.load(at)
+	}
 	switch found := c.candidates(kernel); len(found) {
 	case 0:
 		return nil, b.errorf("none of its images has code")
@@ -44,6 +48,31 @@ func (b *Binary) File(kernel string) (*inspect.File, error) {
 	default:
 		return nil, b.errorf("%w", c.ambiguous(found...))
 	}
+}
+
+// Files loads the GPU images of any architecture that have a function whose symbol is
+// wanted, each once. A file that is one image is returned whatever it has.
+func (b *Binary) Files(wanted func(symbol string) bool) (files []*inspect.File, err error) {
+	for _, img := range b.images {
+		if !b.isPlain() && (!isGPU(img) || !isMachineCode(img)) {
+			continue
+		}
+		contents, known := b.contents[img.Number]
+		if !known && !b.isPlain() {
+			contents, _ = img.Contents() // a damaged image has no function
+			b.contents[img.Number] = contents
+		}
+		if !b.isPlain() && !slices.ContainsFunc(contents.Functions, wanted) {
+			continue
+		}
+		if b.files[img.Number] == nil {
+			if b.files[img.Number], err = b.open(img, true); err != nil {
+				return nil, err
+			}
+		}
+		files = append(files, b.files[img.Number])
+	}
+	return files, nil
 }
 
 func (c *code) narrow() error {
@@ -117,8 +146,12 @@ func (c *code) candidates(function string) []int {
 			described = append(described, i)
 		}
 	}
+	if named == nil && strings.Contains(function, "(") { // it is demangled, and an image without lines may have it
+		isIt := func(symbol string) bool { return cxxname.Same(inspect.Demangle(symbol), function) }
+		named = slices.DeleteFunc(slices.Clone(all), func(i int) bool { return !slices.ContainsFunc(c.contents[i].Functions, isIt) })
+	}
 	switch {
-	case named != nil:
+	case len(named) > 0:
 		return c.preferExact(named)
 	case described != nil:
 		return c.preferExact(described)

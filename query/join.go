@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
@@ -16,7 +17,7 @@ import (
 // resolveInImages answers a query from whichever images can.
 func (l *Lookup) resolveInImages(a *Answer) (err error) {
 	if len(l.code.images) == 1 {
-		return l.resolve(a)
+		return l.resolveIn(l.code.images[0], a)
 	}
 	query, found := a.Query, -1
 	missed := fmt.Errorf("%w in any image", inspect.ErrNotFound)
@@ -28,7 +29,7 @@ func (l *Lookup) resolveInImages(a *Answer) (err error) {
 			return err
 		}
 		next := Answer{Query: query}
-		switch err := l.resolve(&next); {
+		switch err := l.resolveIn(l.code.images[i], &next); {
 		case errors.Is(err, inspect.ErrNotFound):
 			l.code.unload(i)
 			if len(candidates) == 1 {
@@ -52,10 +53,26 @@ func (l *Lookup) resolveInImages(a *Answer) (err error) {
 	return missed
 }
 
+// resolveIn answers from the image that is loaded. One of a dump has the addresses of the running program.
+func (l *Lookup) resolveIn(img inspect.Image, a *Answer) error {
+	if l.code.dump != nil && l.LoadBias == 0 {
+		module := l.code.modules[img.Number-1][0]
+		if address, err := spell.ParseNumber(a.Query); err == nil {
+			module = cmp.Or(l.code.moduleAt(img, address), new(dump.Module))
+		}
+		l.LoadBias = module.Bias
+		defer func() { l.LoadBias = 0 }()
+	}
+	return l.resolve(a)
+}
+
 // candidates returns the images to put a query to.
 func (l *Lookup) candidates(query string) []int {
 	if function, _, hasOffset := cutNumber(query, '+'); hasOffset {
 		return l.code.candidates(function)
+	}
+	if address, err := spell.ParseNumber(query); err == nil && l.code.dump != nil && l.code.holding(address) != nil {
+		return l.code.holding(address)
 	}
 	// Any image with lines may have the function inlined, with no symbol.
 	indexes := l.code.candidates(query)

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
@@ -42,29 +44,65 @@ type Binary struct {
 	container *inspect.Container
 	images    []inspect.Image
 	warned    map[string]bool // each of a library's images may have the same to say
+	closers   []io.Closer
+
+	dump    *dump.Dump       // nil unless the file is one
+	modules [][]*dump.Module // those that each of its images was loaded as
+
+	contents map[int]inspect.Contents // by an image's number, for [Binary.Files]
+	files    map[int]*inspect.File
 }
 
-// Open opens the file at a path, or the part of one that a ROCm URI names. The caller closes it.
+// Open opens the file at a path, or the part of one that a ROCm URI names. It may be a crash dump. The caller closes it.
 func Open(name string, options Options) (*Binary, error) {
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		d, _, err := readDump(file, options)
+		if d != nil {
+			return ofDump(d, name, options, file)
+		}
+		_ = file.Close() // it was only read
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
 	c, err := inspect.OpenContainer(name)
 	if err != nil {
 		return nil, err
 	}
-	return choose(c, name, options)
+	return newBinary(c, name, options).choose()
 }
 
 // Read is [Open] for a reader, which messages call by a name. If r can be read at an
 // offset, as a regular file can, it is read in place and must outlive the Binary.
 func Read(r io.Reader, name string, options Options) (*Binary, error) {
+	d, r, err := readDump(r, options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if d != nil {
+		return ofDump(d, name, options)
+	}
 	c, err := inspect.ReadContainer(r)
 	if err != nil {
 		return nil, err
 	}
-	return choose(c, name, options)
+	return newBinary(c, name, options).choose()
 }
 
-func choose(c *inspect.Container, name string, options Options) (*Binary, error) {
-	b := &Binary{name: name, options: options, container: c, images: c.Images, warned: map[string]bool{}}
+func newBinary(c *inspect.Container, name string, options Options) *Binary {
+	return &Binary{
+		name: name, options: options, container: c, closers: []io.Closer{c},
+		warned: map[string]bool{}, contents: map[int]inspect.Contents{}, files: map[int]*inspect.File{},
+	}
+}
+
+func (b *Binary) choose() (*Binary, error) {
+	c, options := b.container, b.options
+	b.images = c.Images
 	var wanted []string
 	if options.Arch != "" {
 		b.options.Arch = strings.ToLower(options.Arch)
@@ -81,8 +119,13 @@ func choose(c *inspect.Container, name string, options Options) (*Binary, error)
 	return b, nil
 }
 
-// Close closes the file that [Open] opened.
-func (b *Binary) Close() error { return b.container.Close() }
+// Close closes the files that [Open] opened.
+func (b *Binary) Close() (err error) {
+	for _, c := range b.closers {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}
 
 func (b *Binary) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", b.name, fmt.Errorf(format, args...))
@@ -101,6 +144,16 @@ func (b *Binary) isPlain() bool { return len(b.container.Images) == 1 && b.conta
 
 // open loads an image's debug information.
 func (b *Binary) open(img inspect.Image, symbolsSuffice bool) (*inspect.File, error) {
+	if b.dump != nil {
+		file, err := b.modules[img.Number-1][0].File()
+		if err != nil {
+			return nil, b.errorf("%w", err)
+		}
+		for _, warning := range file.Warnings() {
+			b.warnf("warning: %s: %s", spell.Printable(img.String()), spell.Printable(warning))
+		}
+		return file, nil
+	}
 	file, err := img.OpenWith(inspect.OpenOptions{
 		DebugDirs: b.options.DebugDirs, SymbolsSuffice: symbolsSuffice, ReadFile: b.options.ReadFile,
 		Warn: func(warning error) { b.warnf("warning: %s", spell.Printable(warning.Error())) },

@@ -17,7 +17,7 @@ type Report struct {
 
 // Verify checks the images. The findings of the allowed [inspect.Checks] are only counted.
 func (b *Binary) Verify(allow ...string) (*Report, error) {
-	found, err := inspect.VerifyImages(b.images, inspect.VerifyOptions{Allow: allow, DebugDirs: b.options.DebugDirs})
+	found, err := inspect.VerifyImages(b.worthVerifying(), inspect.VerifyOptions{Allow: allow, DebugDirs: b.options.DebugDirs})
 	if err != nil {
 		return nil, b.errorf("%w", err)
 	}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/dap"
@@ -42,8 +44,8 @@ func newDAPCommand() *cobra.Command {
 // launchCrash opens what a launch request names, as explain would. The caller closes the crash.
 func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *explain.Crash, error) {
 	var launch struct {
-		Dump, Program string
-		Flags         []string
+		Dump, Program, HostCore string
+		Flags                   []string
 	}
 	switch err := json.Unmarshal(arguments, &launch); {
 	case err != nil:
@@ -54,10 +56,9 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *e
 		return nil, nil, errors.New("standard input carries the protocol, so it cannot be a file")
 	}
 	var x flags.Explain
-	images := new(cobra.Command)
-	images.SetErr(console)
-	flags.AddImages(images.Flags())
-	set := images.Flags()
+	set := pflag.NewFlagSet("dap", pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	flags.AddImages(set)
 	x.Register(set)
 	set.Bool("json", false, "")
 	set.StringArray("source-dir", nil, "")
@@ -67,21 +68,19 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *e
 	if rest := set.Args(); len(rest) > 0 {
 		return nil, nil, fmt.Errorf("flags: %q is no flag", rest[0])
 	}
-	err := flags.Refuse(set, "an editor's session", "json", "demangle", "source-dir", "all", "wave", "block", "thread", "lane")
-	if err == nil && launch.Program != "" {
-		x.Program, err = openHolding(images, launch.Program, x.Kernel, nil)
-	}
-	if err != nil {
+	if err := flags.Refuse(set, "an editor's session", "json", "demangle", "source-dir", "all", "wave", "block", "thread", "lane"); err != nil {
 		return nil, nil, err
 	}
-	x.DebugDirs, _ = set.GetStringArray("debug-dir")
-	crash, err := x.Open(launch.Dump)
-	if err != nil {
+	paths := slices.DeleteFunc([]string{launch.Program, launch.Dump, launch.HostCore}, func(path string) bool { return path == "" })
+	crash, err := x.OpenArguments(paths, nil, func(warning error) { fmt.Fprintf(console, "dwarfgen: %v\n", warning) })
+	switch {
+	case err != nil:
 		return nil, nil, err
+	case crash.IsSnapshot():
+		wave, err := crash.Snapshot()
+		return dap.OfWave(wave), crash, err
+	case crash.Dump == nil || len(crash.Dump.Waves) == 0:
+		return nil, crash, errors.New("an editor shows the waves of one dump; use dwarfgen explain for a job or for compute-sanitizer's log")
 	}
-	if crash.Dump != nil {
-		return dap.OfDump(crash.Dump), crash, nil
-	}
-	wave, err := crash.Snapshot()
-	return dap.OfWave(wave), crash, err
+	return dap.OfDump(crash.Dump), crash, nil
 }

@@ -3,11 +3,13 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 func init() { commands = append(commands, newExplainCommand) }
@@ -21,18 +23,20 @@ type explainCommand struct {
 func newExplainCommand() *cobra.Command {
 	x := new(explainCommand)
 	cmd := &cobra.Command{
-		Use:   "explain [FILE] DUMP",
-		Short: "Show why and where a kernel died, its calls, and each lane's variables",
-		Long: "Explain reads the stopped waves in DUMP, and prints the cause, the source line, the calls and the variables.\n" +
-			"DUMP is a CUDA core dump, an AMD core file, or a log with the text of ROCr's debug agent, plain or compressed.\n" +
-			"It may also be a snapshot of one wave: JSON or, with --record, an AMD context-save record.\n" +
-			"FILE has the debug information. It is needed for a snapshot, and for AMD code that is not where DUMP says.",
+		Use:   "explain [FILE] DUMP...",
+		Short: "Show why and where a kernel died or hangs, its calls, and each lane's variables",
+		Long: "Explain reads the stopped waves in DUMP, and prints the cause or the wait, the source line, the launch, the calls and the variables.\n" +
+			"DUMP is a CUDA core dump, an AMD core file, or a log with the text of ROCr's debug agent or of compute-sanitizer, plain or compressed.\n" +
+			"Several dumps, or a folder of them, are summed up as one job.\n" +
+			"DUMP may also be a snapshot of one wave: JSON or, with --record, an AMD context-save record.\n" +
+			"FILE has the debug information. It is needed for a snapshot, for compute-sanitizer's log, and for AMD code that is not where DUMP says.",
 		Example: "  dwarfgen explain crash.nvcudmp\n" +
 			"  dwarfgen explain crash.nvcudmp --block 3 --thread 37 --json\n" +
+			"  dwarfgen explain dumps/\n" +
 			"  dwarfgen explain blur.hsaco job.log\n" +
 			"  dwarfgen explain blur.hsaco wave.json --lane 3\n" +
 			"  dwarfgen explain blur.hsaco wave.bin --record vgprs=8,sgprs=32 --load-bias 0x7f3a00000000",
-		Args: cobra.RangeArgs(1, 2),
+		Args: cobra.MinimumNArgs(1),
 		RunE: x.run,
 	}
 	x.Register(cmd.Flags())
@@ -56,14 +60,17 @@ func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 	x.Choice.All = x.Choice.All || x.json
 	others, err := crash.Explain(x.Choice, func(r *explain.Report) error {
 		meter.clear()
-		if x.json {
-			return cmp.Or(r.WriteJSON(p.out), p.out.Flush())
+		if !x.json {
+			p.print(r)
+			return p.out.Flush()
 		}
-		p.print(r)
-		return p.out.Flush()
+		for _, unread := range r.Unread() {
+			warnTo(cmd)(errors.New("not read: " + spell.Printable(unread.Error())))
+		}
+		return cmp.Or(r.WriteJSON(p.out), p.out.Flush())
 	})
 	if len(others) > 0 {
-		p.summarize(others, len(crash.Dump.Waves))
+		p.summarize(others, crash.Dump)
 	}
 	return cmp.Or(err, p.out.Flush())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -37,18 +38,27 @@ func (p *explanationPrinter) print(r *explain.Report) {
 	}
 	p.report = r
 	p.line("%s", r.Headline())
-	if source := p.sourceLine(r.Frames); source != "" && (r.Group != nil || p.sourceDirs != nil) {
+	isSnapshot := r.Group == nil && r.Reported == nil
+	if source := p.sourceLine(r.OwnFrame()); source != "" && (!isSnapshot || p.sourceDirs != nil) {
 		p.line("%s", source)
 	}
-	if r.Group != nil {
+	for _, finding := range r.Findings() {
+		p.line("  %s", finding)
+	}
+	if r.Job != nil {
+		p.printJob(r.Job)
+	}
+	if !isSnapshot {
 		p.line("%s", describeGroup(r))
 	}
-	p.line("%s", whereabouts(r.Explanation))
+	if r.Reported == nil {
+		p.line("%s", whereabouts(r.Explanation))
+	}
 	for _, note := range r.Notes {
 		p.line("note: %s", note)
 	}
 	// Our name for this cause is AMD's for another.
-	if names := r.Causes.AMDNames(); len(names) > 0 && (r.Group != nil || r.Causes&target.CauseMemoryViolation != 0) {
+	if names := r.Causes.AMDNames(); len(names) > 0 && (!isSnapshot || r.Causes&target.CauseMemoryViolation != 0) {
 		p.line("note: AMD's tools call this %s.", strings.Join(names, "|"))
 	}
 	p.printFrames(r.Evaluation, nil)
@@ -57,21 +67,40 @@ func (p *explanationPrinter) print(r *explain.Report) {
 		p.line("globals")
 		p.printVariables(r.Globals, r.Lanes)
 	}
-	for _, other := range r.Others {
+	for i, other := range r.Others {
 		p.line("")
-		if slices.Equal(other.Lanes, r.Lanes) {
-			p.line("%s stopped at %s", laneRuns(other.Lanes), spellPC(other.Frames[0].PC, other.Frames[0].Place))
+		p.line("%s", describeOther(r, i))
+		if slices.Equal(other.Lanes, r.Lanes) && r.Reported == nil {
 			p.printFrames(other, r.Frames)
 		} else {
-			p.line("%s diverged, at %s", laneRuns(other.Lanes), spellPC(other.Frames[0].PC, other.Frames[0].Place))
 			p.printFrames(other, nil)
 		}
 	}
 }
 
+// describeOther says how one of the other stacks relates to the first.
+func describeOther(r *explain.Report, index int) string {
+	if r.Reported != nil {
+		return r.Reported.Roles[index+1]
+	}
+	other := r.Others[index]
+	ranOn := len(r.Lanes) == 0 || slices.ContainsFunc(other.Lanes, func(lane int) bool { return slices.Contains(r.Lanes, lane) })
+	verb := "diverged, at"
+	if ranOn {
+		verb = "stopped at"
+	}
+	return fmt.Sprintf("%s %s %s", laneRuns(other.Lanes), verb, spellPC(other.Frames[0].PC, other.Frames[0].Place))
+}
+
 // describeGroup says which wave is shown, and which are like it.
 func describeGroup(r *explain.Report) string {
+	if r.Reported != nil {
+		return inDump(r, strings.TrimSuffix(fmt.Sprintf("line %d of the log; %d more alike", r.Reported.Errors[0].Line, r.Count-1), "; 0 more alike"))
+	}
 	text := r.Group[0].String()
+	if process := r.Group[0].Process; process != "" {
+		text = explain.ProcessName(process) + ": " + text
+	}
 	switch threads := r.Threads(); {
 	case len(threads) == 1:
 		text += fmt.Sprintf(", thread %v", threads[0])
@@ -79,20 +108,19 @@ func describeGroup(r *explain.Report) string {
 		text += fmt.Sprintf(", threads from %v to %v", threads[0], threads[len(threads)-1])
 	}
 	if alike := r.WaveNumbers()[1:]; len(alike) > 0 {
-		text += fmt.Sprintf("; %d more alike: %s", len(alike), numberRuns("wave", alike, mostWaveRuns))
+		text += fmt.Sprintf("; %d more alike: %s", len(alike), spell.Runs("wave", alike, mostWaveRuns))
 	}
-	return text
+	return inDump(r, text)
 }
 
-func (p *explanationPrinter) summarize(others []explain.Summary, total int) {
-	p.line("")
-	p.line("other waves, of %d in the dump (--wave, --block, --thread or --all shows them in full)", total)
-	for _, s := range others[:min(len(others), maxSummaries)] {
-		p.line("%7d %s; %s", len(s.Waves), s.Headline, numberRuns("wave", s.Waves, mostWaveRuns))
+func inDump(r *explain.Report, text string) string {
+	if r.Dump == "" {
+		return text
 	}
-	if rest := len(others) - maxSummaries; rest > 0 {
-		p.line("        and those in %d more places", rest)
+	if others := len(r.Dumps) - 1; others > 0 {
+		text += "; also in " + spell.Counted(others, "other dump")
 	}
+	return r.Dump + ": " + text
 }
 
 // printFrames leaves out the variables of frames that have been shown, which it
@@ -108,7 +136,12 @@ func (p *explanationPrinter) printFrames(e inspect.Evaluation, shown []inspect.E
 			p.printVariables(frame.Variables, e.Lanes)
 		}
 	}
-	if e.Incomplete != nil {
+	switch {
+	case e.Incomplete == nil:
+	case len(e.Frames) == 0:
+		p.line("")
+		p.line("there are no frames: %v", e.Incomplete)
+	default:
 		p.line("")
 		p.line("further callers are not known: %v", e.Incomplete)
 	}
@@ -122,22 +155,20 @@ func (p *explanationPrinter) printVariables(variables []inspect.Variable, lanes 
 	}
 }
 
-// sourceLine quotes the line of the innermost frame that has one, if its file can be read.
-func (p *explanationPrinter) sourceLine(frames []inspect.EvaluatedFrame) string {
+// sourceLine quotes the line of a frame, if it has one and its file can be read.
+func (p *explanationPrinter) sourceLine(frame *inspect.EvaluatedFrame) string {
 	const longest = 200 // characters
-	at := slices.IndexFunc(frames, func(f inspect.EvaluatedFrame) bool { return f.Line != 0 })
-	if at < 0 {
+	if frame == nil || frame.Line < 1 {
 		return ""
 	}
-	source := frames[at].Source(p.sourceDirs...)
-	text, doubt := source.Text, source.Doubt
-	lines := strings.SplitN(text, "\n", frames[at].Line+1)
-	if text == "" || frames[at].Line > len(lines) || frames[at].Line < 1 {
+	source := frame.Source(p.sourceDirs...)
+	lines := strings.SplitN(source.Text, "\n", frame.Line+1)
+	if source.Text == "" || frame.Line > len(lines) {
 		return ""
 	}
-	quoted := fmt.Sprintf("%6d | %.*s", frames[at].Line, longest, strings.ReplaceAll(strings.TrimSpace(lines[frames[at].Line-1]), "\t", " "))
-	if doubt != "" {
-		quoted += "  (" + doubt + ")"
+	quoted := fmt.Sprintf("%6d | %.*s", frame.Line, longest, strings.ReplaceAll(strings.TrimSpace(lines[frame.Line-1]), "\t", " "))
+	if source.Doubt != "" {
+		quoted += "  (" + source.Doubt + ")"
 	}
 	return quoted
 }
@@ -158,13 +189,16 @@ func whereabouts(x *inspect.Explanation) string {
 	default:
 		text += "; " + laneRuns(x.Active) + " active"
 	}
-	if !slices.Equal(x.Lanes, x.Active) {
+	if len(x.Lanes) > 0 && !slices.Equal(x.Lanes, x.Active) {
 		text += "; showing " + laneRuns(x.Lanes)
 	}
 	return text
 }
 
 func sourcePosition(frame inspect.EvaluatedFrame) string {
+	if frame.File == "" && frame.Line == 0 && frame.PC == 0 && frame.Place.Kernel != "" {
+		return fmt.Sprintf("no line, +%#x", frame.Place.Offset)
+	}
 	if frame.File == "" && frame.Line == 0 {
 		return fmt.Sprintf("no line, pc %#x", frame.PC)
 	}
@@ -176,31 +210,7 @@ func sourcePosition(frame inspect.EvaluatedFrame) string {
 }
 
 // laneRuns spells lanes as "lanes 0-7, 9".
-func laneRuns(lanes []int) string { return numberRuns("lane", lanes, len(lanes)) }
-
-// numberRuns spells at most so many runs of numbers, after a noun.
-func numberRuns(noun string, numbers []int, most int) string {
-	if len(numbers) == 1 {
-		return fmt.Sprintf("%s %d", noun, numbers[0])
-	}
-	var runs []string
-	for len(numbers) > 0 {
-		if len(runs) == most {
-			runs = append(runs, "...")
-			break
-		}
-		n := 1
-		for n < len(numbers) && numbers[n] == numbers[0]+n {
-			n++
-		}
-		run := strconv.Itoa(numbers[0])
-		if n > 1 {
-			run += "-" + strconv.Itoa(numbers[n-1])
-		}
-		runs, numbers = append(runs, run), numbers[n:]
-	}
-	return noun + "s " + strings.Join(runs, ", ")
-}
+func laneRuns(lanes []int) string { return spell.Runs("lane", lanes, len(lanes)) }
 
 // variableLines gives one value if all lanes agree, else a list of scalars, or
 // else a line for each lane.

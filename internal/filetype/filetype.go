@@ -48,7 +48,7 @@ var (
 	SPIRV   = plain("a SPIR-V module", compile, "\x03\x02\x23\x07", "\x07\x23\x02\x03")
 	Bitcode = plain("LLVM bitcode", compile, "BC\xc0\xde")
 	Gzip    = plain("gzip data", decompress, "\x1f\x8b")
-	Zstd    = plain("zstd data", decompress, "\x28\xb5\x2f\xfd")
+	Zstd    = plain("zstd data", decompress, "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18") // pzstd starts with a skippable frame
 	PTX     = plain("PTX text", "assemble it with ptxas")
 	JSON    = plain("JSON text", "")
 	Unknown = plain("of no known format", "")

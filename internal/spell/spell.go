@@ -62,3 +62,27 @@ func ParseNumber(text string) (uint64, error) {
 	}
 	return strconv.ParseUint(text, 10, 64)
 }
+
+// Runs spells at most so many runs of numbers, after a noun, as in "lanes 0-7, 9".
+func Runs(noun string, numbers []int, most int) string {
+	if len(numbers) == 1 {
+		return fmt.Sprintf("%s %d", noun, numbers[0])
+	}
+	var runs []string
+	for len(numbers) > 0 {
+		if len(runs) == most {
+			runs = append(runs, "...")
+			break
+		}
+		n := 1
+		for n < len(numbers) && numbers[n] == numbers[0]+n {
+			n++
+		}
+		run := strconv.Itoa(numbers[0])
+		if n > 1 {
+			run += "-" + strconv.Itoa(numbers[n-1])
+		}
+		runs, numbers = append(runs, run), numbers[n:]
+	}
+	return noun + "s " + strings.Join(runs, ", ")
+}

@@ -77,45 +77,34 @@ func indexSetter(to **dump.Index) func(string) error {
 
 // OpenArguments reads the crash that the arguments of explain name, with the flags
 // of [AddImages] too. The caller closes it.
-func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)) (*explain.Crash, error) {
+func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)) (c *explain.Crash, err error) {
 	switch {
-	case len(args) == 0 || len(args) > 2:
-		return nil, WrongCallf("want [FILE] DUMP, and not %d arguments", len(args))
-	case len(args) == 2 && args[0] == "-" && args[1] == "-":
+	case len(args) == 0:
+		return nil, WrongCallf("want [FILE] DUMP..., and not 0 arguments")
+	case len(args) > 1 && args[0] == "-" && slices.Contains(args[1:], "-"):
 		return nil, WrongCallf("FILE and DUMP cannot both be standard input")
-	case len(args) == 2:
-		b, err := OpenBinary(x.set, args[0], streams, query.Options{Warn: warn})
-		if err != nil {
-			return nil, err
-		}
-		defer b.Close() //nolint:errcheck // only read
-		if x.Program, err = b.File(x.Kernel); err != nil {
-			return nil, err
-		}
 	}
-	x.DebugDirs, _ = x.set.GetStringArray("debug-dir")
-	path := args[len(args)-1]
-	if r := streams[path]; r != nil {
-		x.Stdin, path = r, "-"
-	}
-	return x.Open(path)
-}
-
-// Open reads the crash at a path as the flags say. The caller closes it.
-func (x *Explain) Open(path string) (c *explain.Crash, err error) {
 	if x.Traps, err = ParseWord("traps", x.traps, trapConventions); err != nil {
 		return nil, err
 	}
 	if x.Record, err = recordShape(x.record); err != nil {
 		return nil, err
 	}
-	if c, err = explain.Open(path, x.Options); err != nil {
+	if len(args) > 1 && (streams[args[0]] != nil || explain.IsProgram(args[0])) {
+		if x.Program, err = OpenBinary(x.set, args[0], streams, query.Options{Warn: warn}); err != nil {
+			return nil, err
+		}
+		args = args[1:]
+	}
+	x.Streams = streams
+	x.DebugDirs, _ = x.set.GetStringArray("debug-dir")
+	if c, err = explain.Open(args, x.Options); err != nil {
 		return nil, err
 	}
-	if c.Dump != nil {
-		err = Refuse(x.set, "a crash dump, which says that itself", "load-bias", "traps", "record")
-	} else {
+	if c.IsSnapshot() {
 		err = Refuse(x.set, "a snapshot, which is of one wave", "wave", "block", "thread")
+	} else {
+		err = Refuse(x.set, "a crash dump, which says that itself", "load-bias", "traps", "record")
 	}
 	if err != nil {
 		c.Close()

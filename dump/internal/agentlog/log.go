@@ -1,4 +1,5 @@
-// Package agentlog reads the text of ROCr's debug agent out of a job's log.
+// Package agentlog reads a job's log: the waves that ROCr's debug agent printed, the
+// errors that compute-sanitizer reported, and the lines with which drivers report a fault.
 package agentlog
 
 import (
@@ -8,12 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -35,27 +33,27 @@ const (
 	maxNotes      = 8         // that quote a fault line, or a wave's unknown reason
 )
 
-// reader reads one log. Any line may have
-// a prefix, and lines of other programs and of other ranks may lie between.
+// reader reads one log. Any line may have a prefix, and lines of other programs
+// and of other ranks may lie between.
 type reader struct {
-	dump  *crash.Dump
-	line  int
-	words int // held by all waves
+	dump     *crash.Dump
+	line     int
+	previous string // the line before this one
+	words    int    // held by all waves and errors
 
-	// The wave that each source of lines is printing, by its prefix without the
-	// times; and the last that was begun, by its prefix without any numbers.
-	bySource, byShape map[string]*wave
-
+	waves     latest[wave]
+	processes map[string]*amdcode.Process
 	objects   map[amdcode.Object]bool
-	functions map[amdcode.Function]bool
-	modules   crash.Modules
-	faults    int // lines that report one
+	names     map[string]string
+
+	reports latest[report]
+	errors  []*report
+
+	faults []*faultLines // the vendors that have reported one
+	pages  []loggedPage
 }
 
 var (
-	colourCode = regexp.MustCompile("\x1b\\[[0-9;?]*[ -/]*[@-~]")
-	timeStamp  = regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+\.\d+`)
-
 	waveLine    = regexp.MustCompile(`wave_(\d+):\s+pc=0x([[:xdigit:]]{1,16})\s+\(`)
 	entryPart   = regexp.MustCompile(`kernel_code_entry=0x([[:xdigit:]]{1,16})\s+<(.*)>(?:,\s+kernargs=|\)(?:\s+\(|\s*$))`)
 	reasonPart  = regexp.MustCompile(`\((?:stopped,\s+reason:\s+([\w|]+)\)|running\))`)
@@ -66,21 +64,11 @@ var (
 	objectLine      = regexp.MustCompile(`code object:\s+((?:file|memory)://\S*)`)
 	loadedLine      = regexp.MustCompile(`loaded at:\s+\[0x([[:xdigit:]]{1,16})-0x([[:xdigit:]]{1,16})\]`)
 	instructionLine = regexp.MustCompile(`(?:=>\s+)?0x([[:xdigit:]]{1,16})(?:\s+<([+-]\d+)>)?:\s+([a-z]+_\w+)(?:\s+(\w+))?`)
+	sourceLine      = regexp.MustCompile(`^([1-9]\d{0,6}) `)
 	offsetLine      = regexp.MustCompile(`PC offset: ([[:xdigit:]]{1,16})\b`)
-
-	// faultLine matches what ROCr, the runtimes above it, the agent and the kernel say of a fault.
-	faultLine = regexp.MustCompile(`(?:[Mm]emory access fault (?:by|at) GPU|HW Exception by GPU|aborting with error ?: HSA_STATUS_` +
-		`|Queue error (?:\(|state)|System event \(HSA_|Faulting page: |Address: 0x[[:xdigit:]]*xxx |GPU core dump ` +
-		`|\[(?:gfx|mm)hub\d*\] [\w -]*page fault|in page starting at address |VM fault \(0x).*`)
-	// faultWords has a part of each, since few lines are worth a regular expression.
-	faultWords = []string{" GPU", "GPU core", "HSA_", "Queue error", "Faulting page", "xxx ", "page fault", "in page", "VM fault"}
 )
 
-const noteNoWaves = "The log reports a fault but holds no waves, and a fault line has no PC, so it leads to no source line. " +
-	"To get a dump, run again with HSA_TOOLS_LIB=librocm-debug-agent.so.2 and HSA_ENABLE_DEBUG=1, and explain that log; " +
-	"or run after `ulimit -c unlimited`, and explain the file gpucore.PID that ROCr writes."
-
-var errTooLarge = fmt.Errorf("%w: a log may have %d GiB, with lines of %d MiB, %d waves, %d code objects, and %d MiB of registers and LDS",
+var errTooLarge = fmt.Errorf("%w: a log may have %d GiB, with lines of %d MiB, %d waves or errors, %d code objects, and %d MiB of registers and LDS",
 	limit.Err, maxLogBytes>>30, maxLineBytes>>20, amdcode.MaxWaves, amdcode.MaxObjects, maxLoggedData>>18)
 
 // Read adds the waves of a log to d. The size of its file is 0 if not known.
@@ -88,10 +76,7 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 	if size > maxLogBytes {
 		return errTooLarge
 	}
-	l := &reader{
-		dump: d, bySource: map[string]*wave{}, byShape: map[string]*wave{},
-		objects: map[amdcode.Object]bool{}, functions: map[amdcode.Function]bool{},
-	}
+	l := &reader{dump: d, processes: map[string]*amdcode.Process{}, objects: map[amdcode.Object]bool{}, names: map[string]string{}}
 	counted := &crash.CountingReader{Reader: r}
 	lines := bufio.NewReaderSize(transform.NewReader(counted, textunicode.BOMOverride(transform.Nop)), partBytes)
 	var err error
@@ -101,7 +86,7 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 		line, err = lines.ReadSlice('\n')
 		// A bare CR ends a line too, as after a progress bar.
 		for part := range bytes.SplitSeq(line, []byte{'\r'}) {
-			l.read(string(part))
+			l.readLine(string(part))
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
 			err = nil
@@ -116,7 +101,7 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 			progress("reading the log")
 		}
 		if counted.Count > maxLogBytes || lineBytes > maxLineBytes || l.words > maxLoggedData ||
-			len(d.Waves) > amdcode.MaxWaves || len(l.objects) > amdcode.MaxObjects {
+			len(d.Waves) > amdcode.MaxWaves || len(l.objects) > amdcode.MaxObjects || len(l.errors) > maxReportedErrors {
 			return errTooLarge
 		}
 	}
@@ -126,54 +111,75 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 // finish takes the error that ended the reading.
 func (l *reader) finish(end error) error {
 	d := l.dump
+	empty := len(d.Waves) == 0 && len(l.errors) == 0
 	switch cut := !errors.Is(end, io.EOF); {
-	case len(d.Waves) == 0 && l.faults == 0 && cut:
+	case empty && l.faults == nil && cut:
 		return end
-	case len(d.Waves) == 0 && l.faults == 0:
-		return fmt.Errorf("%w: it is no core file, and has neither a wave from ROCr's debug agent nor an AMD GPU's fault line", crash.ErrNotDump)
+	case empty && l.faults == nil:
+		return fmt.Errorf("%w: it is no core file, and has no wave from ROCr's debug agent, "+
+			"no error from compute-sanitizer and no line that reports a GPU's fault", crash.ErrNotDump)
 	case cut:
 		d.Note("Reading stopped at line %d: %v.", l.line-1, end)
 	}
-	if len(d.Waves) == 0 {
-		d.Note("%s", noteNoWaves)
+	for _, vendor := range l.faults {
+		if empty {
+			d.Note("%s", vendor.advice)
+		}
 	}
-	for _, w := range d.Waves {
-		w.State.(*wave).finish()
+	if len(d.Waves) > 0 && len(l.errors) > 0 {
+		d.Note("The log also has %d errors from compute-sanitizer. Explain those lines on their own.", len(l.errors))
 	}
-	l.modules = amdcode.Modules(d, d.Waves, slices.Collect(maps.Keys(l.objects)), l.functions, nil)
+	for _, r := range l.errors {
+		r.Process = l.reports.process(r.label)
+		d.Errors = append(d.Errors, &r.ReportedError)
+	}
+	l.findCode()
 	return nil
 }
 
-// logLine is a line that a pattern may match.
-type logLine struct {
-	text   string
-	prefix string   // what came before the match
-	groups []string // from 1, as the pattern counts them
+// findCode sorts the waves into processes, and gives each its code and its wait.
+func (l *reader) findCode() {
+	waves := make([]*wave, len(l.dump.Waves))
+	for i, added := range l.dump.Waves {
+		w := added.State.(*wave)
+		waves[i] = w
+		w.finish()
+		w.Process = l.waves.process(w.label)
+		if l.processes[w.Process] == nil {
+			l.processes[w.Process] = amdcode.NewProcess(l.dump, nil)
+		}
+		if w.object != nil {
+			l.processes[w.Process].Add(*w.object)
+		}
+	}
+	for _, w := range waves {
+		l.processes[w.Process].Bind(w.Wave, w.object, w.listing)
+	}
+	for _, w := range waves {
+		w.wait = cmp.Or(l.processes[w.Process].WaitOf(w.Wave), w.listedBarrier())
+		w.wait.Set(w.Wave)
+		if len(l.processes) == 1 {
+			w.Process = ""
+		}
+	}
 }
 
-// has matches the line against a pattern. The hint is text that every match
-// contains, which is quicker to look for.
-func (l *logLine) has(hint string, pattern *regexp.Regexp) bool {
-	if !strings.Contains(l.text, hint) {
-		return false
+// readLine takes a line out of its JSON and its colours.
+func (l *reader) readLine(line string) {
+	label, message, isJSON := fromJSON(line)
+	if !isJSON {
+		message = line
 	}
-	l.groups = pattern.FindStringSubmatch(l.text)
-	if l.groups != nil {
-		l.prefix, _, _ = strings.Cut(l.text, l.groups[0])
+	if strings.Contains(message, "\x1b") {
+		message = escape.ReplaceAllString(message, "")
 	}
-	return l.groups != nil
-}
-
-// hex returns a group that has at most 16 digits.
-func (l *logLine) hex(group int) uint64 {
-	n, _ := strconv.ParseUint(l.groups[group], 16, 64)
-	return n
+	for text := range strings.Lines(message) {
+		l.read(label + text)
+		l.previous = label + text
+	}
 }
 
 func (l *reader) read(text string) {
-	if strings.Contains(text, "\x1b") {
-		text = colourCode.ReplaceAllString(text, "")
-	}
 	line := &logLine{text: text}
 	switch {
 	case line.has("pc=0x", waveLine):
@@ -181,42 +187,20 @@ func (l *reader) read(text string) {
 	case line.has("@PC: ", oldWaveLine):
 		w := l.begin(line, "the first of "+line.groups[1]+" waves")
 		w.Lanes, w.old = 64, true
+	case l.readSanitizer(text):
 	case len(l.dump.Waves) > 0 && (l.readValues(text) || l.readListing(line)):
-	case slices.ContainsFunc(faultWords, func(word string) bool { return line.has(word, faultLine) }):
-		l.faults++
-		if len(l.dump.Notes) < maxNotes {
-			l.dump.Note("The log says: %.300q", strings.Join(strings.Fields(line.groups[0]), " "))
-		}
+	default:
+		l.readFault(line)
 	}
-}
-
-// source returns what tells apart the ranks that share a log.
-func source(prefix string) string {
-	if strings.ContainsAny(prefix, "-/:.") {
-		prefix = timeStamp.ReplaceAllString(prefix, "")
-	}
-	return strings.Join(strings.Fields(prefix), "")
-}
-
-// shape is a source without its digits. It matches prefixes that have a counter, such as a line number.
-func shape(source string) string {
-	return strings.Join(strings.FieldsFunc(source, unicode.IsDigit), "")
-}
-
-// waveOf returns the wave that a line with a prefix belongs to, or nil.
-func (l *reader) waveOf(prefix string) *wave {
-	from := source(prefix)
-	return cmp.Or(l.bySource[from], l.byShape[shape(from)])
 }
 
 // begin adds the wave of a line whose second group is the PC.
 func (l *reader) begin(line *logLine, name string) *wave {
-	w := &wave{registers: map[string]*words{}}
-	w.Wave = crash.NewWave(fmt.Sprintf("%s, at line %d", name, l.line), inspect.Stopped{Target: target.AMDGPU, State: w, Code: l.modules.CodeAt})
+	w := &wave{reader: l, registers: map[string]*words{}}
+	w.Wave = crash.NewWave(fmt.Sprintf("%s, at line %d", name, l.line), analysis{wave: w}, inspect.Stopped{Target: target.AMDGPU, State: w})
 	w.Stop.PC = line.hex(2)
-	from := source(line.prefix)
-	l.bySource[from], l.byShape[shape(from)] = w, w
-	l.words += len(from)
+	w.label = l.waves.begin(line.prefix, w)
+	l.words += len(line.prefix)
 	l.dump.Add(w.Wave)
 	return w
 }
@@ -224,7 +208,7 @@ func (l *reader) begin(line *logLine, name string) *wave {
 func (l *reader) readHeader(line *logLine) {
 	w := l.begin(line, "wave_"+line.groups[1])
 	if line.has("entry=", entryPart) {
-		l.addFunction(line.hex(1), line.groups[2])
+		w.Kernel = crash.Function{Address: line.hex(1), Name: l.keep(line.groups[2])}
 	}
 	switch {
 	case !line.has("(", reasonPart):
@@ -245,11 +229,15 @@ func (l *reader) readHeader(line *logLine) {
 // formerReasons are the names that older agents print.
 var formerReasons = map[string]string{"XNACK_ERROR": "MEMORY_VIOLATION", "APERTURE_VIOLATION": "ADDRESS_ERROR"}
 
-func (l *reader) addFunction(address uint64, name string) {
-	if f := (amdcode.Function{Address: address, Name: name}); !l.functions[f] {
-		l.functions[f] = true
+// keep returns a name that the waves which have it share.
+func (l *reader) keep(name string) string {
+	kept, known := l.names[name]
+	if !known {
+		kept = strings.Clone(name)
+		l.names[kept] = kept
 		l.words += len(name)
 	}
+	return kept
 }
 
 // readListing reads the lines that say where a wave's code is.
@@ -257,34 +245,49 @@ func (l *reader) readListing(line *logLine) bool {
 	var w *wave
 	is := func(hint string, pattern *regexp.Regexp) bool {
 		if line.has(hint, pattern) {
-			w = l.waveOf(line.prefix)
+			w = l.waves.of(line.prefix)
 		}
 		return w != nil
 	}
 	switch {
 	case is("Disassembly", functionLine):
-		w.function = line.groups[1]
+		w.function = l.keep(line.groups[1])
 	case is("code object:", objectLine):
-		w.uri = line.groups[1]
+		w.uri = l.keep(line.groups[1])
 	case is("loaded at:", loadedLine):
-		object := amdcode.Object{Bias: line.hex(1), Size: line.hex(2) - line.hex(1), URI: w.uri}
-		if w.mixed {
-			object.URI = "" // it may be another process's
-		}
-		if !l.objects[object] {
-			l.objects[object] = true
-			l.words += len(object.URI)
-		}
+		w.object = &amdcode.Object{Bias: line.hex(1), Size: line.hex(2) - line.hex(1), URI: w.uri}
+		l.objects[*w.object] = true
 	case is("PC offset", offsetLine):
-		l.objects[amdcode.Object{Bias: w.Stop.PC - line.hex(1)}] = true
+		w.object = &amdcode.Object{Bias: w.Stop.PC - line.hex(1)}
+		l.objects[*w.object] = true
 	case is("Lane 0x", laneLine):
 		w.lane = int(line.hex(1))
 	case is("0x", instructionLine):
 		address := line.hex(1)
 		w.readInstruction(address, line.groups[3], line.groups[4])
 		if offset, err := strconv.ParseInt(line.groups[2], 10, 64); err == nil && address == w.Stop.PC && w.function != "" {
-			l.addFunction(address-uint64(offset), w.function)
+			w.Function = crash.Function{Address: address - uint64(offset), Name: w.function}
 		}
+		l.list(w, line)
 	}
 	return w != nil
+}
+
+// list keeps an instruction of a wave's listing, with the source line that is printed just before it.
+func (l *reader) list(w *wave, line *logLine) {
+	const mostListed, longestInstruction, listedWords = 32, 20, 10
+	if len(w.listing) == mostListed {
+		return
+	}
+	in := amdcode.Listed{Address: line.hex(1), Mnemonic: l.keep(line.groups[3])}
+	if source, found := strings.CutPrefix(l.previous, strings.TrimRight(line.prefix, " ")); found {
+		if match := sourceLine.FindStringSubmatch(strings.TrimPrefix(source, " ")); match != nil {
+			in.Line, _ = strconv.Atoi(match[1])
+		}
+	}
+	if last := len(w.listing) - 1; last >= 0 && in.Address-w.listing[last].Address <= longestInstruction {
+		w.listing[last].Bytes = int(in.Address - w.listing[last].Address)
+	}
+	w.listing = append(w.listing, in)
+	l.words += listedWords
 }

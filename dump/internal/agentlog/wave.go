@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -17,6 +18,10 @@ const maxLDSBytes = 1 << 20
 // wave is the state of a wave as the debug agent printed it.
 type wave struct {
 	*crash.Wave
+	reader *reader
+	label  label
+	wait   *amdcode.Wait
+
 	registers map[string]*words
 	lds       words
 	// mixed is set once a register or a word of LDS is given two values. Lines
@@ -30,6 +35,8 @@ type wave struct {
 
 	// From the listing of its code.
 	function, uri string
+	object        *amdcode.Object
+	listing       []amdcode.Listed
 	listsEarlier  bool // an instruction before the PC
 	listsPC       bool
 	trapBefore    uint8 // the id of an s_trap just before the PC, or 0
@@ -99,7 +106,7 @@ func (l *reader) readValues(line string) bool {
 			continue
 		}
 		if w == nil {
-			w = l.waveOf(prefix)
+			w = l.waves.of(prefix)
 		}
 		if w == nil {
 			return false
@@ -213,6 +220,11 @@ func (w *wave) note(format string, args ...any) {
 func (w *wave) finish() {
 	if w.mixed {
 		w.registers, w.lds = nil, words{}
+		// The listing may be another process's too.
+		w.listing, w.Function = nil, crash.Function{}
+		if w.object != nil {
+			w.object.URI = ""
+		}
 		w.note("Lines of several waves are mixed here, so no register is used. " +
 			"Label each rank's lines, or give each its own file with the debug agent's --output.")
 	}
@@ -284,5 +296,21 @@ func (w *wave) ReadMemory(space target.Space, _ int, address uint64, into []byte
 	return space == target.Shared && w.lds.read(address, into)
 }
 
-// Thread knows no lane's thread, since the agent does not print the workgroup's size.
-func (w *wave) Thread(int) (crash.Index, bool) { return crash.Index{}, false }
+// listedBarrier returns the wait of a wave whose listing shows a barrier at its PC or just before, or nil.
+func (w *wave) listedBarrier() *amdcode.Wait {
+	for _, in := range w.listing {
+		if (in.Mnemonic == "s_barrier" || in.Mnemonic == "s_barrier_wait") && w.Stop.PC-in.Address <= trapBytes && !w.Faulted() {
+			return amdcode.BarrierAt(in.Address)
+		}
+	}
+	return nil
+}
+
+// analysis knows no threads and no launch, since the agent prints neither the workgroup's size nor global memory.
+type analysis struct {
+	crash.Unknown
+	wave *wave
+}
+
+// Polled implements [crash.Analysis].
+func (a analysis) Polled(crash.Wait) (crash.Polled, bool) { return a.wave.wait.Polled(a.wave) }

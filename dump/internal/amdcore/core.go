@@ -31,9 +31,9 @@ const (
 // core is an AMD core file that is being read: a note that lists the GPUs
 // and their queues, and the memory in which the queues saved their waves.
 type core struct {
-	dump    *crash.Dump
-	memory  *memory
-	modules crash.Modules
+	dump   *crash.Dump
+	memory *memory
+	code   *amdcode.Process
 
 	loader uint64 // address of the loader's r_debug
 	// abi is the version in r_debug, which also says how the trap handler behaves.
@@ -41,9 +41,14 @@ type core struct {
 	setUp  bool // the hardware set the ttmps of new waves, on every agent
 	agents map[uint32]*agent
 
-	controlWords int // read so far
-	missing      int // waves that are listed but whose records are not in the file
-	functions    map[amdcode.Function]bool
+	controlWords int    // read so far
+	missing      int    // waves that are listed but whose records are not in the file
+	unsaved      int    // areas of saved waves that are not in the file
+	groups       uint64 // workgroups so far
+
+	entries      map[uint64]bool    // of the kernels that waves run
+	loaded       map[uint64]*loaded // by bias
+	metadataLeft uint64             // bytes of notes and symbols that may still be read from memory
 }
 
 // agent is a GPU.
@@ -63,8 +68,9 @@ func (a aperture) holds(address uint64) bool {
 	return a.first != 0 && a.first <= address && address <= a.last
 }
 
-// Read adds the waves of a core file to d. They read from source later.
-func Read(d *crash.Dump, source *io.SectionReader) error {
+// Read adds the waves of a core file to d. They read from source later. Host is
+// the core file of the same process's host, or nil.
+func Read(d *crash.Dump, source, host *io.SectionReader) error {
 	file, err := elffile.Read(source, source.Size())
 	if err != nil {
 		return crash.Malformed("%w", err)
@@ -76,7 +82,18 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 	if file.Truncated != nil {
 		d.Note("The core file is cut short: %v.", file.Truncated)
 	}
-	c := &core{dump: d, memory: newMemory(file), agents: map[uint32]*agent{}, functions: map[amdcode.Function]bool{}}
+	c := &core{
+		dump: d, memory: new(memory), agents: map[uint32]*agent{},
+		entries: map[uint64]bool{}, loaded: map[uint64]*loaded{}, metadataLeft: maxMetadataBytes,
+	}
+	c.memory.add(file)
+	if host != nil {
+		hostFile, err := elffile.Read(host, host.Size())
+		if err != nil {
+			return crash.Malformed("the host's core: %w", err)
+		}
+		c.memory.add(hostFile)
+	}
 	queues, err := c.readNote(note)
 	if err != nil {
 		return err
@@ -90,13 +107,39 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 	if c.missing > 0 {
 		d.Note("The core file lacks the registers of %d of its %d waves.", c.missing, c.missing+len(d.Waves))
 	} else if len(d.Waves) == 0 {
+		d.Idle = len(d.Notes) == 0
 		d.Note("The core file holds no waves.")
+	}
+	if c.unsaved > 0 && host == nil && file.Machine == elf.EM_AMDGPU && file.Truncated == nil {
+		d.Note("%s", noteHostCore)
 	}
 	if objects == nil {
 		objects = c.foundCode()
 	}
-	c.modules = amdcode.Modules(d, d.Waves, objects, c.functions, c.memory)
+	c.findCode(objects)
 	return nil
+}
+
+const noteHostCore = "A discrete GPU saves its waves in the host's memory, so the host's core is needed too. " +
+	"Name both files, as in `dwarfgen explain gpucore.PID core.PID`, or the folder that holds them."
+
+// findCode gives each wave its code, its kernel's name and its wait.
+func (c *core) findCode(objects []amdcode.Object) {
+	c.code = amdcode.NewProcess(c.dump, c.memory)
+	for _, o := range objects {
+		c.code.Add(o)
+	}
+	for _, w := range c.dump.Waves {
+		if entry := w.Kernel.Address; entry != 0 {
+			w.Kernel.Name = c.loadedAt(entry).kernels[entry]
+		}
+		c.code.Bind(w, nil, nil)
+	}
+	for _, w := range c.dump.Waves {
+		state := w.State.(*wave)
+		state.wait = c.code.WaitOf(w)
+		state.wait.Set(w)
+	}
 }
 
 func findNote(file *elffile.File) ([]byte, error) {
@@ -125,7 +168,7 @@ func findNote(file *elffile.File) ([]byte, error) {
 	case file.Machine == elf.EM_AMDGPU:
 		return nil, crash.Malformed("the core file lacks the note that lists the GPU's queues")
 	}
-	return nil, fmt.Errorf("%w: it is a host's core file with no GPU state, which ROCr writes to gpucore.PID", crash.ErrNotDump)
+	return nil, fmt.Errorf("%w: it is a host's core file with no GPU state; name it together with the gpucore.PID that ROCr wrote", crash.ErrNotDump)
 }
 
 // readNote reads the runtime's block and the agents, and returns the AQL queues.

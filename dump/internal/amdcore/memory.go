@@ -19,43 +19,54 @@ func (r record) u16(offset int) uint16 { return uint16(cursor.Uint(r[offset:][:2
 func (r record) u32(offset int) uint32 { return uint32(cursor.Uint(r[offset:][:4])) }
 func (r record) u64(offset int) uint64 { return cursor.Uint(r[offset:][:8]) }
 
-// memory is the memory in a core file's segments.
+// memory is the memory in the segments of a GPU's core file, and of its host's.
 type memory struct {
-	source   io.ReaderAt
-	segments []elf.ProgHeader // by address; Filesz counts only what the file has
+	files [][]segment // each by address
 }
 
-func newMemory(file *elffile.File) *memory {
-	m := &memory{source: file.Source}
+// segment is memory that a file has.
+type segment struct {
+	address uint64
+	data    *io.SectionReader
+}
+
+// add takes a file whose memory counts where that of the files before it has none.
+func (m *memory) add(file *elffile.File) {
+	var segments []segment
 	for _, s := range file.Segments {
 		if s.Type == elf.PT_LOAD && s.Filesz > 0 && s.Off < file.Size {
-			s.Filesz = min(s.Filesz, file.Size-s.Off, ^s.Vaddr)
-			m.segments = append(m.segments, s)
+			segments = append(segments, segment{s.Vaddr, file.Open(s.Off, min(s.Filesz, ^s.Vaddr))})
 		}
 	}
-	slices.SortStableFunc(m.segments, func(a, b elf.ProgHeader) int { return cmp.Compare(a.Vaddr, b.Vaddr) })
-	return m
+	slices.SortStableFunc(segments, func(a, b segment) int { return cmp.Compare(a.address, b.address) })
+	m.files = append(m.files, segments)
+}
+
+// at returns the segment that holds an address, or nil.
+func (m *memory) at(address uint64) *segment {
+	for _, segments := range m.files {
+		i, _ := slices.BinarySearchFunc(segments, address, func(s segment, address uint64) int {
+			return cmp.Or(cmp.Compare(s.address, address), -1)
+		})
+		if i > 0 && address-segments[i-1].address < uint64(segments[i-1].data.Size()) {
+			return &segments[i-1]
+		}
+	}
+	return nil
 }
 
 // fill reads up to the first byte that the core lacks, and returns how many it read.
 func (m *memory) fill(address uint64, into []byte) (n int) {
 	for n < len(into) {
-		i, _ := slices.BinarySearchFunc(m.segments, address, func(s elf.ProgHeader, address uint64) int {
-			return cmp.Or(cmp.Compare(s.Vaddr, address), -1)
-		})
-		if i == 0 {
+		s := m.at(address)
+		if s == nil {
 			break
 		}
-		s := &m.segments[i-1]
-		skip := address - s.Vaddr
-		if skip >= s.Filesz {
+		got, _ := s.data.ReadAt(into[n:], int64(address-s.address))
+		if got == 0 {
 			break
 		}
-		part := into[n:][:min(uint64(len(into)-n), s.Filesz-skip)]
-		if got, _ := m.source.ReadAt(part, int64(s.Off+skip)); got < len(part) {
-			break
-		}
-		n, address = n+len(part), address+uint64(len(part))
+		n, address = n+got, address+uint64(got)
 	}
 	return n
 }

@@ -195,6 +195,7 @@ func (q *queue) savedWaves(xcc uint32) ([]*wave, error) {
 	area := q.area + uint64(xcc)*q.areaBytes
 	header := q.core.memory.record(area, headerBytes)
 	if header == nil {
+		q.core.unsaved++
 		return nil, errors.New("the core file lacks the memory that they were saved in")
 	}
 	stackAt, stackBytes := area+uint64(header.u32(0)), header.u32(4)
@@ -222,10 +223,10 @@ func (q *queue) savedWaves(xcc uint32) ([]*wave, error) {
 // walk places the records that a control stack lists below top, and returns
 // the address of the lowest.
 func (q *queue) walk(stack []byte, xcc uint32, top uint64) (waves []*wave, lowest uint64, err error) {
-	const packetBytes, eventBit, stateBit, gfx9Gap = 8, 30, 31, 64
+	const headerBytes, eventBit, stateBit, gfx9Gap = 8, 30, 31, 64
 	var state uint32
 	var lds span // of the current workgroup
-	for in := cursor.At(stack, packetBytes); in.Left() > 0; {
+	for in := cursor.At(stack, headerBytes); in.Left() > 0; {
 		word := in.U32()
 		if bit(word, eventBit) {
 			continue
@@ -245,11 +246,12 @@ func (q *queue) walk(stack []byte, xcc uint32, top uint64) (waves []*wave, lowes
 		}
 		first, last, slot := q.layout.waveWord(word)
 		if first {
+			q.core.groups++
 			lds.size = uint64(q.layout.ldsBytes(state))
 			top -= lds.size
 			lds.address = top
 		}
-		w := &wave{queue: q, xcc: xcc, engine: q.layout.engine.of(word), slot: slot, shape: q.layout.registers(state), lds: lds, end: top}
+		w := &wave{queue: q, xcc: xcc, engine: q.layout.engine.of(word), slot: slot, shape: q.layout.registers(state), lds: lds, end: top, group: q.core.groups}
 		if w.shape.AGPRs < 0 {
 			return nil, 0, fmt.Errorf("their control stack has the impossible state %#x", state)
 		}

@@ -19,6 +19,12 @@ type span struct{ address, size uint64 }
 
 // wave is the state of a wave in a core file.
 type wave struct {
+	crash.Unknown
+	added  *crash.Wave
+	group  uint64 // the number of its workgroup in the core
+	packet record // of its dispatch; nil if that is not known
+	wait   *amdcode.Wait
+
 	queue        *queue
 	xcc          uint32
 	engine, slot int                // which place it has in the queue's scratch
@@ -59,8 +65,8 @@ func (w *wave) add() bool {
 	if registers == nil {
 		return false
 	}
-	added := crash.NewWave(fmt.Sprintf("GPU %d, queue %d", q.agent.id, q.id),
-		inspect.Stopped{Target: q.target, Lanes: w.shape.Lanes, State: w, Code: core.modules.CodeAt})
+	added := crash.NewWave(fmt.Sprintf("GPU %d, queue %d", q.agent.id, q.id), w, inspect.Stopped{Target: q.target, Lanes: w.shape.Lanes, State: w})
+	w.added, added.BlockID = added, w.group
 	w.scratch = w.findScratch(registers)
 	w.findDispatch(added, registers)
 	w.dropStale(registers)
@@ -128,7 +134,6 @@ func (w *wave) findScratch(registers scalars) span {
 
 // findDispatch fills in where the wave is in its grid, if the hardware left that in the ttmps.
 func (w *wave) findDispatch(added *crash.Wave, registers scalars) {
-	const packetBytes, entryOffsetAt = 64, 16
 	q := w.queue
 	block, position, known := w.placeInGrid(registers)
 	if !known {
@@ -141,15 +146,17 @@ func (w *wave) findDispatch(added *crash.Wave, registers scalars) {
 	if offset >= q.ringBytes || packet == nil {
 		return
 	}
-	descriptor := packet.u64(32)
-	if entry := q.core.memory.record(descriptor+entryOffsetAt, 8); entry != nil {
-		q.core.functions[amdcode.Function{Address: descriptor + entry.u64(0)}] = true
+	w.packet = packet
+	descriptor := packet.u64(packetDescriptor)
+	if entry := q.core.memory.record(descriptor+descriptorEntryOffset, 8); entry != nil {
+		added.Kernel.Address = descriptor + entry.u64(0)
+		q.core.entries[added.Kernel.Address] = true
 	}
 	var size [3]int64
 	for i := range size {
 		// The last workgroup of a grid may be smaller than the others.
-		whole := int64(packet.u16(4 + 2*i))
-		size[i] = min(whole, int64(packet.u32(12+4*i))-whole*int64(block[i]))
+		whole := int64(packet.u16(packetGroupSize + 2*i))
+		size[i] = min(whole, int64(packet.u32(packetGridSize+4*i))-whole*int64(block[i]))
 		if size[i] <= 0 {
 			return
 		}
@@ -167,6 +174,9 @@ func (w *wave) Thread(lane int) (crash.Index, bool) {
 	x, y, z := n%size[0], n/size[0]%size[1], n/size[0]/size[1]
 	return crash.Index{uint32(x), uint32(y), uint32(z)}, z < size[2]
 }
+
+// Polled implements [crash.Analysis].
+func (w *wave) Polled(crash.Wait) (crash.Polled, bool) { return w.wait.Polled(w) }
 
 // placeInGrid returns the index of the wave's workgroup, and the wave's in that.
 func (w *wave) placeInGrid(registers scalars) (block crash.Index, position int, known bool) {

@@ -25,17 +25,23 @@ func Malformed(format string, args ...any) error {
 
 // Dump is a dump that is being read.
 type Dump struct {
-	Program   *inspect.File // the code that the user gave, or nil
+	// Given returns the user's files that have a function whose symbol is wanted, or the only one.
+	Given     func(wanted func(symbol string) bool) []*inspect.File
+	Files     *Files
+	ReadFile  func(path string) ([]byte, error)
 	DebugDirs []string
 	Progress  func(task string, done, total int64)
 
-	Waves []*Wave
-	Notes []string
+	Waves   []*Wave
+	Modules []*Module
+	Errors  []*ReportedError
+	Notes   []string
+	Idle    bool // it is whole, and no kernel was running
 }
 
 // OpenOptions are those for the dump's modules.
 func (d *Dump) OpenOptions() inspect.OpenOptions {
-	return inspect.OpenOptions{SymbolsSuffice: true, DebugDirs: d.DebugDirs}
+	return inspect.OpenOptions{SymbolsSuffice: true, SkipDamage: true, DebugDirs: d.DebugDirs, ReadFile: d.ReadFile}
 }
 
 // Add gives a wave the next number and appends it.

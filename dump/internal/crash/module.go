@@ -2,15 +2,24 @@ package crash
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
+// Code returns the file that holds an address of the running program, and its load bias.
+type Code = func(pc uint64) (*inspect.File, uint64, error)
+
 // Module is a binary that was loaded on the GPU.
 type Module struct {
-	Name  string // for messages
-	Bias  uint64 // what was added to the file's addresses
+	Name string // for messages
+	Bias uint64 // what was added to the file's addresses
+	URI  string // where it was loaded from; "" if the dump holds it or does not say
+	// Holds reports whether an address of the running program is in the module.
 	Holds func(pc uint64) bool
+	// Binary opens the binary as it is in the dump, or where the dump says that it is.
+	Binary func() (*inspect.Container, error)
+
 	// Open is called at most once, when a wave is found to be in the module.
 	Open func() (*inspect.File, error)
 
@@ -18,22 +27,23 @@ type Module struct {
 	err  error
 }
 
-// Modules is the code of one process.
-type Modules []*Module
-
-// CodeAt returns the file of the first module that holds pc, and its load bias.
-func (list *Modules) CodeAt(pc uint64) (*inspect.File, uint64, error) {
-	for _, m := range *list {
-		if !m.Holds(pc) {
-			continue
+// File returns the module's debug information.
+func (m *Module) File() (*inspect.File, error) {
+	if m.file == nil && m.err == nil {
+		m.file, m.err = m.Open()
+		if m.err != nil {
+			m.err = fmt.Errorf("%s: %w", m.Name, m.err)
 		}
-		if m.file == nil && m.err == nil {
-			m.file, m.err = m.Open()
-			if m.err != nil {
-				m.err = fmt.Errorf("%s: %w", m.Name, m.err)
-			}
-		}
-		return m.file, m.Bias, m.err
 	}
-	return nil, 0, fmt.Errorf("the dump has no code at %#x", pc)
+	return m.file, m.err
+}
+
+// Files keeps the files that dumps name, so that each is loaded once. The zero
+// value is ready for use, by several goroutines at once.
+type Files struct{ loaders sync.Map }
+
+// Load returns what the first load with this key returned.
+func (f *Files) Load(key string, load func() (*inspect.File, error)) (*inspect.File, error) {
+	once, _ := f.loaders.LoadOrStore(key, sync.OnceValues(load))
+	return once.(func() (*inspect.File, error))()
 }

@@ -19,17 +19,49 @@ type stopped = inspect.Stopped
 // Wave is a wave or a warp, as it was when the dump was made.
 type Wave struct {
 	stopped
+	Analysis
 
 	Number int    // its index among the dump's waves
 	Name   string // in the vendor's terms, such as "device 0, SM 124, warp 1"
 	Block  *Index // of its block or workgroup; nil if the dump does not say
-	// Callers differs between waves that came to one PC through different calls.
-	// It is "" where the dump does not list return addresses.
-	Callers string
+	// BlockID is the same in the waves of one block, and in no others. It is 0 if the dump does not say.
+	BlockID uint64
+	// Process tells apart the processes that share a log. It is "" in the dump of one process.
+	Process string
+	// Kernel is the kernel that the wave runs, and Function the one that holds its PC, as far
+	// as the dump says without the code.
+	Kernel, Function Function
+	// Callers has the return addresses that the dump lists for the wave's place, innermost first.
+	Callers []uint64
+	// Detail is the driver's own description of the fault, or "".
+	Detail string
+	// Waits lists what the wave's lanes wait for, as far as that is known.
+	Waits []Wait
 }
 
 // NewWave returns a wave that has no number yet.
-func NewWave(name string, s inspect.Stopped) *Wave { return &Wave{stopped: s, Name: name} }
+func NewWave(name string, a Analysis, s inspect.Stopped) *Wave {
+	return &Wave{stopped: s, Analysis: a, Name: name}
+}
+
+// PlacePC returns the address that stands for the wave: that of its wait, or else of its stop.
+func (w *Wave) PlacePC() uint64 {
+	if wait := w.Wait(); wait != nil {
+		return wait.PC
+	}
+	return w.Stop.PC
+}
+
+// ShowFirst takes the mask of the lanes that the stop is about, or 0 for the active ones.
+func (w *Wave) ShowFirst(lanes uint64) { w.stopped.Faulted = lanes }
+
+// Wait returns what the lanes that are shown first wait for, or nil.
+func (w *Wave) Wait() *Wait {
+	if len(w.Waits) == 0 || w.Waits[0].Lanes != w.stopped.Faulted {
+		return nil
+	}
+	return &w.Waits[0]
+}
 
 // Stopped returns the wave in the form that can be unwound and explained.
 func (w *Wave) Stopped() inspect.Stopped { return w.stopped }
@@ -48,14 +80,4 @@ func (w *Wave) String() string {
 func (w *Wave) Faulted() bool {
 	const fromOutside = target.CauseHostTrap | target.CauseContextSave | target.CauseWaveStart | target.CauseWaveEnd | target.CauseSingleStep
 	return w.Exception != "" || w.Stop.Causes&^fromOutside != 0
-}
-
-// Thread returns the index in its block of a lane's thread, and false if the
-// lane has none or the dump does not say.
-func (w *Wave) Thread(lane int) (Index, bool) {
-	state, ok := w.State.(interface{ Thread(int) (Index, bool) })
-	if !ok {
-		return Index{}, false
-	}
-	return state.Thread(lane)
 }

@@ -9,14 +9,10 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
-	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
-	"github.com/dwarfgen/dwarfgen/internal/limit"
-	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // The section types of a CUDA core dump, from cudacoredump.h. Each section but
@@ -58,37 +54,17 @@ const (
 	maxTableBytes = 1 << 20 // of a table, a backtrace or a lane's registers
 	// entryBytes covers every field that is read. Entries grow with the driver,
 	// and what an older one lacks reads as 0.
-	entryBytes = 64
+	entryBytes = 120
 )
-
-// exceptions names CUDBGException_t, from cudadebugger.h of CUDA 13.2.
-var exceptions = map[uint32]string{
-	4: "warp illegal instruction", 5: "warp out-of-range address", 6: "warp misaligned address",
-	7: "warp invalid address space", 8: "warp invalid PC", 9: "warp hardware stack overflow",
-	10: "device illegal address", exceptionAssert: "warp assert", 14: "warp illegal address",
-	17: "cluster out-of-range address", 18: "cluster block not present", 19: "warp stack canary",
-	20: "warp tensor memory access check", 21: "warp tensor memory leak", 22: "warp call requires newer driver",
-	23: "warp misaligned PC", 24: "warp PC overflow", 25: "warp misaligned register",
-	26: "warp illegal instruction encoding", 27: "warp illegal instruction parameter", 28: "warp out-of-range register",
-	29: "warp invalid constant address", 30: "warp MMU fault", 31: "warp arrive", 32: "cluster poison",
-	33: "warp API stack error", 34: "warp block not present", 35: "warp user stack overflow",
-}
-
-const exceptionAssert = 12
-
-func exceptionName(code uint32) string {
-	if code == 0 {
-		return ""
-	}
-	return cmp.Or(exceptions[code], fmt.Sprintf("exception %d", code))
-}
 
 // core is an open CUDA core dump.
 type core struct {
 	*crash.Dump
 	file     *elffile.File
 	sections []section
-	modules  crash.Modules
+	cubins   []*cubin // in the order of modules
+	gpus     map[[3]uint32]*gpu
+	strings  *section
 	devices  uint32     // the index of their table
 	global   []*section // by address
 	// recent has the table of each type that was read last. Sections follow the
@@ -134,7 +110,7 @@ type owner struct{ table, entry uint32 }
 
 // Read adds the warps of a core dump to d. They read from source later.
 func Read(d *crash.Dump, source *io.SectionReader) error {
-	c := &core{Dump: d, recent: map[elf.SectionType]table{}}
+	c := &core{Dump: d, recent: map[elf.SectionType]table{}, gpus: map[[3]uint32]*gpu{}}
 	file, err := elffile.Scan(source, source.Size(), func(batch []elffile.Section, count int) {
 		c.sections = slices.Grow(c.sections, count-len(c.sections))
 		for i := range batch {
@@ -151,9 +127,6 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 	} else if err != nil {
 		return err
 	}
-	if d.Program != nil {
-		d.Note("A CUDA core dump holds its code, so the given file is not used.")
-	}
 	c.file = file
 	if err := c.index(); err != nil {
 		return err
@@ -161,6 +134,7 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 	if err := c.readWarps(); err != nil {
 		return err
 	}
+	slices.Reverse(d.Modules) // into the order of the file
 	if file.Truncated != nil {
 		return c.salvage()
 	}
@@ -168,6 +142,7 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 		return crash.Malformed("it has no table of devices")
 	}
 	if len(d.Waves) == 0 {
+		d.Idle = len(d.Notes) == 0
 		d.Note("No kernel was running when the dump was made.")
 	}
 	return nil
@@ -183,6 +158,10 @@ func (c *core) index() error {
 			s.next, sections[s.table].first = sections[s.table].first, uint32(i)
 		}
 		switch s.kind {
+		case elf.SHT_STRTAB:
+			if i != c.file.Names {
+				c.strings = s
+			}
 		case cudaDeviceTable:
 			c.devices = uint32(i)
 		case cudaGlobalMemory, cudaManagedMemory:
@@ -200,34 +179,6 @@ func (c *core) index() error {
 		}
 	}
 	slices.SortStableFunc(c.global, func(a, b *section) int { return cmp.Compare(a.address, b.address) })
-	return nil
-}
-
-// addModule takes a cubin whose sections have their load addresses. Those of
-// kernels that never ran are at 0.
-func (c *core) addModule(name string, image *io.SectionReader) error {
-	if len(c.modules) == maxModules {
-		return fmt.Errorf("%w: the dump has more than %d modules", limit.Err, maxModules)
-	}
-	code := sync.OnceValue(func() (loaded []elffile.Section) {
-		if file, err := elffile.Read(image, image.Size()); err == nil {
-			for _, s := range file.Sections {
-				if s.Has(elf.SHF_EXECINSTR) && s.Addr != 0 {
-					loaded = append(loaded, elffile.Section{Addr: s.Addr, Size: s.Size})
-				}
-			}
-		}
-		return loaded
-	})
-	c.modules = append(c.modules, &crash.Module{
-		Name: name,
-		Holds: func(pc uint64) bool {
-			return slices.ContainsFunc(code(), func(s elffile.Section) bool { return pc-s.Addr < s.Size })
-		},
-		Open: func() (*inspect.File, error) {
-			return inspect.ReadWith(io.NewSectionReader(image, 0, image.Size()), c.OpenOptions())
-		},
-	})
 	return nil
 }
 
@@ -263,6 +214,9 @@ func (c *core) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
 func (c *core) part(of owner, kind elf.SectionType) uint32 {
 	// A real table has some hundred sections.
 	const mostSections = 1 << 12
+	if of.table == 0 {
+		return 0
+	}
 	for i, n := c.sections[of.table].first, 0; i != 0 && n < mostSections; i, n = c.sections[i].next, n+1 {
 		if s := &c.sections[i]; s.kind == kind && s.entry == of.entry {
 			return i
@@ -281,70 +235,4 @@ func (c *core) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *entry] 
 			}
 		}
 	}
-}
-
-// readWarps adds each warp that has a lane left, then the faults of those that have none.
-func (c *core) readWarps() error {
-	var tableBytes uint64
-	faulted := map[owner]bool{} // by SM
-	for i := range c.sections {
-		s := &c.sections[i]
-		if s.kind != cudaLaneTable {
-			continue
-		}
-		if len(c.Waves) == maxWaves {
-			return fmt.Errorf("%w: the dump has more than %d warps", limit.Err, maxWaves)
-		}
-		tableBytes += min(s.size, maxTableBytes)
-		if tableBytes > c.file.Size && c.file.Truncated == nil {
-			return crash.Malformed("its tables of lanes overlap")
-		}
-		c.Progress("reading warps", int64(i), int64(len(c.sections)))
-		if w, sm := c.readWarp(uint32(i)); w != nil {
-			c.Add(w)
-			faulted[sm] = faulted[sm] || w.Exception != ""
-		} else if s.size != 0 && c.file.Truncated == nil {
-			c.Note("Some warps are left out, because their tables are damaged.")
-		}
-	}
-	devices := c.table(c.devices, cudaDeviceTable)
-	for i := range min(devices.len(), maxDevices) {
-		for at, sm := range c.entries(owner{devices.index, uint32(i)}, cudaSMTable) {
-			if !faulted[at] {
-				c.addSMFault(deviceName(devices.entry(i))+", ", targetOf(devices.entry(i)), sm)
-			}
-		}
-	}
-	return nil
-}
-
-const maxDevices = 64
-
-func deviceName(device *entry) string { return fmt.Sprintf("device %d", device.u32(24)) }
-
-// targetOf names the device's processor if that is one of the known ones.
-func targetOf(device *entry) target.Target {
-	if t, err := target.NVIDIA.WithProcessor(fmt.Sprintf("sm_%d%d", device.u32(56), device.u32(60))); err == nil {
-		return t
-	}
-	return target.NVIDIA
-}
-
-// addSMFault adds a wave with no lanes for an SM's exception, if it has one. The
-// SM keeps it even when the warp has exited.
-func (c *core) addSMFault(device string, t target.Target, sm *entry) {
-	exception, hasPC, pc := exceptionName(sm.u32(8)), sm.u32(12) != 0, sm.u64(16)
-	if exception == "" || len(c.Waves) >= maxWaves {
-		return
-	}
-	name := fmt.Sprintf("%sSM %d", device, sm.u32(0))
-	if !hasPC {
-		c.Note("An exception has no PC, and its warp is not in the dump: %s.", exception)
-		return
-	}
-	w := crash.NewWave(name, inspect.Stopped{
-		Stop: target.Stop{PC: pc}, Exception: exception, Target: t, Lanes: warpLanes, State: new(warp), Code: c.modules.CodeAt,
-	})
-	w.Notes = []string{"The warp that faulted is not in the dump, so its threads, callers and values are not known."}
-	c.Add(w)
 }

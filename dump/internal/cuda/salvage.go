@@ -9,8 +9,12 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
-	"github.com/dwarfgen/dwarfgen/target"
 )
+
+// cutAdvice has the two settings with which driver 580 was seen to write whole dumps of every kernel.
+const cutAdvice = "If the disk was not full, the driver may have cut it, as it does with skip_global_memory but without skip_constbank_memory. " +
+	"Leave CUDA_COREDUMP_GENERATION_FLAGS unset, or for a small dump set it to " +
+	"skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory"
 
 // salvage says what a dump that was cut short lacks. The section table is last
 // in the file, and so is lost first. Without it, the code and the SMs' exceptions
@@ -22,7 +26,7 @@ func (c *core) salvage() error {
 		c.Note("The dump is cut short at %d bytes. Warps whose sections are lost are left out, and some values may be unavailable.", file.Size)
 		return nil
 	}
-	c.modules = nil
+	c.Modules, c.cubins, c.strings = nil, nil, nil
 	for at, more := c.findImage(1); more; {
 		size := c.imageSize(at)
 		if err := c.addModule(fmt.Sprintf("the module at byte %d", at), file.Open(at, size)); err != nil {
@@ -35,15 +39,15 @@ func (c *core) salvage() error {
 			between, _ := file.Bytes(end, min(at-end, mostBetween))
 			sms := findSMTable(between)
 			for i := range sms.len() {
-				c.addSMFault("", target.NVIDIA, sms.entry(i))
+				c.readSMFault(c.gpuOf(nil), sms.entry(i), nil)
 			}
 		}
 	}
-	slices.Reverse(c.modules)
+	slices.Reverse(c.cubins)
 	if len(c.Waves) == 0 {
-		return crash.Malformed("it is cut short at %d bytes of more than %d, before the record of any exception; its section table, which comes last, is lost", file.Size, file.SectionsAt)
+		return crash.Malformed("it is cut short at %d bytes of more than %d, before the record of any exception; its section table, which comes last, is lost. %s", file.Size, file.SectionsAt, cutAdvice)
 	}
-	c.Note("The dump is cut short at %d bytes, and its section table starts at byte %d. Warps that the table no longer lists are left out.", file.Size, file.SectionsAt)
+	c.Note("The dump is cut short at %d bytes, and its section table starts at byte %d. Warps that the table no longer lists are left out. %s.", file.Size, file.SectionsAt, cutAdvice)
 	return nil
 }
 
@@ -85,7 +89,7 @@ func (c *core) imageSize(at uint64) uint64 {
 
 // findSMTable looks for entries that count up from 0 in their first eight bytes.
 func findSMTable(data []byte) table {
-	const fewestSMs, oldestEntry, largestEntry = 8, 40, 128
+	const fewestSMs, oldestEntry, largestEntry = 8, 24, 128
 	for at := range data {
 		for size := oldestEntry; size <= largestEntry && data[at] == 0; size += 8 {
 			count := 0

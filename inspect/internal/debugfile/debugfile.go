@@ -172,8 +172,8 @@ func (f *Finder) Separate(img *image.Image) (*image.Image, error) {
 				return fmt.Errorf("its CRC is %#08x, and the binary's link has %#08x", crc, link.CRC)
 			}
 		}
-		whole = combine(img, debug)
-		return nil
+		whole, err = Describe(img, debug)
+		return err
 	})
 	if err != nil && !errors.Is(err, errMissing) {
 		return nil, fmt.Errorf("its debug file %w", err)
@@ -210,7 +210,7 @@ func sameBuild(img, debug *image.Image, id []byte) error {
 		return errors.New("it is for the same linked code, but other DWARF was attached to the binary")
 	case !hasDWARF(debug):
 		return errors.New("it has no DWARF")
-	case !slices.EqualFunc(img.Code, debug.Code, samePlace):
+	case !isLoaded(img, debug) && !slices.EqualFunc(img.Code, debug.Code, samePlace):
 		return errors.New("its code sections lie elsewhere than the binary's")
 	}
 	return nil

@@ -26,6 +26,7 @@ type Index struct {
 	sources   func() sourceIndex
 	described func() functionIndex
 	spelled   func() functionIndex
+	respelled func() functionIndex
 }
 
 // New returns the index of a program.
@@ -37,6 +38,7 @@ func New(p *model.Program) *Index {
 		sources:   sync.OnceValue(func() sourceIndex { return indexSources(p) }),
 		described: sync.OnceValue(func() functionIndex { return indexDescribed(p) }),
 		spelled:   sync.OnceValue(func() functionIndex { return indexSpelled(p) }),
+		respelled: sync.OnceValue(func() functionIndex { return indexRespelled(p) }),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/cxxname"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
@@ -81,20 +82,32 @@ func indexDescribed(p *model.Program) functionIndex {
 }
 
 // indexSpelled has names as people spell them, without spaces: "void ns::f<int>(int)",
-// "ns::f<int>", "ns::f" and "f". It comes last since demangling takes long.
+// "ns::f<int>", "ns::f" and "f". It comes late since demangling takes long.
 func indexSpelled(p *model.Program) functionIndex {
-	spellings := func(f model.Frame) []string {
+	return indexUnder(p, func(f model.Frame) []string {
 		qualified := unspaced(p.Qualified(f))
 		plain := withoutArguments(qualified)
 		return []string{unspaced(p.Demangled(f)), qualified, plain, plain[strings.LastIndexByte(plain, ':')+1:]}
-	}
+	})
+}
+
+// indexRespelled finds names as other demanglers spell them, such as compute-sanitizer's.
+func indexRespelled(p *model.Program) functionIndex {
+	return indexUnder(p, func(f model.Frame) []string {
+		keys := cxxname.KeysOf(p.Demangled(f))
+		return []string{keys.Signature, keys.Instance}
+	})
+}
+
+// indexUnder has symbols, functions and inlined calls under the names that namesOf gives.
+func indexUnder(p *model.Program, namesOf func(model.Frame) []string) functionIndex {
 	x := functionIndex{}
 	for name, c := range indexSymbols(p) {
 		for _, r := range c.functions {
-			x.addFunction(r, spellings(model.Frame{Name: name})...)
+			x.addFunction(r, namesOf(model.Frame{Name: name})...)
 		}
 	}
-	x.addDescribed(p, spellings)
+	x.addDescribed(p, namesOf)
 	return x
 }
 
@@ -128,6 +141,13 @@ func (x *Index) everyCopy(name string) copies {
 	if found.functions == nil && found.inlined == nil {
 		found = x.spelled()[unspaced(model.Demangle(name))]
 	}
+	if found.functions == nil && found.inlined == nil {
+		keys := cxxname.KeysOf(model.Demangle(name))
+		found = x.respelled()[keys.Signature]
+		if found.functions == nil && found.inlined == nil {
+			found = x.respelled()[keys.Instance]
+		}
+	}
 	found.functions = distinct(found.functions)
 	return found
 }
@@ -136,6 +156,9 @@ func noFunction(name string) error { return fmt.Errorf("kernel or function %q %w
 
 // named returns the code of the one function with a name.
 func (x *Index) named(name string) (ranges.Range, error) {
+	if kernel, _, isClone := cxxname.CutClone(name); isClone {
+		name = kernel
+	}
 	found := x.symbols()[name]
 	if found.functions == nil {
 		if err := x.Program.LoadAll(); err != nil {

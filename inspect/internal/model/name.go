@@ -20,17 +20,24 @@ func Demangle(name string) string { return demangleWith(name) }
 
 // mayBeMangled goes by how C++, Rust and ptxas start their names.
 func mayBeMangled(name string) bool {
-	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || strings.HasPrefix(name, "$")
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || strings.HasPrefix(name, "$") || strings.HasPrefix(name, "__nv_static_")
 }
 
 func demangleWith(name string, options ...demangle.Option) string {
 	if !mayBeMangled(name) || len(name) > maxMangledBytes {
 		return name
 	}
-	// ptxas names a kernel's own copy of a function "$kernel$function".
+	// ptxas names a kernel's own copy of a function "$kernel$function", and with -rdc "function$1".
 	mangled := name
-	if strings.HasPrefix(name, "$") {
-		mangled = name[strings.LastIndexByte(name, '$')+1:]
+	if unnumbered, found := strings.CutSuffix(strings.TrimRight(name, "0123456789"), "$"); found {
+		mangled = unnumbered
+	}
+	if strings.HasPrefix(mangled, "$") {
+		mangled = mangled[strings.LastIndexByte(mangled, '$')+1:]
+	}
+	// With -rdc, nvcc puts its file's id before the name of a function that is local to the file.
+	if _, own, found := strings.Cut(mangled, "__Z"); found && strings.HasPrefix(mangled, "__nv_static_") {
+		mangled = "_Z" + own
 	}
 	plain := demangle.Filter(mangled, append(options, demangle.MaxLength(maxDemangledBits))...)
 	if plain == "" || len(plain) >= 1<<maxDemangledBits {

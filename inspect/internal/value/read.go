@@ -133,7 +133,7 @@ func (r *Reader) spell(data []byte, t *Type) string {
 	raw := cursor.Uint(data)
 	switch {
 	case t.kind == KindFloat:
-		return t.float.spell(raw)
+		return t.float.Spell(raw)
 	case t.kind == KindPointer:
 		return r.spellPointer(t.space, raw)
 	case t.kind == KindOpaque:

@@ -10,6 +10,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/floats"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 )
 
@@ -29,7 +30,7 @@ type Type struct {
 	err     error  // why values of the type cannot be read
 
 	signed      bool
-	float       floatFormat
+	float       floats.Format
 	space       uint64            // that a pointer points into
 	pointee     dwarf.Offset      // the type that it points to
 	enumerators map[string]string // by value, in decimal
@@ -55,6 +56,9 @@ type member struct {
 
 // storedBits is the room that a value takes in an array.
 func (t *Type) storedBits() int64 { return int64(t.bits + t.padding) }
+
+// Bytes returns the size of a value.
+func (t *Type) Bytes() int { return int(t.storedBits() / 8) }
 
 func unreadable(format string, args ...any) *Type {
 	return &Type{err: fmt.Errorf(format, args...)}
@@ -197,6 +201,8 @@ func (r *Types) decode(e *dwarf.Entry) *Type {
 		return r.enumeration(e)
 	case e.Tag == dwarf.TagArrayType:
 		return r.array(e)
+	case compositeWords[e.Tag] != "" && floats.IsWrapper(nameOf(e)) && sizeOf(e) <= 16:
+		return encodedType(nameOf(e), dw.ATEFloat, sizeOf(e))
 	case compositeWords[e.Tag] != "":
 		return r.composite(e)
 	}
@@ -245,7 +251,7 @@ func encodedType(name string, encoding int64, bits uint64) *Type {
 	case dw.ATEUnsigned, dw.ATEUnsignedChar, dw.ATEUTF:
 		t.kind = KindUnsigned
 	case dw.ATEFloat:
-		if format, known := floatFormatOf(name, bits); known {
+		if format, known := floats.Of(name, bits); known {
 			t.kind, t.float = KindFloat, format
 		}
 	case dw.ATEComplexFloat:

@@ -36,6 +36,7 @@ func (s Stopped) Outline(lanes ...int) (*Outline, error) {
 	if s.Faulted != 0 {
 		faulted = LanesIn(s.Faulted, MaxLanes)
 	}
+	asked := lanes
 	if len(lanes) == 0 {
 		lanes = u.defaultLanes(faulted)
 	}
@@ -44,8 +45,9 @@ func (s Stopped) Outline(lanes ...int) (*Outline, error) {
 		return nil, err
 	}
 	if s.Trace == nil {
-		stacks = asOneWave(stacks, lanes)
-	} else if stacks, err = x.faultFirst(u, stacks, faulted); err != nil {
+		stacks, faulted = asOneWave(stacks, lanes), lanes
+	}
+	if stacks, err = x.faultFirst(u, stacks, faulted, asked); err != nil {
 		return nil, err
 	}
 	_, x.Place, _, _ = u.locate(x.PC)
@@ -76,28 +78,6 @@ func asOneWave(stacks []*Stack, lanes []int) []*Stack {
 		return s == main || len(s.Frames) == 0 || !s.Frames[len(s.Frames)-1].values.isCaller
 	})
 	return slices.Insert(others, 0, main)
-}
-
-// faultFirst puts in front the stack that the first faulting lane had at the fault.
-func (x *Outline) faultFirst(u *unwinder, stacks []*Stack, faulted []int) ([]*Stack, error) {
-	at := slices.IndexFunc(stacks, func(s *Stack) bool {
-		return len(s.Lanes) == 0 || slices.ContainsFunc(s.Lanes, func(lane int) bool { return slices.Contains(faulted, lane) })
-	})
-	if at < 0 {
-		if x.Exception != "" {
-			x.note("Other lanes of this wave have the exception: %s at %#x.", x.Exception, x.PC)
-		}
-		x.Stop, x.Exception = target.Stop{PC: stacks[0].PC}, ""
-		return stacks, nil
-	}
-	now := stacks[at]
-	stacks = slices.Insert(slices.Delete(stacks, at, at+1), 0, now)
-	then, err := u.atFault(now)
-	if err != nil || then == now {
-		return stacks, err
-	}
-	x.note("The lanes ran on to %#x before they stopped. Values are as they were there.", now.PC)
-	return slices.Insert(stacks, 0, then), nil
 }
 
 func (x *Outline) note(format string, args ...any) {

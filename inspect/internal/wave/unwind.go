@@ -31,6 +31,9 @@ type Stopped struct {
 	Faulted     uint64
 	AddressMask target.AddressMask
 	Notes       []string
+
+	Earlier         func() *Moment
+	IsReturnAddress func(pc uint64) bool
 }
 
 // Stack is the calls that brought some lanes of a wave to one place.
@@ -99,6 +102,8 @@ type unwinder struct {
 	types  map[*Binary]*value.Types
 	traces map[int][]uint64 // by lane
 	found  []*Stack
+	// beyondTrace, if set, is why no caller is known but those that Trace gives.
+	beyondTrace error
 }
 
 func (s Stopped) unwinder() (*unwinder, error) {
@@ -231,8 +236,13 @@ func (u *unwinder) callers(lanes []int, e *evaluator, reason error, depth int) [
 		if e != nil {
 			s.pc, s.err = e.returnAddress(lane)
 		}
-		if trace := u.trace(lane); depth < len(trace) {
+		switch trace := u.trace(lane); {
+		case depth < len(trace):
 			return step{pc: trace[depth], traced: true, lost: s.err == nil && s.pc != trace[depth]}
+		case u.beyondTrace != nil && !errors.Is(s.err, errOutermost):
+			return step{err: u.beyondTrace}
+		case s.err == nil && u.IsReturnAddress != nil && !u.IsReturnAddress(s.pc):
+			return step{err: errGarbage}
 		}
 		return s
 	}
@@ -240,7 +250,7 @@ func (u *unwinder) callers(lanes []int, e *evaluator, reason error, depth int) [
 		return split(lanes, next)
 	}
 	s := next(0)
-	if arch.Ref(u.Target).Spec().Evaluation.OwnLane && !errors.Is(s.err, errOutermost) {
+	if arch.Ref(u.Target).Spec().Evaluation.OwnLane && !s.traced && !errors.Is(s.err, errOutermost) && u.beyondTrace == nil {
 		s = step{err: errors.New("the return address depends on the lane, and there is none to show")}
 	}
 	return []laneGroup{{step: s}}
@@ -363,11 +373,4 @@ func (u *unwinder) atFault(now *Stack) (*Stack, error) {
 		pc, known = e.soleCall()
 	}
 	return then, nil
-}
-
-func (f *Frame) sameFunction(other *Frame) bool {
-	if f.Source.Scope != nil && other.Source.Scope != nil {
-		return f.Source.Scope.Function == other.Source.Scope.Function
-	}
-	return f.Binary == other.Binary && f.Place.Kernel == other.Place.Kernel && f.Source.Name == other.Source.Name
 }

@@ -1,56 +1,58 @@
-package value
+// Package floats spells the binary floating-point formats that GPUs use.
+package floats
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 )
 
-// floatFormat is a binary floating-point format with a sign bit.
-type floatFormat struct {
+// Format is a binary floating-point format with a sign bit.
+type Format struct {
 	exponentBits, fractionBits int
-	specials                   floatSpecials
+	specials                   specials
 }
 
-// floatSpecials says which bit patterns are not numbers.
-type floatSpecials uint8
+// specials says which bit patterns are not numbers.
+type specials uint8
 
 const (
-	ieeeSpecials floatSpecials = iota // the highest exponent holds infinity and NaN
-	onesAreNaN                        // no infinity: OCP's E4M3
-	minusZeroNaN                      // no infinity, and a bias greater by one: AMD's FNUZ
+	ieeeSpecials specials = iota // the highest exponent holds infinity and NaN
+	onesAreNaN                   // no infinity: OCP's E4M3
+	minusZeroNaN                 // no infinity, and a bias greater by one: AMD's FNUZ
 )
 
-// floatFormatOf goes by the name where formats share a size, since DWARF does
+// Of goes by the name where formats share a size, since DWARF does
 // not tell them apart. It returns false rather than guess.
-func floatFormatOf(name string, bits uint64) (floatFormat, bool) {
+func Of(name string, bits uint64) (Format, bool) {
 	name = strings.ToLower(name)
 	has := func(word string) bool { return strings.Contains(name, word) }
 	switch {
 	case bits == 64:
-		return floatFormat{11, 52, ieeeSpecials}, true
+		return Format{11, 52, ieeeSpecials}, true
 	case bits == 32:
-		return floatFormat{8, 23, ieeeSpecials}, true
+		return Format{8, 23, ieeeSpecials}, true
 	case bits == 16 && dw.NamesBFloat16(name):
-		return floatFormat{8, 7, ieeeSpecials}, true
+		return Format{8, 7, ieeeSpecials}, true
 	case bits == 16:
-		return floatFormat{5, 10, ieeeSpecials}, true
+		return Format{5, 10, ieeeSpecials}, true
 	case bits != 8 || has("e4m3b") || has("e5m2b"): // those have another bias
 	case has("e4m3") && has("fnuz"):
-		return floatFormat{4, 3, minusZeroNaN}, true
+		return Format{4, 3, minusZeroNaN}, true
 	case has("e4m3"):
-		return floatFormat{4, 3, onesAreNaN}, true
+		return Format{4, 3, onesAreNaN}, true
 	case has("e5m2") && has("fnuz"):
-		return floatFormat{5, 2, minusZeroNaN}, true
+		return Format{5, 2, minusZeroNaN}, true
 	case has("e5m2"):
-		return floatFormat{5, 2, ieeeSpecials}, true
+		return Format{5, 2, ieeeSpecials}, true
 	}
-	return floatFormat{}, false
+	return Format{}, false
 }
 
-func (f floatFormat) decode(raw uint64) float64 {
+func (f Format) decode(raw uint64) float64 {
 	width := f.exponentBits + f.fractionBits
 	sign := 1 - 2*float64(raw>>width&1)
 	magnitude := raw & (1<<width - 1)
@@ -72,9 +74,9 @@ func (f floatFormat) decode(raw uint64) float64 {
 	return sign * math.Ldexp(float64(fraction), max(exponent, 1)-bias-f.fractionBits)
 }
 
-// spell gives the fewest digits that identify the value as a double or, for
+// Spell gives the fewest digits that identify the value as a double or, for
 // every narrower format, as a float.
-func (f floatFormat) spell(raw uint64) string {
+func (f Format) Spell(raw uint64) string {
 	value, precision := f.decode(raw), 32
 	if f.fractionBits > 23 {
 		precision = 64
@@ -84,4 +86,13 @@ func (f floatFormat) spell(raw uint64) string {
 		style = 'e'
 	}
 	return strconv.FormatFloat(value, style, -1, precision)
+}
+
+// IsWrapper reports whether a struct of this name only holds the bits of a float,
+// as CUDA's and HIP's small floats do. The name then gives the format.
+func IsWrapper(name string) bool {
+	return slices.Contains([]string{
+		"__half", "__nv_bfloat16", "__nv_fp8_e4m3", "__nv_fp8_e5m2", "__hip_bfloat16", "hip_bfloat16",
+		"__hip_fp8_e4m3", "__hip_fp8_e5m2", "__hip_fp8_e4m3_fnuz", "__hip_fp8_e5m2_fnuz",
+	}, name)
 }

@@ -1,0 +1,129 @@
+package agentlog
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/cxxname"
+)
+
+// compute-sanitizer starts each of its lines with a mark. A line that is not
+// indented after it begins a report, which is an error if it names a place in the code:
+//
+//	========= Invalid __global__ write of size 4 bytes
+//	=========     at void put<int>(T1 *)+0x40 in put.h:7
+//	=========     by thread (3,0,0) in block (0,0,0)
+//	=========     Device Frame: fill(int *)+0x20 in fill.cu:12
+//
+// In older versions a place is "0x40 in put.h:7:put(int *)".
+const sanitizerMark = "========= "
+
+const (
+	maxReportedErrors = 1 << 18
+	maxReportLines    = 256 // that are kept of one error
+)
+
+var (
+	placePart    = regexp.MustCompile(`^(.+)\+0x([[:xdigit:]]{1,16})(?: in (.+):(\d{1,9}))?(?: \[.*\])?$`)
+	oldPlacePart = regexp.MustCompile(`^0x([[:xdigit:]]{1,16}) in (?:(.+?):(\d{1,9}):)?(.+?)(?: \[\d+ hazards\])?$`)
+	oldFramePart = regexp.MustCompile(`^(?:(.+?):(\d{1,9}):)?(.+) \[0x([[:xdigit:]]{1,16})\]$`)
+
+	// accessPart matches the line of one side of a race.
+	accessPart = regexp.MustCompile(`^(.*?)(?:\b(?:between|and) )?((?:Read|Write) (?:access|Thread \(\d+,\d+,\d+\))) at (.*)`)
+	threadPart = regexp.MustCompile(`^by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)`)
+)
+
+// report is the report that compute-sanitizer is printing.
+type report struct {
+	crash.ReportedError
+	label label
+	lines int
+}
+
+// readSanitizer reads a line if it has compute-sanitizer's mark.
+func (l *reader) readSanitizer(line string) bool {
+	prefix, text, found := strings.Cut(line, sanitizerMark)
+	if !found || strings.HasSuffix(prefix, "=") { // a ruler is longer
+		return false
+	}
+	text = strings.TrimSpace(text)
+	race := accessPart.FindStringSubmatch(text)
+	r := l.reports.of(prefix)
+	if beginsReport(text) || r == nil {
+		r = &report{ReportedError: crash.ReportedError{Title: text, Line: l.line}}
+		r.label = l.reports.begin(prefix, r)
+		l.words += len(prefix)
+		if race == nil {
+			return true
+		}
+		r.Title = strings.TrimSpace(race[1])
+	}
+	r.lines++
+	if r.lines > maxReportLines {
+		return true
+	}
+	if race != nil {
+		l.addPlace(r, race[2], race[3], true)
+	} else if place, found := strings.CutPrefix(text, "at "); found {
+		l.addPlace(r, "", place, true)
+	} else if place, found := strings.CutPrefix(text, "Device Frame:"); found {
+		l.addPlace(r, "", strings.TrimSpace(place), false)
+	} else if match := threadPart.FindStringSubmatch(text); match != nil {
+		r.Thread, r.Block = indexOf(match[1:4]), indexOf(match[4:7])
+	} else if r.Stacks != nil && text != "" && !strings.HasPrefix(text, "Host Frame:") && !strings.HasPrefix(text, "Saved host backtrace") {
+		r.Details = append(r.Details, strings.Clone(text))
+		l.words += len(text)
+	}
+	return true
+}
+
+// beginsReport goes by the words, since the indentation is lost where a report is pasted.
+func beginsReport(text string) bool {
+	for _, start := range []string{
+		"at ", "by thread ", "and ", "Device Frame:", "Host Frame:", "Saved host", "Address ", "Access ", "Barrier is ",
+		"Read Thread ", "Write Thread ", "Current Value",
+	} {
+		if strings.HasPrefix(text, start) {
+			return false
+		}
+	}
+	return text != ""
+}
+
+func (l *reader) addPlace(r *report, role, text string, beginsStack bool) {
+	var function, offset, file, line string
+	if m := placePart.FindStringSubmatch(text); m != nil {
+		function, offset, file, line = m[1], m[2], m[3], m[4]
+	} else if m := oldPlacePart.FindStringSubmatch(text); m != nil {
+		function, offset, file, line = m[4], m[1], m[2], m[3]
+	} else if m := oldFramePart.FindStringSubmatch(text); m != nil {
+		function, offset, file, line = m[3], m[4], m[1], m[2]
+	} else {
+		return
+	}
+	place := crash.NamedPlace{Role: role, File: file}
+	place.Within, place.Function, _ = cxxname.CutClone(function)
+	place.Offset, _ = strconv.ParseUint(offset, 16, 64)
+	place.Line, _ = strconv.Atoi(line)
+	l.words += len(text)
+	switch last := len(r.Stacks) - 1; {
+	case beginsStack:
+		r.Stacks = append(r.Stacks, []crash.NamedPlace{place})
+		if last < 0 {
+			l.errors = append(l.errors, r)
+		}
+	case last >= 0:
+		r.Stacks[last] = append(r.Stacks[last], place)
+	}
+}
+
+func indexOf(numbers []string) *crash.Index {
+	var index crash.Index
+	for i, text := range numbers {
+		n, _ := strconv.ParseUint(text, 10, 32)
+		index[i] = uint32(n)
+	}
+	return &index
+}

@@ -1,0 +1,138 @@
+package cuda
+
+import (
+	"cmp"
+	"errors"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/dump/internal/fault"
+	"github.com/dwarfgen/dwarfgen/inspect"
+)
+
+// This file joins a warp to package fault, which reads its machine code.
+
+// faultState is a warp as package fault reads it.
+type faultState struct{ *warp }
+
+func (s faultState) Thread(lane int) ([3]uint32, bool) { return s.warp.Thread(lane) }
+
+func (s faultState) Launch() fault.Launch {
+	launch := fault.Launch{Block: s.blockIndex, SharedSize: s.sharedSize}
+	if _, grid := s.grid(); grid != nil {
+		launch.Entry, launch.Parameters = grid.u64(gridEntry), grid.u64(gridParameters)
+		launch.GridSize, launch.BlockSize = grid.xyz(gridSize), grid.xyz(gridBlockSize)
+	}
+	launch.SharedWindow, launch.LocalWindow, _ = s.windows()
+	return launch
+}
+
+// forAnalysis returns the warp as package fault takes it.
+func (s *warp) forAnalysis() *fault.Warp {
+	w := &fault.Warp{
+		State: faultState{s}, Program: s.program,
+		Valid: fault.Lanes(s.valid), Active: fault.Lanes(s.active & s.valid), InDriver: fault.Lanes(s.inDriver),
+		Cause: s.exception.cause(), ErrorPC: s.errorPC, Broken: s.broken,
+	}
+	for lane := range w.Valid.All() {
+		if _, e := s.lane(lane); e != nil {
+			w.PC[lane] = e.u64(lanePC)
+		}
+	}
+	return w
+}
+
+// analysed returns what the code shows of the warp's fault. It is worked out once.
+func (s *warp) analysed() *fault.Fault {
+	if s.fault == nil {
+		s.fault = s.forAnalysis().Fault()
+	}
+	return s.fault
+}
+
+// Fault implements [crash.Analysis].
+func (s *warp) Fault() *crash.Fault {
+	if s.exception == 0 && s.trapPC == 0 {
+		return nil
+	}
+	f := s.analysed()
+	result := &crash.Fault{PC: f.PC, Lanes: slices.Collect(f.Lanes.All()), StackOverflow: f.StackOverflow, Assertion: (*crash.Assertion)(f.Assertion)}
+	if a := f.Access; a != nil {
+		result.Access = &crash.Access{
+			Kind: a.Kind, Space: a.Space, Size: a.Size, Mnemonic: a.Mnemonic,
+			Suspects: slices.Collect(a.Suspects.All()), Unknown: a.Unknown, Base: a.Base,
+		}
+		for _, address := range a.Addresses {
+			result.Access.Addresses = append(result.Access.Addresses, crash.Address(address))
+		}
+	}
+	return result
+}
+
+// earlier returns the moment of the warp's fault or of its polling loop's read. A warp
+// stops where it traps, asserts or finds its stack too deep, so those have none.
+func (s *warp) earlier() *inspect.Moment {
+	if s.wait != nil && s.wait.ReadsMemory() {
+		return &inspect.Moment{PC: s.wait.PC}
+	}
+	if s.exception == 0 || s.exception == exceptionAssert {
+		return nil
+	}
+	f := s.analysed()
+	if f.PC == 0 && f.StackOverflow || f.PC != 0 && f.Lanes == 0 && f.Callers == nil && !f.SameCall && !f.Complete {
+		return nil
+	}
+	m := &inspect.Moment{PC: f.PC, State: f, Lanes: uint64(f.Lanes), Also: uint64(f.Others), First: -1}
+	if f.Access != nil && f.Access.Suspects != 0 {
+		m.First = bits.TrailingZeros32(uint32(f.Access.Suspects))
+	}
+	m.Callers = func(lane int) []uint64 {
+		if trace := s.trace(lane); f.SameCall && len(trace) > 0 {
+			return trace[1:]
+		}
+		return f.Callers
+	}
+	switch {
+	case f.PC == 0:
+		m.Incomplete = errors.New("the dump has no PC for the exception, so the instruction that faulted is not known")
+	case !f.SameCall && !f.Complete:
+		m.Incomplete = errors.New(clause(cmp.Or(f.RanOn, "The lanes may have returned since the fault.")))
+	case f.RanOn != "":
+		m.Notes = []string{f.RanOn}
+	}
+	return m
+}
+
+// clause turns a sentence into part of another.
+func clause(sentence string) string {
+	return strings.ToLower(sentence[:1]) + strings.TrimSuffix(sentence[1:], ".")
+}
+
+// Polled implements [crash.Analysis].
+func (s *warp) Polled(wait crash.Wait) (crash.Polled, bool) {
+	w := s.forAnalysis()
+	for _, own := range w.Waits() {
+		if own.PC == wait.PC && uint64(own.Lanes) == wait.Lanes {
+			polled, known := w.Polled(own)
+			return crash.Polled(polled), known
+		}
+	}
+	return crash.Polled{}, false
+}
+
+// waitOrder puts first the lanes that others wait for: a lane that polls holds up
+// those at a barrier of the warp, and the lanes that do not wait hold up all.
+var waitOrder = []string{crash.Poll, crash.MBarrier, crash.ClusterBarrier, crash.Barrier, crash.WarpBarrier}
+
+func waitsOf(w *fault.Warp) (waits []crash.Wait) {
+	for _, wait := range w.Waits() {
+		waits = append(waits, crash.Wait{
+			Kind: string(wait.Kind), Lanes: uint64(wait.Lanes), PC: wait.PC,
+			Number: wait.Number, Threads: wait.Threads, Space: wait.Space, Size: wait.Size,
+		})
+	}
+	slices.SortStableFunc(waits, func(a, b crash.Wait) int { return slices.Index(waitOrder, a.Kind) - slices.Index(waitOrder, b.Kind) })
+	return waits
+}

@@ -1,0 +1,204 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/cxxname"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// Reported is a group of errors that compute-sanitizer reported at one place. The first is the one shown.
+type Reported struct {
+	Errors []*dump.ReportedError
+	// Roles names the access of the report's own frames and of each of its Others, in a race.
+	Roles []string
+}
+
+// groupErrors keeps the order of the log, since later errors often follow from the first.
+func groupErrors(errors []*dump.ReportedError) (groups [][]*dump.ReportedError) {
+	indexes := map[string]int{}
+	for _, e := range errors {
+		key := errorKey(e)
+		if _, known := indexes[key]; !known {
+			indexes[key] = len(groups)
+			groups = append(groups, nil)
+		}
+		groups[indexes[key]] = append(groups[indexes[key]], e)
+	}
+	return groups
+}
+
+func errorKey(e *dump.ReportedError) string {
+	key := causeOfError(e)
+	for _, stack := range e.Stacks {
+		for _, p := range stack {
+			key += fmt.Sprintf(" %s+%d", p.Function, p.Offset)
+		}
+	}
+	return key
+}
+
+var (
+	titleNoise   = regexp.MustCompile(`^\(?(?:Error|ERROR|Warning|WARN)\)?: | at __shared__ 0x.*| in block \(.*`)
+	invalidTitle = regexp.MustCompile(`^(?:Invalid|Uninitialized) __(\w+)__ (?:memory )?(read|write|atomic) of size (\d{1,9})`)
+	addressLine  = regexp.MustCompile(`^(?:Address|Access (?:at|to)) 0x([[:xdigit:]]{1,16})\b`)
+)
+
+func causeOfError(e *dump.ReportedError) string {
+	return strings.TrimRight(titleNoise.ReplaceAllString(e.Title, ""), ".:")
+}
+
+// accessOf returns what a report says of its access, or nil. It names a thread and no lane.
+func accessOf(e *dump.ReportedError) *accessJSON {
+	match := invalidTitle.FindStringSubmatch(e.Title)
+	if match == nil {
+		return nil
+	}
+	kinds := map[string]string{"read": "load", "write": "store", "atomic": "atomic"}
+	a := &accessJSON{Kind: kinds[match[2]], Space: match[1], Addresses: []addressJSON{}, Suspects: []int{}}
+	a.Size, _ = strconv.Atoi(match[3])
+	for _, line := range e.Details {
+		if address := addressLine.FindStringSubmatch(line); address != nil {
+			a.Addresses = []addressJSON{{Address: "0x" + address[1]}}
+		}
+	}
+	return a
+}
+
+// explainErrors finds the places of a group's first error in the user's file.
+func (c *Crash) explainErrors(group []*dump.ReportedError) *Report {
+	e := group[0]
+	x := &inspect.Explanation{Exception: causeOfError(e), Target: target.NVIDIA}
+	r := &Report{Explanation: x, Reported: &Reported{Errors: group}, names: c.names}
+	for i, stack := range e.Stacks {
+		frames, note := c.resolve(stack)
+		var evaluation inspect.Evaluation
+		for _, f := range frames {
+			evaluation.Frames = append(evaluation.Frames, inspect.EvaluatedFrame{FrameDetail: f})
+		}
+		if i == 0 {
+			x.Evaluation, x.Place = evaluation, frames[0].Place
+		} else {
+			x.Others = append(x.Others, evaluation)
+		}
+		r.Reported.Roles = append(r.Reported.Roles, stack[0].Role)
+		if note != "" && !slices.Contains(x.Notes, note) {
+			x.Notes = append(x.Notes, note)
+		}
+	}
+	if x.Frames[0].Binary != nil {
+		x.Target, x.Notes = x.Frames[0].Binary.Target(), append(x.Notes, advice(details(x.Frames))...)
+	}
+	return r
+}
+
+// resolve turns the places of one access into frames, of which there is at least one.
+// The places that it cannot find stay as the report has them, and a note says why.
+func (c *Crash) resolve(stack []dump.NamedPlace) (frames []inspect.FrameDetail, note string) {
+	for len(stack) > 0 {
+		chain, used, why := c.findPlace(stack)
+		if chain == nil {
+			p := stack[0]
+			chain = []inspect.FrameDetail{{
+				Frame: inspect.Frame{Function: p.Function, File: p.File, Line: p.Line}, Place: inspect.Place{Kernel: p.Function, Offset: p.Offset},
+			}}
+			note = cmp.Or(note, why)
+		}
+		frames, stack = append(frames, chain...), stack[max(used, 1):]
+	}
+	return frames, note
+}
+
+// findPlace returns the inline chain at the first of some places, and how many of them
+// that stands for. The report names an inlined function with an offset in the function
+// that holds it, and then the functions that it is inlined in.
+func (c *Crash) findPlace(stack []dump.NamedPlace) (chain []inspect.FrameDetail, used int, why string) {
+	if c.options.Program == nil {
+		return nil, 0, "Give the program or its cubin before the log, for source lines and inlined calls."
+	}
+	p := stack[0]
+	isNamed := func(symbol string) bool {
+		if p.Within != "" {
+			return isFunction(inspect.Demangle(symbol), p.Within)
+		}
+		return slices.ContainsFunc(stack, func(p dump.NamedPlace) bool { return isFunction(inspect.Demangle(symbol), p.Function) })
+	}
+	holders := []string{p.Within}
+	if p.Within == "" {
+		holders = nil
+		for _, outer := range stack {
+			holders = append(holders, outer.Function)
+		}
+	}
+	found := chainsAt(c.programs(isNamed), p, func(*inspect.File) []string { return holders })
+	// A race is reported without the functions that its places are inlined in, so any kernel may hold them.
+	if found == nil && p.Role != "" {
+		found = chainsAt(c.programs(func(string) bool { return true }), p, func(file *inspect.File) (names []string) {
+			for _, k := range file.Kernels() {
+				names = append(names, k.Name)
+			}
+			return names
+		})
+	}
+	switch {
+	case len(found) == 0:
+		return nil, 0, fmt.Sprintf("The given file has no %.200s+%#x, so it may not be the program that ran.", p.Function, p.Offset)
+	case len(found) > 1:
+		return nil, 0, fmt.Sprintf("Several functions or images of the given file may hold %.200s+%#x. "+
+			"If it has several architectures, choose one with --arch.", p.Function, p.Offset)
+	}
+	chain = found[0]
+	for used < len(stack) && slices.ContainsFunc(chain[min(used, len(chain)):], func(f inspect.FrameDetail) bool { return isFrame(f, stack[used]) }) {
+		used++
+	}
+	return chain, used, ""
+}
+
+// chainsAt returns the different inline chains that agree with a place, at its offset in some functions of each file.
+func chainsAt(files []*inspect.File, p dump.NamedPlace, functions func(*inspect.File) []string) (chains [][]inspect.FrameDetail) {
+	for _, file := range files {
+		for _, function := range functions(file) {
+			at, err := file.In(function, p.Offset)
+			if err != nil {
+				continue
+			}
+			chain := file.AppendFrameDetails(nil, at)
+			isSame := func(other []inspect.FrameDetail) bool {
+				return slices.EqualFunc(chain, other, func(a, b inspect.FrameDetail) bool { return a.Frame == b.Frame })
+			}
+			if slices.ContainsFunc(chain, func(f inspect.FrameDetail) bool { return isFrame(f, p) }) && !slices.ContainsFunc(chains, isSame) {
+				chains = append(chains, chain)
+			}
+		}
+	}
+	return chains
+}
+
+func isFrame(f inspect.FrameDetail, p dump.NamedPlace) bool {
+	return (f.Function == p.Function || isFunction(f.Demangled(), p.Function)) && (p.Line == 0 || f.Line == 0 || f.Line == p.Line)
+}
+
+func isFunction(demangled, reported string) bool {
+	return cxxname.Same(demangled, inspect.Demangle(reported))
+}
+
+func (r *Report) reportedLines() (lines []string) {
+	e := r.Reported.Errors[0]
+	if e.Thread != nil {
+		lines = append(lines, fmt.Sprintf("by thread %v of block %v", e.Thread, e.Block))
+	}
+	for i, role := range r.Reported.Roles {
+		if role != "" {
+			frames := details(append([]inspect.Evaluation{r.Evaluation}, r.Others...)[i].Frames)
+			lines = append(lines, role+r.names.chain(frames, true, false))
+		}
+	}
+	return append(lines, e.Details...)
+}
