@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
@@ -30,6 +31,17 @@ type Machine interface {
 	// Step runs one instruction of a wave. An error is shown as the wave's
 	// exception, and the wave must then still be among Waves.
 	Step(wave int) (Progress, error)
+}
+
+// Grid is a [Debuggee] that knows which threads its lanes run. Watches can then use threadIdx, blockIdx, blockDim and gridDim.
+type Grid interface {
+	Position(wave, lane int) Position
+}
+
+// Position is where a lane is in its launch. What is not known is nil.
+type Position struct {
+	Thread, Block       *dump.Index
+	BlockSize, GridSize *dump.Index // in threads, and in blocks
 }
 
 // Progress is what came of [Machine.Step].

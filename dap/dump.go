@@ -34,12 +34,13 @@ func (d *crashDump) Name(wave int) string {
 	return name
 }
 
-// dumped returns a wave of a debuggee that is a dump, which knows more of it, and otherwise nil.
-func dumped(d Debuggee, wave int) *dump.Wave {
-	if crash, ok := d.(*crashDump); ok {
-		return crash.Dump.Waves[wave]
+func (d *crashDump) Position(wave, lane int) Position {
+	w := d.Dump.Waves[wave]
+	at := Position{Block: w.Block}
+	if thread, known := w.Thread(lane); known {
+		at.Thread = &thread
 	}
-	return nil
+	return at
 }
 
 // OfWave returns a debuggee of one wave, such as that of a snapshot.

@@ -2,6 +2,7 @@ package dap
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -89,6 +90,71 @@ func TestWatches(t *testing.T) {
 		"i@32": "no lane", "$v0": "not found", "": "name", "tile[": "neither", strings.Repeat("a", 2000): "longer",
 	} {
 		assert.Contains(t, e.refused("evaluate", args{"frameId": kernel, "expression": expression}), want, expression)
+	}
+}
+
+func TestIndexesAndPredicatesInWatches(t *testing.T) {
+	e, stop := launch(t, openDump(t, crash), nil)
+	frames := e.stack(stop.ThreadId)
+	for expression, want := range map[string]string{
+		"threadIdx@5": "(37,0,0)", "threadIdx.x@5": "37", "threadIdx.y": "0", "blockIdx": "(0,0,0)", "tile[threadIdx.x]@5": "74",
+	} {
+		assert.Equal(t, want, e.watch(frames[2].Id, expression).Result, expression)
+	}
+	all := e.watch(frames[2].Id, "threadIdx.x")
+	assert.Regexp(t, `^\[32, 33, .*, 63\]$`, all.Result)
+	assert.Equal(t, "34", e.open(all.VariablesReference)[2].Value)
+	assert.Contains(t, e.scope(frames[0].Id, "Registers"), "up0")
+
+	// The source has odd = id % 2, which ptxas keeps in a predicate.
+	e, stop = launch(t, openDump(t, "cuda/registers.nvcudmp.gz"), nil)
+	var predicates []string
+	for n := range 7 {
+		predicates = append(predicates, e.watch(e.stack(stop.ThreadId)[0].Id, fmt.Sprint("$P", n)).Result)
+	}
+	assert.Regexp(t, `\[false, true, false, true, -`, predicates)
+
+	e, _ = launch(t, newToy(toyBinary(t), toyRun), onEntry)
+	assert.Equal(t, "<unavailable: blockIdx is not known>", e.watch(0, "blockIdx.x").Result)
+}
+
+func TestReadingMemory(t *testing.T) {
+	e, stop := launch(t, openDump(t, crash), nil)
+	kernel := e.stack(stop.ThreadId)[2].Id
+	read := func(reference string, offset, count int) (data []byte, body protocol.ReadMemoryResponseBody) {
+		body = bodyOf[protocol.ReadMemoryResponseBody](e, e.do("readMemory", args{"memoryReference": reference, "offset": offset, "count": count}))
+		data, err := base64.StdEncoding.DecodeString(body.Data)
+		require.NoError(t, err)
+		return data, body
+	}
+	// The kernel stores 2*i in tile[i], as floats in shared memory.
+	tile := e.scope(kernel, "Locals")["tile"].MemoryReference
+	data, body := read(tile, 4, 8)
+	assert.Equal(t, []byte{0, 0, 0, 0x40, 0, 0, 0x80, 0x40}, data)
+	assert.Equal(t, "0x404", body.Address)
+	data, body = read(tile, 0, 1<<20)
+	assert.Equal(t, 1<<20, len(data)+body.UnreadableBytes)
+	assert.GreaterOrEqual(t, len(data), 64*4)
+
+	// Each lane has its own p.
+	for lane, want := range map[int]byte{5: 37, 9: 41} {
+		data, _ = read(e.watch(kernel, fmt.Sprint("p@", lane)).MemoryReference, 4, 1)
+		assert.Equal(t, []byte{want}, data)
+	}
+	for command, want := range map[string]string{
+		"memory tile 20":         "0x400  00 00 00 00 00 00 00 40 00 00 80 40 00 00 c0 40\n0x410  00 00 00 41",
+		"memory shared#0x404 4":  "0x404  00 00 00 40",
+		"memory tile[i]@1 4":     "0x484  00 00 84 42",
+		"memory global#0x10 400": "global memory at 0x10 is not known",
+	} {
+		assert.Equal(t, want, e.watch(kernel, command).Result, command)
+	}
+	assert.Contains(t, e.watch(kernel, "memory x 8").Result, e.watch(kernel, "x").Result, "a pointer stands for what it points to")
+	for command, want := range map[string]string{"memory i": "not in memory", "memory flash#0": "address space", "memory tile 9999": "1 to 4096"} {
+		assert.Contains(t, e.refused("evaluate", args{"frameId": kernel, "expression": command}), want, command)
+	}
+	for _, reference := range []string{"", "0x0@32", "0x0 in wave 2", "0x10000000000000000"} {
+		e.refused("readMemory", args{"memoryReference": reference, "count": 1})
 	}
 }
 

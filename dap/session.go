@@ -78,6 +78,7 @@ var handlers = map[string]handler{
 	"source":                  taking((*session).source),
 	"scopes":                  taking((*session).scopes),
 	"variables":               taking((*session).variables),
+	"readMemory":              taking((*session).readMemory),
 	"evaluate":                taking((*session).evaluate),
 }
 
@@ -144,6 +145,7 @@ func (s *session) initialize(a initializeArguments) (any, error) {
 		SupportsFunctionBreakpoints:      true,
 		SupportsConditionalBreakpoints:   true,
 		SupportsEvaluateForHovers:        true,
+		SupportsReadMemoryRequest:        true,
 		SupportsExceptionInfoRequest:     true,
 		SupportsDelayedStackTraceLoading: true,
 	}, nil

@@ -8,7 +8,6 @@ import (
 
 	protocol "github.com/google/go-dap"
 
-	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
@@ -16,9 +15,9 @@ import (
 type view struct {
 	inspect.Stopped
 	wave   int
-	dumped *dump.Wave // nil unless it is from a dump
-	lanes  int        // how many it has
-	active []int      // nil if not known
+	grid   Grid  // nil unless the debuggee is one
+	lanes  int   // how many it has
+	active []int // nil if not known
 
 	stacks []*inspect.Stack
 	shown  *inspect.Stack // that of the chosen lane, or else the first
@@ -41,7 +40,8 @@ func (s *session) viewOf(thread int) (*view, error) {
 		return v, nil
 	}
 	v := newView(s.debuggee.Stopped(wave), s.lane)
-	v.wave, v.dumped = wave, dumped(s.debuggee, wave)
+	v.wave = wave
+	v.grid, _ = s.debuggee.(Grid)
 	frames := v.shown.Frames
 	if len(frames) == 0 {
 		frames = []*inspect.StackFrame{{FrameDetail: inspect.FrameDetail{PC: v.shown.PC}}}
@@ -56,6 +56,15 @@ func (s *session) viewOf(thread int) (*view, error) {
 	}
 	s.views[wave] = v
 	return v, nil
+}
+
+// topFrame returns the innermost frame that is shown of a wave.
+func (s *session) topFrame(wave int) (*frame, error) {
+	v, err := s.viewOf(threadOf(wave))
+	if err != nil {
+		return nil, err
+	}
+	return s.frames.get("frame", v.frames[0])
 }
 
 func newView(wave inspect.Stopped, chosen int) *view {
@@ -132,10 +141,7 @@ func (v *view) listLanes(protocol.VariablesArguments) []protocol.Variable {
 	lanes := make([]protocol.Variable, v.lanes)
 	for lane := range lanes {
 		lanes[lane] = protocol.Variable{Name: v.laneName(lane), Value: v.whereIs(lane)}
-		if v.dumped == nil {
-			continue
-		}
-		if thread, known := v.dumped.Thread(lane); known {
+		if thread, err := (builtin{"threadIdx", -1}).textIn(v, lane); err == nil {
 			lanes[lane].Value = fmt.Sprintf("thread %v, %s", thread, lanes[lane].Value)
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	protocol "github.com/google/go-dap"
@@ -100,6 +102,11 @@ func (s *session) describe(q quantity) protocol.Variable {
 	}
 	o, err := q.in(lane)
 	described.Type = o.Type
+	if kind := o.Kind(); alike && (kind == inspect.KindPointer || kind == inspect.KindArray || kind == inspect.KindStruct) {
+		if place, err := q.memoryOf(lane); err == nil {
+			described.MemoryReference = place.reference()
+		}
+	}
 	switch {
 	case alike && (err != nil || !view.isHere(lane)):
 	case !alike || q.lane == anyLane && o.Len() == 0 && view.lanes > 1:
@@ -246,6 +253,9 @@ func (s *session) describeRegister(f *frame, r inspect.Register, lane int) proto
 	return described
 }
 
+// predicate matches the names of NVIDIA's predicates, for each of which a state has a word.
+var predicate = regexp.MustCompile(`^u?p\d$`)
+
 // registerText spells a register in hexadecimal: as one number or, if it is wider, as words from the lowest up.
 func (f *frame) registerText(r inspect.Register, lane int) string {
 	if r.Name == "pc" {
@@ -261,6 +271,9 @@ func (f *frame) registerText(r inspect.Register, lane int) string {
 		}
 	} else if !f.view.State.ReadRegister(r.Name, offset, data) {
 		return unavailable(errors.New("it is not known in this lane"))
+	}
+	if predicate.MatchString(r.Name) {
+		return strconv.FormatBool(data[0]&1 != 0)
 	}
 	wordBytes := 8
 	if r.Bytes > wordBytes {

@@ -28,33 +28,43 @@ func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
 	if len(expression) > maxExpression {
 		return nil, fmt.Errorf("the expression is longer than %d bytes", maxExpression)
 	}
-	if a.FrameId == 0 {
-		v, err := s.viewOf(threadOf(s.stop.wave))
-		if err != nil {
-			return nil, err
-		}
-		a.FrameId = v.frames[0]
-	}
 	f, err := s.frames.get("frame", a.FrameId)
+	if a.FrameId == 0 {
+		f, err = s.topFrame(s.stop.wave)
+	}
 	if err != nil {
 		return nil, err
 	}
 	if match := laneCommand.FindStringSubmatch(expression); match != nil && a.Context != "watch" && a.Context != "hover" {
 		return s.chooseLane(f.view, match[1])
 	}
+	if match := memoryCommand.FindStringSubmatch(expression); match != nil {
+		return s.showMemory(f, match[1], match[2])
+	}
 	v, err := s.watch(f, expression)
-	return protocol.EvaluateResponseBody{Result: v.Value, Type: v.Type, VariablesReference: v.VariablesReference, IndexedVariables: v.IndexedVariables}, err
+	return protocol.EvaluateResponseBody{
+		Result: v.Value, Type: v.Type, VariablesReference: v.VariablesReference, IndexedVariables: v.IndexedVariables, MemoryReference: v.MemoryReference,
+	}, err
 }
 
-// watch shows a path or a "$register", in all lanes or in the one after an "@".
-func (s *session) watch(f *frame, expression string) (_ protocol.Variable, err error) {
+// cutLane splits off the lane after an "@". It returns anyLane if there is none.
+func cutLane(expression string, v *view) (path string, lane int, err error) {
 	path, suffix, inOne := strings.Cut(expression, "@")
-	path = strings.TrimSpace(path)
-	lane := anyLane
+	lane = anyLane
 	if inOne {
-		if lane, err = parseLane(suffix, f.view.lanes); err != nil {
-			return protocol.Variable{}, err
-		}
+		lane, err = parseLane(suffix, v.lanes)
+	}
+	return strings.TrimSpace(path), lane, err
+}
+
+// watch shows a path, a "$register" or an index such as threadIdx, in all lanes or in the one after an "@".
+func (s *session) watch(f *frame, expression string) (protocol.Variable, error) {
+	path, lane, err := cutLane(expression, f.view)
+	if err != nil {
+		return protocol.Variable{}, err
+	}
+	if b, ok := f.builtinNamed(path); ok {
+		return s.describeBuiltin(f.view, b, lane), nil
 	}
 	if name, ok := strings.CutPrefix(path, "$"); ok {
 		registers := f.view.Registers()
@@ -89,19 +99,31 @@ func (f *frame) find(path string, lane int) (inspect.Object, error) {
 		if at == nil {
 			return f.Find(path)
 		}
-		index, err := f.Find(path[at[2]:at[3]])
+		index, err := f.indexIn(path[at[2]:at[3]], lane)
 		if err != nil {
 			return inspect.Object{}, err
 		}
-		if kind := index.Kind(); kind != inspect.KindSigned && kind != inspect.KindUnsigned {
-			return inspect.Object{}, fmt.Errorf("the index %s is no integer", index.Name)
-		}
-		value := index.Read(1, lane)[0]
-		if _, err := strconv.ParseInt(value.Text, 10, 64); err != nil {
-			return inspect.Object{}, fmt.Errorf("the index %s is %v", index.Name, value)
-		}
-		path = path[:at[2]] + value.Text + path[at[3]:]
+		path = path[:at[2]] + index + path[at[3]:]
 	}
+}
+
+// indexIn spells the integer that a path has in a lane.
+func (f *frame) indexIn(path string, lane int) (string, error) {
+	if b, ok := f.builtinNamed(path); ok && b.axis >= 0 {
+		return b.textIn(f.view, lane)
+	}
+	index, err := f.Find(path)
+	if err != nil {
+		return "", err
+	}
+	if kind := index.Kind(); kind != inspect.KindSigned && kind != inspect.KindUnsigned {
+		return "", fmt.Errorf("the index %s is no integer", index.Name)
+	}
+	value := index.Read(1, lane)[0]
+	if _, err := strconv.ParseInt(value.Text, 10, 64); err != nil {
+		return "", fmt.Errorf("the index %s is %v", index.Name, value)
+	}
+	return value.Text, nil
 }
 
 func parseLane(text string, lanes int) (int, error) {

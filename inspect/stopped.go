@@ -166,4 +166,9 @@ func (f *StackFrame) ReadRegister(name string, lane int, into []byte) error {
 	return f.inner().ReadRegister(name, lane, into)
 }
 
+// ReadMemory reads memory as [State] does, but follows a generic address into the space that it is for.
+func (f *StackFrame) ReadMemory(space target.Space, lane int, address uint64, into []byte) error {
+	return f.inner().ReadMemory(space, lane, address, into)
+}
+
 func (f *StackFrame) inner() *wave.Frame { return cmp.Or(f.values, new(wave.Frame)) }

@@ -63,6 +63,9 @@ func InSpace(space, address uint64) Location {
 // Address returns the address of a location in memory, and false for any other.
 func (l Location) Address() (uint64, bool) { return l.byte, l.storage == inMemory }
 
+// Space returns the DWARF number of a memory location's address space.
+func (l Location) Space() uint64 { return l.number }
+
 // Within places a memory location in an address space, unless it names its own.
 func (l Location) Within(space uint64) Location {
 	switch {

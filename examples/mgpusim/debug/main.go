@@ -11,6 +11,7 @@ import (
 	"os"
 
 	"github.com/dwarfgen/dwarfgen/dap"
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/examples/mgpusim"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
@@ -57,6 +58,11 @@ func (m machine) Waves() (running []int) {
 
 func (m machine) Name(wave int) string {
 	return fmt.Sprintf("wave %d (work-items from %d)", wave, m[wave].First)
+}
+
+// Position implements [dap.Grid], for the one workgroup.
+func (m machine) Position(wave, lane int) dap.Position {
+	return dap.Position{Thread: &dump.Index{uint32(m[wave].First + lane)}, Block: &dump.Index{}, GridSize: &dump.Index{1, 1, 1}}
 }
 
 func (m machine) Stopped(wave int) inspect.Stopped { return m[wave].Stopped() }

@@ -36,6 +36,25 @@ func (r *Reader) Read(l eval.Location, t *Type, path []uint64) Value {
 	return r.read(l, t)
 }
 
+// Memory is [Reader.Read] for the address that a pointer holds, or that any other value lies at, and the number of its space.
+func (r *Reader) Memory(l eval.Location, t *Type, path []uint64) (space, address uint64, err error) {
+	for _, i := range path {
+		if l, t, err = r.part(l, t, i); err != nil {
+			return 0, 0, err
+		}
+	}
+	l, t = r.arrayAt(l, t)
+	if t.kind == KindPointer {
+		held, err := r.Machine.Read(l, int(t.bits))
+		return t.space, cursor.Uint(held), err
+	}
+	address, inMemory := l.Address()
+	if !inMemory {
+		return 0, 0, errors.New("the value is not in memory")
+	}
+	return l.Space(), address, t.err
+}
+
 // part returns the location and the type of a part of the value at l.
 func (r *Reader) part(l eval.Location, t *Type, i uint64) (eval.Location, *Type, error) {
 	l, t = r.arrayAt(l, t)

@@ -40,14 +40,20 @@ func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
 	return h
 }
 
-// value reads a part of the variable, of which it makes at most a number of values.
-func (h *host) value(location expr.Expression, path []uint64, parts int) value.Value {
+// locate returns where the variable is.
+func (h *host) locate(location expr.Expression) (eval.Location, error) {
 	l, err := h.machine.Evaluate(location)
-	if err != nil {
-		return value.Missing(err)
-	}
 	if class := h.variable.AddressClass; class != 0 {
 		l = l.Within(class)
+	}
+	return l, err
+}
+
+// value reads a part of the variable, of which it makes at most a number of values.
+func (h *host) value(location expr.Expression, path []uint64, parts int) value.Value {
+	l, err := h.locate(location)
+	if err != nil {
+		return value.Missing(err)
 	}
 	reader := value.Reader{Types: h.types, Machine: &h.machine, AddressMask: h.AddressMask, Parts: parts}
 	return reader.Read(l, h.types.At(h.variable.Type), path)

@@ -165,6 +165,13 @@ func (o Object) Read(parts int, lanes ...int) []value.Value {
 	return o.values(lanes, parts+1) // the whole counts as a part too
 }
 
+func (e *evaluator) checkInCall(lane int) error {
+	if e.lanes != nil && !slices.Contains(e.lanes, lane) {
+		return fmt.Errorf("lane %d is not known to be in this call", lane)
+	}
+	return nil
+}
+
 func (o Object) values(lanes []int, parts int) []value.Value {
 	e, values := o.in, make([]value.Value, max(len(lanes), 1))
 	if o.gone != nil || e == nil {
@@ -181,8 +188,8 @@ func (o Object) values(lanes []int, parts int) []value.Value {
 			h.lane = lanes[i]
 		}
 		switch before := e.budget.Used(); {
-		case i < len(lanes) && e.lanes != nil && !slices.Contains(e.lanes, h.lane):
-			values[i] = value.Missing(fmt.Errorf("lane %d is not known to be in this call", h.lane))
+		case i < len(lanes) && e.checkInCall(h.lane) != nil:
+			values[i] = value.Missing(e.checkInCall(h.lane))
 		case shared >= 0:
 			values[i] = values[shared]
 		default:
