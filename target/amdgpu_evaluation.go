@@ -1,14 +1,9 @@
 package target
 
 import (
-	"errors"
-	"math/bits"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
-	"github.com/dwarfgen/dwarfgen/internal/expr"
 )
 
 // amdPreserved lists what llc 22 saves in a function that overwrites every
@@ -58,30 +53,4 @@ func amdStackPointer(cfa uint64, w *arch.Wave) (uint64, bool) {
 		return cfa, true
 	}
 	return cfa / uint64(max(w.Lanes, 1)), w.Processor.Name != "" && w.Lanes != 0
-}
-
-var errClangLocation = errors.New("clang's location does not say which lane or address space is meant")
-
-// repairClang deals with upstream clang, which has no lane operators and ends
-// every location with "lit N, swap, xderef" as a mark of the address space,
-// even where the value is in a register. Only its stack slots can be trusted.
-func repairClang(e expr.Expression, producer string, w *arch.Wave) (expr.Expression, error) {
-	const privateLane = 5
-	isKind := func(kind expr.Kind) func(expr.Op) bool { return func(o expr.Op) bool { return o.Kind == kind } }
-	switch {
-	case !strings.Contains(producer, "clang version") || !slices.ContainsFunc(e, isKind(expr.SpaceDeref)):
-		return e, nil
-	case len(e) != 4 || e[0].Kind != expr.FrameOffset || e[1].Kind != expr.Const || e[1].Args[0] != privateLane || e[2].Kind != expr.Swap:
-		return nil, errClangLocation
-	case w.Processor.Name == "" || w.Processor.ScaledStack && w.Lanes == 0:
-		return nil, errors.New("how the frame pointer is scaled depends on the processor and the lane count")
-	}
-	scale := 0
-	if w.Processor.ScaledStack {
-		scale = bits.TrailingZeros(uint(w.Lanes))
-	}
-	return expr.Expression{
-		expr.Make(expr.FrameOffset), expr.Make(expr.Const, uint64(scale)), expr.Make(expr.Shr),
-		expr.Make(expr.PlusConst, e[0].Args[0]), e[1], expr.Make(expr.SpaceAddress),
-	}, nil
 }

@@ -18,8 +18,8 @@ var (
 		},
 	}
 	amdEvaluation = arch.Evaluation{
-		Operators: amdOperators(), Repair: repairClang, Read: readAMD, CauseNamed: amdCauseNamed,
-		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Preserved: amdPreserved(), Returns: amdgpu.Returns},
+		Operators: amdOperators(), Repair: repairAMD, Read: readAMD, CauseNamed: amdCauseNamed,
+		Calls: arch.Calls{StackPointer: "s32", Unscale: amdStackPointer, Preserved: amdPreserved(), ListsOverwritten: isClang, Returns: amdgpu.Returns},
 	}
 	nvidiaEvaluation = arch.Evaluation{OwnLane: true, GlobalConstants: true, Calls: arch.Calls{StackPointer: "r1"}}
 	x86Evaluation    = arch.Evaluation{

@@ -18,7 +18,7 @@ const (
 
 // repairIGC adds the DW_OP_stack_value that IGC of 2022 leaves off a spilled
 // value, which would otherwise be taken for an address.
-func repairIGC(e expr.Expression, _ string, _ *arch.Wave) (expr.Expression, error) {
+func repairIGC(e expr.Expression, _ arch.Variable, _ *arch.Wave) (expr.Expression, error) {
 	inScratch := slices.ContainsFunc(e, func(o expr.Op) bool {
 		return o.Kind == expr.Const && o.Args[0]>>igcTagShift == igcScratchTag
 	})

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
 // callStack is the return addresses of the calls that a wave has really made, innermost first.
@@ -23,10 +25,21 @@ func (s *callStack) follow(w *Wave) {
 	}
 }
 
-// clang 22 writes no call-frame rules, so its backtraces come from reading its code.
+// returnAddresses returns those of a stack's real calls.
+func returnAddresses(frames []*inspect.StackFrame) (found callStack) {
+	for i, frame := range frames {
+		if i > 0 && !frames[i-1].Inlined {
+			found = append(found, frame.PC)
+		}
+	}
+	return found
+}
+
+// clang 22 writes no call-frame rules, so its backtraces come from reading its code. Those of clang 23 come from .eh_frame.
 func TestClangsBacktraceIsTheRealOneAtEveryInstruction(t *testing.T) {
-	for _, level := range []string{"-O0", "-O2", "-O2 -mllvm -enable-ipra=0"} {
-		waves, err := Start(compile(t, "testdata/walk.cl", strings.Fields("-g "+level)...), walkLaunch())
+	for _, level := range []string{"22 -O0", "22 -O2", "22 -O2 -mllvm -enable-ipra=0", "23 -O0", "23 -O2", "23 -O2 -mllvm -enable-ipra=0"} {
+		version, flags, _ := strings.Cut(level, " ")
+		waves, err := Start(build(t, "clang-"+version, "testdata/walk.cl", flags), walkLaunch())
 		require.NoError(t, err)
 		var calls callStack
 		var steps, whole, deepest, values int
@@ -38,12 +51,7 @@ func TestClangsBacktraceIsTheRealOneAtEveryInstruction(t *testing.T) {
 			const lane = 7 // goes deepest
 			stacks, err := w.Stopped().Stacks(lane)
 			require.NoError(t, err)
-			var found callStack
-			for i, frame := range stacks[0].Frames {
-				if i > 0 && !stacks[0].Frames[i-1].Inlined {
-					found = append(found, frame.PC)
-				}
-			}
+			found := returnAddresses(stacks[0].Frames)
 			require.LessOrEqual(t, len(found), len(calls))
 			require.True(t, slices.Equal(calls[:len(found)], found), "%s at %#x: found %x of %x", level, w.PC()-LoadBias, found, calls)
 			steps++
@@ -57,7 +65,7 @@ func TestClangsBacktraceIsTheRealOneAtEveryInstruction(t *testing.T) {
 			// Without optimisation, the callers' arguments are in their frames.
 			depth, x := lane&3, 127-lane
 			for _, frame := range slices.Backward(stacks[0].Frames[1:]) {
-				if level == "-O0" && frame.Function == "walk" && depth > 0 {
+				if flags == "-O0" && frame.Function == "walk" && depth > 0 {
 					variable, err := frame.Find("x")
 					require.NoError(t, err)
 					require.Equal(t, strconv.Itoa(x), variable.Read(1, lane)[0].String(), "at %#x", w.PC()-LoadBias)

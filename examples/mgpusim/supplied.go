@@ -19,6 +19,8 @@ const (
 	sAddK    = 0xb7000000
 	sSetPC   = 0xbe801d00
 	sSwapPC  = 0xbe801e00
+	sGetPC   = 0xbe801c00
+	sMov64   = 0xbe800100
 
 	vMov64       = 0x7e007000
 	vReadLane    = 0xd2890000
@@ -27,8 +29,14 @@ const (
 	vAccRead     = 0xd3d84000
 	vAccWrite    = 0xd3d94000
 	vLongForm    = 0xd1000000 // plus the opcode of a VOP2 instruction, from bit 16
+	flatFirst    = 0xdc000000
 	scratchFirst = 0xdc004000
 )
+
+// The operands src_shared_base and src_private_base, and the high words of the flat addresses that they give.
+var apertures = map[uint32]uint32{235: sharedAperture, 237: privateAperture}
+
+const sharedAperture, privateAperture = 0x10000, 0x20000
 
 // trap is the id of an s_trap.
 type trap uint8
@@ -70,6 +78,12 @@ func (w *Wave) runSupplied(word, second uint32) bool {
 		to := s.ReadOperand(inst.Src0, 0)
 		s.WriteOperand(inst.Dst, 0, s.PC())
 		s.SetPC(to)
+	case word&^0x7f00ff == sMov64 && apertures[word&0xff] != 0:
+		s.SetPC(w.PC() + wordBytes)
+		le.PutUint64(s.SRegFile[wordBytes*(word>>16&0x7f):], uint64(apertures[word&0xff])<<32)
+	case word&^0x7f0000 == sGetPC:
+		s.SetPC(w.PC() + wordBytes)
+		le.PutUint64(s.SRegFile[wordBytes*(word>>16&0x7f):], w.PC())
 	case word&^0x1fe01ff == vMov64:
 		inst := w.fetch(word, second)
 		inst.Src0.RegCount, inst.Dst.RegCount = 2, 2
@@ -110,8 +124,8 @@ func (w *Wave) runSupplied(word, second uint32) bool {
 		inst.Format = insts.FormatTable[insts.VOP2]
 		inst.InstType = &insts.InstType{Opcode: insts.Opcode(word >> 16 & 0x3f), Format: inst.Format}
 		w.alu.Run(s)
-	case word&0xfc00c000 == scratchFirst:
-		w.runScratch(word, second)
+	case word&0xfc00c000 == scratchFirst, word&0xfc00c000 == flatFirst:
+		w.runTransfer(word, second)
 	default:
 		return false
 	}
@@ -124,8 +138,8 @@ func isPlainVOP2(opcode uint32) bool {
 	return opcode >= addF32 && opcode <= xorB32 || opcode >= addU32 && opcode <= subrevU32
 }
 
-// scratchForms gives the bytes that each opcode of scratch_load and scratch_store moves.
-var scratchForms = map[uint32]struct {
+// transferForms gives the bytes that each opcode of a scratch or flat load or store moves.
+var transferForms = map[uint32]struct {
 	bytes uint64
 	store bool
 }{
@@ -133,15 +147,15 @@ var scratchForms = map[uint32]struct {
 	24: {1, true}, 26: {2, true}, 28: {4, true}, 29: {8, true}, 30: {12, true}, 31: {16, true},
 }
 
-func (w *Wave) runScratch(word, second uint32) {
+func (w *Wave) runTransfer(word, second uint32) {
 	const hasVGPR, isAGPR, noSGPR = 1 << 13, 1 << 23, 0x7f
-	form, known := scratchForms[word>>18&0x7f]
+	form, known := transferForms[word>>18&0x7f]
 	if !known || second&isAGPR != 0 {
-		panic(fmt.Sprintf("the scratch instruction %#x %#x", word, second))
+		panic(fmt.Sprintf("the memory instruction %#x %#x", word, second))
 	}
 	w.state.SetPC(w.PC() + 2*wordBytes)
 	base := uint32(int32(word<<19) >> 19) // the offset has 13 bits, with its sign
-	if sgpr := second >> 16 & 0x7f; sgpr != noSGPR {
+	if sgpr := second >> 16 & 0x7f; sgpr != noSGPR && word&0xfc00c000 == scratchFirst {
 		base += w.state.SRegValue(int(sgpr))
 	}
 	for lane := range w.active() {
@@ -149,7 +163,11 @@ func (w *Wave) runScratch(word, second uint32) {
 		if word&hasVGPR != 0 {
 			address += le.Uint32(w.vgpr(second&0xff, lane))
 		}
-		slot := access(from(w.scratch[lane], uint64(address)), uint64(address), form.bytes)
+		flat := privateAperture<<32 | uint64(address)
+		if word&0xfc00c000 == flatFirst {
+			flat = le.Uint64(w.vgpr(second&0xff, lane)) + uint64(word&0xfff)
+		}
+		slot := access(w.flat(lane, flat), flat, form.bytes)
 		if form.store {
 			copy(slot, w.vgpr(second>>8&0xff, lane))
 		} else {
@@ -157,6 +175,17 @@ func (w *Wave) runScratch(word, second uint32) {
 			copy(w.vgpr(second>>24, lane), slot)
 		}
 	}
+}
+
+// flat returns the memory from a flat address on.
+func (w *Wave) flat(lane int, address uint64) []byte {
+	switch address >> 32 {
+	case sharedAperture:
+		return from(w.group.lds, uint64(uint32(address)))
+	case privateAperture:
+		return from(w.scratch[lane], uint64(uint32(address)))
+	}
+	return w.memory.from(address)
 }
 
 // active yields the lanes that are executing.

@@ -153,7 +153,9 @@ func (w *Wave) register(name string) (data []byte) {
 func (w *Wave) ReadMemory(space target.Space, lane int, address uint64, into []byte) bool {
 	var rest []byte
 	switch space {
-	case target.Global, target.Generic:
+	case target.Generic:
+		rest = w.flat(lane, address)
+	case target.Global:
 		rest = w.memory.from(address)
 	case target.Shared:
 		rest = from(w.group.lds, address)

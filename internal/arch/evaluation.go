@@ -27,10 +27,16 @@ type Evaluation struct {
 	CauseNamed func(name string) uint32
 	// Repair rewrites a variable's location that a vendor's compiler means in
 	// another way than DWARF reads it, or refuses one that cannot be trusted.
-	Repair func(e expr.Expression, producer string, w *Wave) (expr.Expression, error)
+	Repair func(e expr.Expression, v Variable, w *Wave) (expr.Expression, error)
 	// Read reads memory that has more than one address. It returns false if the
 	// bytes are not known.
 	Read func(w *Wave, a Access, into []byte) bool
+}
+
+// Variable is what [Evaluation.Repair] knows of the variable that a location is for.
+type Variable struct {
+	Producer string // of its unit
+	Bytes    uint64 // 0 if not known
 }
 
 // Calls holds what .debug_frame leaves to a vendor's calling convention.
@@ -42,6 +48,9 @@ type Calls struct {
 	Unscale func(cfa uint64, w *Wave) (value uint64, known bool)
 	// Preserved names the registers that a callee with no rule for them has kept.
 	Preserved []string
+	// ListsOverwritten, if not nil, reports whether a producer gives a rule for every
+	// general register that a function overwrites. Then all the others are kept.
+	ListsOverwritten func(producer string) bool
 	// ShortReturn is set where a return address is the low 32 bits of the PC.
 	// Otherwise it has 64, which may take a pair of registers.
 	ShortReturn bool

@@ -1,5 +1,5 @@
-// Package callframe reads .debug_frame, which says where each function keeps its
-// caller's registers and its return address.
+// Package callframe reads .debug_frame and .eh_frame, which say where each function
+// keeps its caller's registers and its return address.
 package callframe
 
 import (
@@ -15,11 +15,12 @@ import (
 
 // Error is a fault in one entry.
 type Error struct {
-	Offset int // of the entry in the section
-	Err    error
+	Section string
+	Offset  int // of the entry in the section
+	Err     error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf(".debug_frame+%#x: %v", e.Offset, e.Err) }
+func (e *Error) Error() string { return fmt.Sprintf("%s+%#x: %v", e.Section, e.Offset, e.Err) }
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
@@ -31,6 +32,9 @@ type CIE struct {
 	AddressSize  int    // in bytes
 	ReturnColumn uint64 // the register whose rule gives the return address
 
+	table        *Table
+	encoding     byte // of its FDEs' addresses
+	hasData      bool // its FDEs have augmentation data
 	codeFactor   uint64
 	dataFactor   int64
 	opaque       bool // an unknown augmentation hides the layout of the instructions
@@ -46,23 +50,32 @@ type FDE struct {
 	Low, High uint64
 	LowField  int // offset in the section of the field that holds Low
 
+	after        *CIE // the one that it directly follows, if both are of 64-bit DWARF
 	instructions cursor.Cursor
 }
 
 // Table is a section whose entries have been found. Their instructions are read on demand.
 type Table struct {
-	CIEs []*CIE // in the section's order
-	FDEs []*FDE // in the section's order
+	Section string // its name
+	CIEs    []*CIE // in the section's order
+	FDEs    []*FDE // in the section's order
 	// Err is the first damage found, an [*Error]. The entries that it does not affect are listed.
 	Err error
 
+	isEH      bool
+	address   uint64 // of .eh_frame
 	byAddress []*FDE
 	reach     []uint64 // the highest address that byAddress[:i+1] covers, plus one
 }
 
-// Read indexes a relocated section. addressSize is for the CIEs that give none.
+// Read indexes a relocated .debug_frame. addressSize is for the CIEs that give none.
 func Read(section []byte, addressSize int) *Table {
-	t := &Table{}
+	t := &Table{Section: ".debug_frame"}
+	t.read(section, addressSize)
+	return t
+}
+
+func (t *Table) read(section []byte, addressSize int) {
 	var fdes []*FDE
 	for c := cursor.New(section); c.Left() > 0; {
 		offset := c.Pos()
@@ -73,31 +86,53 @@ func Read(section []byte, addressSize int) *Table {
 		if body.Left() == 0 {
 			continue // padding
 		}
-		if id := body.Uint(offsetSize); id != math.MaxUint64>>(64-8*offsetSize) {
-			fdes = append(fdes, &FDE{Offset: offset, Size: c.Pos() - offset, Pointer: id, instructions: body})
+		if pointer, isFDE := t.readPointer(&body, offsetSize); isFDE {
+			f := &FDE{Offset: offset, Size: c.Pos() - offset, Pointer: pointer, instructions: body}
+			if last := len(t.CIEs) - 1; last >= 0 && offsetSize == 8 && t.CIEs[last].Offset+t.CIEs[last].Size == offset {
+				f.after = t.CIEs[last]
+			}
+			fdes = append(fdes, f)
 			continue
 		}
-		cie := &CIE{Offset: offset, AddressSize: addressSize, Size: c.Pos() - offset, instructions: body}
+		cie := &CIE{Offset: offset, AddressSize: addressSize, Size: c.Pos() - offset, table: t, instructions: body}
 		if err := cie.readHeader(); err != nil {
 			t.fail(offset, err)
 			continue
 		}
 		t.CIEs = append(t.CIEs, cie)
 	}
+	// In a relocatable cubin each FDE follows its own CIE, and ptxas's pointers to them
+	// are 8 bytes further off with each function. They soon lead into other entries.
+	drifts := slices.ContainsFunc(fdes, func(f *FDE) bool {
+		return f.after != nil && f.Pointer != uint64(f.after.Offset) && t.cieAround(f.Pointer) == f.after
+	})
 	for _, f := range fdes { // only now, since a CIE may follow its FDEs
-		if err := f.readHeader(t.cieAround(f.Pointer)); err != nil {
+		cie := t.cieAround(f.Pointer)
+		if drifts && f.after != nil && f.Pointer > uint64(f.after.Offset) {
+			cie = f.after
+		}
+		if err := f.readHeader(cie); err != nil {
 			t.fail(f.Offset, err)
 			continue
 		}
 		t.FDEs = append(t.FDEs, f)
 	}
 	t.index()
-	return t
+}
+
+// readPointer reads the field that is an FDE's pointer to its CIE, and marks a CIE as one.
+func (t *Table) readPointer(c *cursor.Cursor, offsetSize int) (cie uint64, isFDE bool) {
+	if t.isEH {
+		field, back := uint64(c.Pos()), c.Uint(4)
+		return field - back, back != 0
+	}
+	cie = c.Uint(offsetSize)
+	return cie, cie != math.MaxUint64>>(64-8*offsetSize)
 }
 
 func (t *Table) fail(offset int, err error) {
 	if t.Err == nil {
-		t.Err = &Error{offset, err}
+		t.Err = &Error{t.Section, offset, err}
 	}
 }
 
@@ -123,11 +158,13 @@ func (cie *CIE) readHeader() error {
 	} else {
 		cie.ReturnColumn = c.ULEB()
 	}
+	if cie.table.isEH && !c.Failed() {
+		return cmp.Or(cie.readAugmentation(augmentation), c.Err())
+	}
 	return c.Err()
 }
 
-// cieAround returns the CIE that holds an offset, or nil. The pointers in
-// relocatable cubins lie a few bytes past its start.
+// cieAround returns the CIE that holds an offset, or nil.
 func (t *Table) cieAround(offset uint64) *CIE {
 	i := sort.Search(len(t.CIEs), func(i int) bool { return uint64(t.CIEs[i].Offset+t.CIEs[i].Size) > offset })
 	if i == len(t.CIEs) || uint64(t.CIEs[i].Offset) > offset {
@@ -143,8 +180,11 @@ func (f *FDE) readHeader(cie *CIE) error {
 	}
 	f.CIE = cie
 	f.LowField = c.Pos()
-	f.Low = c.Uint(cie.AddressSize)
-	f.High = f.Low + c.Uint(cie.AddressSize)
+	f.Low = cie.address(c)
+	f.High = f.Low + cie.number(c, cie.encoding)
+	if cie.hasData {
+		c.Bytes(c.ULEB())
+	}
 	return c.Err()
 }
 

@@ -3,6 +3,7 @@ package callframe_test
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -99,8 +100,12 @@ func TestDamageSparesOtherEntries(t *testing.T) {
 
 func FuzzTable(f *testing.F) {
 	f.Add(section(f, cie, fde+rules))
+	f.Add(section(f, fmt.Sprintf(ehCIE, 0x1b), "18000000 e4f0ffff 10000000 00"+rules))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		table := callframe.Read(data, 4)
+		if loaded := callframe.ReadEH(data, 0x1000, 8); len(loaded.FDEs) > len(table.FDEs) {
+			table = loaded
+		}
 		for _, fde := range table.FDEs {
 			_, _ = fde.Survey()
 			if fde.Low < fde.High {

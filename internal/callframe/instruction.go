@@ -35,7 +35,7 @@ func (cie *CIE) decode(c *cursor.Cursor, at uint64) instruction {
 		c.SkipLEB()
 		return instruction{opcode: dw.CFANop}
 	case dw.CFASetLoc:
-		return instruction{opcode: dw.CFASetLoc, address: c.Uint(cie.AddressSize)}
+		return instruction{opcode: dw.CFASetLoc, address: cie.address(c)}
 	case dw.CFAAdvanceLoc:
 		return instruction{opcode: dw.CFASetLoc, address: at + operand*cie.codeFactor}
 	case dw.CFAAdvanceLoc1, dw.CFAAdvanceLoc2, dw.CFAAdvanceLoc4:
@@ -108,7 +108,9 @@ func (cie *CIE) decodeCFA(c *cursor.Cursor, opcode byte) instruction {
 // It is empty if an unknown augmentation hides them.
 type Survey struct {
 	Expressions [][]byte
-	Advance     uint64 // how far into the code the last row starts, in bytes
+	Registers   []uint64 // that get a rule, but for one that says that nothing has changed
+	MovesCFA    bool     // a row after the first has another rule for the CFA
+	Advance     uint64   // how far into the code the last row starts, in bytes
 }
 
 // Survey decodes the CIE's instructions.
@@ -120,9 +122,14 @@ func (f *FDE) Survey() (Survey, error) { return f.CIE.survey(f.Offset, f.instruc
 func (cie *CIE) survey(offset int, c cursor.Cursor, low uint64) (Survey, error) {
 	var s Survey
 	for c.Left() > 0 && !cie.opaque {
-		switch in := cie.decode(&c, low+s.Advance); {
+		in := cie.decode(&c, low+s.Advance)
+		if in.opcode == setRule && in.rule.Kind != SameValue {
+			s.Registers = append(s.Registers, in.register)
+		}
+		s.MovesCFA = s.MovesCFA || in.cfa.Defined && s.Advance > 0
+		switch {
 		case c.Failed():
-			return Survey{}, &Error{offset, c.Err()}
+			return Survey{}, &Error{cie.table.Section, offset, c.Err()}
 		case in.opcode == dw.CFASetLoc:
 			s.Advance = in.address - low
 		case in.rule.Expression != nil:

@@ -18,7 +18,7 @@ const (
 )
 
 // ErrNotCovered is the error for an address that no FDE covers.
-var ErrNotCovered = errors.New(".debug_frame does not cover this address")
+var ErrNotCovered = errors.New("no call frame rules cover this address")
 
 // Row holds the rules at one address.
 type Row struct {
@@ -69,6 +69,9 @@ func (t *Table) RowAt(pc uint64) (*Row, error) {
 	return f.RowAt(pc)
 }
 
+// IsEH reports whether the entry is one of .eh_frame.
+func (f *FDE) IsEH() bool { return f.CIE.table.isEH }
+
 // LacksCFA reports whether the entry starts with no rule for the canonical frame
 // address, on which debuggers abort. One that cannot be read does not count.
 func (f *FDE) LacksCFA() bool {
@@ -79,15 +82,15 @@ func (f *FDE) LacksCFA() bool {
 // RowAt returns the rules at pc, which is in the entry's code.
 func (f *FDE) RowAt(pc uint64) (*Row, error) {
 	if f.CIE.opaque {
-		return nil, &Error{f.CIE.Offset, errors.New("the CIE has an unknown augmentation")}
+		return nil, &Error{f.CIE.table.Section, f.CIE.Offset, errors.New("the CIE has an unknown augmentation")}
 	}
 	p := program{Row: Row{FDE: f, Registers: map[uint64]Rule{}}, at: f.Low}
 	if err := p.run(f.CIE.instructions, pc); err != nil {
-		return nil, &Error{f.CIE.Offset, err}
+		return nil, &Error{f.CIE.table.Section, f.CIE.Offset, err}
 	}
 	p.initial = maps.Clone(p.Registers)
 	if err := p.run(f.instructions, pc); err != nil {
-		return nil, &Error{f.Offset, err}
+		return nil, &Error{f.CIE.table.Section, f.Offset, err}
 	}
 	return &p.Row, nil
 }

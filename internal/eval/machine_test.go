@@ -247,7 +247,7 @@ func TestFrames(t *testing.T) {
 		assert.Equal(t, want, fmt.Sprint(firstByte(f.CFA(m)), " ", firstByte(f.AtEntry(m, 3)), " ", firstByte(f.AtEntry(m, 4))), "at %#x", pc)
 	}
 	_, err := eval.FindFrame(callframe.Read(section, 8), 0x200, expr.Format{})
-	assert.ErrorContains(t, err, "does not cover")
+	assert.ErrorContains(t, err, "no call frame rules cover")
 	_, err = eval.FindFrame(callframe.Read(frameSection(t, "", "3f"), 8), 0x100, expr.Format{})
 	assert.ErrorContains(t, err, "opcode 0x3f is unknown")
 }

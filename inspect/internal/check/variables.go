@@ -152,7 +152,9 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 	}
 }
 
-func (c *checker) hasCallFrames() bool { return len(c.program.Sections.Frame) > 0 || c.img.HasEHFrame }
+func (c *checker) hasCallFrames() bool {
+	return len(c.program.Sections.Frame) > 0 || c.img.EHFrame() != nil
+}
 
 // checkList checks the ranges of a location list. They may leave their scope,
 // where debuggers ignore them, but not its kernel.

@@ -30,8 +30,6 @@ type Image struct {
 	// Moved is set if code sections overlap in the file, each other or discarded
 	// code, and so have a Base that is not their address.
 	Moved bool
-	// HasEHFrame is set if call frames are described outside .debug_frame.
-	HasEHFrame bool
 
 	SymbolTable *Section // nil for none
 	Symbols     []Symbol // by index, the null one included
@@ -75,6 +73,16 @@ func (s *Section) DebugName() string {
 // the one that is in no group.
 func (img *Image) Debug(name string) *Section { return img.debug[name] }
 
+// EHFrame returns the section with the call frames that are loaded with the code, or nil.
+func (img *Image) EHFrame() *Section {
+	for _, s := range img.Sections {
+		if s.Name == ".eh_frame" {
+			return s
+		}
+	}
+	return nil
+}
+
 // CodeAt returns the code section that holds pc, or nil.
 func (img *Image) CodeAt(pc uint64) *Section {
 	i := sort.Search(len(img.Code), func(i int) bool { return img.Code[i].Base > pc }) - 1
@@ -111,7 +119,7 @@ func Read(raw []byte) (*Image, error) {
 
 func (img *Image) addSection(index int, from *elffile.Section) (err error) {
 	s := &Section{Section: *from, Index: index, Base: from.Addr}
-	img.Sections, img.HasEHFrame = append(img.Sections, s), img.HasEHFrame || s.Name == ".eh_frame"
+	img.Sections = append(img.Sections, s)
 	s.Data, err = img.File.Contents(from)
 	if s.Data == nil {
 		return asFault(err)

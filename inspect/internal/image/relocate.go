@@ -50,10 +50,10 @@ func (img *Image) relocate(symbols []elffile.Symbol) error {
 		r.SymbolTable = img.SymbolTable.Index
 	}
 	budget := defect.NewBudget(img.Size) // tables may overlap
-	copied := map[*Section]bool{}
+	copied, ehFrame := map[*Section]bool{}, img.EHFrame()
 	for _, table := range img.Sections {
 		s := img.section(uint64(table.Info))
-		if !table.IsRelocations() || s == nil || img.debug[s.DebugName()] != s {
+		if !table.IsRelocations() || s == nil || img.debug[s.DebugName()] != s && (s != ehFrame || img.Linked()) {
 			continue
 		}
 		if err := budget.SpendEach(len(table.Data), 4); err != nil {
@@ -61,6 +61,10 @@ func (img *Image) relocate(symbols []elffile.Symbol) error {
 		}
 		if !copied[s] {
 			s.Data, copied[s] = slices.Clone(s.Data), true
+		}
+		if s == ehFrame {
+			img.relocateEHFrame(r, table, s)
+			continue
 		}
 		for x, err := range r.Fixups(&table.Section, table.Data, s.Data) {
 			switch {
@@ -78,6 +82,16 @@ func (img *Image) relocate(symbols []elffile.Symbol) error {
 		slices.SortStableFunc(s.Relocations, func(a, b Relocation) int { return cmp.Compare(a.Offset, b.Offset) })
 	}
 	return nil
+}
+
+// relocateEHFrame empties the section if a relocation cannot be applied, since no lookup needs it.
+func (img *Image) relocateEHFrame(r *reloc.File, table, s *Section) {
+	for x, err := range r.Fixups(&table.Section, table.Data, s.Data) {
+		if err != nil || !x.Known || r.Apply(x, img.Symbols[x.Entry.Symbol].PC, s.Base) != nil {
+			s.Data = nil
+			return
+		}
+	}
 }
 
 // note records a relocation that cannot be applied. Past the limit, it still

@@ -43,6 +43,16 @@ func (e *evaluator) amdAtEntry(sgpr uint32) (uint64, error) {
 	return e.amdRead(slot)
 }
 
+// amdScalarAtEntry is amdAtEntry for a register's DWARF number.
+func (e *evaluator) amdScalarAtEntry(number uint64) (eval.Location, error) {
+	file, n := e.spec.FileOfNumber(number)
+	if file.Class != arch.ClassSGPR {
+		return eval.Location{}, fmt.Errorf("the function is restoring register %s", file.Name(n))
+	}
+	value, err := e.amdAtEntry(uint32(n))
+	return eval.Number(value), err
+}
+
 // amdRead returns what a slot holds in the evaluator's own call. A caller counts
 // on its callee to give that back.
 func (e *evaluator) amdRead(slot amdgpu.Slot) (value uint64, err error) {
@@ -107,7 +117,7 @@ func (e *evaluator) amdLaneAtEntry(slot amdgpu.Slot) (uint64, error) {
 		return 0, fmt.Errorf(".debug_frame does not say where a callee saved register %s", slot.Register())
 	case !save.InFrame:
 		return e.amdRead(slot)
-	case !save.AllLanes && !e.wasActive(slot.Lane):
+	case !save.AllLanes && e.enteredLanes()>>slot.Lane&1 == 0:
 		return 0, fmt.Errorf("a callee saved only the active lanes of register %s, and lane %d may not be one", slot.Register(), slot.Lane)
 	}
 	base, err := e.amdRead(amdgpu.Slot{Number: save.Base})
@@ -125,12 +135,15 @@ func (e *evaluator) amdLaneAtEntry(slot amdgpu.Slot) (uint64, error) {
 	return cursor.Uint(word[:]), nil
 }
 
-// wasActive reports whether a lane is known to have entered the function, as
+// enteredLanes returns the lanes that are known to have entered the function, as
 // those have that are active in the innermost one.
-func (e *evaluator) wasActive(lane uint32) bool {
+func (e *evaluator) enteredLanes() uint64 {
 	for e.callee != nil {
 		e = e.callee
 	}
 	mask, known := e.vendor.Register("exec")
-	return known && !e.isCaller && mask>>lane&1 != 0 && !e.saveOf(0).Forced
+	if !known || e.isCaller || amdgpu.For(e.vendor.Processor) == nil || e.saveOf(0).Forced {
+		return 0
+	}
+	return mask
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
-	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 )
 
 // errOutermost means that a function has no caller.
@@ -42,8 +41,36 @@ func (e *evaluator) frameSpace() uint64 {
 	return 0
 }
 
+// findRules prefers .debug_frame, unless it has nothing to say.
 func (e *evaluator) findRules() (*eval.Frame, error) {
-	return eval.FindFrame(e.binary.callFrames(), e.at.PC, e.program.Context(nil, 0).Format)
+	format := e.program.Context(nil, 0).Format
+	rules, err := eval.FindFrame(e.binary.callFrames(), e.at.PC, format)
+	if err == nil && rules.Row.CFA.Defined {
+		return rules, nil
+	}
+	loaded, loadedErr := eval.FindFrame(e.binary.ehFrames(), e.at.PC, format)
+	if loadedErr == nil || errors.Is(err, callframe.ErrNotCovered) {
+		return loaded, loadedErr
+	}
+	return rules, err
+}
+
+// keeps reports whether a function has left alone a register that it has no rule for.
+func (e *evaluator) keeps(rules *eval.Frame, number uint64, name string) bool {
+	if e.isBareAMD(rules) {
+		return false
+	}
+	file, _ := e.spec.FileOfNumber(number)
+	isGeneral := file != nil && file.Class != 0 && file.Names == nil
+	return slices.Contains(e.spec.Evaluation.Calls.Preserved, name) || isGeneral && e.listsOverwritten(rules)
+}
+
+// listsOverwritten reports whether the rules are LLVM's for AMD, which name every
+// register that a function overwrites. Nothing else writes .eh_frame there.
+func (e *evaluator) listsOverwritten(rules *eval.Frame) bool {
+	lists := e.spec.Evaluation.Calls.ListsOverwritten
+	s := e.program.ScopeAt(e.at.PC)
+	return lists != nil && (rules.FDE.IsEH() || s != nil && lists(s.Unit.Producer))
 }
 
 func (h *host) CFA() (eval.Location, error) {
@@ -54,6 +81,9 @@ func (h *host) CFA() (eval.Location, error) {
 		own := h.ruleHost(h.lane)
 		if err == nil {
 			cfa.Location, err = rules.CFA(&own.machine)
+		}
+		if err == nil {
+			cfa.Location, err = h.scaledCFA(rules, cfa.Location)
 		}
 		cfa.err, cfa.laneMatters = err, own.laneMatters
 		h.cfas[h.lane] = cfa
@@ -69,6 +99,9 @@ func (h *host) AtEntry(register uint64) (eval.Location, error) {
 	rules, err := h.rules()
 	if err != nil {
 		return eval.Location{}, err
+	}
+	if h.entryLanes != nil && rules.Registers[register].Kind == callframe.NoRule && h.isExec(register) {
+		return eval.Number(h.entryLanes()), nil
 	}
 	return h.nested(func() (eval.Location, error) {
 		l, err := rules.AtEntry(&h.machine, register)
@@ -88,22 +121,26 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 	// ptxas says that the stack pointer keeps its value even where it has moved.
 	case name == calls.StackPointer && (kind == callframe.NoRule || kind == callframe.SameValue):
 		l, err = h.callersStackPointer()
-	case kind == callframe.NoRule && slices.Contains(calls.Preserved, name) && !h.isBareAMD(rules):
+	case kind == callframe.NoRule && name == "s33" && h.isBareAMD(rules), h.lagsBehind(rules, number):
+		l, err = h.amdScalarAtEntry(number)
+	case kind == callframe.NoRule && h.keeps(rules, number, name):
 		l = eval.InRegister(number)
-	case kind == callframe.NoRule && name == "s33" && h.isBareAMD(rules):
-		var value uint64
-		value, err = h.amdAtEntry(amdgpu.FramePointer)
-		l = eval.Number(value)
 	case kind == callframe.NoRule || kind == callframe.Undefined:
 		err = fmt.Errorf("a callee may have overwritten register %s", name)
 	case h.misplaced(number, rules):
 		err = fmt.Errorf("a callee saves register %s elsewhere than its .debug_frame says", name)
+	case h.listsOverwritten(rules):
+		return h.readSavedByLLVM(number, name, offset, into)
 	default:
 		l, err = h.AtEntry(number)
 	}
 	if err != nil {
 		return err
 	}
+	return h.readFrom(l, offset, into)
+}
+
+func (h *host) readFrom(l eval.Location, offset uint64, into []byte) error {
 	data, err := h.machine.Read(l.Plus(int64(offset)), 8*len(into))
 	copy(into, data)
 	return err
@@ -145,7 +182,7 @@ func (e *evaluator) returnAddress(lane int) (uint64, error) {
 		return 0, errOutermost
 	case kind == callframe.NoRule && column == math.MaxUint32: // how ptxas marks a kernel
 		return 0, errOutermost
-	case kind == callframe.NoRule && e.isBareAMD(rules):
+	case kind == callframe.NoRule && e.isBareAMD(rules), e.lagsBehind(rules, column):
 		return e.amdReturnAddress()
 	case kind == callframe.NoRule:
 		return 0, errors.New(".debug_frame does not say where the return address is")

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/lookup"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/value"
@@ -36,6 +37,7 @@ const (
 type Binary struct {
 	*lookup.Index
 	callFrames   func() *callframe.Table
+	ehFrames     func() *callframe.Table
 	ptxRegisters func() (ptxRegisters, error)
 	prologues    sync.Map // from a function's *model.Scope to its model.Prologue
 }
@@ -43,8 +45,12 @@ type Binary struct {
 // NewBinary returns a program as a Binary.
 func NewBinary(p *model.Program) *Binary {
 	return &Binary{
-		Index:        lookup.New(p),
-		callFrames:   sync.OnceValue(func() *callframe.Table { return callframe.Read(p.Sections.Frame, p.Image.WordSize()) }),
+		Index:      lookup.New(p),
+		callFrames: sync.OnceValue(func() *callframe.Table { return callframe.Read(p.Sections.Frame, p.Image.WordSize()) }),
+		ehFrames: sync.OnceValue(func() *callframe.Table {
+			s := cmp.Or(p.Image.EHFrame(), new(image.Section))
+			return callframe.ReadEH(s.Data, s.Base, p.Image.WordSize())
+		}),
 		ptxRegisters: sync.OnceValues(func() (ptxRegisters, error) { return readPTXRegisters(p.Image) }),
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/value"
@@ -26,18 +25,35 @@ type host struct {
 
 	onEntry     bool // a register that has been saved or moved is read from there
 	laneMatters bool // another lane may get another value
-	nesting     int  // of frame bases and call frame rules
+	// entryLanes stands for the execution mask at entry, where the rules need it and do not give it.
+	entryLanes func() uint64
+	nesting    int // of frame bases and call frame rules
 }
 
 func newHost(e *evaluator, v *model.Variable, location expr.Expression) *host {
 	h := &host{evaluator: e, variable: v}
 	h.machine = eval.Machine{Host: h, AddressSize: v.Unit.AddressSize, Budget: e.budget}
 	// Only global data moves with the code, and only where a file is loaded as a whole.
-	namesSpace := slices.ContainsFunc(location, func(o expr.Op) bool { return o.Kind == expr.SpaceAddress })
-	if !e.spec.Container.SectionPerKernel && v.AddressClass == 0 && !namesSpace {
+	if !e.spec.Container.SectionPerKernel && v.AddressClass == 0 && !e.leavesGlobalMemory(location) {
 		h.bias = e.LoadBias
 	}
 	return h
+}
+
+// leavesGlobalMemory reports whether a location names an address space that the file is not loaded into.
+func (e *evaluator) leavesGlobalMemory(location expr.Expression) bool {
+	for i, o := range location {
+		if o.Kind != expr.SpaceAddress {
+			continue
+		}
+		if i == 0 || location[i-1].Kind != expr.Const {
+			return true
+		}
+		if space, _ := e.spec.MemoryOfNumber(location[i-1].Args[0]); space != arch.SpaceGlobal && space != arch.SpaceGeneric {
+			return true
+		}
+	}
+	return false
 }
 
 // locate returns where the variable is.

@@ -34,6 +34,7 @@ func gfx12Transfer(code []byte) (opcode uint32, stored, loaded Transfer) {
 type Save struct {
 	Transfer
 	InFrame   bool // it has been stored, and not loaded again
+	Reloaded  bool // it has been stored and loaded again
 	AllLanes  bool // the store took the inactive lanes too
 	Elsewhere bool // the function uses it, and keeps the old value in some other way
 	Forced    bool // the function has turned all lanes on for a moment
@@ -67,5 +68,6 @@ func (d *Decoder) SaveOf(code []byte, end int, vgpr uint32) (s Save) {
 		}
 	}
 	s.Elsewhere = s.Elsewhere || code == nil
+	s.Reloaded = wasStored && !s.InFrame
 	return s
 }

@@ -1,0 +1,5 @@
+#define GLOBAL global
+#define FUNCTION __attribute__((noinline))
+#define KERNEL kernel
+#define OUT global
+#include "values.h"
