@@ -156,7 +156,7 @@ func TestFrozenDescriptionsEntries(t *testing.T) {
 		{"shade/raw", "Artificial=true Location=[55_159] Attr(12293)=1"},
 		{"shade/gone", "Type=ArrayType"},
 		{"shade/LexDwarfBlock/h", "Type=half"},
-		{"shade/LexDwarfBlock/InlinedSubroutine/FormalParameter", "AbstractOrigin=v ConstValue=[0_0_0_64]"},
+		{"shade/LexDwarfBlock/InlinedSubroutine/FormalParameter", "AbstractOrigin=v Location=[158_4_0_0_0_64]"},
 		{"walk", "Specification=walk"},
 		{"walk/slot", "Type=int"},
 	} {

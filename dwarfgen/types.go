@@ -129,6 +129,10 @@ func (m *Module) Unspecified(name string) Type {
 }
 
 // Pointer returns a pointer into an address space, which decides its size.
+//
+// AMD's debugger tells a pointer of 4 bytes from one of 8 only if it leads into shared or
+// private memory. So a reference into those is written as a pointer, and a pointer
+// into [target.Region] or [target.PrivateWave] as an unsigned integer.
 func (m *Module) Pointer(to Type, space target.Space) Type {
 	return m.pointerType(dwarf.TagPointerType, to, space)
 }
@@ -147,11 +151,23 @@ func (m *Module) pointerType(tag dwarf.Tag, to Type, space target.Space) Type {
 	if !m.usable() {
 		return Type{}
 	}
+	info := m.recorded.Spec.SpaceOf(arch.Space(space))
+	shape := record.Shape{Kind: record.PointerShape, Space: arch.Space(space)}
+	// ROCgdb would cut every other pointer to the same type down to this one's size.
+	needsClass := info != nil && info.PointerBytes != 0 && m.recorded.Spec.Dialect.MergesPointers
+	if needsClass && !info.HasPointerClass {
+		m.typeOrVoid(site{}, to)
+		return m.baseType(info.Names[0]+" address", info.PointerBytes, dw.ATEUnsigned, record.UnsignedShape)
+	}
+	if needsClass {
+		tag = dwarf.TagPointerType
+	}
 	b := m.buildDecl(tag, "", Pos{})
 	b.typeOrVoid(dwarf.AttrType, to)
-	shape := record.Shape{Kind: record.PointerShape, Space: arch.Space(space)}
+	if needsClass {
+		b.add(record.NumberItem, dwarf.AttrAddrClass, info.Number)
+	}
 	if space != target.DefaultSpace {
-		info := m.recorded.Spec.SpaceOf(arch.Space(space))
 		if info == nil {
 			b.failf(ErrUnsupported, "%s has no %v address space to point into", m.target, space)
 			info = new(arch.SpaceInfo)

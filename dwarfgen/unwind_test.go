@@ -20,7 +20,7 @@ func framePrograms(t *testing.T, m *dwarfgen.Module) []string {
 	for b := sectionData(t, writeELF(t, m), ".debug_frame"); len(b) > 0; {
 		size := 4 + binary.LittleEndian.Uint32(b)
 		require.Zero(t, size%8)
-		if binary.LittleEndian.Uint32(b[4:]) == 0 {
+		if binary.LittleEndian.Uint32(b[4:]) != 0xffffffff {
 			programs = append(programs, spaced(b[24:size]))
 		}
 		b = b[size:]

@@ -16,14 +16,15 @@ var amdDialect = arch.Dialect{
 	Aliases:         amdAliases,
 	LaneCounts:      []int{32, 64},
 	// The codes are those that LLVM 22 decodes; its manual prints older ones.
-	Lanes:        0x3e11, // DW_AT_LLVM_lanes
-	PointerSpace: 0x3e10, // DW_AT_LLVM_address_space
-	Locate:       locateAMD,
-	LocateMask:   locateAMDMask,
-	AppendSymbol: appendAMDSymbol,
+	Lanes:          0x3e11, // DW_AT_LLVM_lanes
+	PointerSpace:   0x3e10, // DW_AT_LLVM_address_space
+	MergesPointers: true,
+	Locate:         locateAMD,
+	LocateMask:     locateAMDMask,
+	AppendSymbol:   appendAMDSymbol,
 	Frames: arch.Frames{
 		Version: 4, CodeAlignment: 4, DataAlignment: 4, ReturnColumn: 16,
-		KernelsAreOutermost: true, Always: true, HasActiveLanes: true, Append: appendAMDRule,
+		KernelsAreOutermost: true, Always: true, HasActiveLanes: true, CalleeRules: amdCalleeRules, Append: appendAMDRule,
 	},
 }
 

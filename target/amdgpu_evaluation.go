@@ -1,27 +1,8 @@
 package target
 
 import (
-	"strconv"
-
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 )
-
-// amdPreserved lists what llc 22 saves in a function that overwrites every
-// register. AGPRs are left out, since gfx908 does not keep them.
-func amdPreserved() []string {
-	var names []string
-	for n := 33; n <= 105; n++ {
-		if n <= 39 || n >= 96 || n/8%2 == 0 {
-			names = append(names, "s"+strconv.Itoa(n))
-		}
-	}
-	for n := 40; n <= 255; n++ {
-		if n/8%2 == 1 {
-			names = append(names, "v"+strconv.Itoa(n))
-		}
-	}
-	return names
-}
 
 // readAMD finds scratch in either of its two views. The wave's interleaves the
 // lanes word by word.

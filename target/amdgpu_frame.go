@@ -20,6 +20,14 @@ var (
 var amdScratchStart = amdInSpace([]byte{dw.OpLit0}, amdWaveScratch)
 
 func appendAMDRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
+	b, err := appendAMDOwnRule(b, r, k)
+	if err != nil {
+		return b, err
+	}
+	return appendAMDStackPointer(b, append(slices.Clip(k.EarlierRules), r), k)
+}
+
+func appendAMDOwnRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	if Register(r.Register) == M0 || Register(r.Other) == M0 {
 		return b, errM0
 	}

@@ -27,7 +27,7 @@ func repairAMD(e expr.Expression, v arch.Variable, w *arch.Wave) (expr.Expressio
 	if isClang(v.Producer) && hasKind(e, expr.SpaceDeref) {
 		return withoutSpaceMark(e, w)
 	}
-	return withLanes(e, v.Bytes)
+	return withLanes(w.Spec, e, v.Bytes)
 }
 
 // withoutSpaceMark deals with upstream clang, which ends every location with
@@ -56,23 +56,12 @@ func withoutSpaceMark(e expr.Expression, w *arch.Wave) (expr.Expression, error) 
 	}, nil
 }
 
-// amdVectorBytes returns the size of all lanes of the vector register with a DWARF number, or 0 for any other.
-var amdVectorBytes func(number uint64) uint64
-
-func init() { // amdSpec refers to the functions that use it
-	amdVectorBytes = func(number uint64) uint64 {
-		if file, _ := amdSpec.FileOfNumber(number); file != nil && file.Vector {
-			return uint64(file.Bytes * file.Lanes)
-		}
-		return 0
-	}
-}
-
 // lanelessRead returns how many bytes operator i of a location takes from the start
 // of a vector register, with no lane chosen. It returns 0 if that is not what it does.
-func lanelessRead(e expr.Expression, i int, valueBytes uint64) uint64 {
+func lanelessRead(s *arch.Spec, e expr.Expression, i int, valueBytes uint64) uint64 {
 	number, isRegister := e[i].Register()
-	if !isRegister || amdVectorBytes(number) == 0 || e[i].Kind == expr.EntryReg {
+	file, _ := s.FileOfNumber(number)
+	if !isRegister || file == nil || !file.Vector || e[i].Kind == expr.EntryReg {
 		return 0
 	}
 	var size uint64
@@ -86,7 +75,7 @@ func lanelessRead(e expr.Expression, i int, valueBytes uint64) uint64 {
 	case e[i+1].Kind == expr.BitPiece && e[i+1].Args[1] < 8*amdLaneRegister:
 		size = (e[i+1].Args[0] + e[i+1].Args[1] + 7) / 8
 	}
-	if size == amdVectorBytes(number) { // the value is the whole register
+	if size == uint64(file.Bytes*file.Lanes) { // the value is the whole register
 		return 0
 	}
 	return size
@@ -94,10 +83,10 @@ func lanelessRead(e expr.Expression, i int, valueBytes uint64) uint64 {
 
 // withLanes reads a vector register that is named with no lane as each lane's own
 // part of it. ROCm 7.0 means that in optimised code, though DWARF makes it lane 0's.
-func withLanes(e expr.Expression, valueBytes uint64) (expr.Expression, error) {
+func withLanes(s *arch.Spec, e expr.Expression, valueBytes uint64) (expr.Expression, error) {
 	var repaired expr.Expression
 	for i, o := range e {
-		size := lanelessRead(e, i, valueBytes)
+		size := lanelessRead(s, e, i, valueBytes)
 		if size == 0 {
 			repaired = append(repaired, o)
 			continue

@@ -13,7 +13,7 @@ import (
 var amdConsumers = arch.Consumers{
 	InstructionAlign:        4,
 	PredatesRegisterNumbers: isCodeObjectV2,
-	Demands: []arch.Demand{
+	Demands: append([]arch.Demand{
 		{
 			Check:       "amd-stale-attribute",
 			Consequence: "LLVM 22 reads it as a pointer authentication attribute",
@@ -21,7 +21,7 @@ var amdConsumers = arch.Consumers{
 		},
 		{
 			Check: "amd-loader-section", Error: true,
-			Consequence: "the ROCr loader crashes or applies the wrong relocations",
+			Consequence: "the ROCr loader crashes, refuses the file or applies the wrong relocations",
 			Broken:      sectionsThatMisleadROCr,
 		},
 		{
@@ -29,7 +29,7 @@ var amdConsumers = arch.Consumers{
 			Consequence: "the ROCr loader finds no kernels unless LOADER_USE_DYNSYM is set",
 			Broken:      strippedCodeObject,
 		},
-	},
+	}, rocgdbDemands...),
 }
 
 func isCodeObjectV2(h elffile.Header) bool {
@@ -67,11 +67,14 @@ func hasSection(b *arch.Binary, match func(elffile.Section) bool) bool {
 }
 
 func sectionsThatMisleadROCr(b *arch.Binary) (breaches []arch.Breach) {
+	ownNotes := slices.IndexFunc(b.Sections, func(s elffile.Section) bool { return s.Name == ".note" })
 	for i, s := range b.Sections {
 		switch {
 		case b.Type != elf.ET_DYN || i == 0:
 		case s.Type == elf.SHT_NULL:
 			breaches = append(breaches, arch.Breach{Place: fmt.Sprintf("section %d", i), Message: "a second null section"})
+		case s.Type == elf.SHT_NOTE && isCodeObjectV2(b.Header) && ownNotes >= 0 && i > ownNotes:
+			breaches = append(breaches, arch.Breach{Place: s.Name, Message: "in a code object of version 2, a later section of notes hides .note"})
 		case s.Type == elf.SHT_RELA && s.Info == 0 && !s.Has(elf.SHF_ALLOC):
 			breaches = append(breaches, arch.Breach{Place: s.Name, Message: "relocations for no section count as dynamic ones"})
 		}

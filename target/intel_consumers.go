@@ -126,8 +126,9 @@ func unheededVariable(l arch.LocationFacts) string {
 
 func unheededPointers(b *arch.Binary) (breaches []arch.Breach) {
 	for _, u := range b.Units {
-		if u.PointerWithClass != "" && !strings.Contains(u.Producer, intelProducer) {
-			breaches = append(breaches, arch.Breach{Place: u.PointerWithClass, Message: "a pointer type " + unheeded})
+		i := slices.IndexFunc(u.Pointers, func(p arch.PointerFacts) bool { return p.Class != 0 })
+		if i >= 0 && !strings.Contains(u.Producer, intelProducer) {
+			breaches = append(breaches, arch.Breach{Place: u.Pointers[i].Place, Message: "a pointer type " + unheeded})
 		}
 	}
 	return breaches

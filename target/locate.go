@@ -125,6 +125,9 @@ func enterSpace(e *arch.Expression, k *arch.Kernel, space arch.Space) (arch.Spac
 		if known == nil {
 			return info, fmt.Errorf("%w address space: %s has no %v space", ErrUnknown, k.Spec.Name, Space(space))
 		}
+		if err := known.CheckReadable(); err != nil {
+			return info, err
+		}
 		info = *known
 	}
 	if info.PointerBytes == 0 {

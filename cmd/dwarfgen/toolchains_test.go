@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -104,4 +105,80 @@ func TestASnapshotTakesPredicates(t *testing.T) {
 	})
 	succeed(t, "emit d.json -o k.elf")
 	assert.Contains(t, succeed(t, "explain k.elf s.json").stdout, "flag = {0, 1}")
+}
+
+const calleeAndKernel = `{"version": 1, "target": "amdgpu", "processor": %q,
+	"types": {"int": {"kind": "signed", "size": 4}},
+	"kernels": [
+	{"name": "callee", "device_function": true, "file": "k.toy", "line": 1, "lanes": 64, "address": 0, "code": {"hex": "000080bf 000080bf 000080bf 000080bf 000080bf 1e1d80be"},
+	 "lines": [{"offset": 0, "line": 1}],
+	 "unwind": [{"offset": 0, "rule": "return-address-in", "register": "s30"}, {"offset": 0, "rule": "preserved", "register": "v7"},
+		{"offset": 4, "rule": "cfa", "register": "s32", "displacement": -512}, {"offset": 8, "rule": "cfa", "register": "s33"},
+		{"offset": 12, "rule": "saved-in", "register": "s32", "in": "s6"}, {"offset": 12, "rule": "cfa", "register": "s33"},
+		{"offset": 16, "rule": "cfa", "register": "s32"}, {"offset": 16, "rule": "preserved", "register": "s32"}]},
+	{"name": "k", "file": "k.toy", "line": 5, "lanes": 64, "address": 256, "code": {"hex": "041e9ebe 000081bf"}, "lines": [{"offset": 0, "line": 6}],
+	 "variables": [{"name": "stack", "type": "int", "locations": [{"register": "s32"}]}, {"name": "lost", "type": "int", "locations": [{"register": "v6"}]},
+		{"name": "said", "type": "int", "locations": [{"register": "v7"}]}, {"name": "kept", "type": "int", "locations": [{"register": "v40"}]}]}]}`
+
+// ROCgdb keeps every register with no rule, so the rules alone must give what explain shows.
+func TestAMDCalleesSayWhatTheConventionImplies(t *testing.T) {
+	testtool.InScratch(t, nil)
+	for processor, moved := range map[string]int{"gfx90a": 512, "gfx942": 8} {
+		writeText(t, "d.json", calleeAndKernel, processor)
+		succeed(t, "emit d.json -o k.elf")
+		succeed(t, "verify --strict k.elf")
+		rows := regexp.MustCompile(`(?m)^ +0x\w{1,2}: CFA=.*`).FindAllString(testtool.Run(t, "llvm-dwarfdump", "--debug-frame", "k.elf"), -1)
+		require.Len(t, rows, 5)
+		for i, want := range []struct {
+			rule  string
+			stack int
+		}{{"", 1024}, {"DW_OP_regx SGPR32, DW_OP_deref_size 0x4, ", 1024 - moved}, {"SGPR33", 2048}, {"SGPR6", 77}, {"same", 1024}} {
+			assert.Equal(t, want.rule != "", strings.Contains(rows[i], " SGPR32="+want.rule), "%s: %.300s", processor, rows[i])
+			assert.Contains(t, rows[i], " VGPR6=undefined, VGPR7=same,")
+			assert.NotContains(t, rows[i], " VGPR40=")
+			writeText(t, "s.json", `{"version": 1, "registers": {"pc": %d, "exec": 1, "s30": 260, "s31": 0, "s32": 1024, "s33": 2048, "s6": 77, "v6": 6, "v7": 7, "v40": 40}}`, 4*i)
+			assert.Regexp(t, fmt.Sprintf(`(?s)stack = %d .*lost = <unavailable>.*said = 7 .*kept = 40 `, want.stack), succeed(t, "explain k.elf s.json").stdout, "%s, row %d", processor, i)
+		}
+	}
+}
+
+func TestAMDPointersOfFourBytesLeaveOthersAlone(t *testing.T) {
+	testtool.InScratch(t, map[string]string{"d.json": `{"version": 1, "target": "amdgpu", "processor": "gfx90a", "language": "c++",
+		"types": {"int": {"kind": "signed", "size": 4}, "wide": {"kind": "pointer", "of": "int"}, "alias": {"kind": "reference", "of": "int"},
+			"a": {"kind": "pointer", "of": "int", "space": "shared"}, "b": {"kind": "reference", "of": "int", "space": "private"},
+			"c": {"kind": "pointer", "of": "int", "space": "region"}, "d": {"kind": "reference", "of": "int", "space": "private_wave"}},
+		"kernels": [{"name": "k", "file": "k.cl", "line": 1, "code": {"hex": "000081bf"}, "lanes": 64, "lines": [{"offset": 0, "line": 2}], "variables": [
+			{"name": "counter", "type": "int", "locations": [{"space": "region", "address": 4}]},
+			{"name": "w", "type": "wide"}, {"name": "r", "type": "alias"}, {"name": "a", "type": "a"}, {"name": "b", "type": "b"}, {"name": "c", "type": "c"}, {"name": "d", "type": "d"}]}]}`})
+	assert.Regexp(t, `counter.*left out: AMD's debugger library has no region`, succeed(t, "emit d.json -o k.elf").stderr)
+	succeed(t, "verify --strict k.elf")
+	var narrow []string
+	for entry := range strings.SplitSeq(testtool.Run(t, "llvm-dwarfdump", "--debug-info", "k.elf"), "\n\n") {
+		if regexp.MustCompile(`(?s)DW_TAG_(pointer|reference)_type.*DW_AT_byte_size`).MatchString(entry) {
+			narrow = append(narrow, regexp.MustCompile(`(?s).*DW_TAG_(\w+).*DW_AT_address_class\s+\(0x0*(\d)\).*`).ReplaceAllString(entry, "$1 $2"))
+		}
+	}
+	assert.ElementsMatch(t, []string{"pointer_type 3", "pointer_type 5"}, narrow)
+}
+
+func TestGDBListsEveryConstant(t *testing.T) {
+	testtool.InScratch(t, map[string]string{"host.c": "void k(void); int main(void) { k(); return 0; }\n", "d.json": `{"version": 1, "target": "x86-64",
+		"types": {"float": {"kind": "float", "size": 4}, "wide": {"kind": "signed", "size": 16}},
+		"kernels": [{"name": "k", "file": "k.c", "line": 1, "code": {"hex": "9090c3"}, "lines": [{"offset": 0, "line": 1}, {"offset": 1, "line": 2}],
+		"variables": [{"name": "alpha", "type": "float", "locations": [{"constant": 1.5}]}, {"name": "big", "type": "wide", "locations": [{"constant": -3}]}]}]}`})
+	succeed(t, "emit d.json --type rel -o k.o")
+	testtool.RunLines(t, "gcc host.c k.o -o program")
+	assert.Contains(t, testtool.Run(t, "gdb", "-nx", "-batch", "-ex", "break k", "-ex", "run", "-ex", "info locals", "program"), "alpha = 1.5\nbig = -3\n")
+}
+
+func TestVerifyFindsWhatROCgdbMisreads(t *testing.T) {
+	got := succeed(t, "verify testdata/rocgdb/faults.elf").stdout
+	for check, count := range map[string]int{
+		"amd-pointer-size": 2, "amd-address-space": 1, "amd-register-without-lane": 1, "amd-stack-pointer": 1, "amd-overwritten-register": 1, "constant-block": 1,
+	} {
+		assert.Equal(t, count, strings.Count(got, "["+check+"]"), check)
+	}
+	output := filepath.Join(t.TempDir(), "k.elf")
+	succeed(t, "emit testdata/rocgdb/faults.json -o "+output)
+	succeed(t, "verify --strict --allow amd-register-without-lane "+output)
 }

@@ -52,8 +52,18 @@ type Demand struct {
 	BrokenByFrame func(FrameFacts) string
 }
 
-// FrameFacts describes the rules for the return address in a call frame entry's first and last rows.
+// FrameFacts describes a call frame entry.
 type FrameFacts struct {
+	Spec     *Spec
+	Producer string // of its function's unit
+	Lanes    int    // of its function; 0 if not known
+	IsEH     bool   // it is in .eh_frame
+	MovesCFA bool
+	Ruled    []uint64 // the registers that it says have changed
+	// Unruled lists the registers that hold variables of other functions, and that it never has a rule for.
+	Unruled func() []uint64
+
+	// These are about the rules for the return address in its first and last rows.
 	ReturnColumn uint64
 	Returns      bool // one of them says where it is
 	Outermost    bool // both say that there is none
@@ -62,6 +72,9 @@ type FrameFacts struct {
 
 // LocationFacts describes one location of a variable.
 type LocationFacts struct {
+	Spec         *Spec
+	Bytes        uint64   // of the variable; 0 if not known
+	Spaces       []uint64 // DWARF numbers
 	Operators    expr.Expression
 	Registers    []uint64 // DWARF numbers, named or computed
 	Alone        bool     // it is in no location list
@@ -79,6 +92,7 @@ type Breach struct{ Place, Message string }
 // Binary is what a Demand looks at.
 type Binary struct {
 	elffile.Header
+	Spec       *Spec
 	Sections   []elffile.Section
 	Units      []UnitFacts
 	LineTables []TableFacts
@@ -98,8 +112,16 @@ type UnitFacts struct {
 	Place    string
 	Version  int
 	Producer string
-	// PointerWithClass is the place of the first pointer or reference type that has an address class, or "".
-	PointerWithClass string
+	// Pointers lists the pointer and reference types that have an address class, or a size other than an address's.
+	Pointers []PointerFacts
 	// Attributes gives, for each attribute in the unit, the place of its first use.
 	Attributes map[dwarf.Attr]string
+}
+
+// PointerFacts describes a pointer or reference type.
+type PointerFacts struct {
+	Place       string
+	IsReference bool
+	Class       uint64
+	Bytes       uint64 // 0 for the size of an address
 }

@@ -18,6 +18,9 @@ type Dialect struct {
 	LanesOnUnit   bool       // the unit has that attribute too
 	PointerSpace  dwarf.Attr // gives the space that a pointer points into
 	VariableSpace dwarf.Attr // gives the space of a variable; 0 where its expression does
+	// MergesPointers is set where the debugger makes one type, of one size, of all references
+	// to a type, and of all pointers to it that no address class keeps apart.
+	MergesPointers bool
 	// SymbolAttribute, unless 0, gives a routine's symbol, and is its only linkage name.
 	SymbolAttribute dwarf.Attr
 	// SpacesProducer is what DW_AT_producer must contain for the debugger to heed address spaces.
@@ -168,6 +171,8 @@ type Frames struct {
 	// register. That is LinkRegister, unless the function's first rule names another.
 	LinkCIE      func(link Link, k *Kernel) (CIE, error)
 	LinkRegister Register
+	// CalleeRules, if not nil, stands in for Initial in a function that returns to a caller.
+	CalleeRules func(k *Kernel) []byte
 	// Append appends the instructions for a rule.
 	Append func(b []byte, r Rule, k *Kernel) ([]byte, error)
 }

@@ -61,6 +61,7 @@ type Calls struct {
 
 // Wave is a stopped wave, as the functions of an Evaluation see it.
 type Wave struct {
+	Spec      *Spec
 	Processor *Processor
 	Lanes     int // 0 if not known
 	Register  func(name string) (value uint64, known bool)

@@ -1,5 +1,7 @@
 package arch
 
+import "fmt"
+
 // Space is the underlying type of target.Space.
 type Space uint8
 
@@ -23,7 +25,18 @@ type SpaceInfo struct {
 	Names        []string // the vendor's spelling, then other accepted ones
 	Number       uint64   // in DWARF; 0 is the default space, which is left unsaid
 	PointerBytes int      // 0 means the module's address size
-	NoSymbols    bool     // the vendor's binaries have no symbols for what lies here
+	// HasPointerClass is set where Number is also a DW_AT_address_class that the debugger knows. See [Dialect.MergesPointers].
+	HasPointerClass bool
+	Unreadable      string // why no debugger can read what lies here, or ""
+	NoSymbols       bool   // the vendor's binaries have no symbols for what lies here
+}
+
+// CheckReadable returns an error that wraps [ErrUnreadable] if no debugger can read the space.
+func (s *SpaceInfo) CheckReadable() error {
+	if s.Unreadable == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrUnreadable, s.Unreadable)
 }
 
 // SpaceOf returns the vendor's view of sp, or nil if it has no such space.

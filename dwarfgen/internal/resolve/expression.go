@@ -165,6 +165,9 @@ func (l *locator) appendSymbol(name string, offset uint64, space target.Space) e
 	if info == nil || info.NoSymbols {
 		return fmt.Errorf("%w address space: %s has no symbols in a %v space", target.ErrUnknown, l.m.Spec.Name, space)
 	}
+	if err := info.CheckReadable(); err != nil {
+		return err
+	}
 	if l.dataSymbols[name] == 0 {
 		if l.dataSymbols == nil {
 			l.dataSymbols = map[string]uint32{}
@@ -262,7 +265,7 @@ func isConstant(kind record.LocationKind) bool {
 	return kind == record.IntegerConstant || kind == record.FloatConstant || kind == record.BytesConstant
 }
 
-// setConstant gives a variable that is always one constant its DW_AT_const_value.
+// setConstant gives a variable that is always one constant its DW_AT_const_value, or a location that holds the value.
 func (l *locator) setConstant(v *Variable, constant record.Location) {
 	var buffer [maxIntegerSize]byte
 	value, err := l.constantBytes(&buffer, constant, l.layout)
@@ -270,9 +273,12 @@ func (l *locator) setConstant(v *Variable, constant record.Location) {
 	case err != nil:
 		l.fail(everywhere, err)
 	case constant.Kind != record.IntegerConstant || l.layout.Size > 8:
-		v.Class = BlockConstant
 		start := len(l.memory.bytes)
-		l.memory.bytes = append(l.memory.bytes, value...)
+		if l.routine == nil {
+			v.Class, l.memory.bytes = BlockConstant, append(l.memory.bytes, value...)
+		} else { // gdb's "info locals" leaves out a variable whose DW_AT_const_value is a block
+			l.memory.bytes = op.AppendBlock(append(l.memory.bytes, dw.OpImplicitValue), value)
+		}
 		l.memory.addLocation(everywhere, l.memory.bytes[start:])
 	case l.layout.Kind == record.SignedShape:
 		v.Class, v.Constant = SignedConstant, uint64(int64(constant.Value)<<unused>>unused)

@@ -36,6 +36,8 @@ func (r *Resolver) addFrames(f *record.Function, ranges []Range) {
 	var cie *CIE
 	if returns >= 0 && frames.LinkCIE != nil {
 		cie = r.linkCIE(f, r.rules[returns], code)
+	} else if returns >= 0 && frames.CalleeRules != nil {
+		cie = r.calleeCIE()
 	}
 	r.addImplicitRules(f, code, outermost)
 	for _, code := range ranges {
@@ -108,6 +110,18 @@ func (r *Resolver) linkCIE(f *record.Function, first placedRule, code Range) *CI
 		cie.Initial.Addresses = []AddressOperand{{own.StartAt, r.kernel.Start}}
 	}
 	return cie
+}
+
+// calleeCIE returns the CIE that the module's called functions of one lane count share.
+func (r *Resolver) calleeCIE() *CIE {
+	frames, target := &r.m.Spec.Dialect.Frames, &r.locator.target
+	if r.calleeCIEs[target.Lanes] == nil {
+		if r.calleeCIEs == nil {
+			r.calleeCIEs = map[int]*CIE{}
+		}
+		r.calleeCIEs[target.Lanes] = &CIE{frames.ReturnColumn, Location{Expression: frames.CalleeRules(target)}}
+	}
+	return r.calleeCIEs[target.Lanes]
 }
 
 // addImplicitRules puts first the rules that a routine gets without asking, and

@@ -25,6 +25,7 @@ type Resolver struct {
 	scopes     []Scope // a stack of those whose parent is not finished
 	parameters []record.VariableID
 	rules      []placedRule
+	calleeCIEs map[int]*CIE // by lane count
 }
 
 // memory holds the many short slices of a resolved value. They are cut from the
@@ -50,6 +51,7 @@ func (r *Resolver) Module(m *record.Module, out *Output, report *record.Report) 
 	r.m, r.Report = m, report
 	r.module.Output = out
 	r.moduleMemory.reset()
+	clear(r.calleeCIEs)
 	r.locator.reset(m, out, report)
 	r.locator.memory = &r.moduleMemory
 

@@ -116,9 +116,10 @@ var (
 
 // What gdb shows wrongly.
 var (
-	floatFormat     = shouldNot("float-format", "gdb prints a wrong value or none")
-	repeatedMember  = shouldNot("member-repeated", "gdb lists it twice")
-	hiddenName      = shouldNot("function-name-hidden", "gdb shows that name, and a breakpoint on the source's misses")
-	entryOnLineZero = shouldNot("entry-without-line", "a breakpoint on the function stops in generated code, with no source")
-	lineOfOtherFile = shouldNot("line-without-statement", "a breakpoint on the line misses it")
+	floatFormat      = shouldNot("float-format", "gdb prints a wrong value or none")
+	repeatedMember   = shouldNot("member-repeated", "gdb lists it twice")
+	unlistedConstant = shouldNot("constant-block", `gdb's "info locals" leaves it out`)
+	hiddenName       = shouldNot("function-name-hidden", "gdb shows that name, and a breakpoint on the source's misses")
+	entryOnLineZero  = shouldNot("entry-without-line", "a breakpoint on the function stops in generated code, with no source")
+	lineOfOtherFile  = shouldNot("line-without-statement", "a breakpoint on the line misses it")
 )

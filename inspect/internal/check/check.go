@@ -48,13 +48,14 @@ type checker struct {
 	allowed []string
 	// unplaced is set where code addresses are not final without relocations.
 	unplaced    bool
-	unitHasBase bool // of the unit whose entries are being checked
+	unitHasBase bool                    // of the unit whose entries are being checked
+	users       map[uint64]*model.Scope // the function with variables in each register, or nil for several
 	meanings    map[expressionKey]*explained
 	budget      *limit.Budget
 }
 
 func newChecker(allowed []string) *checker {
-	return &checker{allowed: allowed, counts: map[string]int{}, meanings: map[expressionKey]*explained{}}
+	return &checker{allowed: allowed, counts: map[string]int{}, meanings: map[expressionKey]*explained{}, users: map[uint64]*model.Scope{}}
 }
 
 // Failure is the result for a binary that a fault keeps from being checked.

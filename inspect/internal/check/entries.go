@@ -16,8 +16,8 @@ func unitFacts(u *model.Unit) arch.UnitFacts {
 	facts := arch.UnitFacts{Place: inInfo(u.Offset).String(), Version: u.Version, Producer: u.Producer, Attributes: map[dwarf.Attr]string{}}
 	for _, e := range u.Entries {
 		isPointer := e.Tag == dwarf.TagPointerType || e.Tag == dwarf.TagReferenceType || e.Tag == dwarf.TagRvalueReferenceType
-		if isPointer && facts.PointerWithClass == "" && e.Has(dwarf.AttrAddrClass) {
-			facts.PointerWithClass = inInfo(e.Offset).String()
+		if isPointer {
+			facts.Pointers = appendPointer(facts.Pointers, u, e)
 		}
 		for _, spec := range e.Attrs {
 			if _, seen := facts.Attributes[spec.Attr]; !seen {
@@ -26,6 +26,23 @@ func unitFacts(u *model.Unit) arch.UnitFacts {
 		}
 	}
 	return facts
+}
+
+// appendPointer adds a pointer or reference type, unless it is an ordinary one.
+func appendPointer(all []arch.PointerFacts, u *model.Unit, e dwarfread.Entry) []arch.PointerFacts {
+	p := arch.PointerFacts{IsReference: e.Tag != dwarf.TagPointerType}
+	for f := range u.Fields(e) {
+		if f.Attr == dwarf.AttrAddrClass {
+			p.Class = f.Number
+		} else if f.Attr == dwarf.AttrByteSize && f.Number != uint64(u.AddressSize) {
+			p.Bytes = f.Number
+		}
+	}
+	if p.Class == 0 && p.Bytes == 0 {
+		return all
+	}
+	p.Place = inInfo(e.Offset).String()
+	return append(all, p)
 }
 
 func (c *checker) checkEntries() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
+	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
@@ -21,9 +22,15 @@ func (c *checker) checkFrames() {
 	if len(c.program.Units) > 0 {
 		addressSize = c.program.Units[0].AddressSize
 	}
-	table := callframe.Read(c.program.Sections.Frame, addressSize)
-	if damage, ok := errors.AsType[*callframe.Error](c.checkFrameTable(table)); ok {
-		c.fault(defect.At(defect.Frame, ".debug_frame", damage.Offset, "%v", damage.Err))
+	tables := []*callframe.Table{callframe.Read(c.program.Sections.Frame, addressSize)}
+	// Only for AMD does a GPU's compiler write .eh_frame. A host's is the linker's to check.
+	if s := c.img.EHFrame(); s != nil && c.program.Spec().Evaluation.Calls.ListsOverwritten != nil {
+		tables = append(tables, callframe.ReadEH(s.Data, s.Base, addressSize))
+	}
+	for _, table := range tables {
+		if damage, ok := errors.AsType[*callframe.Error](c.checkFrameTable(table)); ok {
+			c.fault(defect.At(defect.Frame, table.Section, damage.Offset, "%v", damage.Err))
+		}
 	}
 }
 
@@ -36,19 +43,19 @@ func (c *checker) checkFrameTable(table *callframe.Table) error {
 		if err != nil {
 			return err
 		}
-		c.checkFrameExpressions(cie.Offset, cie, survey)
+		c.checkFrameExpressions(inSection{table.Section, cie.Offset}, cie, survey)
 	}
 	for _, f := range table.FDEs {
-		if err := c.checkFDE(f); err != nil {
+		if err := c.checkFDE(table.Section, f); err != nil {
 			return err
 		}
 	}
-	c.checkFrameRules(table.FDEs)
+	c.checkFrameRules(table.Section, table.FDEs)
 	return nil
 }
 
 // checkFrameRules looks at what each entry's first and last rows give a debugger.
-func (c *checker) checkFrameRules(entries []*callframe.FDE) {
+func (c *checker) checkFrameRules(section string, entries []*callframe.FDE) {
 	consumers := &c.program.Spec().Consumers
 	marksKernels := slices.ContainsFunc(c.img.Symbols, func(s image.Symbol) bool { return s.Other&consumers.KernelMark != 0 })
 	var empty []*callframe.FDE
@@ -61,7 +68,7 @@ func (c *checker) checkFrameRules(entries []*callframe.FDE) {
 		if errFirst != nil || errLast != nil {
 			continue // an unknown augmentation hides the rules
 		}
-		place := inSection{".debug_frame", f.Offset}
+		place := inSection{section, f.Offset}
 		switch {
 		case first.CFA.Defined:
 		case !last.CFA.Defined && len(last.Registers) == 0:
@@ -69,14 +76,9 @@ func (c *checker) checkFrameRules(entries []*callframe.FDE) {
 		default:
 			c.report(noCFA, place, "the entry for %s starts with no rule for the CFA", c.span(ranges.Range{Low: f.Low, High: f.High}))
 		}
-		atFirst, atLast := first.Registers[f.CIE.ReturnColumn].Kind, last.Registers[f.CIE.ReturnColumn].Kind
+		facts := c.frameFacts(f, first, last)
 		symbol := c.program.SymbolAt(f.Low)
-		facts := arch.FrameFacts{
-			ReturnColumn: f.CIE.ReturnColumn,
-			Returns:      isFound(atFirst) || isFound(atLast),
-			Outermost:    atFirst == callframe.Undefined && atLast == callframe.Undefined,
-			IsCalled:     marksKernels && symbol != nil && symbol.Other&consumers.KernelMark == 0,
-		}
+		facts.IsCalled = marksKernels && symbol != nil && symbol.Other&consumers.KernelMark == 0
 		for _, demand := range consumers.Demands {
 			if demand.BrokenByFrame == nil {
 				continue
@@ -87,15 +89,40 @@ func (c *checker) checkFrameRules(entries []*callframe.FDE) {
 		}
 	}
 	if empty != nil { // a compiler that leaves one so leaves them all
-		c.report(noFrameRules, inSection{".debug_frame", empty[0].Offset}, "there is no CFA, nor any other rule, in %d of the %d entries", len(empty), len(entries))
+		c.report(noFrameRules, inSection{section, empty[0].Offset}, "there is no CFA, nor any other rule, in %d of the %d entries", len(empty), len(entries))
 	}
+}
+
+func (c *checker) frameFacts(f *callframe.FDE, first, last *callframe.Row) arch.FrameFacts {
+	atFirst, atLast := first.Registers[f.CIE.ReturnColumn].Kind, last.Registers[f.CIE.ReturnColumn].Kind
+	survey, _ := f.Survey() // checkFDE has read it
+	facts := arch.FrameFacts{
+		Spec: c.program.Spec(), IsEH: f.IsEH(), MovesCFA: survey.MovesCFA, Ruled: survey.Registers,
+		ReturnColumn: f.CIE.ReturnColumn,
+		Returns:      isFound(atFirst) || isFound(atLast),
+		Outermost:    atFirst == callframe.Undefined && atLast == callframe.Undefined,
+	}
+	var function *model.Scope
+	if s := c.program.ScopeAt(f.Low); s != nil {
+		function, facts.Producer, facts.Lanes = s.Function, s.Unit.Producer, s.Lanes
+	}
+	facts.Unruled = func() (numbers []uint64) {
+		for number, user := range c.users {
+			if (user == nil || user != function) && last.Registers[number].Kind == callframe.NoRule {
+				numbers = append(numbers, number)
+			}
+		}
+		slices.Sort(numbers)
+		return numbers
+	}
+	return facts
 }
 
 func isFound(kind callframe.RuleKind) bool {
 	return kind != callframe.NoRule && kind != callframe.Undefined
 }
 
-func (c *checker) checkFDE(f *callframe.FDE) error {
+func (c *checker) checkFDE(section string, f *callframe.FDE) error {
 	if f.Pointer != uint64(f.CIE.Offset) && !c.program.Spec().Consumers.InexactCIEPointers {
 		return &callframe.Error{Offset: f.Offset, Err: fmt.Errorf("its CIE pointer is %#x, where no CIE starts", f.Pointer)}
 	}
@@ -103,20 +130,22 @@ func (c *checker) checkFDE(f *callframe.FDE) error {
 	if err != nil {
 		return err
 	}
-	c.checkFrameExpressions(f.Offset, f.CIE, survey)
-	place, code := inSection{".debug_frame", f.Offset}, ranges.Range{Low: f.Low, High: f.High}
+	place, code := inSection{section, f.Offset}, ranges.Range{Low: f.Low, High: f.High}
+	c.checkFrameExpressions(place, f.CIE, survey)
 	if c.program.MayBeDiscarded(code) {
 		return nil
 	}
-	c.needAddress(place.name, dwarfread.Span{Offset: f.LowField, Size: f.CIE.AddressSize})
+	if !f.IsEH() {
+		c.needAddress(place.name, dwarfread.Span{Offset: f.LowField, Size: f.CIE.AddressSize})
+	}
 	if c.checkRange(place, frameSubject, code, false) && survey.Advance > f.High-f.Low {
 		c.report(rulePastEnd, place, "a rule starts %#x bytes into %s", survey.Advance, c.span(code))
 	}
 	return nil
 }
 
-func (c *checker) checkFrameExpressions(offset int, cie *callframe.CIE, survey callframe.Survey) {
+func (c *checker) checkFrameExpressions(place inSection, cie *callframe.CIE, survey callframe.Survey) {
 	for _, expression := range survey.Expressions {
-		c.checkExpression(inSection{".debug_frame", offset}, frameSubject, expressionKey{addressSize: cie.AddressSize, operands: 1}, expression)
+		c.checkExpression(place, frameSubject, expressionKey{addressSize: cie.AddressSize, operands: 1}, expression)
 	}
 }

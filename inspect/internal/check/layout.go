@@ -150,7 +150,7 @@ func (c *checker) needOffset(section string, field dwarfread.Span, into string) 
 
 // checkDemands applies the rules of the target's own tools.
 func (c *checker) checkDemands() {
-	b := &arch.Binary{Header: c.img.Header}
+	b := &arch.Binary{Header: c.img.Header, Spec: arch.Ref(c.Target).Spec()}
 	for _, s := range c.img.Sections {
 		b.Sections = append(b.Sections, s.Section)
 		if i := slices.IndexFunc(s.Relocations, func(r image.Relocation) bool { return r.InPlace }); i >= 0 {

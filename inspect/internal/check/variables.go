@@ -132,7 +132,11 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 		case !c.hasCallFrames() && (x.usesCFA || x.usesFrameBase && c.explain(key, v.Scope.Function.FrameBase[0].Expr).usesCFA):
 			c.report(noFrameBase, place, "%s is found from the call frame, and the file describes none", name)
 		}
-		facts := arch.LocationFacts{Operators: x.operators, Registers: x.registers, Alone: loc.Everywhere, AddressClass: v.AddressClass, Producer: v.Unit.Producer}
+		facts := arch.LocationFacts{
+			Spec: c.program.Spec(), Bytes: c.sizeOf(v.Type, sizes), Operators: x.operators, Registers: x.registers, Spaces: x.spaces,
+			Alone: loc.Everywhere, AddressClass: v.AddressClass, Producer: v.Unit.Producer,
+		}
+		c.noteUsers(v, x.registers)
 		if c.program.Spec().Dialect.RegisterSpace != 0 {
 			facts.Unrelocated, facts.PointeeClass = loc.Everywhere && !c.isRelocated(v), c.numberOfType(v.Type, dwarf.AttrAddrClass)
 		}
@@ -144,10 +148,25 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 				c.report(ruleOf(demand), place, "%s %s", name, fault)
 			}
 		}
-		if x.pieceBits > 0 {
-			if size := c.sizeOf(v.Type, sizes); size > 0 && (x.pieceBits+7)/8 > size {
-				c.report(oversizedPieces, place, "the pieces of %s add up to %d bits, and its type has %d bytes", name, x.pieceBits, size)
-			}
+		if facts.Bytes > 0 && (x.pieceBits+7)/8 > facts.Bytes {
+			c.report(oversizedPieces, place, "the pieces of %s add up to %d bits, and its type has %d bytes", name, x.pieceBits, facts.Bytes)
+		}
+	}
+	if v.Const != nil && v.Scope != nil && len(v.Locations) == 0 && v.Const.Class == dwarf.ClassBlock {
+		c.report(unlistedConstant, place, "the DW_AT_const_value of %s is a block", name)
+	}
+}
+
+// noteUsers records that a variable's function uses some registers.
+func (c *checker) noteUsers(v *model.Variable, registers []uint64) {
+	for _, number := range registers {
+		if file, _ := c.program.Spec().FileOfNumber(number); file == nil || v.Scope == nil {
+			continue
+		}
+		if user, isUsed := c.users[number]; isUsed && user != v.Scope.Function {
+			c.users[number] = nil
+		} else {
+			c.users[number] = v.Scope.Function
 		}
 	}
 }

@@ -146,7 +146,7 @@ func (b *Binary) newEvaluator(at lookup.Place, wave Wave, t target.Target) (*eva
 	e.frameGone = sync.OnceValue(e.inEpilogue)
 	e.rules = sync.OnceValues(e.findRules)
 	e.types = value.NewTypes(b.Program, e.budget)
-	e.vendor = arch.Wave{Processor: arch.Ref(t).Processor(), Lanes: e.Lanes, Register: RegistersOf(wave.State), Memory: e.readMemory}
+	e.vendor = arch.Wave{Spec: e.spec, Processor: arch.Ref(t).Processor(), Lanes: e.Lanes, Register: RegistersOf(wave.State), Memory: e.readMemory}
 	return e, nil
 }
 
