@@ -60,7 +60,7 @@ func TestVerifyOnVendorFiles(t *testing.T) {
 		"intel/samples/corrupt-elf32.elf":    "elf-unreadable",
 	}
 	warnings := map[string][]string{
-		"intel":  {"elf-header-alignment", "elf-segment-over-code", "kernel-symbol", "scope-empty"},
+		"intel":  {"elf-header-alignment", "elf-segment-over-code", "kernel-symbol", "scope-empty", "constant-block"},
 		"amdgpu": {"frame-empty"}, // clang 22 writes no rules
 		"nvidia": {"location-from-zero"},
 	}

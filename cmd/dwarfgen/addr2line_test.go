@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -38,6 +39,39 @@ func TestAddr2lineHasTheTextOfGNUs(t *testing.T) {
 		var got, warnings strings.Builder
 		require.Zero(t, run([]string{"addr2line", flags, library}, strings.NewReader(queries), &got, &warnings), &warnings)
 		assert.Equal(t, want, got.String(), flags)
+	}
+}
+
+func TestAddr2lineTakesTheRestOfGNUsFlags(t *testing.T) {
+	testtool.InScratch(t, map[string]string{
+		"s.cc": "int twice(int x) { return 2 * x; }\nint main(int count, char **) {\n  return count - 1;\n}\n", "options": "-f\r\n-e 'my s.o'\r\n",
+	})
+	testtool.Run(t, "g++", "-O2", "-g", "-ffunction-sections", "-c", "s.cc", "-o", "my s.o")
+	testtool.RunLines(t, "g++ -O2 -g s.cc -o a.out")
+	at := regexp.MustCompile(`(\w+) T _Z5twicei`).FindStringSubmatch(testtool.Run(t, "nm", "a.out"))[1]
+	for _, line := range []string{
+		"@options -a -j .text._Z5twicei 0 2", "@options --section=.text.startup.main 0", "-afj .text 0 3",
+		"-f --demangle=gnu-v3 " + at, "-f --demangle=none " + at, "-fCr " + at, "-fC --recursion-limit " + at,
+		"-f -b elf64-x86-64 " + at, "-af " + at + ": 0X" + at + ",",
+	} {
+		assert.Equal(t, testtool.Run(t, "addr2line", strings.Fields(line)...), ran(t, "addr2line "+line).stdout, line)
+	}
+	for _, line := range []string{"--demangle=pascal 0", "-b binary 0"} {
+		assert.Equal(t, exitWrongCall, invokeLine("addr2line "+line).status, line)
+	}
+	assert.Contains(t, invokeLine("addr2line -j .none 0").stderr, `".none" not found`)
+}
+
+// A kernel lies at address 0, which is what GNU's tool makes of such text.
+func TestAddr2lineRejectsWhatIsNoAddress(t *testing.T) {
+	const cubin = "../../testdata/nvidia/saxpy/full.cubin"
+	assert.Contains(t, ran(t, "addr2line -e "+cubin+" 0").stdout, "saxpy.cu")
+	assert.Equal(t, "??:0\n", ran(t, "addr2line -e "+cubin+" ,").stdout)
+	for _, text := range []string{"-1", "0x", "12zz", "#", "10+2", "1ffffffffffffffff"} {
+		got := invoke(text+"\n", "addr2line", "-e", cubin)
+		assert.Equal(t, "??:0\n", got.stdout, text)
+		assert.Contains(t, got.stderr, "not a hexadecimal address", text)
+		assert.Equal(t, exitFailed, got.status, text)
 	}
 }
 

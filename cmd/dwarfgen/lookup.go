@@ -64,6 +64,7 @@ type lookup struct {
 	files   mappedFiles
 	queries []string // that have been read and not yet answered
 	failed  bool
+	check   func(query string) error // if set, it refuses queries that the format lets pass
 }
 
 // run opens a file and answers each query, or with none each line of standard input.
@@ -104,6 +105,9 @@ func (l *lookup) answer(format query.Format, out *bufio.Writer, stderr io.Writer
 		return err
 	}
 	l.AskAll(l.queries, format, func(i int, text []byte, err error) {
+		if err == nil && l.check != nil {
+			err = l.check(l.queries[i])
+		}
 		if err != nil {
 			l.failed = true
 			_ = out.Flush() // keeps the two streams in order; a failure sticks

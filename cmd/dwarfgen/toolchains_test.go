@@ -19,7 +19,7 @@ func writeText(t *testing.T, name, format string, args ...any) {
 	require.NoError(t, os.WriteFile(name, fmt.Appendf(nil, format, args...), 0o644))
 }
 
-func succeed(t *testing.T, line string) result {
+func ran(t *testing.T, line string) result {
 	t.Helper()
 	got := invokeLine(line)
 	require.Zero(t, got.status, "%s: %s%s", line, got.stdout, got.stderr)
@@ -54,8 +54,8 @@ func TestLocationsAsROCmAndClangWriteThem(t *testing.T) {
 			"types": {"short": {"kind": "signed", "size": 2}, "int": {"kind": "signed", "size": 4}, "long": {"kind": "signed", "size": 8}},
 			"kernels": [{"name": "k", "file": "k.hip", "line": 1, "code": {"hex": "000080bf000081bf"}, "lanes": 64, "lines": [{"offset": 0, "line": 1}],
 			"variables": [{"name": "x", "type": %q, "locations": [{"expression": %q}]}]}]}`, typ, code)
-		succeed(t, "emit d.json -o k.elf")
-		assert.Contains(t, succeed(t, "explain k.elf s.json").stdout, "x = "+want+" ", expression)
+		ran(t, "emit d.json -o k.elf")
+		assert.Contains(t, ran(t, "explain k.elf s.json").stdout, "x = "+want+" ", expression)
 	}
 }
 
@@ -70,7 +70,7 @@ kernel void start(global int *p) { *p = middle(*p) + 1; }
 `})
 	const clang = "clang-23 --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 -c k.cl "
 	testtool.RunLines(t, clang+"-g -o k.o", "ld.lld -shared -Bsymbolic k.o -o k.co")
-	succeed(t, "pack k.co -o stripped.co --split-debug stripped.debug")
+	ran(t, "pack k.co -o stripped.co --split-debug stripped.debug")
 	for _, file := range []string{"k.co", "k.o", "stripped.co"} {
 		listing := testtool.Run(t, "llvm-objdump", "-d", file)
 		addressOf := func(pattern string) (address uint64) {
@@ -82,7 +82,7 @@ kernel void start(global int *p) { *p = middle(*p) + 1; }
 		saved := regexp.MustCompile(`v_writelane_b32 (v\d+), s30, 0`).FindStringSubmatch(listing)[1]
 		writeText(t, "s.json", `{"version": 1, "registers": {"pc": %d, "exec": 3, "s30": %d, "s31": 0, "s32": 1024, "s33": 0, %q: [%d, 0]}}`,
 			addressOf(`s_trap`), inMiddle, saved, inStart)
-		assert.Regexp(t, `(?s)#0 leaf.*#1 middle.*#\d start`, succeed(t, "explain "+file+" s.json").stdout, file)
+		assert.Regexp(t, `(?s)#0 leaf.*#1 middle.*#\d start`, ran(t, "explain "+file+" s.json").stdout, file)
 	}
 }
 
@@ -93,7 +93,7 @@ func TestRelocatableCubinsOfManyFunctionsPass(t *testing.T) {
 	}
 	testtool.InScratch(t, map[string]string{"k.cu": source})
 	testtool.RunLines(t, "nvcc -arch=sm_90 -rdc=true -G -cubin k.cu -o k.cubin", "nvlink -arch=sm_90 k.cubin -o linked.cubin")
-	succeed(t, "verify k.cubin linked.cubin")
+	ran(t, "verify k.cubin linked.cubin")
 }
 
 func TestASnapshotTakesPredicates(t *testing.T) {
@@ -103,8 +103,8 @@ func TestASnapshotTakesPredicates(t *testing.T) {
 			"variables": [{"name": "flag", "type": "int", "locations": [{"expression": "90 81808010"}]}]}]}`,
 		"s.json": `{"version": 1, "registers": {"pc": 0, "exec": 3, "P1": [0, 1], "up0": 1}}`,
 	})
-	succeed(t, "emit d.json -o k.elf")
-	assert.Contains(t, succeed(t, "explain k.elf s.json").stdout, "flag = {0, 1}")
+	ran(t, "emit d.json -o k.elf")
+	assert.Contains(t, ran(t, "explain k.elf s.json").stdout, "flag = {0, 1}")
 }
 
 const calleeAndKernel = `{"version": 1, "target": "amdgpu", "processor": %q,
@@ -125,8 +125,8 @@ func TestAMDCalleesSayWhatTheConventionImplies(t *testing.T) {
 	testtool.InScratch(t, nil)
 	for processor, moved := range map[string]int{"gfx90a": 512, "gfx942": 8} {
 		writeText(t, "d.json", calleeAndKernel, processor)
-		succeed(t, "emit d.json -o k.elf")
-		succeed(t, "verify --strict k.elf")
+		ran(t, "emit d.json -o k.elf")
+		ran(t, "verify --strict k.elf")
 		rows := regexp.MustCompile(`(?m)^ +0x\w{1,2}: CFA=.*`).FindAllString(testtool.Run(t, "llvm-dwarfdump", "--debug-frame", "k.elf"), -1)
 		require.Len(t, rows, 5)
 		for i, want := range []struct {
@@ -137,7 +137,7 @@ func TestAMDCalleesSayWhatTheConventionImplies(t *testing.T) {
 			assert.Contains(t, rows[i], " VGPR6=undefined, VGPR7=same,")
 			assert.NotContains(t, rows[i], " VGPR40=")
 			writeText(t, "s.json", `{"version": 1, "registers": {"pc": %d, "exec": 1, "s30": 260, "s31": 0, "s32": 1024, "s33": 2048, "s6": 77, "v6": 6, "v7": 7, "v40": 40}}`, 4*i)
-			assert.Regexp(t, fmt.Sprintf(`(?s)stack = %d .*lost = <unavailable>.*said = 7 .*kept = 40 `, want.stack), succeed(t, "explain k.elf s.json").stdout, "%s, row %d", processor, i)
+			assert.Regexp(t, fmt.Sprintf(`(?s)stack = %d .*lost = <unavailable>.*said = 7 .*kept = 40 `, want.stack), ran(t, "explain k.elf s.json").stdout, "%s, row %d", processor, i)
 		}
 	}
 }
@@ -150,8 +150,8 @@ func TestAMDPointersOfFourBytesLeaveOthersAlone(t *testing.T) {
 		"kernels": [{"name": "k", "file": "k.cl", "line": 1, "code": {"hex": "000081bf"}, "lanes": 64, "lines": [{"offset": 0, "line": 2}], "variables": [
 			{"name": "counter", "type": "int", "locations": [{"space": "region", "address": 4}]},
 			{"name": "w", "type": "wide"}, {"name": "r", "type": "alias"}, {"name": "a", "type": "a"}, {"name": "b", "type": "b"}, {"name": "c", "type": "c"}, {"name": "d", "type": "d"}]}]}`})
-	assert.Regexp(t, `counter.*left out: AMD's debugger library has no region`, succeed(t, "emit d.json -o k.elf").stderr)
-	succeed(t, "verify --strict k.elf")
+	assert.Regexp(t, `counter.*left out: AMD's debugger library has no region`, ran(t, "emit d.json -o k.elf").stderr)
+	ran(t, "verify --strict k.elf")
 	var narrow []string
 	for entry := range strings.SplitSeq(testtool.Run(t, "llvm-dwarfdump", "--debug-info", "k.elf"), "\n\n") {
 		if regexp.MustCompile(`(?s)DW_TAG_(pointer|reference)_type.*DW_AT_byte_size`).MatchString(entry) {
@@ -166,19 +166,19 @@ func TestGDBListsEveryConstant(t *testing.T) {
 		"types": {"float": {"kind": "float", "size": 4}, "wide": {"kind": "signed", "size": 16}},
 		"kernels": [{"name": "k", "file": "k.c", "line": 1, "code": {"hex": "9090c3"}, "lines": [{"offset": 0, "line": 1}, {"offset": 1, "line": 2}],
 		"variables": [{"name": "alpha", "type": "float", "locations": [{"constant": 1.5}]}, {"name": "big", "type": "wide", "locations": [{"constant": -3}]}]}]}`})
-	succeed(t, "emit d.json --type rel -o k.o")
+	ran(t, "emit d.json --type rel -o k.o")
 	testtool.RunLines(t, "gcc host.c k.o -o program")
 	assert.Contains(t, testtool.Run(t, "gdb", "-nx", "-batch", "-ex", "break k", "-ex", "run", "-ex", "info locals", "program"), "alpha = 1.5\nbig = -3\n")
 }
 
 func TestVerifyFindsWhatROCgdbMisreads(t *testing.T) {
-	got := succeed(t, "verify testdata/rocgdb/faults.elf").stdout
+	got := ran(t, "verify testdata/rocgdb/faults.elf").stdout
 	for check, count := range map[string]int{
 		"amd-pointer-size": 2, "amd-address-space": 1, "amd-register-without-lane": 1, "amd-stack-pointer": 1, "amd-overwritten-register": 1, "constant-block": 1,
 	} {
 		assert.Equal(t, count, strings.Count(got, "["+check+"]"), check)
 	}
 	output := filepath.Join(t.TempDir(), "k.elf")
-	succeed(t, "emit testdata/rocgdb/faults.json -o "+output)
-	succeed(t, "verify --strict --allow amd-register-without-lane "+output)
+	ran(t, "emit testdata/rocgdb/faults.json -o "+output)
+	ran(t, "verify --strict --allow amd-register-without-lane "+output)
 }

@@ -62,19 +62,19 @@ func rangeBefore(c *cursor.Cursor, data []byte) ranges.Range {
 // the entry itself names, over all of its code. They are sorted by column and address.
 func (f *FDE) Spans() ([]Span, error) {
 	if f.CIE.opaque {
-		return nil, &Error{f.CIE.Offset, errors.New("the CIE has an unknown augmentation")}
+		return nil, &Error{f.CIE.table.Section, f.CIE.Offset, errors.New("the CIE has an unknown augmentation")}
 	}
 	h := history{
 		program: program{Row: Row{FDE: f, Registers: map[uint64]Rule{}}, at: f.Low},
 		columns: map[uint64][]Span{}, expressions: map[*byte]ranges.Range{},
 	}
 	if err := h.follow(f.CIE.instructions, func(uint64) {}); err != nil {
-		return nil, &Error{f.CIE.Offset, err}
+		return nil, &Error{f.CIE.table.Section, f.CIE.Offset, err}
 	}
 	h.initial, h.initialCFA = maps.Clone(h.Registers), h.CFA
 	h.record(CFAColumn)
 	if err := h.follow(f.instructions, h.record); err != nil {
-		return nil, &Error{f.Offset, err}
+		return nil, &Error{f.CIE.table.Section, f.Offset, err}
 	}
 	spans := slices.Concat(slices.Collect(maps.Values(h.columns))...)
 	slices.SortFunc(spans, func(a, b Span) int { return cmp.Or(cmp.Compare(a.Column, b.Column), cmp.Compare(a.Low, b.Low)) })

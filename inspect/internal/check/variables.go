@@ -152,7 +152,10 @@ func (c *checker) checkVariable(v *model.Variable, sizes map[dwarf.Offset]uint64
 			c.report(oversizedPieces, place, "the pieces of %s add up to %d bits, and its type has %d bytes", name, x.pieceBits, facts.Bytes)
 		}
 	}
-	if v.Const != nil && v.Scope != nil && len(v.Locations) == 0 && v.Const.Class == dwarf.ClassBlock {
+	if v.Const == nil || v.Scope == nil || len(v.Locations) > 0 {
+		return
+	}
+	if _, isBlock := v.Const.Val.([]byte); isBlock {
 		c.report(unlistedConstant, place, "the DW_AT_const_value of %s is a block", name)
 	}
 }

@@ -160,6 +160,13 @@ func (x *Index) named(name string) (ranges.Range, error) {
 		name = kernel
 	}
 	found := x.symbols()[name]
+	if found.functions == nil && strings.HasPrefix(name, ".") {
+		for _, s := range x.Program.Image.Code {
+			if s.Name == name {
+				found.functions = append(found.functions, ranges.Range{Low: s.Base, High: s.Base + s.Size})
+			}
+		}
+	}
 	if found.functions == nil {
 		if err := x.Program.LoadAll(); err != nil {
 			return ranges.Range{}, err
