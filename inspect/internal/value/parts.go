@@ -47,9 +47,6 @@ func (r *Types) Part(t *Type, i uint64) (string, *Type) {
 	return index, nil
 }
 
-// Bytes returns the size of a value of the type, or 0 if that is not known.
-func (t *Type) Bytes() uint64 { return (t.bits + 7) / 8 }
-
 // Base returns the type as the operators of an expression use it.
 func (t *Type) Base() (eval.Type, error) {
 	base := eval.Type{Bytes: int(min(t.bits, maxScalarBits) / 8), Encoding: eval.Unsigned}
