@@ -1,10 +1,9 @@
 package query
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
@@ -16,9 +15,9 @@ const (
 
 // batch is the working memory of [Lookup.AskAll].
 type batch struct {
-	sorted  []addressQuery
-	held    []byte
-	answers []span // in held, by query; empty if it has none there
+	addresses []addressQuery
+	held      []byte
+	answers   []span // in held, by query; empty if it has none there
 }
 
 type addressQuery struct {
@@ -55,33 +54,21 @@ func (l *Lookup) appendAnswer(b []byte, text string, format Format) ([]byte, err
 // are scattered, and in that order they spend most of their time on cache misses.
 func (l *Lookup) answerAddresses(queries []string, format Format) {
 	b := &l.batch
-	b.sorted, b.held = slices.Grow(b.sorted[:0], len(queries)), slices.Grow(b.held[:0], min(usualAnswerBytes*len(queries), maxHeldBytes))
+	b.addresses, b.held = slices.Grow(b.addresses[:0], len(queries)), slices.Grow(b.held[:0], min(usualAnswerBytes*len(queries), maxHeldBytes))
 	b.answers = append(b.answers[:0], make([]span, len(queries))...)
 	for i, query := range queries {
 		if address, err := spell.ParseNumber(format.Query(query)); err == nil {
-			b.sorted = append(b.sorted, addressQuery{address, i})
+			b.addresses = append(b.addresses, addressQuery{address, i})
 		}
 	}
-	slices.SortFunc(b.sorted, func(x, y addressQuery) int { return cmp.Compare(x.address, y.address) })
-	// The queries are gathered and the answers scattered in loops of their own,
-	// which are tight enough for the processor to overlap their cache misses.
-	var gathered strings.Builder
-	for _, q := range b.sorted {
-		gathered.WriteString(queries[q.index])
-		gathered.WriteByte(0) // which no address has
-	}
-	ends := make([]int, 0, len(b.sorted))
-	for rest := gathered.String(); rest != "" && len(b.held) < maxHeldBytes; {
-		var query string
-		query, rest, _ = strings.Cut(rest, "\x00")
-		if held, err := l.appendAnswer(b.held, query, format); err == nil {
-			b.held = held
+	for _, i := range ranges.Order(len(b.addresses), func(i int) uint64 { return b.addresses[i].address }) {
+		index := b.addresses[i].index
+		held, err := l.appendAnswer(b.held, queries[index], format)
+		if len(held) > maxHeldBytes {
+			return
 		}
-		ends = append(ends, len(b.held))
-	}
-	start := 0
-	for i, end := range ends {
-		b.answers[b.sorted[i].index] = span{start, end}
-		start = end
+		if err == nil {
+			b.answers[index], b.held = span{len(b.held), len(held)}, held
+		}
 	}
 }

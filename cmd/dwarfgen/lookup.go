@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -52,8 +52,8 @@ standard input is one.`,
 
 const (
 	maxQueryBytes = 1 << 20 // of a line of standard input
-	// readBytes of queries are asked for at once: about 25,000 addresses.
-	readBytes = 256 << 10
+	// readBytes of queries are asked for at once: about 12,000 addresses.
+	readBytes = 128 << 10
 )
 
 // lookup is a run of the command lookup or addr2line.
@@ -72,9 +72,7 @@ func (l *lookup) run(cmd *cobra.Command, path string, queries []string, format q
 	if path == "-" && len(queries) == 0 {
 		return wrongCallf("standard input cannot hold both the binary and the queries")
 	}
-	if os.Getenv("GOGC") == "" { // nearly all that is read stays in use, so collecting often only costs time
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
-	}
+	defer delayCollection()()
 	defer l.files.guard(&err, debug.SetPanicOnFault(true))
 	b, err := openBinary(cmd, path, l.files.read)
 	if err != nil {
@@ -94,6 +92,15 @@ func (l *lookup) run(cmd *cobra.Command, path string, queries []string, format q
 		return errReported
 	}
 	return err
+}
+
+// delayCollection puts off the first garbage collection until the heap has 64 MiB. Nearly
+// all that a lookup reads stays in use, so earlier ones only add a fifth to its time.
+func delayCollection() (restore func()) {
+	usual := debug.SetGCPercent(1600) // of the 4 MiB that the heap may have at first
+	restore = func() { debug.SetGCPercent(usual) }
+	runtime.AddCleanup(new([64]byte), func(restore func()) { restore() }, restore)
+	return restore
 }
 
 // answer prints the answers to the queries so far.

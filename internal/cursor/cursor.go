@@ -63,6 +63,9 @@ func (c *Cursor) Bytes(n uint64) []byte {
 	return c.data[start:c.pos:c.pos]
 }
 
+// Peek returns the bytes that are left, and does not pass them.
+func (c *Cursor) Peek() []byte { return c.data[c.pos:] }
+
 // Rest reads all the bytes that are left.
 func (c *Cursor) Rest() []byte { return c.Bytes(uint64(c.Left())) }
 
@@ -98,6 +101,12 @@ func (c *Cursor) Uint(size int) uint64 { return Uint(c.Bytes(uint64(size))) }
 
 // Uint returns the first 8 bytes of b, or all if it has fewer, as a number.
 func Uint(b []byte) uint64 {
+	switch len(b) { // copy would be a call
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(b))
+	case 8:
+		return binary.LittleEndian.Uint64(b)
+	}
 	var word [8]byte
 	copy(word[:], b)
 	return binary.LittleEndian.Uint64(word[:])
@@ -125,6 +134,10 @@ func (c *Cursor) ULEB() uint64 {
 
 // SLEB reads a signed LEB128 number.
 func (c *Cursor) SLEB() int64 {
+	if c.pos < len(c.data) && c.data[c.pos] < 0x80 {
+		c.pos++
+		return int64(int8(c.data[c.pos-1]<<1) >> 1)
+	}
 	v, bits := c.leb(true)
 	unused := max(64-bits, 0)
 	return int64(v) << unused >> unused

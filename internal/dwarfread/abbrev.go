@@ -22,9 +22,10 @@ const (
 // Abbreviation is the shape that several entries share.
 type Abbreviation struct {
 	At          int // offset in .debug_abbrev
+	Attrs       []AttrSpec
 	Tag         dwarf.Tag
 	HasChildren bool
-	Attrs       []AttrSpec
+	role        outlineRole
 
 	// An entry is passed by skipping the fixedBytes of its first fixedAttrs
 	// fields at once. Most have no others.
@@ -142,6 +143,7 @@ func (a *Abbreviation) read(c *cursor.Cursor, format *Format) error {
 			return abbrevFault(a.At, "the abbreviation runs past the end of the section")
 		case attr == 0 && form == 0:
 			a.Attrs = append(a.Attrs, attrs...)
+			a.role = a.findRole()
 			return nil
 		case attr == 0 || attr > math.MaxUint16:
 			return abbrevFault(a.At, "attribute %#x is invalid", attr)

@@ -2,7 +2,6 @@ package dwarfread
 
 import (
 	"debug/dwarf"
-	"encoding/binary"
 	"iter"
 	"slices"
 
@@ -62,43 +61,52 @@ func (u *Unit) offsetOf(c *cursor.Cursor) dwarf.Offset {
 	return dwarf.Offset(u.sections.Origin + c.Pos())
 }
 
-// ReadEntries sets Entries.
-func (u *Unit) ReadEntries() error { return u.readEntries(nil, false) }
+// ReadEntries sets Entries and Unclosed.
+func (u *Unit) ReadEntries() (err error) {
+	u.Entries, u.Unclosed, err = u.readEntries(nil, false)
+	return err
+}
 
-// ReadOutline sets Entries to the functions, inlined calls and blocks, and the
-// entries that may have such within them. That is about one in ten. It uses the memory of room.
-func (u *Unit) ReadOutline(room []Entry) error { return u.readEntries(room[:0], true) }
-
-func (u *Unit) readEntries(entries []Entry, outline bool) error {
+func (u *Unit) readEntries(entries []Entry, outline bool) (_ []Entry, unclosed int, _ error) {
 	if err := u.abbrevs.readAll(); err != nil {
-		return err
+		return nil, 0, err
 	}
 	depth, cost := 0, 0
 	parent, sibling := int32(-1), int32(0) // of the next entry; sibling 0 is none
 	for c := u.cursorAt(u.RootEntry); c.Left() > 0; {
+		if outline && parent >= 0 {
+			cost += u.passPlain(&c)
+			if c.Left() == 0 {
+				break
+			}
+		}
 		e := Entry{Offset: u.offsetOf(&c), Parent: parent}
 		code := c.ULEB()
 		if code == 0 && !c.Failed() {
 			if parent >= 0 { // otherwise it is padding
-				parent, sibling = entries[parent].Parent, parent
+				closed := parent
+				parent, sibling = entries[closed].Parent, closed
 				depth--
+				if outline && closed > 0 && int(closed) == len(entries)-1 && !isScope(entries[closed].Tag) {
+					entries = entries[:closed] // nothing was found within it
+				}
 			}
 			continue
 		}
 		e.Abbreviation = u.abbrevs.known(code)
 		if e.Abbreviation == nil || !u.passFields(&c, e.Abbreviation) {
-			return u.entryFault(e, code)
+			return nil, 0, u.entryFault(e, code)
 		}
 		cost += len(e.Attrs)
 		switch {
 		case parent < 0 && len(entries) > 0:
-			return u.Fault(defect.Entry, e.Offset, "an entry follows the end of the unit's root")
+			return nil, 0, u.Fault(defect.Entry, e.Offset, "an entry follows the end of the unit's root")
 		case outline && parent >= 0 && u.passOver(&c, e.Abbreviation):
 			continue
 		}
 		index := int32(len(entries))
 		entries = append(entries, e)
-		if sibling != 0 {
+		if sibling != 0 && !outline {
 			entries[sibling].next = index
 		}
 		sibling = index
@@ -106,15 +114,14 @@ func (u *Unit) readEntries(entries []Entry, outline bool) error {
 			parent, sibling = index, 0
 			depth++
 			if depth > MaxDepth {
-				return u.Fault(defect.Limit, e.Offset, "entries nest deeper than the limit of %d", MaxDepth)
+				return nil, 0, u.Fault(defect.Limit, e.Offset, "entries nest deeper than the limit of %d", MaxDepth)
 			}
 		}
 	}
 	if err := u.abbrevs.budget.Spend(cost); err != nil {
-		return err
+		return nil, 0, err
 	}
-	u.Entries, u.Unclosed = entries, depth
-	return nil
+	return entries, depth, nil
 }
 
 // passFields moves c past an entry's fields, and reports whether they lie in the unit.
@@ -134,32 +141,6 @@ func (u *Unit) passFields(c *cursor.Cursor, a *Abbreviation) bool {
 	}
 	c.Bytes(skip)
 	return !c.Failed()
-}
-
-// passOver reports whether an outline leaves out the entry whose fields c has
-// passed. If so it moves c past the entry's children.
-func (u *Unit) passOver(c *cursor.Cursor, a *Abbreviation) bool {
-	switch a.Tag {
-	case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine, dwarf.TagLexDwarfBlock:
-		return false
-	case dwarf.TagStructType, dwarf.TagUnionType, dwarf.TagEnumerationType:
-		if !u.IsC { // they may have member functions
-			return !a.HasChildren
-		}
-	case dwarf.TagCallSite, dwarf.TagSubroutineType, dwarf.TagArrayType:
-	default:
-		return !a.HasChildren
-	}
-	if !a.HasChildren || len(a.Attrs) == 0 {
-		return !a.HasChildren
-	}
-	// gcc ends an entry with the offset of its sibling.
-	if last := a.Attrs[len(a.Attrs)-1]; last.Attr != dwarf.AttrSibling || last.Form != dw.FormRef4 {
-		return false
-	}
-	sibling := uint64(u.Offset) + uint64(binary.LittleEndian.Uint32(u.sections.Info[c.Pos()-4:]))
-	children := sibling - uint64(u.offsetOf(c))
-	return children <= uint64(c.Left()) && len(c.Bytes(children)) > 0
 }
 
 // entryFault says why an entry with an abbreviation code cannot be passed.

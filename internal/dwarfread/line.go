@@ -1,6 +1,8 @@
 package dwarfread
 
 import (
+	"slices"
+
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
@@ -13,7 +15,7 @@ const fileCost = 128
 // maxSpareRows bounds the room that is made for the rows of tables not yet read.
 const maxSpareRows = 1 << 16
 
-// LineTable is one table of .debug_line. Only its Offset is known until Read is called.
+// LineTable is one table of .debug_line. Only its Offset is known until Read or Skim is called.
 type LineTable struct {
 	Format     // AddressSize is 0 in an old table that sets no address
 	Offset int // of the header
@@ -36,6 +38,7 @@ type LineTable struct {
 	body          cursor.Cursor
 	sections      *Sections
 	budget        *limit.Budget
+	skimming      bool
 	maxOperations uint64 // in an instruction
 	operandCounts []byte // of the standard opcodes, from 1
 }
@@ -47,6 +50,7 @@ type Lines struct {
 	Directories [][]byte
 	Files       []LineFile
 	Rows        []Row
+	Resumes     []Resume // one for each row, from [LineTable.Skim]
 	Sequences   []LineSequence
 }
 
@@ -75,17 +79,28 @@ func LineTables(s *Sections, budget *limit.Budget) ([]*LineTable, error) {
 	return tables, nil
 }
 
-// Read decodes the table into lines. Call it once.
-func (t *LineTable) Read(lines *Lines) error {
-	*lines = Lines{lines.Directories[:0], lines.Files[:0], lines.Rows[len(lines.Rows):], lines.Sequences[:0]}
+// Read decodes the table into lines.
+func (t *LineTable) Read(lines *Lines) error { return t.read(lines, 1) }
+
+// Skim is [LineTable.Read], but keeps only some of the rows. [LineTable.RowFrom] finds the others.
+func (t *LineTable) Skim(lines *Lines) error { return t.read(lines, skimStep) }
+
+func (t *LineTable) read(lines *Lines, step int) error {
+	*lines = Lines{lines.Directories[:0], lines.Files[:0], lines.Rows[len(lines.Rows):], lines.Resumes[len(lines.Resumes):], lines.Sequences[:0]}
+	t.Addresses, t.Strings, t.LineStrings, t.Extensions = nil, t.Strings[:0], t.LineStrings[:0], nil
 	// Few rows take under 2 bytes. Room that is left over goes to the next table.
-	if rows := t.body.Left() / 2; cap(lines.Rows) < rows {
-		lines.Rows = make([]Row, 0, max(rows, min(len(t.sections.Line)/4, maxSpareRows)))
+	if rows := t.body.Left() / 2 / step; cap(lines.Rows) < rows {
+		lines.Rows = make([]Row, 0, max(rows, min(len(t.sections.Line)/4, maxSpareRows)/step))
 	}
-	if err := t.readHeader(&t.body, lines); err != nil {
+	if step > 1 {
+		lines.Resumes = slices.Grow(lines.Resumes, cap(lines.Rows))
+	}
+	c := t.body
+	t.skimming = step > 1
+	if err := t.readHeader(&c, lines); err != nil {
 		return err
 	}
-	return t.readProgram(&t.body, lines)
+	return t.readProgram(c, lines, step)
 }
 
 func (t *LineTable) headerFault(format string, args ...any) error {
@@ -241,7 +256,7 @@ func (t *LineTable) readContents(h *cursor.Cursor) ([]content, error) {
 }
 
 // contentForms are the forms that a file table can have without a unit to give them meaning.
-var contentForms = map[dw.Form]bool{
+var contentForms = [dw.FormAddrx4 + 1]bool{
 	dw.FormString: true, dw.FormStrp: true, dw.FormLineStrp: true, dw.FormUdata: true, dw.FormBlock: true,
 	dw.FormData1: true, dw.FormData2: true, dw.FormData4: true, dw.FormData8: true, dw.FormData16: true,
 }
@@ -259,7 +274,10 @@ func (t *LineTable) readDescribed(h *cursor.Cursor, contents []content) (file Li
 			if !ok {
 				return file, defect.At(defect.String, ".debug_line", at.Offset, "string offset %#x leads to no string", number)
 			}
-			data, *fields = text, append(*fields, at)
+			data = text
+			if !t.skimming {
+				*fields = append(*fields, at)
+			}
 		}
 		if err := t.budget.Spend(len(data)); err != nil {
 			return file, err

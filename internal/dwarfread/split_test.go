@@ -26,7 +26,7 @@ func FuzzPackage(f *testing.F) {
 		}
 		part, _ := p.Part(7)
 		u, _ := (&Unit{SplitID: 7, sections: &Sections{}}).SplitUnit(part, defect.NewBudget(0))
-		if u == nil || u.ReadOutline(nil) != nil || u.ReadEntries() != nil || u.CheckStrings() != nil {
+		if u == nil || u.ReadEntries() != nil || u.CheckStrings() != nil {
 			return nil
 		}
 		return u

@@ -9,15 +9,14 @@ import (
 // measureCode sets the CodeSize of each function.
 func (f *File) measureCode(symbols []Symbol) {
 	isVendorKernel := f.amdKernelTest(symbols)
-	var sized, sizeless []*Symbol
+	var sizeless []*Symbol
 	for i := range symbols {
 		s := &symbols[i]
 		if s.Type() != elf.STT_FUNC && !isVendorKernel(s) {
 			continue
 		}
-		if s.CodeSize = s.Size; s.Size != 0 {
-			sized = append(sized, s)
-		} else if s.Section > 0 && s.Section < len(f.Sections) {
+		s.CodeSize = s.Size
+		if s.Size == 0 && s.Section > 0 && s.Section < len(f.Sections) {
 			s.CodeSize = f.bytesFrom(s)
 			sizeless = append(sizeless, s)
 		}
@@ -26,7 +25,11 @@ func (f *File) measureCode(symbols []Symbol) {
 	slices.SortFunc(sizeless, byPlace)
 	starts := slices.CompactFunc(slices.Clone(sizeless), func(a, b *Symbol) bool { return byPlace(a, b) == 0 })
 	coveredTo := make([]uint64, len(starts)) // the farthest end of a function that starts by each
-	for _, s := range slices.Concat(sized, starts) {
+	for n := 0; n < len(symbols) && len(starts) > 0; n++ {
+		s := &symbols[n]
+		if s.Type() != elf.STT_FUNC && !isVendorKernel(s) {
+			continue
+		}
 		i, _ := slices.BinarySearchFunc(starts, s, byPlace)
 		if i > 0 && starts[i-1].Section == s.Section {
 			starts[i-1].CodeSize = min(starts[i-1].CodeSize, s.Value-starts[i-1].Value)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"container/heap"
 	"math"
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -95,27 +96,18 @@ type Index[T any] []Piece[T]
 // NewIndex cuts pieces where they overlap. The later piece wins. If they
 // are an index already, it returns them.
 func NewIndex[T any](pieces []Piece[T]) Index[T] {
-	if isIndex(pieces) {
+	if Index[T](pieces).Valid() {
 		return pieces
 	}
-	type start struct {
-		pc    uint64
-		piece int
-	}
-	starts := make([]start, len(pieces))
-	for i, piece := range pieces {
-		starts[i] = start{piece.Low, i}
-	}
-	slices.SortFunc(starts, func(a, b start) int { return cmp.Compare(a.pc, b.pc) })
-
+	starts := Order(len(pieces), func(i int) uint64 { return pieces[i].Low })
 	index := make(Index[T], 0, len(pieces)*3/2)
 	var open latestFirst
 	for pc := uint64(0); len(starts) > 0 || len(open.IntSlice) > 0; {
 		if len(open.IntSlice) == 0 {
-			pc = starts[0].pc
+			pc = pieces[starts[0]].Low
 		}
-		for ; len(starts) > 0 && starts[0].pc <= pc; starts = starts[1:] {
-			heap.Push(&open, &starts[0].piece)
+		for ; len(starts) > 0 && pieces[starts[0]].Low <= pc; starts = starts[1:] {
+			heap.Push(&open, &starts[0])
 		}
 		top := pieces[open.IntSlice[0]]
 		if top.High <= pc {
@@ -124,28 +116,29 @@ func NewIndex[T any](pieces []Piece[T]) Index[T] {
 		}
 		top.Low = pc
 		if len(starts) > 0 {
-			top.High = min(top.High, starts[0].pc)
+			top.High = min(top.High, pieces[starts[0]].Low)
 		}
 		index, pc = append(index, top), top.High
 	}
 	return index
 }
 
-func isIndex[T any](pieces []Piece[T]) bool {
-	for i, piece := range pieces {
-		if piece.Empty() || i > 0 && piece.Low < pieces[i-1].High {
+// Valid reports whether the pieces are sorted, not empty, and do not overlap.
+func (x Index[T]) Valid() bool {
+	for i, piece := range x {
+		if piece.Empty() || i > 0 && piece.Low < x[i-1].High {
 			return false
 		}
 	}
 	return true
 }
 
-// latestFirst is a heap of indexes with the greatest on top. Push takes an *int,
-// which unlike an int needs no allocation.
+// latestFirst is a heap of indexes with the greatest on top. Push takes a pointer,
+// which unlike a number needs no allocation.
 type latestFirst struct{ sort.IntSlice }
 
 func (h *latestFirst) Less(i, j int) bool { return h.IntSlice[i] > h.IntSlice[j] }
-func (h *latestFirst) Push(x any)         { h.IntSlice = append(h.IntSlice, *x.(*int)) }
+func (h *latestFirst) Push(x any)         { h.IntSlice = append(h.IntSlice, int(*x.(*uint64))) }
 func (h *latestFirst) Pop() any {
 	h.IntSlice = h.IntSlice[:len(h.IntSlice)-1]
 	return nil
@@ -168,4 +161,30 @@ func (x Index[T]) At(pc uint64) (value T) {
 		return rest[0].Value
 	}
 	return value
+}
+
+// Order returns the numbers below n, sorted by an address and then by themselves.
+func Order(n int, address func(i int) uint64) []uint64 {
+	order, lowest, highest := make([]uint64, n), uint64(math.MaxUint64), uint64(0)
+	for i := range order {
+		order[i] = address(i)
+		lowest, highest = min(lowest, order[i]), max(highest, order[i])
+	}
+	// Sorting plain numbers takes a third of the time that a comparison function
+	// does, so each address shares a word with its index where both fit.
+	shift := bits.Len(uint(n))
+	fits := bits.Len64(highest-lowest)+shift <= 64
+	for i := range order {
+		order[i] = (order[i]-lowest)<<shift | uint64(i)
+	}
+	if fits {
+		slices.Sort(order)
+	}
+	for i := range order {
+		order[i] &= 1<<shift - 1
+	}
+	if !fits {
+		slices.SortStableFunc(order, func(a, b uint64) int { return cmp.Compare(address(int(a)), address(int(b))) })
+	}
+	return order
 }

@@ -2,6 +2,7 @@
 package spell
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -35,7 +36,16 @@ func AppendJSON(b []byte, s string) []byte {
 }
 
 // isPlain reports whether text needs no escape in any output, as nearly all does not.
+// A batch of lookups prints mostly paths, so it looks at eight bytes at a time.
 func isPlain(s string) bool {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; len(s) >= 8; s = s[8:] {
+		w := binary.LittleEndian.Uint64([]byte(s[:8]))
+		// Each term sets the top bit of a byte that is below a space, above a tilde, a quote or a backslash.
+		if ((w-' '*ones)|w|(w+ones)|((w^'"'*ones)-ones)|((w^'\\'*ones)-ones))&tops != 0 {
+			return false
+		}
+	}
 	for _, c := range []byte(s) {
 		if c < ' ' || c > '~' || c == '"' || c == '\\' {
 			return false

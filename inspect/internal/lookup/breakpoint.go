@@ -68,6 +68,9 @@ func (x sourceIndex) statementsFrom(source *model.File, line int) []statement {
 // PrologueEnd returns where a breakpoint on the one function with a name belongs.
 func (x *Index) PrologueEnd(name string) (Place, error) {
 	r, err := x.named(name)
+	if err == nil {
+		err = x.Program.LoadAll()
+	}
 	if err != nil {
 		return Place{}, err
 	}

@@ -43,14 +43,14 @@ func isSuperseded(f *Scope) bool {
 	return !slices.ContainsFunc(f.Unit.Table.Sequences, func(s *Sequence) bool { return s.Low <= pc && pc < s.High })
 }
 
-func (p *Program) setDiscardedAside(t *Table) {
-	kept := t.Sequences[:0]
-	for _, s := range t.Sequences {
+func (p *Program) setDiscardedAside(sequences []*Sequence) (kept, discarded []*Sequence) {
+	kept = sequences[:0]
+	for _, s := range sequences {
 		if p.MayBeDiscarded(s.Range) {
-			t.Discarded = append(t.Discarded, s)
+			discarded = append(discarded, s)
 		} else {
 			kept = append(kept, s)
 		}
 	}
-	t.Sequences = kept
+	return kept, discarded
 }

@@ -39,7 +39,7 @@ func (e *entry) field(attr dwarf.Attr) *dwarfread.Field {
 // origin returns the entry that this one takes attributes from. It is 0 if ok is false.
 func (e *entry) origin() (offset dwarf.Offset, ok bool) {
 	if f := cmp.Or(e.field(dwarf.AttrAbstractOrigin), e.field(dwarf.AttrSpecification)); f != nil {
-		if offset, ok = e.unit.Reference(f); ok {
+		if offset, ok := e.unit.Reference(f); ok {
 			return offset, true
 		}
 	}
@@ -53,15 +53,19 @@ type reader struct {
 	err     error
 	faults  []error // damage that spoils only one attribute or table
 
-	names      map[string]string       // one copy of each long one
-	files      map[string]*File        // by path
+	names      map[string]string // one copy of each long one
+	files      map[string]*File  // by path
+	joined     map[pathParts]joinedPath
 	firstCalls map[dwarf.Offset]*Scope // by origin
 
 	// These are used again and again, since fresh memory costs more than decoding.
-	chain   [maxOrigins + 1]entry
-	list    []dwarfread.ListEntry
-	entries []dwarfread.Entry
-	lines   dwarfread.Lines
+	chain     [maxOrigins + 1]entry
+	list      []dwarfread.ListEntry
+	entries   []dwarfread.Entry
+	lines     dwarfread.Lines
+	code      []ranges.Range
+	pieces    []ranges.Piece[int]
+	functions []function
 }
 
 func (r *reader) fail(err error) {
@@ -119,12 +123,12 @@ func (r *reader) follow() lineage {
 			r.note(defect.Reference, &r.chain[0], "its origins form a loop, or a chain over the limit of %d", maxOrigins)
 			return r.chain[:1]
 		}
-		home, index := r.program.findEntry(from)
+		home, entries, index := r.program.findDeclaration(from)
 		if home == nil {
 			r.note(defect.Reference, last, "it refers to %#x, where no entry starts", from)
 			return r.chain[:n]
 		}
-		r.decode(n, home, home.Entries[index])
+		r.decode(n, home, entries[index])
 	}
 }
 
@@ -183,7 +187,7 @@ func (r *reader) position(l lineage, file, line, column dwarf.Attr) Position {
 	pos := Position{Line: l.number(line), Column: l.number(column)}
 	if f, owner := l.field(file); f != nil {
 		if number, ok := f.Constant(); ok {
-			r.fail(r.program.readTable(owner.unit.Table))
+			r.fail(r.program.needFiles(owner.unit.Table))
 			pos.File = owner.unit.Table.File(uint64(number))
 		}
 	}
@@ -201,28 +205,30 @@ func (r *reader) address(e *entry, attr dwarf.Attr) (address uint64, ok bool) {
 	return address, ok
 }
 
-// ranges returns an entry's own ranges as written, empty and reversed ones too.
-func (r *reader) ranges(e *entry) []ranges.Range {
+// appendRanges appends an entry's own ranges as written, empty and reversed ones too.
+func (r *reader) appendRanges(written []ranges.Range, e *entry) []ranges.Range {
 	if f := e.field(dwarf.AttrRanges); f != nil {
 		list := r.readList(e, dwarfread.RangeList, f)
-		written := make([]ranges.Range, len(list))
-		for i, item := range list {
-			written[i] = ranges.Range{Low: item.Low, High: item.High}
+		if written == nil { // an empty list is not the same as none
+			written = make([]ranges.Range, 0, len(list))
+		}
+		for _, item := range list {
+			written = append(written, ranges.Range{Low: item.Low, High: item.High})
 		}
 		return written
 	}
 	low, hasLow := r.address(e, dwarf.AttrLowpc)
 	f := e.field(dwarf.AttrHighpc)
 	if !hasLow || f == nil {
-		return nil
+		return written
 	}
 	if length, ok := f.Constant(); ok {
-		return []ranges.Range{{Low: low, High: low + uint64(length)}}
+		return append(written, ranges.Range{Low: low, High: low + uint64(length)})
 	}
 	if high, ok := r.address(e, dwarf.AttrHighpc); ok {
-		return []ranges.Range{{Low: low, High: high}}
+		return append(written, ranges.Range{Low: low, High: high})
 	}
-	return nil
+	return written
 }
 
 // readList returns the list that a field names, which is valid until the next

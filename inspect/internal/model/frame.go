@@ -24,12 +24,13 @@ type Frame struct {
 // if nothing is known.
 func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
 	var f Frame
-	pt := p.partFor(pc)
-	sequence, row := pt.rowAt(pc)
+	found, _ := p.find(pc) // Damage reports it
+	sequence, row := found.sequence, found.row
 	if sequence != nil {
-		f.Position, f.Discriminator, f.Table = p.Position(sequence.Rows[row]), sequence.Rows[row].Discriminator, sequence.Table
+		f.Table = sequence.Table
+		f.Position, f.Discriminator = p.positionAt(sequence, row, pc)
 	}
-	if s := pt.scopeAt.At(pc); s != nil {
+	if s := found.scope; s != nil {
 		for ; s != nil; s = s.Frame.Parent {
 			f.Name, f.LinkageName, f.Scope = cmp.Or(s.Frame.Name, s.Frame.LinkageName), s.Frame.LinkageName, s
 			if f.Name == "" && s.Frame.Kind == Function {
@@ -50,7 +51,8 @@ func (p *Program) AppendFrames(frames []Frame, pc uint64) []Frame {
 		row = span.caller
 		f = Frame{Position: p.Position(sequence.Rows[row]), Table: sequence.Table}
 	}
-	if f.Name = p.nameAt(pc); f.Name != "" || sequence != nil {
+	f.Name = p.nameAt(pc)
+	if f.Name != "" || sequence != nil {
 		frames = append(frames, f)
 	}
 	return frames
@@ -87,7 +89,7 @@ func (p *Program) InlinedCalls() iter.Seq2[Frame, uint64] {
 				return
 			}
 		}
-		for _, piece := range p.whole.sequenceAt {
+		for _, piece := range p.sequenceAt {
 			if piece.Low == piece.Value.Low && !p.inlinedInRows(piece.Value, yield) {
 				return
 			}

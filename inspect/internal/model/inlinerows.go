@@ -75,7 +75,8 @@ func (p *Program) inlinedInRows(s *Sequence, yield func(Frame, uint64) bool) boo
 		}
 		from, pc := s.Rows[span.caller], s.Rows[i].PC
 		c := call{callOf[span.caller], from.Line, from.Column, from.File, span.name}
-		if callOf[i] = numbers[c]; callOf[i] != 0 {
+		callOf[i] = numbers[c]
+		if callOf[i] != 0 {
 			continue
 		}
 		callOf[i] = int32(len(numbers) + 1)

@@ -70,22 +70,17 @@ func (p *Program) findKernels() {
 // returns the function symbols, outer ones first. Of aliases it keeps the first.
 func (p *Program) indexSymbols() []ranges.Piece[*image.Symbol] {
 	all := p.Image.Functions
-	order := make([]ranges.Piece[int], len(all))
-	for i := range all {
-		order[i] = ranges.Piece[int]{Range: ranges.Range{Low: all[i].PC, High: all[i].End()}, Value: i}
+	symbols := make([]ranges.Piece[*image.Symbol], len(all))
+	for n, i := range ranges.Order(len(all), func(i int) uint64 { return all[i].PC }) {
+		symbols[n] = ranges.Piece[*image.Symbol]{Range: ranges.Range{Low: all[i].PC, High: all[i].End()}, Value: &all[i]}
 	}
-	slices.SortFunc(order, func(a, b ranges.Piece[int]) int {
-		if a.Range == b.Range {
-			return a.Value - b.Value
+	for start, end := 0, 0; start < len(symbols); start = end {
+		for end < len(symbols) && symbols[end].Low == symbols[start].Low {
+			end++
 		}
-		return outerFirst(a.Range, b.Range)
-	})
-	symbols := make([]ranges.Piece[*image.Symbol], 0, len(order))
-	for i, s := range order {
-		if i == 0 || s.Range != order[i-1].Range {
-			symbols = append(symbols, ranges.Piece[*image.Symbol]{Range: s.Range, Value: &all[s.Value]})
-		}
+		slices.SortStableFunc(symbols[start:end], func(a, b ranges.Piece[*image.Symbol]) int { return outerFirst(a.Range, b.Range) })
 	}
+	symbols = slices.CompactFunc(symbols, func(a, b ranges.Piece[*image.Symbol]) bool { return a.Range == b.Range })
 	p.symbolAt = ranges.NewIndex(symbols)
 	return symbols
 }
@@ -109,7 +104,8 @@ func (p *Program) kernelsOf(s *image.Section, symbols []ranges.Piece[*image.Symb
 	if len(kernels) > 0 {
 		return kernels
 	}
-	switch kernels = p.describedIn(s); {
+	kernels = p.describedIn(s)
+	switch {
 	case len(kernels) == 0:
 	case perKernel: // the kernel, then its subroutines
 		whole.Name = kernels[0].Name
@@ -123,15 +119,17 @@ func (p *Program) kernelsOf(s *image.Section, symbols []ranges.Piece[*image.Symb
 func (p *Program) describedIn(s *image.Section) (kernels []Kernel) {
 	section := ranges.Range{Low: s.Base, High: s.Base + s.Size}
 	seen := map[*Scope]bool{}
-	for _, pt := range p.partsOver(section) {
-		for _, piece := range p.load(pt).scopeAt.Overlapping(section) {
-			f := piece.Value.Function
-			r, name := f.Code.Bounds(), cmp.Or(f.LinkageName, f.Name)
-			if !seen[f] && name != "" && section.Contains(r.Low) {
-				kernels = append(kernels, Kernel{name, s, r})
-			}
-			seen[f] = true
+	for _, pc := range p.describedFrom(section) {
+		scope := p.ScopeAt(pc)
+		if scope == nil {
+			continue
 		}
+		f := scope.Function
+		r, name := f.Code.Bounds(), cmp.Or(f.LinkageName, f.Name)
+		if !seen[f] && name != "" && section.Contains(r.Low) {
+			kernels = append(kernels, Kernel{name, s, r})
+		}
+		seen[f] = true
 	}
 	slices.SortStableFunc(kernels, func(a, b Kernel) int { return outerFirst(a.Range, b.Range) })
 	return kernels

@@ -1,27 +1,15 @@
 package model
 
 import (
-	"cmp"
 	"debug/dwarf"
-	"debug/elf"
 	"iter"
-	"path"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
-
-// File is a source file.
-type File struct {
-	Path  string // joined to its directory
-	Index int32  // in Program.Files
-	// MD5 and Source are empty unless a line table has them.
-	MD5, Source []byte
-}
 
 // Table is a line table.
 type Table struct {
@@ -32,8 +20,9 @@ type Table struct {
 	Sequences []*Sequence
 	Discarded []*Sequence // of code that a linker discarded; not among the Sequences
 
-	reading   step
-	spellings []string // of the Files' paths, with any "." and ".." left in
+	reading, skimming step
+	skimmed           []*Sequence
+	spellings         []string // of the Files' paths, with any "." and ".." left in
 }
 
 // File returns the file with a number, or nil. The table may be nil.
@@ -64,6 +53,8 @@ type Sequence struct {
 	Closed, Sorted bool
 
 	calls []inlineSpan // by row
+	// resumes is set if the sequence is skimmed. It then has only some rows, whose File is a number in the table.
+	resumes []dwarfread.Resume
 }
 
 // Row is one row of a line table. Its File is an index in Program.Files, or -1
@@ -81,6 +72,17 @@ func (p *Program) Position(r Row) Position {
 	return pos
 }
 
+// positionAt returns the position and the discriminator at pc. That is in row i, or in one that was skimmed over after it.
+func (p *Program) positionAt(s *Sequence, i int, pc uint64) (Position, uint32) {
+	if s.resumes == nil {
+		return p.Position(s.Rows[i]), s.Rows[i].Discriminator
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	row := s.Table.RowFrom(s.Rows[i], s.resumes[i], pc)
+	return Position{s.Table.File(uint64(row.File)), int(row.Line), int(row.Column)}, row.Discriminator
+}
+
 // RowRange returns the code that row i covers.
 func (s *Sequence) RowRange(i int) ranges.Range {
 	if i+1 < len(s.Rows) {
@@ -92,11 +94,12 @@ func (s *Sequence) RowRange(i int) ranges.Range {
 // RowAt returns the sequence that holds pc, or nil, and the row that applies:
 // the last of several at one address.
 func (p *Program) RowAt(pc uint64) (*Sequence, int) {
-	return p.partFor(pc).rowAt(pc)
+	_ = p.LoadAll() // there are then no rows
+	return rowAt(p.sequenceAt, pc)
 }
 
-func (pt *part) rowAt(pc uint64) (*Sequence, int) {
-	s := pt.sequenceAt.At(pc)
+func rowAt(sequences ranges.Index[*Sequence], pc uint64) (*Sequence, int) {
+	s := sequences.At(pc)
 	if s == nil {
 		return nil, 0
 	}
@@ -117,11 +120,8 @@ func (pt *part) rowAt(pc uint64) (*Sequence, int) {
 // RowsIn yields the rows that start in r, in order of PC.
 func (p *Program) RowsIn(r ranges.Range) iter.Seq2[*Sequence, int] {
 	return func(yield func(*Sequence, int) bool) {
-		pt := &p.whole
-		if near := p.partAt.From(r.Low); len(near) > 0 && near[0].Low <= r.Low && r.High <= near[0].High {
-			pt = near[0].Value
-		}
-		for _, piece := range p.load(pt).sequenceAt.Overlapping(r) {
+		_ = p.LoadAll() // there are then no rows
+		for _, piece := range p.sequenceAt.Overlapping(r) {
 			s, low, high := piece.Value, max(piece.Low, r.Low), min(piece.High, r.High)
 			i := sort.Search(len(s.Rows), func(i int) bool { return s.Rows[i].PC >= low })
 			for ; i < len(s.Rows) && s.Rows[i].PC < high; i++ {
@@ -167,45 +167,80 @@ func (p *Program) findTables(s *dwarfread.Sections, units []*Unit) ([]*Table, er
 	return tables, nil
 }
 
-// readTable reads a table's files and rows, unless it has. The table may be nil.
+// readTable reads a table's files and rows, unless it has.
 func (p *Program) readTable(t *Table) error {
-	if t == nil {
-		return nil
-	}
-	return p.once(&t.reading, func() error {
-		lines := &p.reader.lines
-		if err := t.Read(lines); err != nil {
+	return p.once(&t.reading, func() (err error) {
+		t.Sequences, err = p.decodeTable(t, t.Read)
+		if err != nil {
 			return err
 		}
-		if err := p.addFiles(t, lines); err != nil {
-			return err
+		for _, s := range t.Sequences {
+			for i := range s.Rows {
+				s.Rows[i].File = t.fileIndex(s.Rows[i].File)
+			}
 		}
-		p.addSequences(t, lines)
 		for _, address := range t.Addresses {
 			p.checkApart(".debug_line", address)
 		}
 		p.readInlineSpans(t)
-		p.setDiscardedAside(t)
+		t.Sequences, t.Discarded = p.setDiscardedAside(t.Sequences)
 		return nil
 	})
 }
 
-func (p *Program) addSequences(t *Table, lines *dwarfread.Lines) {
-	sequences := make([]Sequence, len(lines.Sequences))
+// skimTable fills t.skimmed.
+func (p *Program) skimTable(t *Table) error {
+	return p.once(&t.skimming, func() (err error) {
+		if p.Spec().Consumers.InlinedCallOpcode != 0 { // one row may then refer to any other
+			err = p.readTable(t)
+			t.skimmed = t.Sequences
+			return err
+		}
+		t.skimmed, err = p.decodeTable(t, t.Skim)
+		t.skimmed, _ = p.setDiscardedAside(t.skimmed)
+		return err
+	})
+}
+
+// needFiles fills t.Files. The table may be nil.
+func (p *Program) needFiles(t *Table) error {
+	switch {
+	case t == nil:
+		return nil
+	case t.reading.done || !p.onDemand:
+		return p.readTable(t)
+	}
+	return p.skimTable(t)
+}
+
+// fileIndex returns the index in Program.Files of the file with a number, or -1.
+func (t *Table) fileIndex(number int32) int32 {
+	if f := t.File(uint64(number)); f != nil {
+		return f.Index
+	}
+	return -1
+}
+
+// decodeTable fills t.Files, and returns the sequences that read gives.
+func (p *Program) decodeTable(t *Table, read func(*dwarfread.Lines) error) ([]*Sequence, error) {
+	lines := &p.reader.lines
+	err := read(lines)
+	if err == nil && t.Files == nil {
+		err = p.addFiles(t, lines)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sequences, pointers := make([]Sequence, len(lines.Sequences)), make([]*Sequence, len(lines.Sequences))
 	for n, from := range lines.Sequences {
 		s := &sequences[n]
-		*s = Sequence{Range: ranges.Range{Low: from.Low, High: from.High}, Table: t, Rows: lines.Rows[from.First:from.End:from.End], Closed: from.Closed, Sorted: true}
-		for i := range s.Rows {
-			row := &s.Rows[i]
-			if f := t.File(uint64(row.File)); f != nil {
-				row.File = f.Index
-			} else {
-				row.File = -1
-			}
-			s.Sorted = s.Sorted && row.PC <= s.RowRange(i).High
+		*s = Sequence{Range: ranges.Range{Low: from.Low, High: from.High}, Table: t, Rows: lines.Rows[from.First:from.End:from.End], Closed: from.Closed, Sorted: from.Sorted}
+		if len(lines.Resumes) > 0 {
+			s.resumes = lines.Resumes[from.First:from.End]
 		}
-		t.Sequences = append(t.Sequences, s)
+		pointers[n] = s
 	}
+	return pointers, nil
 }
 
 // checkApart refuses to guess which of several kernels at one address a
@@ -218,75 +253,4 @@ func (p *Program) checkApart(section string, address dwarfread.Span) {
 		p.reader.faults = append(p.reader.faults, defect.At(defect.Unrelocated, section, address.Offset,
 			"kernels share an address, and no relocation says which of them is meant"))
 	}
-}
-
-// directories returns a table's directories by number, each joined to the first.
-func (p *Program) directories(t *Table, lines *dwarfread.Lines) ([]string, error) {
-	var first string
-	if t.Unit != nil {
-		first = t.Unit.directory
-	}
-	directories := make([]string, len(lines.Directories))
-	for number, name := range lines.Directories {
-		if number == 0 {
-			first = cmp.Or(string(name), first)
-			directories[0] = first
-		} else {
-			directories[number] = join(first, string(name))
-		}
-		if err := p.reader.budget.Spend(len(directories[number])); err != nil {
-			return nil, err
-		}
-	}
-	return directories, nil
-}
-
-func (p *Program) addFiles(t *Table, lines *dwarfread.Lines) error {
-	directories, err := p.directories(t, lines)
-	if err != nil {
-		return err
-	}
-	t.Files, t.spellings = make([]*File, len(lines.Files)), make([]string, len(lines.Files))
-	for number, from := range lines.Files {
-		if number == 0 && t.Version < 5 {
-			continue
-		}
-		name := join(directories[from.Directory], string(from.Name))
-		if err := p.reader.budget.Spend(len(name)); err != nil {
-			return err
-		}
-		joined := len(name) > len(from.Name)
-		if p.Image.Machine == elf.EM_CUDA {
-			name = unescapeCubinPath(name)
-		}
-		t.spellings[number] = name
-		if joined && !isWindows(name) {
-			name = path.Clean(name)
-		}
-		f := p.reader.files[name]
-		if f == nil {
-			f = &File{Path: name, Index: int32(len(p.Files))}
-			p.reader.files[name], p.Files = f, append(p.Files, f)
-		}
-		if len(f.Source) == 0 && t.Version >= 5 {
-			f.MD5, f.Source = from.MD5, from.Source
-		}
-		t.Files[number] = f
-	}
-	return nil
-}
-
-// join joins paths of the machine that compiled, which may not be this one's kind.
-func join(directory, name string) string {
-	switch {
-	case directory == "" || strings.HasPrefix(name, "/") || isWindows(name):
-		return name
-	case isWindows(directory):
-		return strings.TrimRight(directory, `\/`) + `\` + name
-	}
-	return directory + "/" + name
-}
-
-func isWindows(name string) bool {
-	return strings.HasPrefix(name, `\`) || len(name) > 1 && name[1] == ':'
 }

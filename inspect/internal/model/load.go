@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"debug/dwarf"
-	"slices"
-	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
@@ -34,13 +32,12 @@ func open(img *image.Image, finder *debugfile.Finder, onDemand bool) (*Program, 
 	}
 	p.reader = &reader{
 		program: p, budget: defect.NewBudget(img.Size),
-		names: map[string]string{}, files: map[string]*File{}, firstCalls: map[dwarf.Offset]*Scope{},
+		names: map[string]string{}, files: map[string]*File{}, joined: map[pathParts]joinedPath{}, firstCalls: map[dwarf.Offset]*Scope{},
 	}
 	if err := p.findUnits(); err != nil {
 		return nil, err
 	}
 	p.Target = p.dialect()
-	p.whole.units, p.whole.tables = p.Units, p.Tables
 	if onDemand {
 		p.Faults = p.reader.takeFaults()
 		p.divide()
@@ -97,125 +94,43 @@ func (p *Program) once(s *step, read func() error) error {
 	return s.err
 }
 
-// part is units and line tables that are read together, and what lies where in their code.
-type part struct {
-	units  []*Unit
-	tables []*Table
-
-	once       sync.Once
-	err        error // the indexes are empty if there is one
-	scopeAt    ranges.Index[*Scope]
-	sequenceAt ranges.Index[*Sequence]
-}
-
-// divide fills partAt and rest.
-func (p *Program) divide() {
-	var pieces []ranges.Piece[*part]
-	for _, u := range p.Units {
-		pt, before := &part{units: []*Unit{u}}, len(pieces)
-		for _, r := range u.Code {
-			pieces = append(pieces, ranges.Piece[*part]{Range: r, Value: pt})
-		}
-		if len(pieces) == before {
-			pt = &p.rest
-			if u.Ranges != nil || u.Root.Tag == dwarf.TagTypeUnit || u.Root.Tag == dwarf.TagPartialUnit {
-				continue // it has no code
-			}
-			pt.units = append(pt.units, u)
-		}
-		if u.Table != nil {
-			pt.tables = append(pt.tables, u.Table)
-		}
-	}
-	for _, t := range p.Tables {
-		if t.Unit == nil {
-			p.rest.tables = append(p.rest.tables, t)
-		}
-	}
-	// A unit that gives only its bounds may have other units' code between them.
-	slices.SortStableFunc(pieces, func(a, b ranges.Piece[*part]) int { return outerFirst(a.Range, b.Range) })
-	p.partAt = ranges.NewIndex(pieces)
-}
-
-// partFor returns the part that describes pc, loaded.
-func (p *Program) partFor(pc uint64) *part {
-	if !p.onDemand {
-		return &p.whole
-	}
-	return p.load(cmp.Or(p.partAt.At(pc), &p.rest))
-}
-
-// partsOver returns the parts that may describe code in r, not loaded.
-func (p *Program) partsOver(r ranges.Range) []*part {
-	if !p.onDemand {
-		return []*part{&p.whole}
-	}
-	parts := []*part{&p.rest}
-	for _, piece := range p.partAt.Overlapping(r) {
-		parts = append(parts, piece.Value)
-	}
-	return parts
-}
-
-// Damage returns what keeps the debug information for pc from being read, or nil.
-func (p *Program) Damage(pc uint64) error { return p.partFor(pc).err }
-
-// LoadAll reads whichever units and line tables have not been read.
-func (p *Program) LoadAll() error { return p.load(&p.whole).err }
-
-// load reads a part unless it has been read, and returns it.
-func (p *Program) load(pt *part) *part {
-	pt.once.Do(func() {
+// LoadAll reads every unit and line table in full, unless it has.
+func (p *Program) LoadAll() error {
+	p.loadAll.Do(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if pt.err = p.readPart(pt); pt.err != nil {
-			pt.sequenceAt = nil
-		} else if pt == &p.whole {
-			p.gather()
-		}
+		p.loadErr = p.readAll()
+		p.loaded.Store(p.loadErr == nil)
 	})
-	return pt
+	return p.loadErr
 }
 
-func (p *Program) readPart(pt *part) error {
-	var sequences []ranges.Piece[*Sequence]
-	for _, t := range pt.tables {
+func (p *Program) readAll() error {
+	var sequences []*Sequence
+	for _, t := range p.Tables {
 		if err := p.readTable(t); err != nil {
 			return err
 		}
-		for _, s := range t.Sequences {
-			if s.Closed && s.Sorted {
-				sequences = append(sequences, ranges.Piece[*Sequence]{Range: s.Range, Value: s})
-			}
-		}
+		sequences = append(sequences, t.Sequences...)
 	}
-	pt.sequenceAt = ranges.NewIndex(sequences)
-	var scopes []ranges.Piece[*Scope]
-	for _, u := range pt.units {
-		u, err := p.readUnit(u)
+	var splits []*Unit
+	var scopes []*Scope
+	for _, skeleton := range p.Units {
+		u, err := p.openUnit(skeleton)
+		if err == nil {
+			err = p.once(new(step), func() error { return p.readScopes(u) })
+		}
 		if err != nil {
 			return err
 		}
-		scopes = slices.Grow(scopes, len(u.scopes))
-		for _, s := range u.scopes {
-			for _, r := range s.Code {
-				scopes = append(scopes, ranges.Piece[*Scope]{Range: r, Value: s})
-			}
+		if u != skeleton {
+			splits = append(splits, u)
 		}
+		scopes = append(scopes, u.scopes...)
 	}
-	pt.scopeAt = ranges.NewIndex(scopes)
-	return nil
-}
-
-// gather completes the program's lists once every unit is read.
-func (p *Program) gather() {
-	for _, u := range p.whole.units {
-		if u.split != nil {
-			p.Units = append(p.Units, u.split)
-		}
-		p.Scopes = append(p.Scopes, cmp.Or(u.split, u).scopes...)
-	}
-	for _, s := range p.Scopes {
+	p.Units, p.Scopes = append(p.Units, splits...), scopes
+	p.sequenceAt, p.scopeAt = indexSequences(sequences), indexScopes(scopes)
+	for _, s := range scopes {
 		if s.Kind == Function {
 			p.Functions = append(p.Functions, s)
 		}
@@ -223,4 +138,27 @@ func (p *Program) gather() {
 	if !p.onDemand {
 		p.Faults = p.reader.takeFaults()
 	}
+	return nil
+}
+
+// indexSequences leaves out those in which no row can be found.
+func indexSequences(sequences []*Sequence) ranges.Index[*Sequence] {
+	pieces := make([]ranges.Piece[*Sequence], 0, len(sequences))
+	for _, s := range sequences {
+		if s.Closed && s.Sorted {
+			pieces = append(pieces, ranges.Piece[*Sequence]{Range: s.Range, Value: s})
+		}
+	}
+	return ranges.NewIndex(pieces)
+}
+
+// indexScopes takes scopes with parents first, and finds the innermost at each PC.
+func indexScopes(scopes []*Scope) ranges.Index[*Scope] {
+	pieces := make([]ranges.Piece[*Scope], 0, len(scopes))
+	for _, s := range scopes {
+		for _, r := range s.Code {
+			pieces = append(pieces, ranges.Piece[*Scope]{Range: r, Value: s})
+		}
+	}
+	return ranges.NewIndex(pieces)
 }

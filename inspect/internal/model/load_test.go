@@ -42,9 +42,9 @@ func linkedFiles(t *testing.T, version string) (files [][]byte) {
 
 func chains(p *Program) (all []string) {
 	for _, k := range p.Kernels {
-		for pc := k.Low; pc < min(k.High, k.Low+1024); pc += 2 {
+		for pc := k.Low; pc < min(k.High, k.Low+1024); pc++ {
 			for _, f := range p.AppendFrames(nil, pc) {
-				all = append(all, fmt.Sprint(k.Name, pc, p.Demangled(f), f.Line, f.Column, f.File != nil))
+				all = append(all, fmt.Sprint(k.Name, pc, p.Demangled(f), f.Line, f.Column, f.Discriminator, f.Table.Spelling(f.File)))
 			}
 		}
 	}
@@ -63,8 +63,9 @@ func opened(t *testing.T, raw []byte, onDemand bool) *Program {
 func TestUnitsReadOnDemandReadAlike(t *testing.T) {
 	for _, raw := range linkedFiles(t, "-gdwarf-2") {
 		whole, onDemand := opened(t, raw, false), opened(t, raw, true)
-		assert.False(t, slices.ContainsFunc(onDemand.Units, func(u *Unit) bool { return u.reading.done }))
+		assert.False(t, slices.ContainsFunc(onDemand.Units, func(u *Unit) bool { return u.opening.done }))
 		require.Equal(t, chains(whole), chains(onDemand))
+		assert.False(t, onDemand.loaded.Load())
 		require.Equal(t, whole.LoadVariables(), onDemand.LoadVariables())
 		require.Len(t, onDemand.Scopes, len(whole.Scopes))
 		for i, s := range whole.Scopes {

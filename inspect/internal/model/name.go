@@ -81,9 +81,11 @@ func (p *Program) fullName(n frameName) string {
 	if !n.signature {
 		options = append(options, demangle.NoParams)
 	}
-	if name = demangleWith(n.linkage, options...); name == n.linkage && n.name != "" {
+	name = demangleWith(n.linkage, options...)
+	if name == n.linkage && n.name != "" {
 		// nvcc gives some functions their mangled name as their name.
-		if name = demangleWith(n.name, options...); name == n.name {
+		name = demangleWith(n.name, options...)
+		if name == n.name {
 			name = p.qualify(name, n.declaration)
 		}
 	}
@@ -92,12 +94,12 @@ func (p *Program) fullName(n frameName) string {
 }
 
 func (p *Program) qualify(name string, declaration dwarf.Offset) string {
-	u, index := p.findEntry(declaration)
+	u, entries, index := p.findDeclaration(declaration)
 	if u == nil {
 		return name
 	}
-	for index = int(u.Entries[index].Parent); index > 0 && len(name) < maxMangledBytes; index = int(u.Entries[index].Parent) {
-		outer := u.Entries[index]
+	for index = int(entries[index].Parent); index > 0 && len(name) < maxMangledBytes; index = int(entries[index].Parent) {
+		outer := entries[index]
 		qualifier, qualifies := unnamedQualifiers[outer.Tag]
 		for f := range u.Fields(outer) {
 			if text, _ := u.Text(outer, &f); f.Attr == dwarf.AttrName && len(text) > 0 {

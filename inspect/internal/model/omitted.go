@@ -24,7 +24,8 @@ func (p *Program) addOmitted(scopes []*Scope, present map[instance]bool) error {
 			variables = p.abstractVariables(s)
 			abstract[s.Origin] = variables
 		}
-		if left -= int64(len(variables)); left < 0 {
+		left -= int64(len(variables))
+		if left < 0 {
 			return defect.Whole(defect.Limit, "inlined calls have more variables than the limit of %d plus one for each byte of the file", maxInherited)
 		}
 	}
@@ -36,7 +37,8 @@ func (p *Program) addOmitted(scopes []*Scope, present map[instance]bool) error {
 			v := *from
 			v.Scope, v.Origin, v.Omitted = s, from.Entry, true
 			s.Variables = append(s.Variables, &v)
-			if p.reader.spend(len(v.Name)/16 + len(v.Locations) + v.sharedBytes()); p.reader.err != nil {
+			p.reader.spend(len(v.Name)/16 + len(v.Locations) + v.sharedBytes())
+			if p.reader.err != nil {
 				return p.reader.takeError()
 			}
 		}

@@ -7,10 +7,11 @@
 package model
 
 import (
-	"cmp"
 	"debug/dwarf"
 	"slices"
+	"sort"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/debugfile"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
@@ -48,10 +49,12 @@ type Program struct {
 	kernelAt ranges.Index[*Kernel]
 	symbolAt ranges.Index[*image.Symbol]
 
-	whole    part
-	onDemand bool
-	partAt   ranges.Index[*part] // on demand, one for each unit that says where its code is
-	rest     part                // on demand, the units and tables that do not
+	loadAll    sync.Once
+	loadErr    error
+	loaded     atomic.Bool // LoadAll has filled in the two indexes
+	scopeAt    ranges.Index[*Scope]
+	sequenceAt ranges.Index[*Sequence]
+	onDemand   bool
 
 	loadVariables  sync.Once
 	variableFaults []error
@@ -62,6 +65,10 @@ type Program struct {
 	finder    *debugfile.Finder // nil if other files are not looked for
 	units     []*Unit           // of every file, by offset
 	demangled map[frameName]string
+	partAt    ranges.Index[*part] // on demand, one for each unit that says where its code is
+	rest      part                // on demand, the units and tables that do not
+	lastPC    uint64
+	lastSpot  spot
 }
 
 // Path returns the path of the file that the program came from, or "".
@@ -115,19 +122,43 @@ func (p *Program) FindEntry(offset dwarf.Offset) (*Unit, int) {
 }
 
 func (p *Program) findEntry(offset dwarf.Offset) (*Unit, int) {
-	n, _ := slices.BinarySearchFunc(p.units, offset, func(u *Unit, offset dwarf.Offset) int {
-		return cmp.Compare(dwarf.Offset(u.End-1), offset)
-	})
-	if n == len(p.units) || p.units[n].needEntries() != nil {
+	u := p.unitAt(offset)
+	if u == nil || u.needEntries() != nil {
 		return nil, 0
 	}
-	i, found := slices.BinarySearchFunc(p.units[n].Entries, offset, func(e dwarfread.Entry, offset dwarf.Offset) int {
-		return cmp.Compare(e.Offset, offset)
-	})
-	if !found {
-		return nil, 0
+	if i, found := searchEntries(u.Entries, offset); found {
+		return u, i
 	}
-	return p.units[n], i
+	return nil, 0
+}
+
+// findDeclaration is findEntry for what is likely to be a function. It reads all of
+// the unit's entries only if it must, and returns the list that the index is in.
+func (p *Program) findDeclaration(offset dwarf.Offset) (*Unit, []dwarfread.Entry, int) {
+	if u := p.unitAt(offset); u != nil && p.needOutline(u) == nil {
+		if i, found := searchEntries(u.outline, offset); found {
+			return u, u.outline, i
+		}
+	}
+	u, i := p.findEntry(offset)
+	if u == nil {
+		return nil, nil, 0
+	}
+	return u, u.Entries, i
+}
+
+// unitAt returns the first unit that ends after an offset, or nil.
+func (p *Program) unitAt(offset dwarf.Offset) *Unit {
+	n := sort.Search(len(p.units), func(i int) bool { return dwarf.Offset(p.units[i].End) > offset })
+	if n == len(p.units) {
+		return nil
+	}
+	return p.units[n]
+}
+
+func searchEntries(entries []dwarfread.Entry, offset dwarf.Offset) (index int, found bool) {
+	index = sort.Search(len(entries), func(i int) bool { return entries[i].Offset >= offset })
+	return index, index < len(entries) && entries[index].Offset == offset
 }
 
 // Entry decodes the entry that starts at an offset in .debug_info.

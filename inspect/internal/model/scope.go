@@ -54,12 +54,19 @@ type Scope struct {
 	declaration dwarf.Offset // the last of its origins, or its own entry
 }
 
-// ScopeAt returns the innermost scope that holds pc, or nil.
-func (p *Program) ScopeAt(pc uint64) *Scope { return p.partFor(pc).scopeAt.At(pc) }
+// ScopeAt returns the innermost scope that holds pc, or nil. Before LoadAll that is no Block.
+func (p *Program) ScopeAt(pc uint64) *Scope {
+	if p.loaded.Load() {
+		return p.scopeAt.At(pc)
+	}
+	found, _ := p.find(pc) // Damage reports it
+	return found.scope
+}
 
 // ScopesFrom returns the stretches of code that end after pc, each with its innermost scope.
 func (p *Program) ScopesFrom(pc uint64) ranges.Index[*Scope] {
-	return p.load(&p.whole).scopeAt.From(pc)
+	_ = p.LoadAll() // there are then none
+	return p.scopeAt.From(pc)
 }
 
 // EntryPC returns where a scope's code is entered: at the start of its first
@@ -72,15 +79,15 @@ func (s *Scope) EntryPC() (pc uint64, ok bool) {
 	return s.Ranges[i].Low, true
 }
 
-// walkScopes calls visit for each entry after the root, with the scope that it
-// lies in, or nil. visit returns the scope that the entry's children lie in.
-func (u *Unit) walkScopes(visit func(e dwarfread.Entry, parent *Scope) *Scope) {
+// walkScopes calls visit for each entry after the root, with the scope that
+// it lies in, or nil. visit returns the scope that the entry's children lie in.
+func walkScopes(entries []dwarfread.Entry, visit func(e dwarfread.Entry, parent *Scope) *Scope) {
 	type level struct {
 		entry int32
 		scope *Scope
 	}
 	open := make([]level, 1, 32)
-	for i, e := range u.Entries[1:] {
+	for i, e := range entries[1:] {
 		for open[len(open)-1].entry != e.Parent {
 			open = open[:len(open)-1]
 		}
@@ -92,22 +99,31 @@ func (u *Unit) walkScopes(visit func(e dwarfread.Entry, parent *Scope) *Scope) {
 
 // readScopes fills u.scopes.
 func (p *Program) readScopes(u *Unit) error {
-	u.walkScopes(func(e dwarfread.Entry, parent *Scope) *Scope {
-		switch {
-		case p.reader.err != nil:
-			return nil
-		case e.Tag == dwarf.TagSubprogram && hasCode(e):
-			return p.readScope(Function, u, e, nil)
-		case e.Tag == dwarf.TagInlinedSubroutine && parent != nil:
-			return p.readScope(InlinedCall, u, e, parent)
-		case e.Tag == dwarf.TagLexDwarfBlock && parent != nil && hasCode(e):
-			return p.readScope(Block, u, e, parent)
-		case e.Tag == dwarf.TagLexDwarfBlock:
-			return parent
+	walkScopes(u.outline, func(e dwarfread.Entry, parent *Scope) *Scope {
+		s := p.scopeOf(u, e, parent)
+		if s != nil && s != parent {
+			u.scopes = append(u.scopes, s)
 		}
-		return nil
+		return s
 	})
 	return p.reader.takeError()
+}
+
+// scopeOf returns the scope that an entry's children lie in: a new one, its parent's, or nil.
+func (p *Program) scopeOf(u *Unit, e dwarfread.Entry, parent *Scope) *Scope {
+	switch {
+	case p.reader.err != nil:
+		return nil
+	case e.Tag == dwarf.TagSubprogram && hasCode(e):
+		return p.readScope(Function, u, e, nil)
+	case e.Tag == dwarf.TagInlinedSubroutine && parent != nil:
+		return p.readScope(InlinedCall, u, e, parent)
+	case e.Tag == dwarf.TagLexDwarfBlock && parent != nil && hasCode(e):
+		return p.readScope(Block, u, e, parent)
+	case e.Tag == dwarf.TagLexDwarfBlock:
+		return parent
+	}
+	return nil
 }
 
 // readScope returns nil for a function that a linker discarded.
@@ -115,10 +131,11 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e dwarfread.Entry, parent *
 	r := p.reader
 	own := r.decode(0, u, e)
 	s := &Scope{
-		Kind: kind, Unit: u, Entry: e.Offset, Ranges: r.ranges(own),
+		Kind: kind, Unit: u, Entry: e.Offset, Ranges: r.appendRanges(nil, own),
 		Call: r.position(r.chain[:1], dwarf.AttrCallFile, dwarf.AttrCallLine, dwarf.AttrCallColumn),
 	}
-	if p.declare(s, own); kind == Function {
+	p.declare(s, own)
+	if kind == Function {
 		for _, f := range own.fields {
 			if f.Form == dw.FormAddr {
 				p.checkApart(".debug_info", f.Span)
@@ -132,11 +149,11 @@ func (p *Program) readScope(kind ScopeKind, u *Unit, e dwarfread.Entry, parent *
 			return nil
 		}
 	}
-	if s.Code = s.Ranges; len(s.Ranges) != 1 || s.Ranges[0].Empty() {
+	s.Code = s.Ranges
+	if len(s.Ranges) != 1 || s.Ranges[0].Empty() {
 		s.Code = ranges.Union(s.Ranges)
 	}
 	s.attach(parent)
-	u.scopes = append(u.scopes, s)
 	return s
 }
 

@@ -24,11 +24,14 @@ type Unit struct {
 	Variables []*Variable
 	Discarded []*Scope // functions that a linker discarded, without what lies in them
 
-	directory string // where it was compiled
-	scanning  step   // of its Entries
-	reading   step   // of its scopes
-	scopes    []*Scope
-	split     *Unit // which stands in for a skeleton; nil for none
+	directory  string // where it was compiled
+	scanning   step   // of its Entries
+	opening    step   // of its split unit
+	outlining  step
+	outline    []dwarfread.Entry // those of its Entries that lookups need, or all
+	scopes     []*Scope
+	someScopes []*Scope // that lookups have made on demand, by index in outline
+	split      *Unit    // which stands in for a skeleton; nil for none
 }
 
 // addUnits reads the root entries of one file's units, and finds its line tables.
@@ -62,7 +65,7 @@ func (p *Program) addUnit(framing *dwarfread.Unit) (u *Unit, err error) {
 	u.Producer, _ = u.Root.Val(dwarf.AttrProducer).(string)
 	u.directory, _ = u.Root.Val(dwarf.AttrCompDir).(string)
 	u.Base, _ = u.Root.Val(dwarf.AttrLowpc).(uint64)
-	u.Ranges = slices.DeleteFunc(r.ranges(r.decode(0, u, u.RootEntry)), p.MayBeDiscarded)
+	u.Ranges = slices.DeleteFunc(r.appendRanges(nil, r.decode(0, u, u.RootEntry)), p.MayBeDiscarded)
 	u.Code = ranges.Union(u.Ranges)
 	return u, r.takeError()
 }
@@ -83,35 +86,29 @@ func (u *Unit) needEntries() error {
 	return u.scanning.err
 }
 
-// readUnit reads a unit's table and scopes, unless it has. It returns the unit
-// that has the scopes, which for a skeleton is its split unit.
-func (p *Program) readUnit(u *Unit) (*Unit, error) {
-	err := p.once(&u.reading, func() error {
-		if err := p.readTable(u.Table); err != nil {
-			return err
-		}
-		if err := p.findSplit(u); err != nil {
-			return err
-		}
-		return p.scanForScopes(cmp.Or(u.split, u))
-	})
-	return cmp.Or(u.split, u), err
-}
-
-func (p *Program) scanForScopes(u *Unit) error {
+// openUnit returns the unit that has u's entries, which for a skeleton is its split unit. Its outline is read.
+func (p *Program) openUnit(u *Unit) (*Unit, error) {
+	if err := p.once(&u.opening, func() error { return p.findSplit(u) }); err != nil {
+		return nil, err
+	}
+	u = cmp.Or(u.split, u)
 	lanes, _ := u.Root.Val(p.Spec().Dialect.Lanes).(int64)
 	u.Lanes = cmp.Or(int(int32(lanes)), arch.Ref(p.Target).Processor().Lanes)
-	if p.onDemand && u.Entries == nil {
-		// All Entries take twice the room of .debug_info. Lookups need few, and only now.
-		if err := u.ReadOutline(p.reader.entries); err != nil {
+	return u, p.needOutline(u)
+}
+
+func (p *Program) needOutline(u *Unit) error {
+	return p.once(&u.outlining, func() (err error) {
+		if !p.onDemand || u.Entries != nil {
+			err = u.needEntries()
+			u.outline = u.Entries
 			return err
 		}
-		defer func() { p.reader.entries, u.Entries = u.Entries, nil }()
-	}
-	if err := u.needEntries(); err != nil {
+		// All Entries take twice the room of .debug_info, and lookups need few of them.
+		p.reader.entries, err = u.Outline(p.reader.entries)
+		u.outline = slices.Clone(p.reader.entries)
 		return err
-	}
-	return p.readScopes(u)
+	})
 }
 
 // findSplit sets u.split if u is a skeleton whose split unit can be found.

@@ -77,7 +77,8 @@ func (p *Program) LoadVariables() []error {
 		if err == nil {
 			err = p.readVariables()
 		}
-		if p.variableFaults = p.reader.takeFaults(); err != nil {
+		p.variableFaults = p.reader.takeFaults()
+		if err != nil {
 			p.variableFaults = append(p.variableFaults, err)
 		}
 	})
@@ -97,7 +98,7 @@ func (p *Program) readVariables() error {
 			return err
 		}
 		scopes := u.scopes
-		u.walkScopes(func(e dwarfread.Entry, parent *Scope) *Scope {
+		walkScopes(u.Entries, func(e dwarfread.Entry, parent *Scope) *Scope {
 			switch {
 			case len(scopes) > 0 && scopes[0].Entry == e.Offset:
 				parent, scopes = scopes[0], scopes[1:]
