@@ -35,6 +35,7 @@ func (img Image) Contents() (Contents, error) {
 	if img.Format != string(container.ELF) {
 		return c, img.Err
 	}
+	defer container.Hold(img.data)()
 	if err := c.read(img); err != nil {
 		return Contents{}, readFault(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/defect"
 	"github.com/dwarfgen/dwarfgen/internal/input"
+	"github.com/dwarfgen/dwarfgen/internal/parallel"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -122,25 +123,34 @@ type VerifyOptions struct {
 // over host code that has no debug information, or is for no target.
 func VerifyImages(images []Image, options VerifyOptions) (*Report, error) {
 	report := &Report{Findings: []Finding{}}
-	checked := 0
-	for _, img := range images {
-		if !img.needsCheck() {
-			continue
-		}
-		checked++
-		if err := report.check(img, options); err != nil {
+	checked := false
+	for part, err := range parallel.Map(images, options.checkIfNeeded) {
+		if err != nil {
 			return nil, err
+		}
+		if part != nil {
+			checked = true
+			report.add(part)
 		}
 	}
 	switch {
-	case checked > 0:
+	case checked:
 	case len(images) > 0 && images[0].Whole:
-		return report, report.check(images[0], options)
+		return options.check(images[0])
 	default:
 		nothing := defect.Whole(defect.NoDebugInfo, "no image has both machine code and debug information")
-		report.add(check.Failure(nothing, options.Allow), "")
+		return reportOf(check.Failure(nothing, options.Allow), ""), nil
 	}
 	return report, nil
+}
+
+// checkIfNeeded returns nil for an image that is passed over.
+func (o VerifyOptions) checkIfNeeded(img Image) (*Report, error) {
+	defer container.Hold(img.data)()
+	if !img.needsCheck() {
+		return nil, nil
+	}
+	return o.check(img)
 }
 
 func (img Image) needsCheck() bool {
@@ -154,32 +164,39 @@ func (img Image) needsCheck() bool {
 	return contents.HasCode
 }
 
-func (r *Report) check(img Image, options VerifyOptions) error {
+func (o VerifyOptions) check(img Image) (*Report, error) {
 	var result *check.Result
 	switch raw, err := img.Bytes(); {
 	case errors.Is(err, ErrMalformed):
-		result = check.Failure(err, options.Allow)
+		result = check.Failure(err, o.Allow)
 	case err != nil:
-		return err
+		return nil, err
 	case img.Format == string(container.ISA):
-		result = check.Failure(defect.Whole(defect.NoDebugInfo, "the binary has no debug data for the kernel"), options.Allow)
+		result = check.Failure(defect.Whole(defect.NoDebugInfo, "the binary has no debug data for the kernel"), o.Allow)
 	default:
-		result = check.Run(raw, options.Allow, debugfile.Finder{Path: img.path, Dirs: options.DebugDirs, ReadFile: input.ReadFile})
+		result = check.Run(raw, o.Allow, debugfile.Finder{Path: img.path, Dirs: o.DebugDirs, ReadFile: input.ReadFile})
 	}
 	if img.Whole {
-		r.add(result, "")
+		r := reportOf(result, "")
 		r.Target, r.Coverage = result.Target, coverageOf(result.Coverage)
-		return nil
+		return r, nil
 	}
-	r.add(result, img.String())
-	r.Images = append(r.Images, ImageReport{img.String(), img.Arch, result.Errors, result.Warnings, coverageOf(result.Coverage)})
-	return nil
+	r := reportOf(result, img.String())
+	r.Images = []ImageReport{{img.String(), img.Arch, result.Errors, result.Warnings, coverageOf(result.Coverage)}}
+	return r, nil
 }
 
-func (r *Report) add(result *check.Result, image string) {
-	r.Errors += result.Errors
-	r.Warnings += result.Warnings
-	r.Allowed += result.Allowed
+// add takes in the report of one image.
+func (r *Report) add(part *Report) {
+	r.Errors += part.Errors
+	r.Warnings += part.Warnings
+	r.Allowed += part.Allowed
+	r.Target, r.Coverage = cmp.Or(r.Target, part.Target), cmp.Or(r.Coverage, part.Coverage)
+	r.Findings, r.Images = append(r.Findings, part.Findings...), append(r.Images, part.Images...)
+}
+
+func reportOf(result *check.Result, image string) *Report {
+	r := &Report{Errors: result.Errors, Warnings: result.Warnings, Allowed: result.Allowed, Findings: []Finding{}}
 	for _, f := range result.Findings {
 		severity := SeverityWarning
 		if f.Error {
@@ -187,6 +204,7 @@ func (r *Report) add(result *check.Result, image string) {
 		}
 		r.Findings = append(r.Findings, Finding{severity, f.Name, f.Place, f.Message, f.Consequence, image})
 	}
+	return r
 }
 
 func coverageOf(c *check.Coverage) *Coverage {

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/parallel"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
@@ -38,11 +39,7 @@ func (b *Binary) List() iter.Seq2[*Listed, error] {
 				yield(nil, err)
 			}
 		}
-		for _, img := range images {
-			if !yield(b.describe(img)) {
-				return
-			}
-		}
+		parallel.Map(images, b.describe)(yield)
 	}
 }
 

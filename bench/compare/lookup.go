@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/bench"
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
@@ -45,8 +47,7 @@ func compareLookup(s *session) error {
 		s.compareQueries(path, largeProgram, manyQueries))
 }
 
-// compareQueries looks up random addresses in a binary. Both tools print
-// demangled names, which llvm-symbolizer does unless told not to.
+// compareQueries looks up random addresses in a binary. No tool demangles names.
 func (s *session) compareQueries(binary, name string, count int) error {
 	path := binary
 	if !filepath.IsAbs(path) {
@@ -59,9 +60,10 @@ func (s *session) compareQueries(binary, name string, count int) error {
 	if err := s.save(queriesFile, queries); err != nil {
 		return err
 	}
-	ours := program{args: []string{ourCommand, "lookup", "--demangle", binary}, stdin: queriesFile}
-	theirs := program{args: []string{symbolizer, "--no-debuginfod", "--obj=" + binary}, stdin: queriesFile}
-	c, err := s.measure(s.runs, ours, theirs)
+	ours := program{args: []string{ourCommand, "lookup", binary}, stdin: queriesFile}
+	theirs := program{args: []string{symbolizer, "--no-debuginfod", "--no-demangle", "--obj=" + binary}, stdin: queriesFile}
+	crate := program{args: []string{crateDriver, binary}, stdin: queriesFile}
+	c, err := s.measure(s.runs, ours, theirs, crate)
 	if err != nil {
 		return err
 	}
@@ -74,10 +76,34 @@ func (s *session) compareQueries(binary, name string, count int) error {
 	if err := differ("lookup", got, symbolizer, want); err != nil {
 		return err
 	}
+	if err := s.checkCrate(crate, want); err != nil {
+		return err
+	}
 	work := fmt.Sprintf("`lookup` of %d in %s", count, name)
 	s.report.versus(work, processorTime, c[0].seconds, "llvm-symbolizer", c[1].seconds)
-	s.report.versus(work, peakMemory, c[0].peakBytes, "llvm-symbolizer", c[1].peakBytes)
+	s.report.versus(work, processorTime, c[0].seconds, "addr2line crate", c[2].seconds)
+	s.report.versus(work, peakMemory, c[0].peakBytes, "addr2line crate", c[2].peakBytes)
 	return nil
+}
+
+var (
+	frameInAnswer = regexp.MustCompile(`(\S+) at (\S+:\d+):\d+; `)
+	frameOfCrate  = regexp.MustCompile(`(?m)^(\S+)\n(\S+:\d+)$`)
+)
+
+// checkCrate compares the functions, files and lines that the crate prints with the answers.
+func (s *session) checkCrate(crate program, answers []string) error {
+	var printed bytes.Buffer
+	if _, err := s.execute(crate.stdin, &printed, crate.args...); err != nil {
+		return err
+	}
+	frames := func(pattern *regexp.Regexp, text string) (all []string) {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			all = append(all, match[1]+" at "+filepath.Clean(match[2]))
+		}
+		return all
+	}
+	return differ("lookup", frames(frameInAnswer, strings.Join(answers, "")), crateDriver, frames(frameOfCrate, printed.String()))
 }
 
 // withInlinedCalls writes an executable of the workload's rows. Of every 50,

@@ -24,6 +24,7 @@ const (
 	ourCommand     = "./dwarfgen"
 	ourDriver      = "./dwarfgen-driver"
 	gimliDriver    = "./gimli-driver"
+	crateDriver    = "./addr2line-driver"
 	libdwarfDriver = "./libdwarf-driver"
 	llvmDriver     = "./llvm-driver"
 )
@@ -31,6 +32,7 @@ const (
 // debianPackages says where each program comes from, or what building it takes.
 var debianPackages = map[string]string{
 	assembler: "binutils", dwarfdump: "llvm-22", symbolizer: "llvm-22", gnuTime: "time", "cp": "coreutils", largeProgram: "python3.11-dbg",
+	crateDriver: "cargo librust-addr2line+default-dev librust-memmap2-dev",
 	gimliDriver: "cargo librust-gimli-dev", libdwarfDriver: "gcc libdwarf-dev", llvmDriver: "g++ llvm-22-dev",
 }
 
@@ -61,7 +63,9 @@ func (s *session) provide(program string) error {
 	case libdwarfDriver:
 		return s.do("gcc", "-O2", "-o", program, filepath.Join(peers, "libdwarf", "main.c"), "-ldwarf")
 	case gimliDriver:
-		return s.buildGimli(filepath.Join(peers, "gimli"))
+		return s.buildCrate(filepath.Join(peers, "gimli"), program)
+	case crateDriver:
+		return s.buildCrate(filepath.Join(peers, "addr2line"), program)
 	case llvmDriver:
 		flags, err := s.output(llvmConfig, "--cxxflags", "--ldflags", "--libs")
 		if err != nil {
@@ -74,8 +78,8 @@ func (s *session) provide(program string) error {
 	return err
 }
 
-// buildGimli builds in a copy, because cargo writes beside the manifest.
-func (s *session) buildGimli(source string) error {
+// buildCrate builds in a copy, because cargo writes beside the manifest.
+func (s *session) buildCrate(source, program string) error {
 	crate, err := os.MkdirTemp(s.scratch, "crate")
 	if err != nil {
 		return err
@@ -90,5 +94,5 @@ func (s *session) buildGimli(source string) error {
 	if err != nil {
 		return err
 	}
-	return os.Rename(filepath.Join(crate, "release", "gimli-peer"), s.path(gimliDriver))
+	return os.Rename(filepath.Join(crate, "release", filepath.Base(source)+"-peer"), s.path(program))
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -22,7 +24,7 @@ const maxPayloadBytes = 1<<31 - 1<<20
 type codec func(plain, packed []byte) (int, error)
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(1<<31))
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(runtime.GOMAXPROCS(0)), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(1<<31))
 })
 
 func expandZstd(plain, packed []byte) (int, error) {
@@ -47,16 +49,22 @@ func expandZlib(plain, packed []byte) (int, error) {
 	return io.ReadFull(stream, plain)
 }
 
-// expander holds the payload that was read last, and no other. So the memory
-// for reading all of a library's images is that of its largest.
+// expander holds the payloads that are being read, or were read last. So the memory for
+// reading all of a library's images is that of its largest, for each goroutine that reads.
 type expander struct {
-	mutex         sync.Mutex
-	holds         *payload
-	packed, plain []byte
+	mutex   sync.Mutex
+	buffers []*buffer
 	// The sizes of its largest payloads so far. Buffers that grew step by step
 	// would leave several times as much garbage.
 	mostPacked, mostPlain int
-	err                   error
+}
+
+// buffer is one payload, expanded.
+type buffer struct {
+	holds         *payload
+	readers       int
+	expand        func() error // which works only once
+	packed, plain []byte
 }
 
 // payload reads as the bytes that compressed data stands for.
@@ -80,25 +88,58 @@ func (f *finder) expanded(p part, size uint64, codec codec) (part, error) {
 
 // ReadAt is called only through a SectionReader, which keeps it within the payload.
 func (p *payload) ReadAt(into []byte, offset int64) (int, error) {
+	b, release := p.hold()
+	defer release()
+	if err := b.expand(); err != nil {
+		return 0, err
+	}
+	return copy(into, b.plain[offset:]), nil
+}
+
+// Hold keeps an image's data expanded, if it is compressed, until release is called. Without
+// it, a goroutine that reads another image may take the buffer between two reads of this one.
+func Hold(data *io.SectionReader) (release func()) {
+	switch outer, _, _ := data.Outer(); outer := outer.(type) {
+	case *io.SectionReader:
+		return Hold(outer)
+	case *payload:
+		_, release = outer.hold()
+		return release
+	}
+	return func() {}
+}
+
+// hold returns the buffer that has p, or else one that nobody is reading.
+func (p *payload) hold() (_ *buffer, release func()) {
 	e := p.expander
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
-	if e.holds != p {
-		e.holds, e.err = p, e.expand(p)
+	at := slices.IndexFunc(e.buffers, func(b *buffer) bool { return b.holds == p })
+	if at < 0 {
+		at = slices.IndexFunc(e.buffers, func(b *buffer) bool { return b.readers == 0 })
 	}
-	if e.err != nil {
-		return 0, e.err
+	if at < 0 {
+		at, e.buffers = len(e.buffers), append(e.buffers, new(buffer))
 	}
-	return copy(into, e.plain[offset:]), nil
+	b := e.buffers[at]
+	if b.holds != p {
+		b.holds, b.expand = p, sync.OnceValue(func() error { return b.fill(p) })
+	}
+	b.readers++
+	return b, func() {
+		e.mutex.Lock()
+		defer e.mutex.Unlock()
+		b.readers--
+	}
 }
 
-func (e *expander) expand(p *payload) error {
-	e.packed = resized(e.packed, int(p.packed.Size()), e.mostPacked)
-	e.plain = resized(e.plain, p.size, e.mostPlain)
-	if _, err := io.ReadFull(io.NewSectionReader(p.packed, 0, p.packed.Size()), e.packed); err != nil {
+func (b *buffer) fill(p *payload) error {
+	b.packed = resized(b.packed, int(p.packed.Size()), p.expander.mostPacked)
+	b.plain = resized(b.plain, p.size, p.expander.mostPlain)
+	if _, err := io.ReadFull(io.NewSectionReader(p.packed, 0, p.packed.Size()), b.packed); err != nil {
 		return err
 	}
-	switch n, err := p.codec(e.plain, e.packed); {
+	switch n, err := p.codec(b.plain, b.packed); {
 	case err != nil:
 		return fmt.Errorf("the compressed data is damaged: %v", err) //nolint:errorlint // io.EOF must not pass for the image's end
 	case n != p.size:
@@ -108,9 +149,9 @@ func (e *expander) expand(p *payload) error {
 }
 
 // resized returns a buffer of a size, with any content.
-func resized(buffer []byte, size, capacity int) []byte {
-	if size > cap(buffer) {
+func resized(old []byte, size, capacity int) []byte {
+	if size > cap(old) {
 		return make([]byte, size, capacity)
 	}
-	return buffer[:size]
+	return old[:size]
 }

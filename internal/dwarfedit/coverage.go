@@ -81,10 +81,11 @@ func (s Sections) WholeFunctions(code ranges.Set) (ranges.Set, error) {
 	_, budget := s.forReading()
 	all := slices.Clone(code)
 	for _, u := range units {
-		if err := u.ReadOutline(nil); err != nil {
+		outline, err := u.Outline(nil)
+		if err != nil {
 			return nil, err
 		}
-		for _, e := range u.Entries {
+		for _, e := range outline {
 			list := find(u, e, dwarf.AttrRanges)
 			if list == nil || e.Tag != dwarf.TagSubprogram {
 				continue

@@ -26,7 +26,7 @@ func FuzzPackage(f *testing.F) {
 		}
 		part, _ := p.Part(7)
 		u, _ := (&Unit{SplitID: 7, sections: &Sections{}}).SplitUnit(part, defect.NewBudget(0))
-		if u == nil || u.ReadEntries() != nil || u.CheckStrings() != nil {
+		if u == nil || failed(u.Outline(nil)) || u.ReadEntries() != nil || u.CheckStrings() != nil {
 			return nil
 		}
 		return u
@@ -35,3 +35,5 @@ func FuzzPackage(f *testing.F) {
 	f.Add(index, info, abbrev)
 	f.Fuzz(func(_ *testing.T, index, info, abbrev []byte) { read(index, info, abbrev) })
 }
+
+func failed[T any](_ T, err error) bool { return err != nil }

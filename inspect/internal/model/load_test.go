@@ -145,3 +145,18 @@ func FuzzOnDemand(f *testing.F) {
 		}
 	})
 }
+
+func TestANestedFunctionIsFoundOnDemand(t *testing.T) {
+	source := testtool.WriteTemp(t, "n.c", []byte(`int g(int);
+static inline int twice(int x) { return g(x) + g(-x); }
+int outer(int n) {
+	__attribute__((noinline)) int inner(int x) { return twice(x + n); }
+	{ int m = inner(1); return twice(m) + inner(m); }
+}`))
+	testtool.Run(t, "gcc", "-O2", "-g", "-shared", "-fPIC", source, "-o", source+".so")
+	raw, err := os.ReadFile(source + ".so")
+	require.NoError(t, err)
+	want := chains(opened(t, raw, false))
+	assert.Contains(t, fmt.Sprint(want), "twice")
+	assert.Equal(t, want, chains(opened(t, raw, true)))
+}
