@@ -43,10 +43,10 @@ func TestRowsAgreeWithDebugDwarfWhetherReadOrSkimmed(t *testing.T) {
 		require.NoError(t, tables[0].Read(&all))
 		require.NoError(t, tables[0].Skim(&some))
 
-		unit := []byte{7, 0, 0, 0, 4, 0, 0, 0, 0, 0, 4}
+		unit := []byte{8, 0, 0, 0, 4, 0, 0, 0, 0, 0, 4, 0}
 		theirs, err := dwarf.New([]byte{0}, nil, nil, unit, section, nil, nil, nil)
 		require.NoError(t, err)
-		reader, err := theirs.LineReader(&dwarf.Entry{Offset: 10, Field: []dwarf.Field{{Attr: dwarf.AttrStmtList, Val: int64(0)}}})
+		reader, err := theirs.LineReader(&dwarf.Entry{Offset: 11, Field: []dwarf.Field{{Attr: dwarf.AttrStmtList, Val: int64(0)}}})
 		require.NoError(t, err)
 		var want dwarf.LineEntry
 		for n, s := range all.Sequences {
