@@ -24,8 +24,11 @@ func randomTable(random *rand.Rand, minLength, maxOperations byte) []byte {
 			opcodes := [][]byte{
 				{13 + small}, {large}, {large}, {dw.LNSCopy}, {dw.LNSConstAddPC}, {dw.LNSNegateStmt},
 				{dw.LNSSetColumn, small}, {dw.LNSSetColumn, large, 1}, {dw.LNSAdvanceLine, small}, {dw.LNSAdvanceLine, large, 1},
-				{dw.LNSAdvancePC, small}, {dw.LNSFixedAdvancePC, small, 0}, {dw.LNSSetPrologueEnd}, {dw.LNSSetEpilogueBegin}, {dw.LNSSetBasicBlock},
+				{dw.LNSAdvancePC, small}, {dw.LNSSetPrologueEnd}, {dw.LNSSetEpilogueBegin}, {dw.LNSSetBasicBlock},
 				{0, 2, dw.LNESetDiscriminator, small}, {0, 3, dw.LNESetDiscriminator, large, 1},
+			}
+			if maxOperations == 1 { // debug/dwarf does not reset op_index here, as DWARF says to
+				opcodes = append(opcodes, []byte{dw.LNSFixedAdvancePC, small, 0})
 			}
 			table = append(table, opcodes[random.IntN(len(opcodes))]...)
 		}
