@@ -17,6 +17,7 @@ const (
 	descriptorAt = 0x7e00_0001_0000
 	ringAt       = 0x7e00_0002_0000
 	kernelAt     = 0x7e00_0003_0000
+	argumentsAt = 0x7e00_0004_0000
 	areaAt       = 0x7e00_0100_0000
 	scratchAt    = 0x7e00_1000_0000
 	handlerAt    = 0x7f00_0000_0040
@@ -41,6 +42,7 @@ type builtCore struct {
 	xccs    [][]builtGroup // the workgroups of each
 	code    []byte         // at codeAt
 	scratch []byte
+	arguments []byte // at argumentsAt
 	omit    []uint64 // segments, by address
 }
 
@@ -176,7 +178,7 @@ func (c *builtCore) bytes() []byte {
 		ringSize = engineSlots | scratchBytes/256<<12
 	}
 	// The dispatch is packet 1: workgroups of 16 by 4 by 3, in a grid of 1000 by 400 by 300.
-	packet := pack(uint16(2), uint16(3), []uint16{16, 4, 3, 0}, []uint32{1000, 400, 300, 64, 0}, uint64(kernelAt), make([]byte, 24))
+	packet := pack(uint16(2), uint16(3), []uint16{16, 4, 3, 0}, []uint32{1000, 400, 300, 64, 0}, uint64(kernelAt), uint64(argumentsAt), make([]byte, 16))
 	type segment struct {
 		address uint64
 		data    []byte
@@ -186,9 +188,12 @@ func (c *builtCore) bytes() []byte {
 		{descriptorAt, pack(make([]byte, 0x38), uint64(2), make([]byte, 0x40), []uint32{1, 0, 0, ringSize, 0, 0, 0, 0},
 			[]uint64{scratchAt, engines * engineSlots * scratchBytes}, make([]byte, 80))},
 		{ringAt, pack(make([]byte, 64), packet)},
-		{kernelAt, pack(make([]byte, 16), c.entry-kernelAt, make([]byte, 40))},
+		{kernelAt, pack(uint64(0), uint64(len(c.arguments)), c.entry-kernelAt, make([]byte, 40))},
 		{codeAt, c.code},
 		{scratchAt, c.scratch},
+	}
+	if c.arguments != nil {
+		segments = append(segments, segment{argumentsAt, c.arguments})
 	}
 	for xcc, groups := range c.xccs {
 		segments = append(segments, segment{areaAt + uint64(xcc)*areaBytes, c.saveArea(groups)})

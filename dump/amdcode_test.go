@@ -104,3 +104,108 @@ func TestGivenProgramStandsIn(t *testing.T) {
 		assert.Contains(t, d.Notes()[0], "is not the code that ran", name)
 	}
 }
+
+func TestChangedCodeIsNeverUsed(t *testing.T) {
+	original, text := amdFixture(t, "d5.hsaco"), string(amdFixture(t, "agent-gfx90a.txt"))
+	const loadAt = 0x324 // in the file, of the listed global_load_dword
+	edited := func(edit func(file []byte)) []byte {
+		file := bytes.Clone(original)
+		edit(file)
+		return file
+	}
+	for want, c := range map[string]struct {
+		file []byte
+		log  string
+	}{
+		`it has no "blur" at 0x1300`:          {bytes.ReplaceAll(original, []byte("blur"), []byte("blot")), text},
+		`it has no "blur" at 0x1200`:          {original, strings.Replace(text, "entry=0x7f3a00001300", "entry=0x7f3a00001200", 1)},
+		"lists global_load_dword at 0x1324":   {edited(func(file []byte) { copy(file[loadAt:], pack(uint32(0xbf800000))) }), text},
+		"instructions under other source lin": {original, regexp.MustCompile(`(?m)^(5|11|12|13) `).ReplaceAllString(text, "7$1 ")},
+	} {
+		path := writeIn(t, t.TempDir(), "k.hsaco", c.file)
+		byURI := readLog(t, strings.Replace(c.log, blurURI, "file://"+filepath.ToSlash(path), 1))
+		assert.Contains(t, firstLine(t, byURI), want)
+		given := readDump(t, []byte(c.log), withProgram(t, path))
+		assert.Contains(t, firstLine(t, given), "give the code object", want)
+		assert.Contains(t, strings.Join(given.Notes(), ""), want)
+	}
+	changed := writeIn(t, t.TempDir(), "k.hsaco", edited(func(file []byte) { file[loadAt+4]++ }))
+	core := readDump(t, amdFixture(t, "gfx90a.core"), withProgram(t, changed))
+	assert.Contains(t, firstLine(t, core), "give the code object")
+	assert.Contains(t, core.Notes()[0], `the code of "blur" is not that in the core file`)
+}
+
+func TestTheCodeObjectOfADumpFindsItsDebugFile(t *testing.T) {
+	stripped, debug := splitDebug(t, amdFixture(t, "d5.hsaco"))
+	folder, elsewhere := t.TempDir(), t.TempDir()
+	log := strings.Replace(string(amdFixture(t, "agent-gfx90a.txt")), blurURI, "file://"+filepath.ToSlash(writeIn(t, folder, "k.hsaco", stripped)), 1)
+	writeIn(t, elsewhere, "k.debug", debug)
+	assert.Equal(t, "line 0", firstLine(t, readLog(t, log)))
+	assert.Equal(t, "line 5", firstLine(t, readDump(t, []byte(log), dump.Options{DebugDirs: []string{elsewhere}})))
+	writeIn(t, folder, "k.debug", debug)
+	assert.Equal(t, "line 5", firstLine(t, readLog(t, log)))
+}
+
+func TestRanksHaveTheirOwnCodeAndShareOneFile(t *testing.T) {
+	folder := t.TempDir()
+	blur := writeIn(t, folder, "blur.hsaco", amdFixture(t, "d5.hsaco"))
+	blot := writeIn(t, folder, "blot.hsaco", bytes.ReplaceAll(amdFixture(t, "d5.hsaco"), []byte("blur"), []byte("blot")))
+	rank := func(path, base string) string {
+		name := strings.TrimSuffix(filepath.Base(path), ".hsaco")
+		return strings.NewReplacer(blurURI, "file://"+filepath.ToSlash(path), "blur", name, "7f3a0000", base).Replace(string(amdFixture(t, "agent-gfx90a.txt")))
+	}
+	ranks := []string{rank(blur, "7f3a0000"), rank(blot, "7f3a0000"), rank(blur, "7f550000")}
+	for name, c := range map[string]struct {
+		line func(rank, n int, text string) string
+		last string // the name of the last process
+	}{
+		"srun":    {func(rank, _ int, text string) string { return fmt.Sprintf("%d: %s", rank, text) }, "2"},
+		"address": {func(rank, n int, text string) string { return fmt.Sprintf("10.0.0.%d: 12:00:%02d.5 %s", rank, n%60, text) }, "10.0.0.2"},
+		"step":    {func(rank, n int, text string) string { return fmt.Sprintf("[%d.123456] 4711.%d: %s", n, rank, text) }, "[] 4711.2"},
+		"seconds": {func(rank, n int, text string) string { return fmt.Sprintf("%d.%d [rank%d]: %s", n, rank, rank, text) }, "[rank2]"},
+		"tput":    {func(rank, _ int, text string) string { return fmt.Sprintf("\x1b[3%dm%d\x1b(B\x1b[m: %s\x1b(B", rank, rank, text) }, "2"},
+		"JSON": {func(rank, n int, text string) string {
+			line, _ := json.Marshal(map[string]any{"time": n, "where": map[string]int{"rank": rank}, "msg": text + "\n"})
+			return string(line)
+		}, "rank=2"},
+	} {
+		var log strings.Builder
+		for n := range strings.Count(ranks[0], "\n") {
+			for i, text := range ranks {
+				log.WriteString(c.line(i, n, strings.Split(text, "\n")[n]) + "\n")
+			}
+		}
+		waves := readLog(t, log.String()).Waves
+		require.Len(t, waves, 3, name)
+		assert.Equal(t, c.last, waves[2].Process, name)
+		checkRanks(t, name, waves)
+	}
+	checkRanks(t, "one after another", readLog(t, strings.Join(ranks, "")).Waves)
+}
+
+func checkRanks(t *testing.T, name string, waves []*dump.Wave) {
+	var files []*inspect.File
+	for i, want := range []string{"blur", "blot", "blur"} {
+		file, _, err := waves[i].Code(waves[i].PC)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, file.Kernels()[0].Name, name)
+		assert.Empty(t, waves[i].Notes, name)
+		files = append(files, file)
+	}
+	assert.Same(t, files[0], files[2], name)
+	assert.Equal(t, [][]*dump.Wave{{waves[0], waves[2]}, {waves[1]}}, dump.Group(waves), name)
+}
+
+func TestALogNamesItsKernelsWithNoCode(t *testing.T) {
+	const log = `wave_7: pc=0x7f00000027bc (kernel_code_entry=0x7f0000002900 <void run<64u>(float*)>) (stopped, reason: MEMORY_VIOLATION)
+Disassembly for function pick(int):
+ => 0x7f00000027bc <+700>:    s_waitcnt vmcnt(0)
+wave_8: pc=0x7f0000005040 (kernel_code_entry=0x7f0000005000 <reduce(float*)>) (running)
+wave_9: pc=0x7f0000004040 (kernel_code_entry=0x7f0000005000 <reduce(float*)>) (running)
+`
+	e := explainFiles(t, "", writeIn(t, t.TempDir(), "job.log", []byte(log)))
+	assert.Contains(t, e.screen, "memory fault in pick(int)+0x2bc\nthe kernel is void run<64u>(float*)\n")
+	assert.Equal(t, `"0x2bc"`, e.key(t, 0, "offset"))
+	assert.Equal(t, "stopped in reduce(float*)+0x40", e.reports[1].Headline())
+	assert.Equal(t, "stopped in a function that reduce(float*) called", e.reports[2].Headline())
+}

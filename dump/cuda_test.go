@@ -272,7 +272,6 @@ func TestAParameterIsUnavailableUntilItsSlotIsFilled(t *testing.T) {
 
 // A warp that has exited leaves its exception in its SM's entry alone.
 func TestFaultOfAWarpThatHasExited(t *testing.T) {
-	const laneTable = elf.SHT_LOUSER + 15
 	data := cudaFixture(t, "crash")
 	file, err := elffile.Parse(data)
 	require.NoError(t, err)

@@ -288,7 +288,7 @@ func advice(frames []inspect.FrameDetail) (notes []string) {
 	}
 	for _, warning := range frames[0].Binary.Warnings() {
 		if !strings.HasPrefix(warning, "there is no debug information") {
-			notes = append(notes, "Of the code, "+warning+".")
+			notes = append(notes, "For this module, "+warning+".")
 		}
 	}
 	switch {

@@ -81,7 +81,7 @@ func (s *warp) earlier() *inspect.Moment {
 		return nil
 	}
 	f := s.analysed()
-	if f.PC == 0 && f.StackOverflow || f.PC != 0 && f.Lanes == 0 && f.Callers == nil && !f.SameCall && !f.Complete {
+	if f.PC == 0 && s.exception.cause() == fault.StackOverflow || f.PC != 0 && f.Lanes == 0 && f.Callers == nil && !f.SameCall && !f.Complete {
 		return nil
 	}
 	m := &inspect.Moment{PC: f.PC, State: f, Lanes: uint64(f.Lanes), Also: uint64(f.Others), First: -1}
