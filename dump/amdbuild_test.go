@@ -17,7 +17,7 @@ const (
 	descriptorAt = 0x7e00_0001_0000
 	ringAt       = 0x7e00_0002_0000
 	kernelAt     = 0x7e00_0003_0000
-	argumentsAt = 0x7e00_0004_0000
+	argumentsAt  = 0x7e00_0004_0000
 	areaAt       = 0x7e00_0100_0000
 	scratchAt    = 0x7e00_1000_0000
 	handlerAt    = 0x7f00_0000_0040
@@ -34,16 +34,16 @@ const (
 // builtCore describes an AMD core file with one GPU and one queue. It shares no
 // table with the reader.
 type builtCore struct {
-	version int // of the processor, such as 90010
-	abi     uint32
-	setUp   bool
-	uri     string
-	entry   uint64         // of the kernel
-	xccs    [][]builtGroup // the workgroups of each
-	code    []byte         // at codeAt
-	scratch []byte
-	arguments []byte // at argumentsAt
-	omit    []uint64 // segments, by address
+	version   int // of the processor, such as 90010
+	abi       uint32
+	setUp     bool
+	uri       string
+	entry     uint64         // of the kernel
+	xccs      [][]builtGroup // the workgroups of each
+	code      []byte         // at codeAt
+	scratch   []byte
+	arguments []byte   // at argumentsAt
+	omit      []uint64 // segments, by address
 }
 
 type builtGroup struct {

@@ -2,10 +2,12 @@ package dump_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -159,11 +161,15 @@ func TestRanksHaveTheirOwnCodeAndShareOneFile(t *testing.T) {
 		line func(rank, n int, text string) string
 		last string // the name of the last process
 	}{
-		"srun":    {func(rank, _ int, text string) string { return fmt.Sprintf("%d: %s", rank, text) }, "2"},
-		"address": {func(rank, n int, text string) string { return fmt.Sprintf("10.0.0.%d: 12:00:%02d.5 %s", rank, n%60, text) }, "10.0.0.2"},
+		"srun": {func(rank, _ int, text string) string { return fmt.Sprintf("%d: %s", rank, text) }, "2"},
+		"address": {func(rank, n int, text string) string {
+			return fmt.Sprintf("10.0.0.%d: 12:00:%02d.5 %s", rank, n%60, text)
+		}, "10.0.0.2"},
 		"step":    {func(rank, n int, text string) string { return fmt.Sprintf("[%d.123456] 4711.%d: %s", n, rank, text) }, "[] 4711.2"},
 		"seconds": {func(rank, n int, text string) string { return fmt.Sprintf("%d.%d [rank%d]: %s", n, rank, rank, text) }, "[rank2]"},
-		"tput":    {func(rank, _ int, text string) string { return fmt.Sprintf("\x1b[3%dm%d\x1b(B\x1b[m: %s\x1b(B", rank, rank, text) }, "2"},
+		"tput": {func(rank, _ int, text string) string {
+			return fmt.Sprintf("\x1b[3%dm%d\x1b(B\x1b[m: %s\x1b(B", rank, rank, text)
+		}, "2"},
 		"JSON": {func(rank, n int, text string) string {
 			line, _ := json.Marshal(map[string]any{"time": n, "where": map[string]int{"rank": rank}, "msg": text + "\n"})
 			return string(line)

@@ -171,7 +171,9 @@ func TestLanesThatPointIntoTheFaultingPage(t *testing.T) {
 	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, 0x7000_0000_0000)).screen, "no register of this wave points into it now")
 
 	// Another rank's fault is not this one's.
-	label := func(rank, text string) string { return eachLine(text, func(_ int, line string) string { return rank + ": " + line }) + "\n" }
+	label := func(rank, text string) string {
+		return eachLine(text, func(_ int, line string) string { return rank + ": " + line }) + "\n"
+	}
 	ranks := explainLog(label("0", pairs) + label("1", fmt.Sprintf(fault, 0x7e00_0000_5000)+pairs))
 	assert.NotContains(t, ranks.screen, "the page")
 }

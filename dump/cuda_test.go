@@ -3,7 +3,6 @@ package dump_test
 import (
 	"bytes"
 	"compress/gzip"
-	"debug/elf"
 	"fmt"
 	"io"
 	"os"

@@ -141,6 +141,7 @@ func splitDebug(t *testing.T, binary []byte) (stripped, debug []byte) {
 	require.NoError(t, err)
 	var rest, split bytes.Buffer
 	require.NoError(t, file.SplitDebug(&split, "k.debug"))
-	require.NoError(t, file.Write(&rest, elfpack.Options{}))
+	_, err = file.WriteTo(&rest)
+	require.NoError(t, err)
 	return rest.Bytes(), split.Bytes()
 }

@@ -1,0 +1,242 @@
+package explain_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
+	"github.com/dwarfgen/dwarfgen/query"
+)
+
+const cudaDumps = "../dump/testdata/cuda/"
+
+func reportsOf(t *testing.T, options explain.Options, choice explain.Choice, paths ...string) (reports []*explain.Report, others []explain.Summary) {
+	t.Helper()
+	c, err := explain.Open(paths, options)
+	require.NoError(t, err)
+	t.Cleanup(c.Close)
+	others, err = c.Explain(choice, func(r *explain.Report) error {
+		reports = append(reports, r)
+		return r.WriteJSON(io.Discard)
+	})
+	require.NoError(t, err)
+	return reports, others
+}
+
+func withProgram(t *testing.T, path string) explain.Options {
+	program, err := query.Open(path, query.Options{})
+	require.NoError(t, err)
+	return explain.Options{Program: program}
+}
+
+func read(t testing.TB, path string) []byte {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return data
+}
+
+func folderOf(t *testing.T, files map[string]string) string {
+	folder := t.TempDir()
+	for name, text := range files {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
+	}
+	return folder
+}
+
+func spellStack(e inspect.Evaluation) string {
+	var frames []string
+	for _, f := range e.Frames {
+		name, _, _ := strings.Cut(strings.ReplaceAll(f.Qualified(), "(anonymous namespace)::", ""), "<")
+		frames = append(frames, fmt.Sprintf("%s:%d", name, f.Line))
+	}
+	return strings.Join(frames, " ")
+}
+
+func TestSanitizerReportsAreFoundInTheirBinary(t *testing.T) {
+	withLines := []string{"ops::fetch:5 ops::scaled:8 ops::tile:14", "ops::put:11 calls:20", "race:25", "ops::fetch:5 race:26"}
+	for name, c := range map[string]struct {
+		flags string
+		want  []string
+	}{
+		"lines": {"-lineinfo", withLines}, "debug": {"-G", withLines}, "rdc": {"-lineinfo -rdc=true -dlink", withLines},
+		"bare": {"", []string{"ops::tile:0", "ops::put:0 calls:0", "race:0", "race:0"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cubin := filepath.Join(t.TempDir(), "k.cubin")
+			testtool.Run(t, "nvcc", append(strings.Fields(c.flags), "-arch=sm_90", "-cubin", "-o", cubin, "testdata/sanitized.cu")...)
+			reports, _ := reportsOf(t, withProgram(t, cubin), explain.Choice{All: true}, "testdata/"+name+".log")
+			require.Len(t, reports, 3)
+			race := reports[2]
+			assert.Equal(t, c.want, []string{spellStack(reports[0].Evaluation), spellStack(reports[1].Evaluation), spellStack(race.Evaluation), spellStack(race.Others[0])})
+			if name != "debug" {
+				other, _ := reportsOf(t, withProgram(t, cubin), explain.Choice{}, "testdata/debug.log")
+				assert.Contains(t, other[0].Notes[0], "may not be the program that ran")
+			}
+		})
+	}
+}
+
+func TestSanitizerReportsWithoutTheirBinary(t *testing.T) {
+	log := strings.ReplaceAll(string(read(t, "testdata/lines.log")), "=========", "12:00:01 [rank3]: =========")
+	stream := func(text string) explain.Options {
+		return explain.Options{Streams: map[string]io.Reader{"-": strings.NewReader(text)}}
+	}
+	reports, others := reportsOf(t, stream(log), explain.Choice{Thread: &dump.Index{31}}, "-")
+	assert.Equal(t, "Invalid __global__ write of size 4 bytes in ops::put(unsigned int *, long, unsigned int), sanitized.cu:11", reports[0].Headline())
+	assert.Equal(t, "by thread (31,0,0) of block (0,0,0)", reports[0].Findings()[0])
+	assert.Equal(t, 2, reports[0].Count)
+	assert.Empty(t, others)
+	var text strings.Builder
+	require.NoError(t, reports[0].WriteJSON(&text))
+	assert.Regexp(t, `"access":{"kind":"store","space":"global","size":4,"addresses":\[{"lane":null,"address":"0x7f\w+118"}\]`, text.String())
+
+	const older = "========= Invalid __shared__ read of size 8 bytes\n=========     at 0x3b0 in /src/k.cu:12:void ns::k<int>(int *)\n" +
+		"=========     Device Frame:/src/k.cu:40:outer(int *) [0x80]\n"
+	reports, _ = reportsOf(t, stream(older), explain.Choice{}, "-")
+	assert.Equal(t, [][]dump.NamedPlace{{
+		{Function: "void ns::k<int>(int *)", Offset: 0x3b0, File: "/src/k.cu", Line: 12}, {Function: "outer(int *)", Offset: 0x80, File: "/src/k.cu", Line: 40},
+	}}, reports[0].Reported.Errors[0].Stacks)
+}
+
+// logOf returns a log with a wave at each offset in a kernel, which was loaded at an address of the rank's own.
+func logOf(rank int, reason string, offsets ...int) (log string) {
+	entry := 0x7f00_0000_1000 + rank<<24
+	for i, offset := range offsets {
+		log += fmt.Sprintf("wave_%d: pc=%#x (kernel_code_entry=%#x <ring>) (%s)\nexec: ffffffffffffffff\n", i, entry+offset, entry, reason)
+	}
+	return log
+}
+
+func TestAJobGivesFaultsAndThenTheRanksThatDiffer(t *testing.T) {
+	files := map[string]string{
+		"rank7.log": logOf(7, "running", 0x10, 0x80), "rank3.log": logOf(3, "stopped, reason: ASSERT_TRAP", 0x40),
+		"notes.txt": "nothing", "cut.nvcudmp.gz": string(read(t, cudaDumps+"crash.nvcudmp.gz")[:100]), ".git/x": logOf(0, "running", 4),
+	}
+	for _, rank := range []int{0, 1, 2, 10} {
+		files[fmt.Sprintf("rank%d.log", rank)] = logOf(rank, "running", 0x10, 0x10, 0x20)
+	}
+	folder := folderOf(t, files)
+	var progress []int64
+	options := explain.Options{Progress: func(task string, done, _ int64) {
+		if task == "reading dumps" {
+			progress = append(progress, done)
+		}
+	}}
+	reports, _ := reportsOf(t, options, explain.Choice{All: true}, folder, filepath.Join(folder, "rank0.log"))
+	assert.Equal(t, []int64{0, 1, 2, 3, 4, 5, 6, 7}, progress)
+
+	var got []string
+	for _, r := range reports {
+		got = append(got, fmt.Sprintf("%s: %d in %d", r.Headline(), r.Count, len(r.Dumps)))
+	}
+	assert.Equal(t, []string{
+		"abort (trap id 2) in ring+0x40: 1 in 1", "stopped in ring+0x80: 1 in 1", "stopped in ring+0x20: 4 in 4", "stopped in ring+0x10: 9 in 5",
+	}, got)
+	job := reports[0].Job
+	assert.Equal(t, []int{6, 15}, []int{job.Ranks, job.Waves})
+	assert.Equal(t, []string{"rank3.log"}, job.Faults[0].Ranks)
+	require.Len(t, job.Classes, 2)
+	assert.Equal(t, []string{"rank7.log"}, job.Classes[0].Ranks)
+	assert.Equal(t, []string{"rank0.log", "rank1.log", "rank2.log", "rank10.log"}, job.Classes[1].Ranks)
+	require.Len(t, job.Unread, 2)
+	assert.ErrorContains(t, job.Unread[0], "cut.nvcudmp.gz: ")
+	assert.ErrorIs(t, job.Unread[1], dump.ErrNotDump)
+}
+
+func TestTheRanksOfOneLogAreAJobToo(t *testing.T) {
+	var log strings.Builder
+	for rank, offset := range []int{0x10, 0x10, 0x80, 0x10} {
+		for line := range strings.Lines(logOf(rank, "running", offset, offset)) {
+			fmt.Fprintf(&log, "%d: %s", rank, line)
+		}
+	}
+	reports, others := reportsOf(t, explain.Options{}, explain.Choice{}, filepath.Join(folderOf(t, map[string]string{"log": log.String()}), "log"))
+	assert.Equal(t, "stopped in ring+0x80", reports[0].Headline())
+	assert.Equal(t, []string{"rank 2"}, reports[0].Job.Classes[0].Ranks)
+	assert.Equal(t, 6, reports[0].Job.Classes[1].Places[0].Count)
+	assert.Empty(t, others)
+}
+
+func TestAJobWithNothingSaysWhy(t *testing.T) {
+	for want, folder := range map[string]string{"no files": t.TempDir(), "a.txt: not a crash dump": folderOf(t, map[string]string{"a.txt": "a"})} {
+		c, err := explain.Open([]string{folder}, explain.Options{})
+		require.NoError(t, err)
+		_, err = c.Explain(explain.Choice{}, nil)
+		assert.ErrorContains(t, err, want)
+		c.Close()
+	}
+}
+
+func TestLaunchesHaveTypesFromDWARFOrTheName(t *testing.T) {
+	for name, want := range map[string]string{
+		"crash":          "saxpy launched <<<1, 64>>> with (x = 0x7f59bda00000, y = 0x7f59bda00200, a = 2, n = 64)",
+		"crash-lineinfo": ", 0x40000000, 64)", // its name is not mangled
+		"halves":         "with (to = 0x7f3ae5e00000, also = 0x7f3ae5e00200, alpha = 1.5, beta = -2.25, in = 0x0)",
+		"gather-bare":    "launched <<<2, 128>>> with (0x7f3f8fe00000, 0x7f3f8fe01400, 0x7f3f8fe01000, 250, 0.5)",
+		"cluster":        "exchange(int*, int, int) launched <<<4, 32>>> in clusters of 2 with (0x7ff405e00000, 40000, 0)",
+	} {
+		reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+name+".nvcudmp.gz")
+		findings := reports[0].Findings()
+		assert.Contains(t, findings[len(findings)-1], want, name)
+	}
+}
+
+func TestTheUsersOwnLineComesFirst(t *testing.T) {
+	frames := func(paths ...string) (list []inspect.FrameDetail) {
+		for _, path := range paths {
+			list = append(list, inspect.FrameDetail{Frame: inspect.Frame{File: path, Line: min(len(path), 1)}})
+		}
+		return list
+	}
+	for _, vendor := range []string{
+		"", "/usr/local/cuda/bin/../targets/x86_64-linux/include/cuda/std/atomic", "/usr/local/cuda-13.0/include/vector_functions.hpp",
+		`C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA\v12.4\include\texture_fetch_functions.h`, "/mapped/sm_32_intrinsics.hpp",
+		"/opt/rocm-6.4.0/include/hip/amd_detail/amd_hip_atomic.h", "/usr/lib/llvm-22/lib/clang/22/include/amdgpuintrin.h",
+		"/venv/lib/python3.12/site-packages/triton/language/standard.py", "/src/third_party/cutlass/include/cute/arch/copy_sm80.hpp",
+	} {
+		assert.Equal(t, 1, explain.OwnFrame(frames(vendor, "/src/k.cu", "/src/main.cu")), vendor)
+	}
+	for _, own := range []string{"/home/me/cuda/k.cu", "/src/include/my_mma.h", "/src/pytorch/aten/src/ATen/native/cuda/Loops.cuh", "/src/kernels/triton/softmax.py"} {
+		assert.Zero(t, explain.OwnFrame(frames(own, "/src/k.cu")), own)
+	}
+	assert.Equal(t, 1, explain.OwnFrame(frames("", "/usr/include/a.h", "/usr/include/b.h")))
+}
+
+// FuzzLog explains any text as a log, with a program for its waves and errors to be looked up in.
+func FuzzLog(f *testing.F) {
+	f.Add(read(f, "testdata/lines.log")[:1500])
+	f.Add([]byte(`{"rank":1,"log":"Memory access fault by GPU node-1 on address 0x7f0000001000\n"}` + "\n" +
+		"10.0.0.1: wave_1: pc=0x132c (kernel_code_entry=0x1300 <blur>) (stopped, reason: MEMORY_VIOLATION)\n10.0.0.1: exec: 0000000000000001\n" +
+		"10.0.0.2: wave_1: pc=0x132c (running)\n10.0.0.2: loaded at: [0x0-0x3000]\n10.0.0.2: 5 x\n10.0.0.2: => 0x132c <+44>: s_barrier\n"))
+	program := read(f, "../dump/testdata/amd/d5.hsaco")
+	f.Fuzz(func(t *testing.T, log []byte) {
+		if _, err := gzip.NewReader(bytes.NewReader(log)); err == nil || bytes.Contains(log, []byte("file:")) {
+			t.Skip("it could expand without end, or name any file")
+		}
+		binary, err := query.Read(bytes.NewReader(program), "program", query.Options{})
+		require.NoError(t, err)
+		c, err := explain.Open([]string{"-"}, explain.Options{Program: binary, Streams: map[string]io.Reader{"-": bytes.NewReader(log)}})
+		if err != nil {
+			return
+		}
+		defer c.Close()
+		_, _ = c.Explain(explain.Choice{All: true}, func(r *explain.Report) error {
+			assert.NotEmpty(t, append(r.Findings(), r.Headline()))
+			assert.NoError(t, r.WriteJSON(io.Discard))
+			return nil
+		})
+	})
+}
