@@ -168,6 +168,7 @@ func fuzzAMD(f *testing.F) {
 			return
 		}
 		defer func() { require.NoError(t, d.Close()) }()
+		describeGroups(t, d)
 		for _, w := range d.Waves[:min(len(d.Waves), 4)] {
 			if w.Target.String() == "amdgpu" {
 				require.Equal(t, pack(w.Stop.PC), registerBytes(w, "pc"))
@@ -193,6 +194,10 @@ func FuzzAMDCore(f *testing.F) {
 		}
 		f.Add(c.bytes())
 	}
+	c := loadedCore(f, "../testdata/amdgpu/scale-gfx90a-O0-dw5/scale.hsaco", "scale")
+	c.arguments = make([]byte, 24)
+	c.addBlock(0, c.entry)
+	f.Add(c.bytes())
 	fuzzAMD(f)
 }
 

@@ -21,7 +21,7 @@ import (
 )
 
 // loadedCore returns a core for gfx90a in which a kernel of a code object is loaded, and no wave yet.
-func loadedCore(t *testing.T, path, kernel string) *builtCore {
+func loadedCore(t testing.TB, path, kernel string) *builtCore {
 	t.Helper()
 	file, err := elf.Open(path)
 	require.NoError(t, err)

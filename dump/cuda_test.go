@@ -351,7 +351,7 @@ func FuzzCUDACore(f *testing.F) {
 	}
 	f.Add([]byte{}, uint32(0))
 	f.Add([]byte("\x00\x10\x01\xff\x80\x20\x04\x07"), uint32(900))
-	f.Fuzz(func(_ *testing.T, patches []byte, cut uint32) {
+	f.Fuzz(func(t *testing.T, patches []byte, cut uint32) {
 		data := slices.Clone(whole)
 		for ; len(patches) >= 4; patches = patches[4:] {
 			data[offsets[(int(patches[0])<<8|int(patches[1]))%len(offsets)]+int(patches[2]%8)] = patches[3]
@@ -360,6 +360,7 @@ func FuzzCUDACore(f *testing.F) {
 		if err != nil {
 			return
 		}
+		describeGroups(t, d)
 		for _, group := range dump.Group(d.Waves) {
 			if x, err := group[0].Stopped().Explain(); err == nil {
 				spellFrames(x.Evaluation)

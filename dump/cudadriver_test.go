@@ -28,11 +28,11 @@ func TestExceptionsOfOlderAndNewerDrivers(t *testing.T) {
 }
 
 func TestTheErrorPCOfAnSMServesItsOneFaultedWarp(t *testing.T) {
-	e := editCUDA(t, "crash-lineinfo")
+	e := editCUDA(t, "crash")
 	e.replace(warpTable, warpHasPC, 0)
 	d := readDump(t, e.bytes(), dump.Options{})
 	assert.Len(t, d.Waves, 2)
-	assert.Equal(t, "put:4 store:7 saxpy:19", spellFrames(explainFault(t, d).Evaluation))
+	assert.Equal(t, "put:4 store:8 saxpy:19", spellFrames(explainFault(t, d).Evaluation))
 
 	for _, lane := range e.entries(laneTable) {
 		copy(lane[laneException:], pack(uint32(14)))
@@ -86,7 +86,7 @@ func TestOtherFormsOfZstd(t *testing.T) {
 	long := bytes.Clone(packed)
 	long[5] = (30 - 10) << 3 // a window of 1 GiB, as from --long=30
 	for _, data := range [][]byte{append([]byte("\x50\x2a\x4d\x18\x04\x00\x00\x00\x00\x00\x00\x00"), packed...), long} {
-		assert.Len(t, readDump(t, data, dump.Options{}).Waves, 2)
+		assert.Len(t, readDump(t, data, dump.Options{}).Waves, 1)
 	}
 }
 

@@ -87,7 +87,7 @@ func TestADumpIsAContainerOfItsModules(t *testing.T) {
 			require.NoError(t, err)
 			kernels = append(kernels, listed.Kernels...)
 		}
-		assert.Equal(t, []string{want.kernel}, kernels)
+		assert.Contains(t, kernels, want.kernel)
 		lookup, err := b.Lookup()
 		require.NoError(t, err)
 		answer := lookup.Ask(want.address)

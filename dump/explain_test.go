@@ -2,6 +2,7 @@ package dump_test
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/query"
 )
@@ -60,4 +62,15 @@ func writeIn(t testing.TB, folder, name string, data []byte) string {
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
 	require.NoError(t, os.WriteFile(path, data, 0o600))
 	return path
+}
+
+// describeGroups has all the findings of a dump's first groups worked out, for a fuzzer.
+func describeGroups(t *testing.T, d *dump.Dump) {
+	groups := dump.Group(d.Waves)
+	for _, group := range groups[:min(len(groups), 4)] {
+		if r, err := explain.Describe(d, group[0]); err == nil {
+			require.NotEmpty(t, append(r.Findings(), r.Headline()))
+			require.NoError(t, r.WriteJSON(io.Discard))
+		}
+	}
 }

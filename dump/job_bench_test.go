@@ -21,7 +21,7 @@ func BenchmarkJob(b *testing.B) {
 	if *jobFolder != "" {
 		folder, ranks = *jobFolder, 64
 	}
-	e := editCUDA(b, "crash-lineinfo")
+	e := editCUDA(b, "crash-light")
 	e.fill(32)
 	paths := []string{writeIn(b, folder, "rank0.nvcudmp", e.bytes())}
 	for rank := 1; rank < ranks; rank++ {

@@ -182,11 +182,11 @@ func TestAJobWithNothingSaysWhy(t *testing.T) {
 
 func TestLaunchesHaveTypesFromDWARFOrTheName(t *testing.T) {
 	for name, want := range map[string]string{
-		"crash":          "saxpy launched <<<1, 64>>> with (x = 0x7f59bda00000, y = 0x7f59bda00200, a = 2, n = 64)",
-		"crash-lineinfo": ", 0x40000000, 64)", // its name is not mangled
-		"halves":         "with (to = 0x7f3ae5e00000, also = 0x7f3ae5e00200, alpha = 1.5, beta = -2.25, in = 0x0)",
-		"gather-bare":    "launched <<<2, 128>>> with (0x7f3f8fe00000, 0x7f3f8fe01400, 0x7f3f8fe01000, 250, 0.5)",
-		"cluster":        "exchange(int*, int, int) launched <<<4, 32>>> in clusters of 2 with (0x7ff405e00000, 40000, 0)",
+		"crash":               "saxpy launched <<<1, 64>>> with (x = 0x7f59bda00000, y = 0x7f59bda00200, a = 2, n = 64)",
+		"crash-lineinfo":      ", 0x40000000, 64)", // its name is not mangled
+		"planted/halves":      "with (to = 0x7f3ae5e00000, also = 0x7f3ae5e00200, alpha = 1.5, beta = -2.25, in = 0x0)",
+		"planted/gather-bare": "launched <<<2, 128>>> with (0x7f3f8fe00000, 0x7f3f8fe01400, 0x7f3f8fe01000, 250, 0.5)",
+		"planted/cluster":     "exchange(int*, int, int) launched <<<4, 32>>> in clusters of 2 with (0x7ff405e00000, 40000, 0)",
 	} {
 		reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+name+".nvcudmp.gz")
 		findings := reports[0].Findings()
