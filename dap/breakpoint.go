@@ -70,7 +70,7 @@ func (s *session) setBreakpoints(a protocol.SetBreakpointsArguments) (any, error
 	for _, asked := range a.Breakpoints {
 		line := asked.Line + 1 - s.firstLine
 		b := &breakpoint{Breakpoint: protocol.Breakpoint{Line: asked.Line}, source: name, line: line}
-		b.locate = func(f *inspect.File) ([]inspect.Place, error) { return placesOfLine(f, name, line) }
+		b.locate = func(f *inspect.File) ([]inspect.Place, error) { return s.sources.placesOfLine(f, name, line) }
 		set = append(set, s.addBreakpoint(b, asked.Condition, asked.HitCondition+asked.LogMessage))
 	}
 	return protocol.SetBreakpointsResponseBody{Breakpoints: set}, nil

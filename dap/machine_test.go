@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/description"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -90,7 +92,8 @@ func (m *toy) Step(wave int) (Progress, error) {
 			return progress, err
 		}
 	}
-	if m.runs[wave] = m.runs[wave][1:]; len(m.runs[wave]) == 0 {
+	m.runs[wave] = m.runs[wave][1:]
+	if len(m.runs[wave]) == 0 {
 		return Ended, nil
 	}
 	return Ran, nil
@@ -183,6 +186,16 @@ func TestABreakpointOnALineThatHoldsOnlyAnInlinedCall(t *testing.T) {
 	set := bodyOf[protocol.SetBreakpointsResponseBody](e, e.do("setBreakpoints", args{"source": args{"path": "/build/k.c"}, "breakpoints": []args{{"line": 11}}}))
 	assert.Equal(t, []protocol.Breakpoint{{Id: 1, Verified: true, Line: 11}}, set.Breakpoints)
 	assert.Equal(t, []string{"k:11", "twice:2 k:11", "k:12"}, e.walk("continue stepIn stepOut"))
+}
+
+func TestABreakpointInAnotherFileOfTheSameNameIsRefused(t *testing.T) {
+	compiled := testtool.WriteTemp(t, "k.c", []byte("the source"))
+	e, _ := launch(t, newToy(toyBinary(t), toyRun), args{"stopOnEntry": true, "sourceDirs": []string{filepath.Dir(compiled)}})
+	for text, verified := range map[string]bool{"the source": true, "another source": false} {
+		path := testtool.WriteTemp(t, "k.c", []byte(text))
+		set := bodyOf[protocol.SetBreakpointsResponseBody](e, e.do("setBreakpoints", args{"source": args{"path": path}, "breakpoints": []args{{"line": 12}}}))
+		assert.Equal(t, verified, set.Breakpoints[0].Verified, text)
+	}
 }
 
 func TestBreakpointsCountLinesAsTheClientDoes(t *testing.T) {

@@ -1,9 +1,9 @@
 package dap
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -11,6 +11,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 )
 
 // sources finds the text of source files for the editor.
@@ -70,13 +71,16 @@ func (s *session) source(a protocol.SourceArguments) (any, error) {
 
 // placesOfLine returns where a breakpoint belongs in a file that the editor names.
 // The source may have been compiled elsewhere, so ever shorter tails of its path are tried.
-func placesOfLine(binary *inspect.File, name string, line int) ([]inspect.Place, error) {
+func (s *sources) placesOfLine(binary *inspect.File, name string, line int) ([]inspect.Place, error) {
 	for tail := slashed(name); ; {
 		// Every file with code has some on or after its first line.
 		if first, err := binary.Breakpoints(tail, 1); err == nil {
-			frame, depth := frameOn(binary.Frames(first[0]), tail, 1)
-			if depth >= 0 && tail != slashed(name) && areTwoFiles(frame.File, name) {
-				return nil, fmt.Errorf("the code was compiled from %s, and not from this file", frame.File)
+			_, depth := frameOn(binary.Frames(first[0]), tail, 1)
+			if depth >= 0 && tail != slashed(name) {
+				compiled := binary.AppendFrameDetails(nil, first[0])[depth].Source(s.dirs...)
+				if isNamesake(name, compiled) {
+					return nil, fmt.Errorf("the code was compiled from %s, and not from this file", compiled.Path)
+				}
 			}
 			return binary.Breakpoints(tail, line)
 		}
@@ -101,12 +105,15 @@ func frameOn(frames []inspect.Frame, name string, line int) (on inspect.Frame, d
 	return on, depth
 }
 
-// areTwoFiles reports whether both paths exist and lead to different files.
-func areTwoFiles(a, b string) bool {
-	first, err := os.Stat(a)
+// isNamesake reports whether the source that was compiled is on disk, and the editor's file has another text.
+func isNamesake(name string, compiled inspect.Source) bool {
+	if compiled.Path == "" {
+		return false
+	}
+	own, err := input.ReadFile(name)
 	if err != nil {
 		return false
 	}
-	second, err := os.Stat(b)
-	return err == nil && !os.SameFile(first, second)
+	other, err := input.ReadFile(compiled.Path)
+	return err == nil && !bytes.Equal(own, other)
 }

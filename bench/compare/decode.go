@@ -83,7 +83,8 @@ func listedRows(listing string, relative bool) (rows []string) {
 			base = pc
 		}
 		row := strconv.FormatUint(pc-base, 16)
-		if first = slices.Contains(f[flags:], "end_sequence"); first {
+		first = slices.Contains(f[flags:], "end_sequence")
+		if first {
 			rows = append(rows, row+" end")
 			continue
 		}
