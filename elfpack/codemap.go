@@ -366,6 +366,9 @@ func (f *File) warnOfLoss(loss dwarfedit.Loss) {
 		f.warnf("instructions were reordered, copied or deleted, so variables are optimised out over %d of the %d bytes where they had a location (%.1f%%); %d lost some",
 			loss.LostLocationBytes, loss.LocationBytes, 100*float64(loss.LostLocationBytes)/float64(loss.LocationBytes), loss.Variables)
 	}
+	if loss.PTXRanges > 0 {
+		f.warnf("instructions were reordered, copied or deleted, so %d live ranges of PTX registers are cut short, and with them the variables that they hold", loss.PTXRanges)
+	}
 	if loss.LostFrameBytes > 0 {
 		f.warnf("instructions were reordered, copied or deleted, so %d bytes of code have lost call-frame rules", loss.LostFrameBytes)
 	}

@@ -85,6 +85,7 @@ func (w *unitWriter) writeLocationList(f *dwarfread.Field) {
 		return
 	}
 	w.fail(err)
+	startsAtZero := w.startAtEntry(list)
 	isChanged := slices.ContainsFunc(list, func(e dwarfread.ListEntry) bool {
 		_, ok := w.m.whole(ranges.Range{Low: e.Low, High: e.High})
 		return !ok
@@ -98,7 +99,7 @@ func (w *unitWriter) writeLocationList(f *dwarfread.Field) {
 	}
 	start := len(l.Data)
 	v := validity{code: w.valid}
-	for _, e := range list {
+	for i, e := range list {
 		old := ranges.Range{Low: e.Low, High: e.High}
 		depends, ok := w.convertExpression(l.name, e.End-len(e.Expr), e.End, isChanged)
 		v.code = v.code[:0]
@@ -109,7 +110,11 @@ func (w *unitWriter) writeLocationList(f *dwarfread.Field) {
 			l.addExpression(&w.expression)
 		case e.Default:
 		case !isChanged:
-			if moved, _ := w.m.whole(old); hasViews || l.canHold(moved) {
+			moved, _ := w.m.whole(old)
+			if i == 0 && startsAtZero {
+				moved.Low = 0
+			}
+			if hasViews || l.canHold(moved) {
 				v.code = append(v.code, moved)
 			}
 		default:
@@ -132,6 +137,20 @@ func (w *unitWriter) writeLocationList(f *dwarfread.Field) {
 	if hasViews {
 		w.writeOffset(dw.AttrGNULocviews, l.name, viewsAt)
 	}
+}
+
+// startAtEntry repairs a list whose first range runs from address 0 into the variable's
+// function, as ptxas writes one that holds from the function's entry. It reports whether it did.
+func (w *unitWriter) startAtEntry(list []dwarfread.ListEntry) bool {
+	if len(list) == 0 || list[0].Low != 0 || w.m.regionAt(0) != nil || w.scope == nil || len(w.scope.old) == 0 {
+		return false
+	}
+	g := w.m.regions.At(list[0].High - 1)
+	if g == nil || !g.old.Contains(w.scope.old[0].Low) {
+		return false
+	}
+	list[0].Low = g.old.Low
+	return true
 }
 
 // viewsOf returns the pairs of view numbers that go with a location list of count entries, or nil.
@@ -217,7 +236,8 @@ func (w *unitWriter) writeSingleLocation(f *dwarfread.Field, depends dependence)
 		}
 		v.code = ranges.Union(v.code)
 		isLost := slices.ContainsFunc(s.new, func(r ranges.Range) bool { return !ranges.Set(v.code).Covers(r) })
-		v.isWhole = !s.isDeleted && (!isLost || isSlot && !s.isReordered)
+		isUnsteady := slices.ContainsFunc(s.new, func(r ranges.Range) bool { return len(ranges.Set(w.unsteadyFrame).Overlapping(r)) > 0 })
+		v.isWhole = !s.isDeleted && (!isLost || isSlot && !s.isReordered && !isUnsteady)
 		if s.valid == nil {
 			s.valid = map[dependence]*validity{}
 		}

@@ -79,7 +79,11 @@ func (w *writer) moveLiveRange(function Move, start, end uint64) []ranges.Range 
 		return []ranges.Range{{Low: start, High: end}}
 	}
 	// The register holds its value once the first byte of the one instruction is passed, and until that of the other is.
-	list := w.appendValid(nil, ranges.Range{Low: function.From + start + 1, High: function.From + end + 1}, true)
+	old := ranges.Range{Low: function.From + start + 1, High: function.From + end + 1}
+	list := w.appendValid(nil, old, true)
+	if all, kept := w.movedBytes(old, list); kept < all {
+		w.PTXRanges++
+	}
 	for i, r := range list {
 		list[i] = ranges.Range{Low: max(r.Low, function.To+1) - 1 - function.To, High: r.High - 1 - function.To}
 	}

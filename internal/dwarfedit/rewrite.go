@@ -45,6 +45,7 @@ type Loss struct {
 	// and LostLocationBytes the part of it that has none now.
 	LocationBytes, LostLocationBytes uint64
 	LostFrameBytes                   uint64 // code that lost some call-frame rule
+	PTXRanges                        int    // live ranges of virtual registers that lost a part
 }
 
 // Rewrite returns the input's DWARF with every address moved through a map. What

@@ -79,7 +79,7 @@ func (w *writer) moveCode(old []ranges.Range, isWhole bool) *scope {
 		}
 		for _, piece := range w.m.regions.Overlapping(r) {
 			g := piece.Value
-			s.isReordered = s.isReordered || g.isRewritten() && g.isReordered
+			s.isReordered = s.isReordered || g.isRewritten() && g.isReordered && !g.sameOrder
 			w.parts = g.appendParts(w.parts[:0], intersect(r, g.old))
 			if !w.spend(1 + len(w.parts)/partsPerCharge) {
 				return s
