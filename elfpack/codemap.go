@@ -244,6 +244,8 @@ func (b *regionBuilder) match(old namedRange, isCode bool) (*match, error) {
 		m.region = dwarfedit.Rewritten(old.Range, to.Range, moves, b.kernels[k].SameOrder)
 		if len(moves) == 0 {
 			m.new = namedRange{}
+		} else if m.region.IsShifted() {
+			m.region = nil
 		}
 		return m, err
 	case !found || !isCode && oldSize > newSize:

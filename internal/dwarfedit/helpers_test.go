@@ -77,6 +77,16 @@ func compilersOutput(t testing.TB) (paths []string) {
 	return paths
 }
 
+func contents(t testing.TB, data []byte, section string) []byte {
+	s := parse(t, data).Section(section)
+	if s == nil {
+		return nil
+	}
+	bytes, err := s.Data()
+	require.NoError(t, err)
+	return bytes
+}
+
 func symbols(t testing.TB, data []byte) map[string]elf.Symbol {
 	list, err := parse(t, data).Symbols()
 	require.NoError(t, err)
@@ -102,14 +112,15 @@ type node struct {
 
 // A tree holds all entries of a file in order.
 type tree struct {
+	data     *dwarf.Data
 	nodes    []*node
 	byOffset map[dwarf.Offset]*node
 }
 
 func treeOf(t testing.TB, data []byte) *tree {
-	d, all := dwarfOf(t, data), &tree{byOffset: map[dwarf.Offset]*node{}}
+	all := &tree{data: dwarfOf(t, data), byOffset: map[dwarf.Offset]*node{}}
 	var parent *node
-	for r := d.Reader(); ; {
+	for r := all.data.Reader(); ; {
 		e, err := r.Next()
 		require.NoError(t, err)
 		switch {
@@ -120,7 +131,7 @@ func treeOf(t testing.TB, data []byte) *tree {
 			continue
 		}
 		n := &node{Entry: e, parent: parent}
-		n.code, err = d.Ranges(e)
+		n.code, err = all.data.Ranges(e)
 		require.NoError(t, err)
 		all.nodes, all.byOffset[e.Offset] = append(all.nodes, n), n
 		if e.Children {

@@ -21,7 +21,7 @@ func (w *writer) appendValid(list []ranges.Range, r ranges.Range, needsSetter bo
 	for _, piece := range w.m.regions.Overlapping(r) {
 		switch g, old := piece.Value, intersect(r, piece.Range); {
 		case old.Empty() || g.isDeleted() || !w.spend(1):
-		case g.isShifted():
+		case g.IsShifted():
 			list = appendJoined(list, ranges.Range{Low: g.shift(old.Low), High: g.shift(old.High)})
 		case !needsSetter || !g.followsDeleted(old.Low):
 			list = g.appendValid(list, old)

@@ -56,7 +56,8 @@ func (g *Region) isDeleted() bool { return len(g.moves) == 0 }
 
 func (g *Region) isRewritten() bool { return g.order != nil }
 
-func (g *Region) isShifted() bool { return !g.isDeleted() && !g.isRewritten() }
+// IsShifted reports whether the region has only moved as a whole.
+func (g *Region) IsShifted() bool { return !g.isDeleted() && !g.isRewritten() }
 
 // shift returns the new address of a byte in a shifted region.
 func (g *Region) shift(address uint64) uint64 { return address - g.old.Low + g.new.Low }
@@ -176,7 +177,7 @@ func (m *Map) whole(r ranges.Range) (_ ranges.Range, ok bool) {
 	switch {
 	case g == nil:
 		return r, true
-	case g.isShifted() && r.High <= g.old.High:
+	case g.IsShifted() && r.High <= g.old.High:
 		return ranges.Range{Low: g.shift(r.Low), High: g.shift(r.High)}, true
 	}
 	return ranges.Range{}, false
