@@ -116,6 +116,9 @@ func (e *editor) view(p *pendingDebug) dwarfedit.Sections {
 func (e *editor) rewrite(p *pendingDebug, m *dwarfedit.Map, functions map[string]dwarfedit.Move, to *editor) (*pendingDebug, dwarfedit.Loss, error) {
 	t, _ := targetOf(to.header.Machine)
 	in := dwarfedit.Input{Sections: e.view(p), Spec: arch.Ref(t).Spec(), AddressSize: int(e.enc.WordSize()), Functions: functions}
+	if p.loadedFrames != nil {
+		in.Sections[dwarfedit.EHFrame], in.EHFrameAt = p.loadedFrames, e.bases[e.sectionNamed(dwarfedit.EHFrame)]
+	}
 	var symbolic []Relocation
 	if p.isRelocated {
 		in.Relocated = map[string][]dwarfedit.Field{}

@@ -1,10 +1,13 @@
 package elfpack
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
+	"github.com/dwarfgen/dwarfgen/internal/reloc"
 )
 
 // withOwnFrames settles what becomes of the file's call frames. They stay as
@@ -12,7 +15,7 @@ import (
 // since a backtrace needs an entry for every function on the stack.
 func (e *editor) withOwnFrames(p *pendingDebug) *pendingDebug {
 	own, err := e.liftOwn(func(name string) bool { return name == frameName })
-	if !p.replacesFrames() && !p.supersedesFrames {
+	if !p.replacesFrames() && !p.supersedesFrames() {
 		if err == nil {
 			e.warnOfMissingCFAs(e.framesIn(own).FDEs)
 		}
@@ -43,13 +46,13 @@ func (e *editor) addOtherFrames(p, own *pendingDebug) error {
 	for _, f := range e.framesIn(p).FDEs {
 		code = append(code, rangeOf(f))
 	}
-	if code == nil && !p.supersedesFrames {
+	if code == nil && !p.supersedesFrames() {
 		return nil // the section is there only to replace the file's
 	}
 	covered, table := ranges.Union(code), e.framesIn(own)
 	var kept []*callframe.FDE
 	for _, f := range table.FDEs {
-		isStale := p.supersedesFrames && !slices.Contains(p.addedFunctions, rangeOf(f))
+		isStale := p.supersedesFrames() && !slices.Contains(p.rewritten.added, rangeOf(f))
 		if isStale || len(covered.Overlapping(rangeOf(f))) > 0 || f.Low == f.High || !e.keep && f.LacksCFA() {
 			dropped = append(dropped, rangeOf(f))
 		} else {
@@ -77,4 +80,26 @@ func (e *editor) warnOfMissingCFAs(entries []*callframe.FDE) {
 	if lacking > 0 {
 		e.warnf("there is no CFA in %d of the binary's own call frame entries, on which debuggers abort; unwind rules would replace them", lacking)
 	}
+}
+
+// supersedesFrames reports whether the file's own call frames hold only for the functions that a rewrite added.
+func (p *pendingDebug) supersedesFrames() bool { return p.rewritten != nil && p.rewritten.bringsFrames }
+
+// relocatedContents returns a copy of a loaded section, with the addresses that the editor gives
+// to what it refers to. It leaves alone the fields that refer to something else.
+func (e *editor) relocatedContents(index int) ([]byte, error) {
+	data, err := e.contents(e.sections[index])
+	data = bytes.Clone(data)
+	if err != nil || !e.isMovable() {
+		return data, err
+	}
+	for _, list := range e.relocationLists()[index] {
+		err = cmp.Or(err, e.eachFixup(list, data, func(r *reloc.File, x reloc.Fixup) error {
+			if !x.Known || !e.isPlaced(x.Home) {
+				return nil
+			}
+			return r.Apply(x, e.bases[x.Home]+x.Symbol.Value, e.bases[index])
+		}))
+	}
+	return data, err
 }

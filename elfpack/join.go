@@ -37,7 +37,8 @@ func (f *File) join(t *symbolTable, pending []*pendingDebug) (*pendingDebug, err
 
 // joinUnits is join for all but the file's own call frames.
 func (f *File) joinUnits(t *symbolTable, pending []*pendingDebug) (*pendingDebug, error) {
-	hasOld := f.hasDebugInformation()
+	rewritten := pending[0].rewritten
+	hasOld := f.hasDebugInformation() && (rewritten == nil || !rewritten.isStale)
 	keepsOld := f.keep && hasOld
 	if len(pending) == 1 && !hasOld {
 		return pending[0], nil

@@ -1,6 +1,7 @@
 package elfpack
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -15,10 +16,18 @@ type pendingDebug struct {
 	origins  []addressOrigin
 	// isRelocated is set for a file's own sections if every address in them has a relocation.
 	isRelocated bool
-	// supersedesFrames is set if the file's own call frames are for other code than it now
-	// has. They are then dropped, but for those of addedFunctions.
-	supersedesFrames bool
-	addedFunctions   []ranges.Range
+	// loadedFrames, unless nil, is the file's .eh_frame, whose rules go along with its own sections.
+	loadedFrames []byte
+	// rewritten, unless nil, says that the sections came through a map.
+	rewritten *rewrittenCode
+}
+
+// rewrittenCode says what is left of a file's own debug information after a tool has rewritten
+// its code. Such a tool tends to leave the old sections in the file, where they fit nothing.
+type rewrittenCode struct {
+	added        []ranges.Range // the functions that the old file lacks
+	isStale      bool           // the file's line tables are those of the old file
+	bringsFrames bool           // the old file has call frames
 }
 
 // index returns the index of the section with a name. It adds the section if there is none.
@@ -69,6 +78,6 @@ func (p *pendingDebug) add(other *pendingDebug) error {
 		}
 	}
 	p.origins = append(p.origins, other.origins...)
-	p.supersedesFrames, p.addedFunctions = p.supersedesFrames || other.supersedesFrames, append(p.addedFunctions, other.addedFunctions...)
+	p.rewritten = cmp.Or(p.rewritten, other.rewritten)
 	return nil
 }

@@ -36,6 +36,12 @@ func (s *Span) hasRuleOf(other *Span) bool {
 // Factors returns what the CIE's instructions multiply distances in code, and offsets in data, by.
 func (cie *CIE) Factors() (code uint64, data int64) { return cie.codeFactor, cie.dataFactor }
 
+// Instructions returns the bytes that give the CIE's initial rules.
+func (cie *CIE) Instructions() []byte {
+	c := cie.instructions
+	return c.Rest()
+}
+
 // ExpressionRanges returns where the expressions of the CIE's instructions lie in the section.
 func (cie *CIE) ExpressionRanges() (list []ranges.Range) {
 	for c := cie.instructions; c.Left() > 0 && !cie.opaque; {

@@ -53,8 +53,8 @@ var (
 )
 
 func compile(t *testing.T, m machine, flags ...string) *assembly {
-	text := testtool.Run(t, "clang", slices.Concat(m.flags, flags,
-		[]string{"-fPIC", "-fno-asynchronous-unwind-tables", "-fno-verbose-asm", "-S", "-o", "-", "testdata/kernels.c"})...)
+	text := testtool.Run(t, "clang", slices.Concat(m.flags,
+		[]string{"-fPIC", "-fno-asynchronous-unwind-tables", "-fno-verbose-asm", "-S", "-o", "-", "testdata/kernels.c"}, flags)...)
 	a := &assembly{machine: m}
 	var function, position string
 	for line := range strings.SplitSeq(text, "\n") {
@@ -128,7 +128,7 @@ func (a *assembly) build(t *testing.T, slots []slot, ownRows bool) *build {
 
 func link(t *testing.T, object string) string {
 	linked := filepath.Join(t.TempDir(), "k.so")
-	testtool.Run(t, "ld.lld", "-shared", "-o", linked, object)
+	testtool.Run(t, "ld.lld", "-shared", "-Ttext=0x10000", "-o", linked, object)
 	return linked
 }
 
@@ -197,7 +197,7 @@ func TestRandomRewritesAgreeWithTheAssembler(t *testing.T) {
 		seeds = 12
 	}
 	for _, m := range machines {
-		for v, flags := range [][]string{{"-O2", "-gdwarf-2"}, {"-O1", "-gdwarf-3"}, {"-O2", "-gdwarf-4"}, {"-O2", "-gdwarf-5"}, {"-O0", "-gdwarf-5"}} {
+		for v, flags := range [][]string{{"-O2", "-gdwarf-2"}, {"-O1", "-gdwarf-3", "-fasynchronous-unwind-tables"}, {"-O2", "-gdwarf-4"}, {"-O2", "-gdwarf-5"}, {"-O0", "-gdwarf-5"}} {
 			t.Run(m.name+strings.Join(flags, ""), func(t *testing.T) {
 				a := compile(t, m, flags...)
 				var unchanged []slot
@@ -232,7 +232,9 @@ type comparison struct {
 // run lets the bits of form choose which of the two files are linked, and whether the new one has DWARF.
 func (c *comparison) run(form int) {
 	oldPath, newPath := []string{c.old.object, c.old.linked}[form&1], []string{c.new.object, c.new.linked}[form>>1&1]
-	binary := model(c, readFile(c, newPath))
+	bare := filepath.Join(c.TempDir(), "bare")
+	testtool.Run(c, "llvm-objcopy", "--remove-section=*eh_frame*", newPath, bare) // so that its rules come from the old file
+	binary := model(c, readFile(c, bare))
 	if form>>2&1 == 0 {
 		require.NoError(c, binary.StripDebug())
 	}

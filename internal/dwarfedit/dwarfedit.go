@@ -16,6 +16,7 @@ const (
 	Abbrev      = ".debug_abbrev"
 	Addr        = ".debug_addr"
 	Aranges     = ".debug_aranges"
+	EHFrame     = ".eh_frame"
 	Frame       = ".debug_frame"
 	GNUPubnames = ".debug_gnu_pubnames"
 	GNUPubtypes = ".debug_gnu_pubtypes"

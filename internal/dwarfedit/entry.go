@@ -159,6 +159,12 @@ func (w *unitWriter) markDeleted(index int) {
 	}
 }
 
+// namingAttributes are all that stays of an entry whose code is deleted, if others refer to it.
+var namingAttributes = []dwarf.Attr{
+	dwarf.AttrName, dwarf.AttrLinkageName, dw.AttrMIPSLinkageName, dwarf.AttrExternal, dwarf.AttrDeclaration,
+	dwarf.AttrAbstractOrigin, dwarf.AttrSpecification,
+}
+
 func (w *unitWriter) writeEntry(index int, outer *scope, withChildren bool) {
 	e := w.Entries[index]
 	if !w.spend(1) {
@@ -168,10 +174,16 @@ func (w *unitWriter) writeEntry(index int, outer *scope, withChildren bool) {
 	w.fields, w.specs = w.AppendFields(w.fields[:0], e), w.specs[:0]
 	w.body.reset()
 	w.settleScope(index)
+	isBare := w.fates[w.current] == isDeleted && hasCodeAttribute(e)
 	for i := range w.fields {
-		w.writeAttribute(&w.fields[i])
+		// The first pass writes what is lost too, to learn what it used.
+		w.isLost = isBare && !slices.Contains(namingAttributes, w.fields[i].Attr)
+		if !w.isLost || w.isUnused == nil {
+			w.writeAttribute(&w.fields[i])
+		}
 	}
-	if w.fates[w.current] == isDeleted && e.Tag == dwarf.TagSubprogram && hasCodeAttribute(e) && !e.Has(dwarf.AttrDeclaration) {
+	w.isLost = false
+	if isBare && e.Tag == dwarf.TagSubprogram && !e.Has(dwarf.AttrDeclaration) {
 		w.addSpec(dwarf.AttrDeclaration, dw.FormFlag)
 		w.body.addBytes(1)
 	}
@@ -270,10 +282,6 @@ func (w *unitWriter) writeAttribute(f *dwarfread.Field) {
 	case dw.AttrGNULocviews: // it goes with the location
 	case dwarf.AttrDwoName, dw.AttrGNUDwoName, dw.AttrGNUDwoID:
 		if !w.unlinks {
-			w.writeValue(f)
-		}
-	case dwarf.AttrFrameBase:
-		if w.fates[w.current] != isDeleted {
 			w.writeValue(f)
 		}
 	case dwarf.AttrStartScope:

@@ -16,30 +16,40 @@ import (
 // A frameWriter writes .debug_frame.
 type frameWriter struct {
 	*writer
+	from string // the old section
 	out  *fragment
 	cies map[*callframe.CIE]int // the new offsets of those that are written
 }
 
 func (w *writer) writeFrames() {
-	if len(w.Sections[Frame]) == 0 {
+	if len(w.Sections[Frame])+len(w.Sections[EHFrame]) == 0 {
 		return
 	}
 	table := callframe.Read(w.Sections[Frame], w.AddressSize)
 	if table.Err != nil {
 		w.drop("some call frames are dropped: %v", table.Err)
 	}
-	frames := frameWriter{w, w.section(Frame), map[*callframe.CIE]int{}}
+	frames := frameWriter{w, Frame, w.section(Frame), map[*callframe.CIE]int{}}
 	for _, f := range table.FDEs {
 		old := ranges.Range{Low: f.Low, High: f.High}
 		moved, isWhole := w.m.whole(old)
-		isLeft := slices.ContainsFunc(w.m.regions.Overlapping(old), func(g ranges.Piece[*Region]) bool { return !g.Value.isDeleted() })
 		switch {
 		case w.err != nil:
 			return
 		case old.Empty():
 		case isWhole && (w.Relocated != nil || moved == old): // any address among its instructions is known, or stays
 			frames.writeEntry(f, moved, func() { w.copyBytes(frames.out, Frame, f.LowField+2*f.CIE.AddressSize, f.Offset+f.Size) })
-		case isLeft:
+		default:
+			frames.moveEntry(f)
+		}
+	}
+	loaded := callframe.ReadEH(w.Sections[EHFrame], w.EHFrameAt, w.AddressSize)
+	if loaded.Err != nil {
+		w.drop("some call frames are dropped: %v", loaded.Err)
+	}
+	frames.from = EHFrame
+	for _, f := range loaded.FDEs {
+		if table.Find(f.Low) == nil && w.err == nil {
 			frames.moveEntry(f)
 		}
 	}
@@ -58,14 +68,16 @@ func (w *frameWriter) writeEntry(old *callframe.FDE, code ranges.Range, addInstr
 	w.addAddress(&w.out.Piece, code.Low, cie.AddressSize)
 	w.out.addNumber(code.High-code.Low, cie.AddressSize)
 	addInstructions()
-	for (len(w.out.Data)-start)%cie.AddressSize != 0 {
-		w.out.addBytes(dw.CFANop)
-	}
+	w.pad(start, cie)
 	end()
 }
 
 // writeCIE copies a CIE. An address in one of its expressions keeps its size when it moves.
 func (w *frameWriter) writeCIE(cie *callframe.CIE) {
+	if w.from == EHFrame {
+		w.writePlainCIE(cie)
+		return
+	}
 	done := cie.Offset
 	for _, at := range cie.ExpressionRanges() {
 		var moved fragment
@@ -78,8 +90,30 @@ func (w *frameWriter) writeCIE(cie *callframe.CIE) {
 	w.copyBytes(w.out, Frame, done, cie.Offset+cie.Size)
 }
 
+// writePlainCIE writes a CIE of .eh_frame without its augmentation, which only serves exceptions.
+func (w *frameWriter) writePlainCIE(cie *callframe.CIE) {
+	const version, noAugmentation = 3, 0
+	start, end := len(w.out.Data), w.out.beginRecord(4)
+	codeFactor, dataFactor := cie.Factors()
+	w.out.addNumber(math.MaxUint32, 4)
+	w.out.addBytes(version, noAugmentation)
+	w.out.addULEB(codeFactor)
+	w.out.Data = leb.AppendSigned(w.out.Data, dataFactor)
+	w.out.addULEB(cie.ReturnColumn)
+	w.out.addBytes(cie.Instructions()...)
+	w.pad(start, cie)
+	end()
+}
+
+// pad fills the entry that starts at an offset up to a multiple of the size of an address.
+func (w *frameWriter) pad(start int, cie *callframe.CIE) {
+	for (len(w.out.Data)-start)%cie.AddressSize != 0 {
+		w.out.addBytes(dw.CFANop)
+	}
+}
+
 func (w *frameWriter) expressionWriter(cie *callframe.CIE) expressionWriter {
-	return w.newExpressionWriter(Frame, dwarfread.Format{Version: 4, AddressSize: cie.AddressSize, OffsetSize: 4}, nil)
+	return w.newExpressionWriter(w.from, dwarfread.Format{Version: 4, AddressSize: cie.AddressSize, OffsetSize: 4}, nil)
 }
 
 // A ruleChange gives a column a rule from a new address on.
@@ -92,6 +126,10 @@ type ruleChange struct {
 // variable's location would. A register is undefined where none does. There is no way
 // to say so of the canonical frame address, so no FDE covers the code where that is lost.
 func (w *frameWriter) moveEntry(f *callframe.FDE) {
+	isLeft := func(g ranges.Piece[*Region]) bool { return !g.Value.isDeleted() }
+	if !slices.ContainsFunc(w.m.regions.Overlapping(ranges.Range{Low: f.Low, High: f.High}), isLeft) {
+		return
+	}
 	spans, err := f.Spans()
 	if err != nil {
 		w.drop("some call frames are dropped: %v", err)

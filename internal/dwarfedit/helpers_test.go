@@ -68,7 +68,7 @@ func placed(t testing.TB, data []byte) []byte {
 
 // compilersOutput lists the binaries of the test data that have DWARF.
 func compilersOutput(t testing.TB) (paths []string) {
-	for _, pattern := range []string{"amdgpu/*/*.hsaco", "amdgpu/calls*/*.o", "nvidia/saxpy/[fl]*.cubin", "intel/v17537*/module.zebin", "intel/*/igc.elf"} {
+	for _, pattern := range []string{"amdgpu/*/*.hsaco", "amdgpu/calls*/*.o", "nvidia/saxpy/full.cubin", "intel/v17537*/module.zebin", "intel/*/igc.elf"} {
 		found, err := filepath.Glob("../../testdata/" + pattern)
 		require.NoError(t, err)
 		require.NotEmpty(t, found, pattern)

@@ -25,6 +25,9 @@ type Input struct {
 	Relocated   map[string][]Field
 	Spec        *arch.Spec
 	AddressSize int
+	// EHFrameAt is the old address of the section EHFrame, if Sections has it. That section
+	// is loaded, so its rules are written to .debug_frame, for the code that this has none for.
+	EHFrameAt uint64
 	// Functions gives the old and the new address of each function, for the tables that go by name.
 	Functions map[string]Move
 }
@@ -206,7 +209,7 @@ func (w *writer) writeAll() error {
 // writeOther writes a section that has no step of its own in writeAll.
 func (w *writer) writeOther(name string) {
 	switch name {
-	case Abbrev, Frame, Info, Line, LineStr, Loc, Loclists, Ranges, Rnglists, Str, Types, PTXLines, PTXRegisters, PTXRegisterTypes:
+	case Abbrev, EHFrame, Frame, Info, Line, LineStr, Loc, Loclists, Ranges, Rnglists, Str, Types, PTXLines, PTXRegisters, PTXRegisterTypes:
 	case Aranges: // it is made from the line tables, once they are final
 		w.section(name)
 	case Addr, Macinfo, Macro, StrOffsets:

@@ -117,19 +117,24 @@ func TestAnIdentityMapChangesNothing(t *testing.T) {
 // functionsOf returns the functions that a map can name: those that lie within no other.
 func functionsOf(t testing.TB, data []byte) map[string]elf.Symbol {
 	all := symbols(t, data)
+	outer := maps.Clone(all)
 	maps.DeleteFunc(all, func(name string, s elf.Symbol) bool {
-		return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 || name == "_entry" || strings.Contains(name, "$")
+		return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 || name == "_entry" ||
+			slices.ContainsFunc(slices.Collect(maps.Values(outer)), func(o elf.Symbol) bool {
+				return o.Section == s.Section && o.Value < s.Value && s.Value < o.Value+o.Size
+			})
 	})
 	return all
 }
 
-var layout = regexp.MustCompile(`(?m)^0x[0-9a-f]{8}: |indexed \(0x\w+\) \w+list = |\(0x[0-9a-f]{8}\b|^.*(file format|Unit: length|lists_base|GNU_locviews).*\n|` +
+var layout = regexp.MustCompile(`(?m)^.*(file format|Unit: length|lists_base|GNU_locviews).*\n|^0x[0-9a-f]{8}: |\((indexed \(0x\w+\) \w+list = )?0x([0-9a-f]{8}\b|\w+:|\w+$)|` +
+	`<decoding error> [af]4 \w+( 80 80 00)?|<decoding error> f5.*|` + // operators with a type, which LLVM does not know
 	`(implicit_pointer|parameter_ref|convert|_type \w+) \(?0x\w+( -> 0x\w+)?`)
 
 // dumped returns what llvm-dwarfdump prints of a file, without offsets into the sections.
 func dumped(t *testing.T, data []byte, sections ...string) string {
 	text := testtool.Run(t, "llvm-dwarfdump", append(sections, testtool.WriteTemp(t, "file", data))...)
-	return strings.ReplaceAll(layout.ReplaceAllString(text, ""), "(\n", "\n")
+	return layout.ReplaceAllString(text, "")
 }
 
 // TestAnIdentityMapKeepsWhatOnlyLLVMDecodes covers location lists, expressions, call frames and macros.
@@ -140,7 +145,7 @@ func TestAnIdentityMapKeepsWhatOnlyLLVMDecodes(t *testing.T) {
 		sections := []string{"--debug-info", "--debug-types", "--debug-frame", "--debug-macro"}
 		assert.Equal(t, dumped(t, placed(t, old), sections...), dumped(t, placed(t, out), sections...))
 	}
-	for _, name := range []string{"amdgpu/calls-gfx90a-O2-dw4/calls.o", "amdgpu/tally-gfx90a-O2-dw5/tally.hsaco", "intel/loops/igc.elf", "nvidia/saxpy/full.cubin"} {
+	for _, name := range []string{"amdgpu/calls-gfx90a-O2-dw4/calls.o", "amdgpu/tally-gfx90a-O2-dw5/tally.hsaco", "intel/loops/igc.elf", "nvidia/saxpy/full.cubin", "nvidia/saxpy/lineinfo.cubin"} {
 		t.Run(name, func(t *testing.T) { check(t, readFile(t, "../../testdata/"+name)) })
 	}
 	for _, command := range []string{"gcc -gdwarf-4 -fdebug-types-section", "gcc -gdwarf-5 -g3", "clang -gdwarf-5 -fdebug-macro", "clang -gdwarf-5 -gsplit-dwarf"} {
@@ -165,7 +170,7 @@ func compileC(t *testing.T, command, source string) (object string) {
 	} else if words[0] == "clang" {
 		words = append(words, "-target", "x86_64-linux-gnu")
 	}
-	testtool.Run(t, words[0], append(words[1:], "-O2", "-fPIC", "-fno-asynchronous-unwind-tables", "-c", "-o", path+".o", path)...)
+	testtool.Run(t, words[0], append([]string{"-O2", "-fPIC", "-fno-asynchronous-unwind-tables", "-c", "-o", path + ".o", path}, words[1:]...)...)
 	return path + ".o"
 }
 
@@ -181,7 +186,7 @@ func TestAnObjectStillLinks(t *testing.T) {
 			for _, path := range []string{object, testtool.WriteTemp(t, "out.o", out)} {
 				linked := filepath.Join(t.TempDir(), "k.so")
 				testtool.Run(t, "ld.lld", "-shared", "-o", linked, other, path)
-				dumps = append(dumps, regexp.MustCompile(`(loclist = |\()0x[0-9a-f]{16}(:|\n)|(length|unit_size) = \w+|(?m)^0x\w+ "`).ReplaceAllString(
+				dumps = append(dumps, regexp.MustCompile(`(length|unit_size) = \w+|(?m)^0x\w+ "`).ReplaceAllString(
 					dumped(t, readFile(t, linked), "--debug-info", "--debug-frame", "--debug-pubnames"), ""))
 			}
 			assert.Equal(t, dumps[0], dumps[1])
@@ -201,7 +206,10 @@ func TestForgettingLeavesAllElseAsItWas(t *testing.T) {
 		t.Run(path+"/"+gone.Name, func(t *testing.T) {
 			isGone := func(address uint64) bool { return address-gone.Value < gone.Size }
 			out, warnings := rewritten(t, old, old, elfpack.KernelMap{Name: gone.Name})
-			assert.Empty(t, warnings)
+			assert.NotContains(t, warnings, "dropped")
+			if len(contents(t, out, ".debug_info")) == 0 {
+				return // it was the only function that had any
+			}
 			want, got := treeOf(t, placed(t, old)), treeOf(t, placed(t, out))
 			isInOther := func(n *node) bool {
 				for ; n.parent != nil; n = n.parent {
@@ -229,7 +237,7 @@ void use(int);
 enum secret_enum { SECRET_VALUE = 7 };
 typedef struct secret_type { struct shared secret_member; enum secret_enum e; } secret_alias;
 static inline int secret_inline(secret_alias *secret_parameter) { use(secret_parameter->e); return secret_parameter->secret_member.member; }
-int forgotten(secret_alias *secret_argument) {
+__attribute__((noinline)) int forgotten(secret_alias *secret_argument) {
     int secret_local = secret_inline(secret_argument);
     if (__builtin_expect(secret_local < 0, 0)) { int secret_cold = secret_local * 3; use(secret_cold); __builtin_abort(); }
     use(secret_local);
@@ -240,7 +248,7 @@ int kept(struct shared *p) { int visible = p->member; use(visible); return visib
 `
 	for _, command := range []string{"gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-2", "clang -gdwarf-5", "clang -gdwarf-5 -ffunction-sections"} {
 		t.Run(command, func(t *testing.T) {
-			object := compileC(t, command+" -fno-inline-functions", source)
+			object := compileC(t, command, source)
 			for _, path := range []string{object, link(t, object)} {
 				out := describeAnew(t, readFile(t, path), "forgotten")
 				assert.Empty(t, regexp.MustCompile(`(?i)secret\w*`).FindAllString(string(out), -1))
@@ -283,4 +291,38 @@ func TestAUnitWithNothingLeftGoesWhole(t *testing.T) {
 		}
 		assert.Empty(t, regexp.MustCompile(`\w+\.c[lu]\x00|/src/kernels|clampf|%r1\x00|ld\.param`).FindAllString(string(data), -1), path)
 	}
+}
+
+func TestWhatCannotBeMovedIsNamed(t *testing.T) {
+	swapped := elfpack.KernelMap{Name: "first", Moves: []elfpack.Move{{From: 0, To: 4, Size: 4}, {From: 4, To: 0, Size: 4}, {From: 8, To: 8, Size: 8}}}
+	for flags, want := range map[string]string{
+		"-gdwarf-5 -gpubnames":            `section ".debug_names" is dropped`,
+		"-gsplit-dwarf -g":                `k.c.dwo" are dropped, since that file describes the old code`,
+		"-g -fasynchronous-unwind-tables": `section ".eh_frame" still has the rules of the old code`,
+	} {
+		old := readFile(t, link(t, compileC(t, "clang "+flags, hostSource)))
+		out, warnings := rewritten(t, old, old, swapped)
+		assert.Contains(t, warnings, want)
+		assert.Empty(t, contents(t, out, ".debug_names"))
+		assert.NotEmpty(t, contents(t, out, ".debug_frame"))
+		assert.NotContains(t, dumped(t, out, "--debug-info"), "dwo")
+		testtool.Run(t, "llvm-dwarfdump", "--verify", testtool.WriteTemp(t, "out", out))
+	}
+}
+
+func TestFunctionsAndDataAreFoundAgainByName(t *testing.T) {
+	const data, code = "int first = 1; static int second = 2;\n", "int get(int i) { static int third = 3; return first + second++ + third++; }\n"
+	old := readFile(t, link(t, compileC(t, "clang -g", data+code+"int gone(void) { return 4; }")))
+	binary := readFile(t, link(t, compileC(t, "clang", "int more[9] = {1}; int added(int a) { return a * a; }\n"+data+code)))
+	out, warnings := rewritten(t, binary, old)
+	assert.Contains(t, warnings, "the debug information of gone is dropped")
+	text, table := dumped(t, out, "--debug-info", "--debug-addr"), symbols(t, binary)
+	for _, name := range []string{"first", "second", "get.third", "get"} {
+		require.NotEqual(t, symbols(t, old)[name].Value, table[name].Value)
+		assert.Contains(t, text, fmt.Sprintf("%#016x", table[name].Value), name)
+	}
+
+	grown := readFile(t, link(t, compileC(t, "clang", data+strings.Replace(code, "first +", "first / i +", 1))))
+	err := model(t, grown).AttachRewritten(model(t, old), elfpack.CodeMap{})
+	assert.ErrorContains(t, err, "but the map does not name it")
 }

@@ -9,6 +9,7 @@ import (
 // uses records, while a source is written, what lost its code and what each entry needs.
 type uses struct {
 	current  int             // the number of the entry that is being written
+	isLost   bool            // see need; it is of the attribute that is being written
 	fates    []fate          // by the entry's number
 	needs    []need          // in the order that they were written
 	rowFiles map[int]*rowUse // by the offset of the line table
@@ -30,6 +31,7 @@ const (
 type need struct {
 	entry, target int
 	isFile        bool
+	isLost        bool // the entry lost its code, and with it the attribute that has this need
 }
 
 // rowUse says what is left of a line table.
@@ -42,9 +44,13 @@ func newUses(entries int) uses {
 	return uses{fates: make([]fate, entries), rowFiles: map[int]*rowUse{}, stringSlots: map[int]bool{}}
 }
 
-func (u *uses) useEntry(target int) { u.needs = append(u.needs, need{u.current, target, false}) }
+func (u *uses) useEntry(target int) {
+	u.needs = append(u.needs, need{u.current, target, false, u.isLost})
+}
 
-func (u *uses) useFile(number uint64) { u.needs = append(u.needs, need{u.current, int(number), true}) }
+func (u *uses) useFile(number uint64) {
+	u.needs = append(u.needs, need{u.current, int(number), true, u.isLost})
+}
 
 // findUnused finds what need not be written: the entries of deleted code, the entries
 // and files that only they use, and the units that have no code or data left. An entry
@@ -115,7 +121,7 @@ type marker struct {
 	*source
 	*uses
 	marked []bool
-	// stopsAtDeleted leaves out the children of a deleted entry, and a child that is deleted.
+	// stopsAtDeleted leaves out what only a deleted entry needs, and a child that is deleted.
 	stopsAtDeleted bool
 }
 
@@ -132,7 +138,7 @@ func (m *marker) mark(entry int) {
 		}
 		m.marked[n] = true
 		for _, x := range m.needsOf(n) {
-			if !x.isFile {
+			if !x.isFile && !(x.isLost && m.stopsAtDeleted) {
 				todo = append(todo, x.target)
 			}
 		}
@@ -168,7 +174,7 @@ func (s *source) findUnusedFiles(used *uses) {
 		hasUnit[offset] = true
 		for n := u.first; n < u.first+len(u.Entries); n++ {
 			for _, x := range used.needsOf(n) {
-				if x.isFile && !s.isUnused[n] {
+				if x.isFile && !x.isLost && !s.isUnused[n] {
 					used.rowFiles[offset].files[uint64(x.target)] = true
 				}
 			}
