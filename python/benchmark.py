@@ -1,4 +1,4 @@
-"""Times an 80-row kernel in process and through the command, then watches memory.
+"""Times an 80-row kernel and 100,000 lookups, in process and through the command, then watches memory.
 
 Usage: python python/benchmark.py COMMAND, with the wheel installed, on Linux.
 """
@@ -6,11 +6,14 @@ Usage: python python/benchmark.py COMMAND, with the wheel installed, on Linux.
 from __future__ import annotations
 
 import json
+import random
 import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,42 @@ def resident_mib() -> float:
     return pages * resource.getpagesize() / 2**20
 
 
+def processor_seconds(work: Callable[[], object]) -> float:
+    """Counts this process's threads and its children."""
+
+    def now() -> float:
+        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+    start = now()
+    result = work()
+    seconds = now() - start
+    del result
+    return seconds
+
+
+def compare_lookups(command: str, kernels: int) -> None:
+    """Asks for random instructions of kernels that have 1,000 rows each."""
+    rows = [{"offset": 4 * i, "line": 1 + 7 * i % 900, "column": i % 40} for i in range(1000)]
+    each = [{"name": f"k{i}", "file": f"/src/kernels/k{i % 50}.toy", "line": 1, "code": bytes(4000), "lines": rows} for i in range(kernels)]
+    addresses = random.Random(1).choices(range(0, 4000 * kernels, 4), k=100_000)
+    text = "".join(f"{address:#x}\n" for address in addresses).encode()
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(dwarfgen.emit({"version": 1, "target": "x86-64", "kernels": each}))
+
+        def call() -> object:
+            return dwarfgen.lookup(file.name, addresses)
+
+        def start(output: int = subprocess.DEVNULL) -> bytes:
+            return subprocess.run([command, "lookup", "--json", file.name], input=text, stdout=output, check=True).stdout
+
+        if call() != [json.loads(line) for line in start(subprocess.PIPE).splitlines()]:
+            sys.exit("the library and the command differ")
+        library, process = (statistics.median(s) for s in zip(*[(processor_seconds(call), processor_seconds(start)) for _ in range(21)]))
+    print(
+        f"100,000 lookups in {kernels},000 rows: Python {library * 1e3:.0f} ms, command {process * 1e3:.0f} ms: {library / process:.2f} times"
+    )
+
+
 def main(command: str) -> None:
     with_bytes = describe(CODE)
     with_hex = describe({"hex": CODE.hex()})
@@ -48,6 +87,9 @@ def main(command: str) -> None:
     rounds = [(timeit.timeit(call, number=200) / 200, timeit.timeit(start, number=10) / 10) for _ in range(21)]
     library, process = (statistics.median(seconds) for seconds in zip(*rounds))
     print(f"in process {library * 1e6:.0f} us, command {process * 1e6:.0f} us: {process / library:.1f} times as fast")
+
+    for kernels in (5, 100, 1000):
+        compare_lookups(command, kernels)
 
     for calls in range(20_000, 100_001, 20_000):
         timeit.timeit(call, number=20_000)

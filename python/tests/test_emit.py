@@ -1,4 +1,4 @@
-"""Tests the installed package against the command. That, ptxas and nvdisasm must be on PATH."""
+"""Tests the installed package against the command. That (the one that Go builds), ptxas and nvdisasm must be on PATH."""
 
 import concurrent.futures
 import json
@@ -93,6 +93,13 @@ class SameAsTheCommand(unittest.TestCase):
         said = command("-", text=text.encode()).stderr.decode()
         self.assertEqual(said, f"dwarfgen: standard input: {caught.exception}\n")
 
+    def test_a_prefix_map_takes_any_directory(self):
+        description = kernel(directory="/ws/label")
+        description["kernels"][0]["file"] = "/ws/label=gpu/k.toy"
+        elf = dwarfgen.emit(description, prefix_map={Path("/ws/label=gpu"): "/a=b"})
+        self.assertEqual(dwarfgen.lookup(elf, ["k+0"])[0]["frames"][0]["file"], "/a=b/k.toy")
+        self.assertIn(b"/ws/label\0", elf)
+
     def test_a_warning_points_at_the_caller(self):
         with self.assertWarns(dwarfgen.Warning) as caught:
             dwarfgen.emit(kernel(files={"k.toy": {"text": "def k():"}}), dwarf=4)
@@ -101,6 +108,15 @@ class SameAsTheCommand(unittest.TestCase):
     def test_wrong_calls(self):
         for error, message, description, options in [
             (TypeError, "'dwraf'", kernel(), {"dwraf": 5}),
+            (TypeError, "'dwarf'", kernel(), {"dwarf": "5"}),
+            (TypeError, "'dwarf'", kernel(), {"dwarf": True}),
+            (TypeError, "'lines_only'", kernel(), {"lines_only": 0}),
+            (TypeError, "'base'", kernel(), {"base": 4096.0}),
+            (TypeError, "'base'", kernel(), {"base": {"k": "0x1000"}}),
+            (TypeError, "'prefix_map'", kernel(), {"prefix_map": [("/a", "/b")]}),
+            (TypeError, "'prefix_map'", kernel(), {"prefix_map": {"/a": None}}),
+            (TypeError, "'files_in'", kernel(), {"files_in": b"/a"}),
+            (TypeError, "'type'", kernel(), {"type": {"": "rel"}}),
             (TypeError, "type set", kernel(producer=set()), {}),
             (TypeError, "bytes-like", kernel(), {"attach": 3}),
             (dwarfgen.Error, "want one of 4, 5", kernel(), {"dwarf": 3}),

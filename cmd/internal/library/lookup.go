@@ -3,6 +3,7 @@ package library
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -29,8 +30,10 @@ var sessions sync.Map // from a name to its *session
 func (q *request) lookup() error {
 	var options flags.Lookup
 	var name string
+	var isPacked bool
 	set, err := q.parse(func(set *pflag.FlagSet) {
 		options.Register(set)
+		set.BoolVar(&isPacked, "packed", false, "answer as packedAnswers says")
 		set.StringVar(&name, "session", "", "keep FILE open under this name, until the command close")
 	})
 	if err != nil {
@@ -63,11 +66,18 @@ func (q *request) lookup() error {
 		}
 		s.opened = opened
 	}
-	queries := set.Args()[1:]
-	for line := range strings.Lines(string(q.inputs["queries"])) {
+	lines := string(q.inputs["queries"])
+	queries := slices.Grow(set.Args()[1:], strings.Count(lines, "\n")+1)
+	for line := range strings.Lines(lines) {
 		queries = append(queries, strings.TrimSpace(line))
 	}
 	s.lookup.LoadBias, s.lookup.AddressMask = options.LoadBias, options.AddressMask
+	if isPacked {
+		packed := newPackedAnswers(options.Demangle, len(queries))
+		s.lookup.AskAll(queries, packed, packed.add)
+		packed.writeTo(&q.out)
+		return nil
+	}
 	s.lookup.AskAll(queries, query.JSON(options.Demangle), func(_ int, text []byte, _ error) { q.out.Write(text) }) // the text has the error
 	return nil
 }

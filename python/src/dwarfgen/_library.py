@@ -53,10 +53,10 @@ def emit(description: bytes, attach: bytes | None, flags: Sequence[bytes]) -> by
     return _take(_load().dwarfgen_emit(description, len(description), attach, len(attach or b""), _strings(flags) if flags else None))
 
 
-def call(command: bytes, arguments: Sequence[bytes], inputs: Mapping[bytes, bytes]) -> bytes:
-    """Calls dwarfgen_call, likewise."""
-    array = (_Input * len(inputs))(*((name, data, len(data)) for name, data in inputs.items()))
-    return _take(_load().dwarfgen_call(command, _strings(arguments), array, len(inputs)))
+def call(command: bytes, arguments: Sequence[bytes], inputs: Mapping[bytes, bytes], depth: int = 1) -> bytes:
+    """Calls dwarfgen_call, likewise. depth counts the package's functions between the user's code and this."""
+    array = (_Input * len(inputs))(*(_Input(name, data, len(data)) for name, data in inputs.items()))
+    return _take(_load().dwarfgen_call(command, _strings(arguments), array, len(inputs)), depth)
 
 
 def run_command(arguments: Sequence[bytes]) -> int:
@@ -68,7 +68,7 @@ def _strings(strings: Sequence[bytes]) -> ctypes.Array[ctypes.c_char_p]:
     return (ctypes.c_char_p * (len(strings) + 1))(*strings)
 
 
-def _take(pointer: ctypes._Pointer[_Result]) -> bytes:
+def _take(pointer: ctypes._Pointer[_Result], depth: int = 1) -> bytes:
     """Frees a result and returns its data. Its warnings point at the caller of the package's function."""
     if not pointer:
         raise MemoryError
@@ -77,7 +77,7 @@ def _take(pointer: ctypes._Pointer[_Result]) -> bytes:
         if result.error is not None:
             raise Error(_text(result.error))
         for message in itertools.takewhile(bool, result.warnings):
-            warnings.warn(_text(message), Warning, stacklevel=4)
+            warnings.warn(_text(message), Warning, stacklevel=3 + depth)
         data: bytes = result.data[: result.size]
         return data
     finally:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import json
-import operator
 import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ from ._arguments import BYTES, Path, Source, flags, operand, to_bytes
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from .results import Answer, Group, Image, Report
+    from .results import Answer, Frame, Group, Image, Report
 
 _Query = Union[str, SupportsIndex]
 
@@ -85,11 +85,11 @@ def verify(binary: Source, **options: Unpack[VerifyOptions]) -> Report:
 def lookup(binary: Source, queries: Iterable[_Query], **options: Unpack[LookupOptions]) -> list[Answer]:
     """Returns an answer to each query: an address, "KERNEL+OFFSET", "FILE:LINE" or a function's name.
 
-    A query that fails raises nothing: its answer has the key "error". To ask many times, use Binary.
+    A query that fails raises nothing: its answer has the key "error". Like answers may be
+    one object or share their frames, so copy before you change one. To ask many times, use Binary.
     """
-    arguments, inputs = _on_file(binary, flags("lookup", LookupOptions.__annotations__, options))
-    texts = _texts(queries)
-    return _answers(texts, _library.call(b"lookup", arguments, {**inputs, b"queries": _lines(texts)}))
+    arguments, inputs = _on_file(binary, [b"--packed", *flags("lookup", LookupOptions.__annotations__, options)])
+    return _ask(arguments, inputs, queries)
 
 
 class Binary:
@@ -101,17 +101,16 @@ class Binary:
         if isinstance(binary, (str, os.PathLike)) and "://" not in os.fspath(binary):
             binary = os.path.join(os.getcwd(), binary)  # a forked child opens it again
         name = b"python-%d" % next(self._numbers)
-        self._arguments, self._inputs = _on_file(binary, [b"--session=" + name, *flags("Binary", LookupOptions.__annotations__, options)])
+        arguments = [b"--packed", b"--session=" + name, *flags("Binary", LookupOptions.__annotations__, options)]
+        self._arguments, self._inputs = _on_file(binary, arguments)
         self._close = weakref.finalize(self, _library.call, b"close", [name], {})
-        self._close.atexit = False
         _library.call(b"lookup", self._arguments, self._inputs)
 
     def lookup(self, queries: Iterable[_Query]) -> list[Answer]:
         """Answers as the function lookup does. A batch is much faster than one query at a time."""
         if not self._close.alive:
             raise _library.Error("the binary is closed")
-        texts = _texts(queries)
-        return _answers(texts, _library.call(b"lookup", self._arguments, {**self._inputs, b"queries": _lines(texts)}))
+        return _ask(self._arguments, self._inputs, queries)
 
     def close(self) -> None:
         self._close()
@@ -133,18 +132,47 @@ def _objects(lines: bytes) -> list[Any]:
     return objects
 
 
-def _texts(queries: Iterable[_Query]) -> list[str]:
+def _ask(arguments: list[bytes], inputs: dict[bytes, bytes], queries: Iterable[_Query]) -> list[Answer]:
     if isinstance(queries, (str, *BYTES)):
         raise TypeError(f"queries must be a list of them, not {type(queries).__name__}")
-    return [query if isinstance(query, str) else hex(query) for query in queries]
-
-
-def _lines(texts: list[str]) -> bytes:
-    lines = to_bytes("\n".join(texts))
-    if lines.count(b"\n") > max(len(texts) - 1, 0) or not all(map(str.strip, texts)):
+    every = list(queries)
+    # A profiler's samples repeat. Asking once for each pays only if most do, as the first few show.
+    first = every[:4096]
+    asked = list(set(every)) if len(set(first)) < 0.9 * len(first) else every
+    texts = [query.strip() if isinstance(query, str) else hex(query) for query in asked]
+    lines = "\n".join(texts)
+    if not all(texts) or lines.count("\n") > max(len(texts) - 1, 0):
         raise _library.Error("a query is empty, or has more than one line")
-    return lines
+    answers = _answers(texts, _library.call(b"lookup", arguments, {**inputs, b"queries": to_bytes(lines)}, depth=2))
+    return answers if asked is every else list(map(dict(zip(asked, answers)).__getitem__, every))
 
 
-def _answers(texts: list[str], lines: bytes) -> list[Answer]:
-    return _objects(lines)
+def _answers(texts: list[str], packed: bytes) -> list[Answer]:
+    """Unpacks what cmd/internal/library/packed.go describes."""
+    chain_count, frame_count = memoryview(packed)[:8].cast("I")
+    first_end = 2 + len(texts)
+    first_frame = first_end + chain_count
+    size = 4 * (first_frame + 5 * frame_count)
+    numbers = memoryview(packed)[:size].cast("I")
+    names, others = json.loads(packed[size:])
+    chain_of, ends = numbers[2:first_end], numbers[first_end:first_frame]
+    functions, files, lines, columns, linkage_names = (numbers[first_frame + i :: 5] for i in range(5))
+    # The collector would walk the new objects many times over, and none of them is garbage.
+    pauses_collector = len(texts) > 1000 and gc.isenabled()
+    try:
+        if pauses_collector:
+            gc.disable()
+        frames: list[Frame] = [
+            {"function": names[function], "file": names[file], "line": line, "column": column}
+            for function, file, line, column in zip(functions, files, lines, columns)
+        ]
+        for frame, name in zip(itertools.compress(frames, linkage_names), filter(None, linkage_names)):
+            frame["linkage_name"] = names[name]
+        chains = [frames[start:end] for start, end in zip(itertools.chain([0], ends), ends)]
+        answers: list[Answer] = [{"query": text, "frames": chains[chain]} for text, chain in zip(texts, chain_of)]
+    finally:
+        if pauses_collector:
+            gc.enable()
+    for index, answer in others:
+        answers[index] = answer
+    return answers
