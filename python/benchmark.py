@@ -65,9 +65,8 @@ def compare_lookups(command: str, kernels: int) -> None:
         if call() != [json.loads(line) for line in start(subprocess.PIPE).splitlines()]:
             sys.exit("the library and the command differ")
         library, process = (statistics.median(s) for s in zip(*[(processor_seconds(call), processor_seconds(start)) for _ in range(21)]))
-    print(
-        f"100,000 lookups in {kernels},000 rows: Python {library * 1e3:.0f} ms, command {process * 1e3:.0f} ms: {library / process:.2f} times"
-    )
+    times = f"Python {library * 1e3:.0f} ms, command {process * 1e3:.0f} ms"
+    print(f"100,000 lookups in {1000 * kernels:,} rows: {times}: {library / process:.2f} times as long")
 
 
 def main(command: str) -> None:

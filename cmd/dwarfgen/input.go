@@ -3,7 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 )
 
 // standardInput is what messages call the input "-".
@@ -11,14 +12,7 @@ const standardInput = "standard input"
 
 // openInput opens the file at path, or gives stdin for "-". The caller calls done.
 func openInput(path string, stdin io.Reader) (r io.Reader, done func(), err error) {
-	if path == "-" {
-		return stdin, func() {}, nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	return file, func() { _ = file.Close() }, nil // it was only read
+	return flags.Streams{"-": stdin}.Open(path)
 }
 
 // readFrom gives read the input at path, and names that in read's error.

@@ -64,9 +64,7 @@ func runJob(cmd *cobra.Command, j *job.Job) error {
 	}
 	fmt.Fprintln(stderr)
 	// Explain reports its own errors, which are not the program's.
-	if run(append([]string{"explain", "--"}, outcome.Dumps...), strings.NewReader(""), stderr, stderr) != 0 {
-		j.Say("if that dump was cut short, is its disk full?")
-	}
+	run(append([]string{"explain", "--"}, outcome.Dumps...), strings.NewReader(""), stderr, stderr)
 	fmt.Fprintln(stderr)
 	j.Say("the program ended with status %d, and left these GPU dumps, which may hold its data:\n  %s", outcome.Status, strings.Join(outcome.Dumps, "\n  "))
 	if outcome.Status == 0 {

@@ -170,13 +170,26 @@ func TestRunOnAFullDisk(t *testing.T) {
 	for _, blocks := range []string{"0", "2"} {
 		got := newStandIn(t, "(trap '' XFSZ; ulimit -f "+blocks+"; dump 2> /dev/null); exit 134").start().wait()
 		assert.Equal(t, 134, got.status)
-		assert.Contains(t, got.stderr, "is its disk full?")
+		assert.Regexp(t, `dwarfgen: /.*nvcudmp: `, got.stderr, "why it cannot be explained")
 		require.Len(t, dumpsIn(got.stderr), 1)
 		assert.FileExists(t, dumpsIn(got.stderr)[0])
 	}
 	got := newStandIn(t, "echo started", "--dump-dir", "/dev/full/dumps").start().wait()
 	assert.Equal(t, result{exitFailed, "", got.stderr}, got)
 	assert.Contains(t, got.stderr, "folder for dumps")
+
+	// In namespaces of its own, the program can put a tiny disk under the dumps.
+	s := newStandIn(t, `mount -t tmpfs -o size=16k tmpfs "${CUDA_COREDUMP_FILE%/*}" || exit 77; dump; exit 134`)
+	s.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	if err := s.Run(); s.ProcessState == nil || s.ProcessState.ExitCode() == 77 {
+		t.Skipf("no disk can be mounted: %v", err)
+	}
+	assert.Equal(t, 134, s.ProcessState.ExitCode())
+	assert.Contains(t, s.stderr.String(), "is full, so dumps may be missing or cut short")
 }
 
 func TestRunDumpsAHangAfterTheTimeout(t *testing.T) {

@@ -52,6 +52,7 @@ class SameAsTheCommand(unittest.TestCase):
     def test_explain(self):
         for got, want in [
             (dwarfgen.explain(CUDA_DUMP), objects("explain", CUDA_DUMP)),
+            (dwarfgen.explain([CUDA_DUMP, AMD_CORE]), objects("explain", CUDA_DUMP, AMD_CORE)),
             (dwarfgen.explain(gzip.decompress(CUDA_DUMP.read_bytes())), objects("explain", CUDA_DUMP)),
             (dwarfgen.explain(CUDA_DUMP, thread=(37, 0), demangle=True), objects("explain", CUDA_DUMP, "--thread=37,0", "--demangle")),
             (dwarfgen.explain(AMD_CORE, AMD_CODE.read_bytes(), lane=[0, 2]), objects("explain", AMD_CODE, AMD_CORE, "--lane=0,2")),
@@ -81,11 +82,23 @@ class SameAsTheCommand(unittest.TestCase):
             self.assert_typed(dwarfgen.verify(binary), results.Report)
             self.assert_typed(dwarfgen.list_images(binary), list[results.Image])
 
+    def test_pack(self):
+        with self.assertWarnsRegex(dwarfgen.Warning, "tkinfo"):
+            self.assertEqual(dwarfgen.pack(CUBIN, strip_debug=True), command("pack", CUBIN, "--strip-debug", "-o", "-")[1])
+        bare = dwarfgen.pack(CODE_OBJECT, strip_debug=True)
+        want = command("pack", "-", "--debug", CODE_OBJECT, "-o", "-", text=bare)[1]
+        self.assertEqual(dwarfgen.pack(bare, debug=[CODE_OBJECT.read_bytes()]), want)
+        unchanged = {"version": 1, "kernels": []}
+        for form in (unchanged, json.dumps(unchanged), json.dumps(unchanged).encode()):
+            moved = dwarfgen.pack(bare, debug=CODE_OBJECT, map=form)
+            self.assertEqual(dwarfgen.lookup(moved, ["blend+4"]), dwarfgen.lookup(CODE_OBJECT, ["blend+4"]))
+
     def test_every_flag_is_an_option(self):
         for name, options, only_printing in [
             ("explain", dwarfgen.ExplainOptions, {"--all", "--source-dir"}),
             ("lookup", dwarfgen.LookupOptions, set()),
             ("verify", dwarfgen.VerifyOptions, {"--strict"}),
+            ("pack", dwarfgen.PackOptions, {"--debug", "--map", "--split-debug"}),
             ("list", dwarfgen.ListOptions, {"--extract"}),
         ]:
             usage = command(name, "--help")[1].decode().partition("Flags:")[2]

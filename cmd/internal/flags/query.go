@@ -3,6 +3,7 @@ package flags
 import (
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,18 @@ import (
 // Streams holds the inputs that are no files, by the argument that stands for each:
 // "-" for the command's standard input, or the name of a block of the C library's memory.
 type Streams map[string]io.Reader
+
+// Open returns the stream that an argument stands for, or else opens it as a path. The caller calls done.
+func (s Streams) Open(arg string) (r io.Reader, done func(), err error) {
+	if r := s[arg]; r != nil {
+		return r, func() {}, nil
+	}
+	file, err := os.Open(arg)
+	if err != nil {
+		return nil, nil, err
+	}
+	return file, func() { _ = file.Close() }, nil // it was only read
+}
 
 // Name returns what messages call the input that an argument stands for.
 func (Streams) Name(arg string) string {

@@ -49,7 +49,7 @@ const (
 func newPackedAnswers(demangle bool, queries int) *packedAnswers {
 	return &packedAnswers{
 		Format: query.JSON(demangle), demangle: demangle, nameNumbers: map[string]uint32{"": 0},
-		chainOf: make([]uint32, queries), ends: []uint32{0}, // chain 0 is empty
+		chainOf: make([]uint32, queries), ends: make([]uint32, 1, 1+queries), frames: make([]uint32, 0, numbersInFrame*queries), // chain 0 is empty
 	}
 }
 
@@ -95,9 +95,23 @@ func (p *packedAnswers) add(index int, text []byte, _ error) {
 	}
 }
 
+// writeTo numbers the chains anew, in the order of their first queries. Python then
+// touches its objects much in the order that it made them, which is twice as fast.
 func (p *packedAnswers) writeTo(out *bytes.Buffer) {
-	for _, numbers := range [][]uint32{{uint32(len(p.ends)), uint32(len(p.frames) / numbersInFrame)}, p.chainOf, p.ends, p.frames} {
-		_ = binary.Write(out, binary.NativeEndian, numbers) // a Buffer does not fail
+	newIndex := make([]uint32, len(p.ends))
+	ends, frames := make([]uint32, 1, len(p.ends)), make([]uint32, 0, len(p.frames))
+	for i, chain := range p.chainOf {
+		if chain != 0 && newIndex[chain] == 0 {
+			newIndex[chain] = uint32(len(ends))
+			frames = append(frames, p.frames[numbersInFrame*p.ends[chain-1]:numbersInFrame*p.ends[chain]]...)
+			ends = append(ends, uint32(len(frames)/numbersInFrame))
+		}
+		p.chainOf[i] = newIndex[chain]
+	}
+	out.Grow(4 * (2 + len(p.chainOf) + len(ends) + len(frames)))
+	for _, numbers := range [][]uint32{{uint32(len(ends)), uint32(len(frames) / numbersInFrame)}, p.chainOf, ends, frames} {
+		b, _ := binary.Append(out.AvailableBuffer(), binary.NativeEndian, numbers) // their size is fixed
+		out.Write(b)
 	}
 	fmt.Fprintf(out, `[[""%s],[%s]]`, p.names, bytes.TrimPrefix(p.others, []byte(",")))
 }

@@ -3,6 +3,7 @@ package library
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 
 	"github.com/spf13/pflag"
 
@@ -26,7 +27,12 @@ func (q *request) explain() error {
 	}
 	defer crash.Close()
 	x.Choice.All = true
-	_, err = crash.Explain(x.Choice, func(r *explain.Report) error { return r.WriteJSON(&q.out) })
+	_, err = crash.Explain(x.Choice, func(r *explain.Report) error {
+		for _, unread := range r.Unread() {
+			q.warn(fmt.Errorf("not read: %w", unread))
+		}
+		return r.WriteJSON(&q.out)
+	})
 	return err
 }
 

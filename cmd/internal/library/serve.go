@@ -37,6 +37,7 @@ type result struct {
 
 var commands = map[string]func(*request) error{
 	"emit":    (*request).emit,
+	"pack":    (*request).pack,
 	"explain": (*request).explain,
 	"list":    (*request).list,
 	"verify":  (*request).verify,

@@ -64,3 +64,24 @@ func (q *request) emitOptions(isAttaching bool) (description.Options, error) {
 	options.ReadFile = description.FilesIn(dir)
 	return options, err
 }
+
+func (q *request) pack() error {
+	var p flags.Pack
+	set, err := q.parse(p.Register)
+	if err != nil {
+		return err
+	}
+	if set.NArg() != 1 {
+		return flags.WrongCallf("pack takes one IN, and not %d", set.NArg())
+	}
+	in, err := p.Open(set.Arg(0), q.streams())
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	for _, warning := range in.Warnings() {
+		q.warn(fmt.Errorf("%s: %w", in.Name, warning))
+	}
+	_, err = in.WriteTo(&q.out)
+	return err
+}

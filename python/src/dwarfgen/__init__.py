@@ -10,7 +10,7 @@ says what a result leaves out. Threads may call at once, and so may a forked chi
 from . import results
 from ._library import Error, Warning
 from ._read import Binary, ExplainOptions, ListOptions, LookupOptions, VerifyOptions, explain, list_images, lookup, verify
-from ._write import Options, emit
+from ._write import Options, PackOptions, emit, pack
 
 __all__ = [
     "Binary",
@@ -19,12 +19,14 @@ __all__ = [
     "ListOptions",
     "LookupOptions",
     "Options",
+    "PackOptions",
     "VerifyOptions",
     "Warning",
     "emit",
     "explain",
     "list_images",
     "lookup",
+    "pack",
     "results",
     "verify",
 ]

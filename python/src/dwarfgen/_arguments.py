@@ -26,12 +26,9 @@ def operand(source: Source, name: bytes, inputs: dict[bytes, bytes]) -> bytes:
     """Returns the argument for a path. Bytes are added to inputs under the name, which is then their argument."""
     if isinstance(source, (str, os.PathLike)):
         path = _argument("a path", os.fsdecode(source))
-        return b"./" + path if path == b"-" or path in _INPUT_NAMES else path
+        return b"./" + path if path in (b"-", b"queries") or path.startswith(b"<") else path  # which could be the name of an input
     inputs[name] = to_bytes(source)
     return name
-
-
-_INPUT_NAMES = (b"queries", b"binary", b"map")
 
 
 def flags(function: str, allowed: Iterable[str], options: Mapping[str, object]) -> list[bytes]:

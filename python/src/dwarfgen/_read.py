@@ -59,15 +59,16 @@ class ExplainOptions(LookupOptions, total=False):
     traps: Literal["current", "2018"] | None
 
 
-def explain(dump: Source, binary: Source | None = None, **options: Unpack[ExplainOptions]) -> list[Group]:
+def explain(dump: Source | Sequence[Path], binary: Source | None = None, **options: Unpack[ExplainOptions]) -> list[Group]:
     """Returns each group of like waves in a crash dump, those that faulted first.
 
-    dump may also be a folder of one job's dumps, or a snapshot. binary has the debug
+    dump may also be one job's dumps, as a folder or a list of paths, or a snapshot. binary has the debug
     information for a snapshot, and for AMD code that is not where its dump says.
     """
     inputs: dict[bytes, bytes] = {}
-    operands = [] if binary is None else [operand(binary, b"binary", inputs)]
-    operands.append(operand(dump, b"-", inputs))
+    operands = [] if binary is None else [operand(binary, b"<binary>", inputs)]
+    dumps = [dump] if isinstance(dump, (str, os.PathLike, *BYTES)) else [os.fsdecode(path) for path in dump]
+    operands += [operand(each, b"-", inputs) for each in dumps]
     return _objects(_library.call(b"explain", [*flags("explain", ExplainOptions.__annotations__, options), b"--", *operands], inputs))
 
 
@@ -138,7 +139,7 @@ def _ask(arguments: list[bytes], inputs: dict[bytes, bytes], queries: Iterable[_
     every = list(queries)
     # A profiler's samples repeat. Asking once for each pays only if most do, as the first few show.
     first = every[:4096]
-    asked = list(set(every)) if len(set(first)) < 0.9 * len(first) else every
+    asked = list(set(every)) if len(set(first)) < 0.95 * len(first) else every
     texts = [query.strip() if isinstance(query, str) else hex(query) for query in asked]
     lines = "\n".join(texts)
     if not all(texts) or lines.count("\n") > max(len(texts) - 1, 0):

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union, overload
 
 from . import _library
-from ._arguments import BYTES, Bytes, Path, flags, to_bytes
+from ._arguments import BYTES, Bytes, Path, Source, flags, operand, to_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,6 +35,14 @@ class Options(_LayoutOptions, total=False):
     files_in: Path | None  # what paths are relative to, if not the working directory
 
 
+class PackOptions(_LayoutOptions, total=False):
+    """The flags of pack that name no file."""
+
+    kernel: str | None
+    machine: str | None
+    strip_debug: bool | None
+
+
 @overload
 def emit(description: _Description, attach: Bytes | None = None, **options: Unpack[Options]) -> bytes: ...
 @overload
@@ -49,6 +57,29 @@ def emit(description: _Description, attach: Bytes | str | None = None, **options
     """
     data = _library.emit(_json(description), None if attach is None else to_bytes(attach), flags("emit", Options.__annotations__, options))
     return data.decode(errors="surrogateescape") if isinstance(attach, str) else data
+
+
+def pack(
+    binary: Source,
+    *,
+    debug: Source | Sequence[Source] | None = None,
+    map: Mapping[str, Any] | Source | None = None,
+    **options: Unpack[PackOptions],
+) -> bytes:
+    """Returns a copy of an ELF file that is repackaged, stripped, or given the debug information of other files.
+
+    With map, binary is the one file in debug with its code rewritten. map is a dict, its JSON text or a path.
+    """
+    inputs: dict[bytes, bytes] = {}
+    arguments = flags("pack", PackOptions.__annotations__, options)
+    files = [] if debug is None else [debug] if isinstance(debug, (str, os.PathLike, *BYTES)) else debug
+    for number, file in enumerate(files, 1):
+        arguments.append(b"--debug=" + operand(file, b"<debug %d>" % number, inputs))
+    if isinstance(map, Mapping) or isinstance(map, str) and map.lstrip().startswith("{"):
+        map = _json(map)
+    if map is not None:
+        arguments.append(b"--map=" + operand(map, b"<map>", inputs))
+    return _library.call(b"pack", [*arguments, b"--", operand(binary, b"-", inputs)], inputs)
 
 
 def _json(value: _Description) -> bytes:
