@@ -149,6 +149,43 @@ class StackFrame(_StackFrame, total=False):
     qualified_name: str
 
 
+class _Threads(TypedDict):
+    place: str
+    wave_numbers: list[int]
+
+
+class Threads(_Threads, total=False):
+    """Threads that are in one place."""
+
+    threads: int
+
+
+class _Waiting(TypedDict):
+    kind: str
+
+
+class Waiting(_Waiting, total=False):
+    """What lanes wait for."""
+
+    barrier: int
+    arrived: int
+    expected: int
+    exited: int
+    elsewhere: list[Threads]
+    space: str
+    size: int
+    address: str
+    value: int
+
+
+class Blocks(TypedDict):
+    """Blocks whose threads are in the same places."""
+
+    count: int
+    first: list[str]
+    places: list[Threads]
+
+
 class _Stack(TypedDict):
     lanes: list[int]
     frames: list[StackFrame]
@@ -158,41 +195,63 @@ class Stack(_Stack, total=False):
     """The calls of some of a wave's lanes, innermost first."""
 
     incomplete: str
+    waiting: Waiting
 
 
-class Argument(TypedDict):
+class _Argument(TypedDict):
     offset: int
     size: int
     hex: str
     text: str
 
 
-class Launch(TypedDict, total=False):
+class Argument(_Argument, total=False):
+    name: str
+    type: str
+
+
+class _Launch(TypedDict):
     kernel: str
+    demangled: str
     grid: list[int]
     block: list[int]
     arguments: list[Argument]
 
 
-class LaneAddress(TypedDict):
-    lane: int
+class Launch(_Launch, total=False):
+    cluster: list[int]
+
+
+class _LaneAddress(TypedDict):
+    lane: int | None
     address: str
 
 
-class Access(TypedDict, total=False):
+class LaneAddress(_LaneAddress, total=False):
+    registers: str
+
+
+class _Access(TypedDict):
+    space: str
+    addresses: list[LaneAddress]
+    suspects: list[int]
+
+
+class Access(_Access, total=False):
     """The memory access that faulted."""
 
     kind: Literal["load", "store", "atomic", "copy"]
-    space: str
     size: int
-    addresses: list[LaneAddress]
-    suspects: list[int]
+    instruction: str
     unknown: str
+    page: str
+    pointers: list[LaneAddress]
 
 
 class Assertion(TypedDict, total=False):
     text: str
     file: str
+    function: str
     line: int
 
 
@@ -225,5 +284,10 @@ class Group(_Group, total=False):
     access: Access
     assertion: Assertion
     detail: str
-    waiting: dict[str, Any]
+    own_frame: int
+    stack_overflow: bool
+    blocks: list[Blocks]
+    errors: int
+    dump: str
     dumps: list[str]
+    processes: list[str]
