@@ -31,7 +31,7 @@ func branch(w word, in *Instruction) bool {
 }
 
 func callRelative(w word, in *Instruction) bool {
-	in.Conditions[0], in.Target = w.condition(87), in.Target+distance(w)
+	in.Conditions[0], in.Target, in.Modifiers = w.condition(87), in.Target+distance(w), Relative
 	if w.form() == rr {
 		in.Target = 0
 	}

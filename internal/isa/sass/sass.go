@@ -193,6 +193,7 @@ const (
 	Right                 // of Shift
 	Wraps                 // of Shift: the count is taken modulo the width
 	Undecided             // of Branch: whether it is taken depends on other lanes too
+	Relative              // of Call: its register or its field holds an offset, and not an address
 	Volatile              // of Load: other threads may be writing to the place
 	ReadOnly              // of Load: nothing writes to the place while the kernel runs
 	Partial               // of Copy: the low bits of Address count bytes that are not read

@@ -149,7 +149,7 @@ func spell(in *sass.Instruction) string {
 	case sass.Branch:
 		set([]string{has(sass.Undecided, "undecided")}, p, q, number(in, int64(in.Target)))
 	case sass.Call:
-		set(nil, p, fmt.Sprintf("%#x", in.Target))
+		set([]string{has(sass.Relative, "REL")}, p, fmt.Sprintf("%#x", in.Target))
 	case sass.Diverge:
 		set(nil, fmt.Sprintf("%#x", in.Target))
 	case sass.IndirectBranch, sass.Return, sass.Exit:
@@ -246,7 +246,8 @@ func respell(in *sass.Instruction, text string) string {
 		if len(operands) > len(conditions)+1 || !strings.HasPrefix(last, "0x") {
 			last = "0x0"
 		}
-		modifiers, operands = nil, append(conditions, last)
+		only("REL")
+		operands = append(conditions, last)
 	case sass.Diverge:
 		modifiers, operands = nil, []string{last}
 	case sass.IndirectBranch, sass.Return, sass.Exit:
