@@ -40,7 +40,7 @@ func TestADumpStopsInTheFaultingWave(t *testing.T) {
 	threads := bodyOf[protocol.ThreadsResponseBody](e, e.do("threads", nil)).Threads
 	require.Len(t, threads, 2)
 	assert.Equal(t, protocol.Thread{Id: 2, Name: "wave 1 (device 0, SM 124, warp 1), block (0,0,0): warp illegal address"}, threads[0])
-	assert.Contains(t, string(e.do("exceptionInfo", args{"threadId": 2}).Body), "The lanes ran on")
+	assert.Contains(t, string(e.do("exceptionInfo", args{"threadId": 2}).Body), "warp illegal address")
 
 	frames := e.stack(2)
 	assert.Equal(t, "put:4 store:8 saxpy:19", spell(frames))

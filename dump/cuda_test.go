@@ -52,7 +52,7 @@ var cudaCases = []cudaCase{
 	{name: "divergence-rdc", exception: illegalAddress, fault: "fail:57 divergence:66"},
 	{name: "divergence-bare", exception: illegalAddress, fault: "fail:0 divergence:0"},
 	{name: "assertion", exception: "warp assert", fault: "__assert_fail:0 check:71 assertion:76", truth: faultsTruth, known: 1},
-	{name: "assertion-lineinfo", exception: "warp assert", fault: "check:71 assertion:75"},
+	{name: "assertion-lineinfo", exception: "warp assert", fault: "check:71 assertion:76"},
 	{name: "busy", exception: illegalAddress, fault: "busy:98", truth: faultsTruth, known: 480, gdbGuesses: true},
 }
 

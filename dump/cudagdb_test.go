@@ -99,6 +99,9 @@ func TestCUDADumpsReadAsInCUDAGDB(t *testing.T) {
 				require.Len(t, frames, len(want), "%v: %v", thread, want)
 				for level, f := range frames {
 					where := fmt.Sprintf("%v, frame %d", thread, level)
+					if c.name == "assertion-lineinfo" && level == 1 && f.PC != want[level].pc {
+						continue // cuda-gdb takes the return address from a register that has been overwritten
+					}
 					assert.Equal(t, want[level].pc, f.PC, where)
 					if f.Line != 0 || want[level].position != "" {
 						assert.Equal(t, want[level].position, fmt.Sprintf("%s:%d", path.Base(f.File), f.Line), where)

@@ -19,11 +19,19 @@ type faultState struct{ *warp }
 
 func (s faultState) Thread(lane int) ([3]uint32, bool) { return s.warp.Thread(lane) }
 
+func (s faultState) Returns(lane int) []uint64 {
+	if trace := s.trace(lane); len(trace) > 0 {
+		return trace[1:]
+	}
+	return nil
+}
+
 func (s faultState) Launch() fault.Launch {
 	launch := fault.Launch{Block: s.blockIndex, SharedSize: s.sharedSize}
 	if _, grid := s.grid(); grid != nil {
 		launch.Entry, launch.Parameters = grid.u64(gridEntry), grid.u64(gridParameters)
 		launch.GridSize, launch.BlockSize = grid.xyz(gridSize), grid.xyz(gridBlockSize)
+		launch.ClusterSize = s.clusterSize()
 	}
 	launch.SharedWindow, launch.LocalWindow, _ = s.windows()
 	return launch
@@ -81,19 +89,14 @@ func (s *warp) earlier() *inspect.Moment {
 		return nil
 	}
 	f := s.analysed()
-	if f.PC == 0 && s.exception.cause() == fault.StackOverflow || f.PC != 0 && f.Lanes == 0 && f.Callers == nil && !f.SameCall && !f.Complete {
+	if f.PC == 0 && s.exception.cause() == fault.StackOverflow {
 		return nil
 	}
 	m := &inspect.Moment{PC: f.PC, State: f, Lanes: uint64(f.Lanes), Also: uint64(f.Others), First: -1}
 	if f.Access != nil && f.Access.Suspects != 0 {
 		m.First = bits.TrailingZeros32(uint32(f.Access.Suspects))
 	}
-	m.Callers = func(lane int) []uint64 {
-		if trace := s.trace(lane); f.SameCall && len(trace) > 0 {
-			return trace[1:]
-		}
-		return f.Callers
-	}
+	m.Callers = func(int) []uint64 { return f.Callers }
 	switch {
 	case f.PC == 0:
 		m.Incomplete = errors.New("the dump has no PC for the exception, so the instruction that faulted is not known")

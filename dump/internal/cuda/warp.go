@@ -116,9 +116,12 @@ func (s *warp) trace(lane int) []uint64 {
 		}
 	}
 	for _, call := range s.core.entries(at, cudaBacktrace) {
-		// In optimised code the driver may list a register that no longer holds the return address.
-		if int64(call.u32(level)) != int64(len(trace)-1) || !s.program.FollowsCall(call.u64(returnAddress)) {
+		if int64(call.u32(level)) != int64(len(trace)-1) {
 			break
+		}
+		// In optimised code the driver may list a register that no longer holds the return address.
+		if !s.program.FollowsCall(call.u64(returnAddress)) {
+			return append(trace, s.program.SoleCallers(faultState{s}.Launch().Entry, trace[len(trace)-1])...)
 		}
 		trace = append(trace, call.u64(returnAddress))
 	}

@@ -39,45 +39,22 @@ type Fault struct {
 	// Lanes are proved to have run the instruction. Others may have run it, but
 	// that is not proved. The remaining lanes did not, or have exited.
 	Lanes, Others Lanes
+	// Exited is set if lanes may have exited since. The bad one may be among those.
+	Exited bool
 
 	// SameCall is set if the lanes cannot have returned from the function since
-	// the fault, so that their callers at the stop are those of the fault.
+	// the fault, so that their stack may be unwound beyond Callers.
 	SameCall bool
-	// Callers are the return addresses of the fault, innermost first, as far as
-	// the code alone proves them: each function has only that one call.
+	// Callers are the return addresses of the fault, innermost first, as far as they are proved.
 	Callers []uint64
 	// Complete is set if Callers reach the kernel.
 	Complete bool
 	// RanOn is a sentence that says why callers or values of the fault are not
 	// known. It is "" if the lanes are in the same call and turn of every loop.
 	RanOn string
+
+	search *search // nil if nothing is known of the lanes
 }
-
-// ReadRegister reads a register as it was just before the instruction at PC. It
-// is false unless that value is proved.
-func (f *Fault) ReadRegister(name string, offset int, into []byte) bool { return false }
-
-// ReadMemory reads memory that the lane cannot have stored to since the fault.
-func (f *Fault) ReadMemory(space target.Space, lane int, address uint64, into []byte) bool {
-	return false
-}
-
-// Fault works out what the warp did when it faulted or trapped.
-func (w *Warp) Fault() *Fault {
-	return &Fault{PC: w.ErrorPC, Others: w.Valid, RanOn: "The lanes may have run on since the fault."}
-}
-
-// Trapped returns the address of the trap that stopped the warp, if one did.
-func (w *Warp) Trapped() (pc uint64, ok bool) { return 0, false }
-
-// Waits returns what the warp's lanes wait for, as far as that is known.
-func (w *Warp) Waits() []Wait { return nil }
-
-// Polled returns the place that an MBarrier or a Poll reads, if that is known.
-func (w *Warp) Polled(wait Wait) (Polled, bool) { return Polled{}, false }
-
-// FollowsCall is false for an address that is shown to be no return address.
-func (p *Program) FollowsCall(pc uint64) bool { return true }
 
 // Access is the memory access that faulted.
 type Access struct {

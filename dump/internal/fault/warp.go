@@ -35,7 +35,8 @@ type State interface {
 	ReadConstant(bank int, offset uint64, into []byte) bool
 	// Thread returns the index in its block of a lane's thread.
 	Thread(lane int) ([3]uint32, bool)
-	// Launch is called at most once for a result, and only when it is needed.
+	// Returns gives the return addresses that the driver found for a lane, innermost first.
+	Returns(lane int) []uint64
 	Launch() Launch
 }
 
@@ -44,9 +45,10 @@ type Launch struct {
 	Entry                     uint64 // the kernel's address
 	Block                     [3]uint32
 	GridSize, BlockSize       [3]uint32
-	Parameters                uint64 // their offset in constant bank 0
-	SharedWindow, LocalWindow uint64 // the generic addresses of those spaces
-	SharedSize                uint32 // of the block's shared memory, in bytes
+	ClusterSize               [3]uint32 // 0 if the grid has no clusters
+	Parameters                uint64    // their offset in constant bank 0
+	SharedWindow, LocalWindow uint64    // the generic addresses of those spaces
+	SharedSize                uint32    // of the block's shared memory, in bytes
 }
 
 // Warp is a stopped warp.
