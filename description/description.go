@@ -5,11 +5,13 @@ package description
 
 import (
 	"bytes"
-	"cmp"
+	"debug/elf"
 	"errors"
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -81,8 +83,11 @@ func NewBinary(data []byte) (*Binary, error) {
 	if err != nil && !errors.Is(err, elfpack.ErrBare) {
 		return nil, err
 	}
-	// A host file has stubs with its kernels' names, which are seldom what is meant.
-	return &Binary{data: data, target: t, noTarget: cmp.Or(err, file.CheckNotHost())}, nil
+	if t.Machine() == elf.EM_X86_64 { // a host file has stubs with its kernels' names, which are seldom what is meant
+		headers, _ := elffile.Read(bytes.NewReader(data), int64(len(data))) // they have been read once
+		err = filetype.CheckNotHost(headers)
+	}
+	return &Binary{data: data, target: t, noTarget: err}, nil
 }
 
 // Prefix is a directory in source paths, and how the output spells it.

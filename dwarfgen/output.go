@@ -12,6 +12,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 )
 
 // Sections returns the debug sections and their relocations, for a compiler
@@ -117,9 +118,11 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 	}
 	processor := arch.Ref(found).Processor()
 	switch chosen := arch.Ref(m.target).Processor(); {
-	case found.Machine() != m.target.Machine() && file.CheckNotHost() != nil:
-		return file.CheckNotHost()
 	case found.Machine() != m.target.Machine():
+		headers, _ := elffile.Read(binary, binary.Size()) // they have been read once
+		if err := filetype.CheckNotHost(headers); err != nil {
+			return err
+		}
 		return m.errorf(site{}, ErrConflict, "the module is for %v, but the binary is for %v", m.target, found)
 	case m.recorded.AddressSize != 0 && m.recorded.AddressSize != addressSize:
 		return m.errorf(site{}, ErrConflict, "the module has %d-byte addresses, but the binary is %v", m.recorded.AddressSize, file.Class())

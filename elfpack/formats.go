@@ -23,21 +23,10 @@ func checkMagic(r io.ReaderAt, size int64) error {
 	return fmt.Errorf("%w: it is %v", ErrMalformed, t)
 }
 
-// CheckNotHost fails for a host file that carries GPU code in a fat binary.
-// Debug information cannot be attached in there, so the error says how to take it out.
-func (f *File) CheckNotHost() error {
-	for _, s := range f.sections {
-		if t := filetype.OfSection(s.Name); t != nil {
-			return fmt.Errorf("section %q holds %v", s.Name, t)
-		}
-	}
-	return nil
-}
-
 // wrapperHint ends an error message when the file carries its kernels in
 // another format.
 func (f *File) wrapperHint() string {
-	if err := f.CheckNotHost(); err != nil {
+	if err := filetype.CheckNotHost(f.source); err != nil {
 		return fmt.Sprintf(" (%v)", err)
 	}
 	return ""
