@@ -41,7 +41,9 @@ func (f *File) AttachFromAll(files []*File) error {
 		}
 		pending, extents := make([]*pendingDebug, len(files)), f.symbolExtents(t)
 		for i, debug := range files {
-			pending[i], err = f.liftFrom(debug, t, extents)
+			if err = f.checkSameBuild(debug); err == nil {
+				pending[i], err = f.liftFrom(debug, t, extents)
+			}
 			if err != nil && len(files) > 1 {
 				return fmt.Errorf("debug file %d: %w", i+1, err)
 			} else if err != nil {

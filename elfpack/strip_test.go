@@ -129,6 +129,20 @@ func TestASplitBinaryNeverLosesItsDebugFile(t *testing.T) {
 	assert.False(t, bytes.Contains(written(t, f), []byte("k.debug")))
 }
 
+func TestTheDebugFileOfAnotherBuildIsNotPutBack(t *testing.T) {
+	for _, o := range []elfpack.Options{{}, {BuildID: true}} {
+		binary, _ := split(t, pack(t, fixture(t, amdLinked), o))
+		_, other := split(t, pack(t, attach(t, fixture(t, amdLinked), toyDebug(8, "calls")), o))
+		require.ErrorContains(t, model(t, binary).AttachFrom(model(t, other)), "another build")
+	}
+
+	patched := fixture(t, fullCubin)
+	patched[parse(t, patched).Section(".text.saxpy").Offset]++
+	f := model(t, patched)
+	require.NoError(t, f.AttachFrom(model(t, fixture(t, fullCubin))))
+	assert.ErrorContains(t, errors.Join(f.Warnings()...), "code in .text.saxpy is not that of the debug file")
+}
+
 func TestNewAddressesGiveANewBuildID(t *testing.T) {
 	object := pack(t, fixture(t, amdObject), elfpack.Options{BuildID: true})
 	id := func(data []byte) []byte { return contents(t, parse(t, data).Section(".note.gnu.build-id")) }
