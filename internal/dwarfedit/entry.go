@@ -18,13 +18,13 @@ import (
 type unitWriter struct {
 	*writer
 	*unit
+	data  []byte // the old section that holds the unit
 	out   *fragment
 	files *fileTable // nil if the files keep their numbers
 
-	oldBase uint64       // what the old lists count from
-	newBase ranges.Range // the root's new code if that is one range, from which new lists count
-	// listEnds holds, by section, what closes the unit's table of lists in DWARF 5.
-	listEnds map[string]func()
+	oldBase                   uint64       // what the old lists count from
+	newBase                   ranges.Range // the root's new code if that is one range, from which new lists count
+	rangeLists, locationLists listTable
 	// unlinks is set for a skeleton unit whose split file no longer fits the code.
 	unlinks bool
 
@@ -46,7 +46,7 @@ type unitWriter struct {
 func (w *writer) writeUnits() {
 	for _, u := range w.units {
 		if w.err == nil && !w.leavesOut(u.first) {
-			(&unitWriter{writer: w, unit: u, out: w.section(u.section), listEnds: map[string]func(){}}).write()
+			(&unitWriter{writer: w, unit: u, data: w.Sections[u.section], out: w.section(u.section)}).write()
 		}
 	}
 	if len(w.abbreviations) > 0 {
@@ -55,9 +55,6 @@ func (w *writer) writeUnits() {
 }
 
 func (s *source) leavesOut(entry int) bool { return s.isUnused != nil && s.isUnused[entry] }
-
-// data returns the old section that holds the unit.
-func (w *unitWriter) data() []byte { return w.writer.Sections[w.unit.section] }
 
 func (w *unitWriter) write() {
 	if offset, found := lineTableOf(w.Unit); found {
@@ -68,14 +65,13 @@ func (w *unitWriter) write() {
 		w.unlinks = true
 		w.drop("the types and variables in %q are dropped, since that file describes the old code; only the lines are kept", name)
 	}
-	w.current, w.unitOffsets[w.unit] = w.first, len(w.out.Data)
+	w.current, w.newOffset = w.first, len(w.out.Data)
 	end := w.out.beginRecord(w.OffsetSize)
 	w.writeHeader()
 	w.writeTree(0, nil)
 	end()
-	for _, end := range w.listEnds {
-		end()
-	}
+	w.rangeLists.close()
+	w.locationLists.close()
 }
 
 // fitsSplitFile reports whether the split file of a skeleton unit still holds. It takes
@@ -103,7 +99,7 @@ func (w *unitWriter) writeHeader() {
 	if w.Version < 5 {
 		w.out.addBytes(byte(w.Unit.AddressSize))
 	}
-	header := w.data()[:w.RootEntry.Offset]
+	header := w.data[:w.RootEntry.Offset]
 	switch unitType {
 	case dw.UTSkeleton, dw.UTSplitCompile:
 		w.out.addNumber(w.SplitID, signatureSize)
@@ -213,7 +209,7 @@ func (w *unitWriter) writeEntry(index int, outer *scope, withChildren bool) {
 		w.out.addBytes(0)
 	}
 	if hasSibling {
-		putNumber(w.out.Data[siblingAt:][:4], uint64(len(w.out.Data)-w.unitOffsets[w.unit]))
+		putNumber(w.out.Data[siblingAt:][:4], uint64(len(w.out.Data)-w.newOffset))
 	}
 }
 
@@ -296,7 +292,7 @@ func (w *unitWriter) writeAttribute(f *dwarfread.Field) {
 }
 
 func (w *unitWriter) writeFile(f *dwarfread.Field) {
-	w.useFile(f.Number)
+	w.use(int(f.Number), true)
 	if w.files == nil {
 		w.writeValue(f)
 		return
@@ -305,9 +301,20 @@ func (w *unitWriter) writeFile(f *dwarfread.Field) {
 	w.body.addULEB(w.files.number(f.Number))
 }
 
+// isPlainForm reports whether a form holds nothing that can refer to another place.
+func isPlainForm(form dw.Form) bool {
+	return form == dw.FormData1 || form == dw.FormData2 || form == dw.FormFlag || form == dw.FormFlagPresent ||
+		form == dw.FormUdata || form == dw.FormSdata || form == dw.FormString
+}
+
 // writeValue writes an attribute by the class of its form alone.
 func (w *unitWriter) writeValue(f *dwarfread.Field) {
 	start, form := len(w.body.Data), f.Code()
+	if isPlainForm(f.Form) {
+		w.addSpec(f.Attr, form)
+		w.body.addBytes(w.data[f.Offset:][:f.Size]...)
+		return
+	}
 	var relocated []Field
 	if f.Size >= 4 {
 		relocated = w.relocatedIn(w.unit.section, f.Offset, f.Offset+f.Size)
@@ -340,7 +347,7 @@ func (w *unitWriter) writeValue(f *dwarfread.Field) {
 			w.drop("attribute %#x is dropped, since its place in %s cannot be found again", uint32(f.Attr), into)
 		}
 	default:
-		ok = w.copyWithFields(&w.body, w.data()[:f.Offset+f.Size], f.Offset, relocated)
+		ok = w.copyWithFields(&w.body, w.data[:f.Offset+f.Size], f.Offset, relocated)
 	}
 	if !ok {
 		w.body.Data = w.body.Data[:start]
@@ -351,7 +358,9 @@ func (w *unitWriter) writeValue(f *dwarfread.Field) {
 	case dw.FormImplicitConst:
 		w.specs = leb.AppendSigned(w.specs, int64(f.Number))
 	case dw.FormStrx, dw.FormStrx1, dw.FormStrx2, dw.FormStrx3, dw.FormStrx4:
-		w.stringSlots[w.StringField(f.Number).Offset] = true
+		if w.isRecording {
+			w.stringSlots[w.StringField(f.Number).Offset] = true
+		}
 	}
 }
 
@@ -361,7 +370,7 @@ func (w *unitWriter) writeAddress(f *dwarfread.Field, address uint64) {
 	if f.IsAddress() && f.Form != dw.FormAddr {
 		if element, ok := w.m.pointer(w.addressOf(w.entry, f)); ok && element == address {
 			w.addSpec(f.Attr, f.Code())
-			w.body.addBytes(w.data()[f.Offset:][:f.Size]...)
+			w.body.addBytes(w.data[f.Offset:][:f.Size]...)
 			return
 		}
 	}

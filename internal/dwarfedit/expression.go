@@ -68,30 +68,32 @@ func (w *writer) newExpressionWriter(section string, format dwarfread.Format, u 
 	return expressionWriter{w, section, f, u}
 }
 
-// convertExpression puts the new form of some bytes of a section in w.expression.
-// It reports false, and leaves it empty, if what they refer to is gone. If asked, it
-// also says what the expression depends on.
-func (w *unitWriter) convertExpression(section string, start, end int, tellDependence bool) (d dependence, ok bool) {
-	x := w.newExpressionWriter(section, w.Format, w.unit)
+// expressionFacts is what decoding an expression tells. Most occur many times.
+type expressionFacts struct {
+	dependence
+	refers bool // some operator may hold an address, or refer to an entry
+}
+
+// convertExpression puts in w.expression the new form of code, which ends at an offset in a
+// section. It reports false, and leaves that empty, if what the code refers to is gone.
+func (w *unitWriter) convertExpression(section string, code []byte, end int) (_ dependence, ok bool) {
+	facts, isKnown := w.expressions[string(code)]
+	if !isKnown {
+		e, err := expr.Decode(code, w.newExpressionWriter(section, w.Format, w.unit).format)
+		facts = expressionFacts{dependenceOf(e), slices.ContainsFunc(e, func(o expr.Op) bool { return refers[o.Code] || o.Kind == expr.EntryValue })}
+		if err != nil {
+			facts = expressionFacts{onState | onFrame, true}
+		}
+		w.expressions[string(code)] = facts
+	}
 	w.expression.reset()
-	if !x.write(&w.expression, start, end, 0) {
+	if !facts.refers && len(w.relocatedIn(section, end-len(code), end)) == 0 {
+		w.expression.addBytes(code...)
+	} else if !w.newExpressionWriter(section, w.Format, w.unit).write(&w.expression, end-len(code), end, 0) {
 		w.expression.reset()
 		return 0, false
 	}
-	if !tellDependence {
-		return 0, true
-	}
-	code := w.writer.Sections[section][start:end]
-	d, isKnown := w.dependences[string(code)]
-	if !isKnown {
-		e, err := expr.Decode(code, x.format)
-		d = dependenceOf(e)
-		if err != nil {
-			d = onState | onFrame
-		}
-		w.dependences[string(code)] = d
-	}
-	return d, true
+	return facts.dependence, true
 }
 
 // maxNesting bounds the depth of DW_OP_entry_value within DW_OP_entry_value.

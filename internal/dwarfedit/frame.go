@@ -127,7 +127,7 @@ type ruleChange struct {
 // to say so of the canonical frame address, so no FDE covers the code where that is lost.
 func (w *frameWriter) moveEntry(f *callframe.FDE) {
 	isLeft := func(g ranges.Piece[*Region]) bool { return !g.Value.isDeleted() }
-	if !slices.ContainsFunc(w.m.regions.Overlapping(ranges.Range{Low: f.Low, High: f.High}), isLeft) {
+	if !slices.ContainsFunc(w.m.overlapping(ranges.Range{Low: f.Low, High: f.High}), isLeft) {
 		return
 	}
 	spans, err := f.Spans()

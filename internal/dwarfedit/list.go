@@ -24,6 +24,7 @@ func (w *unitWriter) readList(kind dwarfread.ListKind, f *dwarfread.Field) ([]dw
 func (w *unitWriter) rangeList(f *dwarfread.Field) (code []ranges.Range) {
 	list, err := w.readList(dwarfread.RangeList, f)
 	w.fail(err)
+	code = make([]ranges.Range, 0, len(list))
 	for _, e := range list {
 		code = append(code, ranges.Range{Low: e.Low, High: e.High})
 	}
@@ -39,16 +40,34 @@ type listWriter struct {
 	base ranges.Range // ranges within it count from its start; empty once addresses are absolute
 }
 
+// A listTable is a unit's part of a section of lists.
+type listTable struct {
+	out *fragment // nil until the unit has a list
+	end func()    // sets the length in the header that it has in DWARF 5
+}
+
+func (t *listTable) close() {
+	if t.end != nil {
+		t.end()
+	}
+}
+
 func (w *unitWriter) beginList(kind dwarfread.ListKind) listWriter {
 	name, _ := w.ListSection(kind)
-	l := listWriter{w.writer.section(name), w, kind, name, w.newBase}
-	if w.Version >= 5 && w.listEnds[name] == nil {
-		w.listEnds[name] = l.beginRecord(w.OffsetSize)
-		l.addNumber(uint64(w.Version), 2)
-		l.addBytes(byte(w.Unit.AddressSize), 0) // no segment selector
-		l.addNumber(0, 4)                       // no table of offsets
+	t := &w.rangeLists
+	if kind == dwarfread.LocationList {
+		t = &w.locationLists
 	}
-	return l
+	if t.out == nil {
+		t.out = w.writer.section(name)
+		if w.Version >= 5 {
+			t.end = t.out.beginRecord(w.OffsetSize)
+			t.out.addNumber(uint64(w.Version), 2)
+			t.out.addBytes(byte(w.Unit.AddressSize), 0) // no segment selector
+			t.out.addNumber(0, 4)                       // no table of offsets
+		}
+	}
+	return listWriter{t.out, w, kind, name, w.newBase}
 }
 
 // canHold reports whether a range can be written. Before DWARF 5 a pair of zeros ends a list,

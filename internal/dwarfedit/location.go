@@ -18,12 +18,12 @@ func (w *writer) appendValid(list []ranges.Range, r ranges.Range, needsSetter bo
 		return appendJoined(list, moved)
 	}
 	start := len(list)
-	for _, piece := range w.m.regions.Overlapping(r) {
+	for _, piece := range w.m.overlapping(r) {
 		switch g, old := piece.Value, intersect(r, piece.Range); {
 		case old.Empty() || g.isDeleted() || !w.spend(1):
 		case g.IsShifted():
 			list = appendJoined(list, ranges.Range{Low: g.shift(old.Low), High: g.shift(old.High)})
-		case !needsSetter || !g.followsDeleted(old.Low):
+		case !needsSetter || g.deletedBefore(old.Low) == old.Low:
 			list = g.appendValid(list, old)
 		}
 	}
@@ -34,11 +34,15 @@ func (w *writer) appendValid(list []ranges.Range, r ranges.Range, needsSetter bo
 // movedBytes counts the bytes that came from an old range in the rewritten functions,
 // and those of them that lie in some new ranges.
 func (w *writer) movedBytes(old ranges.Range, valid []ranges.Range) (all, kept uint64) {
-	for _, piece := range w.m.regions.Overlapping(old) {
+	for _, piece := range w.m.overlapping(old) {
 		if g := piece.Value; g.isRewritten() && !old.Empty() {
-			all += g.oldBytes.in(old)
+			n := g.bytesFrom(intersect(old, g.old))
+			all += n
+			if g.copyIndex != nil || g.sameOrder { // then each part of the range is visited
+				w.spend(int(min(n, uint64(len(g.moves)))) / (partsPerCharge * partsPerCharge))
+			}
 			for _, r := range valid {
-				kept += g.newBytes.in(r)
+				kept += g.movedBefore(r.High) - g.movedBefore(r.Low)
 			}
 		}
 	}
@@ -101,7 +105,7 @@ func (w *unitWriter) writeLocationList(f *dwarfread.Field) {
 	v := validity{code: w.valid}
 	for i, e := range list {
 		old := ranges.Range{Low: e.Low, High: e.High}
-		depends, ok := w.convertExpression(l.name, e.End-len(e.Expr), e.End, isChanged)
+		depends, ok := w.convertExpression(l.name, e.Expr, e.End)
 		v.code = v.code[:0]
 		switch {
 		case !ok && !hasViews:
@@ -183,7 +187,7 @@ func (w *unitWriter) writeBlock(f *dwarfread.Field) {
 	}
 	mayLose := f.Attr == dwarf.AttrLocation && w.scope != nil && w.scope.isChanged && w.entry.Tag != dwarf.TagCallSiteParameter &&
 		w.entry.Tag != dw.TagGNUCallSiteParameter
-	depends, ok := w.convertExpression(w.unit.section, start, end, mayLose)
+	depends, ok := w.convertExpression(w.unit.section, f.Data, end)
 	switch {
 	case !ok && w.fates[w.current] == hasData:
 		w.drop("a variable outside any function loses its location, since its data is not found in the new file")
@@ -238,9 +242,6 @@ func (w *unitWriter) writeSingleLocation(f *dwarfread.Field, depends dependence)
 		isLost := slices.ContainsFunc(s.new, func(r ranges.Range) bool { return !ranges.Set(v.code).Covers(r) })
 		isUnsteady := slices.ContainsFunc(s.new, func(r ranges.Range) bool { return len(ranges.Set(w.unsteadyFrame).Overlapping(r)) > 0 })
 		v.isWhole = !s.isDeleted && (!isLost || isSlot && !s.isReordered && !isUnsteady)
-		if s.valid == nil {
-			s.valid = map[dependence]*validity{}
-		}
 		s.valid[depends] = v
 	}
 	w.count(v)

@@ -8,57 +8,107 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
-// An order indexes the moves of a rewritten function, so that a question about
-// any old range takes a few binary searches.
+// An order indexes the moves of a rewritten function by their old addresses, so
+// that a question about any old range takes one binary search for each of its ends.
 type order struct {
 	sameOrder   bool // see Rewritten
 	isReordered bool // some move goes back in the old code
+	movedBytes  uint64
 
+	// stretches holds the old code that is left, in order, and then an empty one at the function's end.
+	stretches  []stretch
+	deletes    bool     // some old code is in no move
+	inserted   []uint64 // for each move, the inserted bytes before it; nil if there are none at all
+	*copyIndex          // nil unless some old code is in several moves
+}
+
+// A stretch is old code whose first copy lies in one move.
+type stretch struct {
+	ranges.Range
+	to   uint64 // the new address of its first byte
+	move int
+	// earlierRunAt is the new address by which all stretches before this one have run.
+	// laterRunAt is the lowest new address of this stretch and all those after it.
+	earlierRunAt, laterRunAt uint64
+	bytesBefore              uint64 // in the stretches before this one
+}
+
+// A copyIndex answers for the later copies, which stretches leave out.
+type copyIndex struct {
 	// byFrom lists the moves in order of From. It is read as a balanced tree, with
 	// the middle of each slice as its root. reach is the highest old end under each root.
-	byFrom []int32
-	reach  []uint64
-
-	// firstCopies gives the move that holds the first copy of each old byte.
-	// allRunAt[i] is the new address by which firstCopies[:i+1] have all run.
-	firstCopies ranges.Index[int32]
-	allRunAt    []uint64
-	repeats     []int32 // the moves that hold a later copy of some byte
-
-	highestRun []uint64 // for each move, the highest old end among it and the moves before
+	byFrom     []int32
+	reach      []uint64
+	repeats    []Move   // the moves that hold a later copy of some byte
 	lowestLeft []uint64 // for each move, the lowest old start among it and the moves after
-
-	oldBytes, newBytes byteCount
 }
 
-func newOrder(moves []Move, sameOrder bool) *order {
-	n := len(moves)
-	o := &order{
-		sameOrder: sameOrder, byFrom: make([]int32, n), reach: make([]uint64, n),
-		highestRun: make([]uint64, n), lowestLeft: make([]uint64, n),
+func (g *Region) index(sameOrder bool) {
+	o := &order{sameOrder: sameOrder, stretches: make([]stretch, 0, len(g.moves)+1)}
+	byFrom := make([]int32, len(g.moves))
+	for i, m := range g.moves {
+		o.isReordered = o.isReordered || i > 0 && m.From < g.moves[i-1].old().High
+		byFrom[i], o.movedBytes = int32(i), o.movedBytes+m.Size
 	}
-	var highest uint64
-	lowest := moves[n-1].From
-	for i, m := range moves {
-		o.isReordered = o.isReordered || m.From < highest
-		highest, lowest = max(highest, m.old().High), min(lowest, moves[n-1-i].From)
-		o.byFrom[i], o.highestRun[i], o.lowestLeft[n-1-i] = int32(i), highest, lowest
+	g.order = o
+	slices.SortFunc(byFrom, func(a, b int32) int { return cmp.Compare(g.moves[a].From, g.moves[b].From) })
+	for n, i := range byFrom {
+		if n > 0 && g.moves[i].From < o.stretches[n-1].High {
+			g.indexCopies(byFrom)
+			break
+		}
+		o.stretches = append(o.stretches, stretch{Range: g.moves[i].old(), to: g.moves[i].To, move: int(i)})
 	}
-	slices.SortFunc(o.byFrom, func(a, b int32) int { return cmp.Compare(moves[a].From, moves[b].From) })
-	o.setReach(moves, 0, n)
-	o.findFirstCopies(moves)
-	o.oldBytes = newByteCount(n, func(i int) ranges.Range { return moves[o.byFrom[i]].old() })
-	o.newBytes = newByteCount(n, func(i int) ranges.Range { return ranges.Range{Low: moves[i].To, High: moves[i].To + moves[i].Size} })
-	return o
+	o.stretches = append(o.stretches, stretch{Range: ranges.Range{Low: g.old.High, High: g.old.High}, to: g.new.High})
+	earlier, later, bytes := g.new.Low, g.new.High, uint64(0)
+	for i := range o.stretches {
+		s, fromEnd := &o.stretches[i], &o.stretches[len(o.stretches)-1-i]
+		s.earlierRunAt, s.bytesBefore = earlier, bytes
+		earlier, later, bytes = max(earlier, s.to+s.High-s.Low), min(later, fromEnd.to), bytes+s.High-s.Low
+		fromEnd.laterRunAt = later
+	}
+	o.deletes = bytes < g.old.High-g.old.Low
+	if o.movedBytes < g.new.High-g.new.Low {
+		o.inserted = make([]uint64, len(g.moves))
+		moved := g.new.Low
+		for i, m := range g.moves {
+			o.inserted[i], moved = m.To-moved, moved+m.Size
+		}
+	}
 }
 
-func (o *order) setReach(moves []Move, start, end int) uint64 {
+// indexCopies sets stretches and copyIndex for moves that overlap in the old code.
+func (g *Region) indexCopies(byFrom []int32) {
+	n := len(g.moves)
+	g.copyIndex = &copyIndex{byFrom: byFrom, reach: make([]uint64, n), lowestLeft: make([]uint64, n)}
+	g.setReach(0, n)
+	var pieces []ranges.Piece[int] // in an index the later piece wins
+	lowest := g.old.High
+	for i, m := range slices.Backward(g.moves) {
+		lowest = min(lowest, m.From)
+		pieces, g.lowestLeft[i] = append(pieces, ranges.Piece[int]{Range: m.old(), Value: i}), lowest
+	}
+	g.stretches = g.stretches[:0]
+	firstBytes := make([]uint64, n)
+	for _, p := range ranges.NewIndex(pieces) {
+		m := g.moves[p.Value]
+		g.stretches = append(g.stretches, stretch{Range: p.Range, to: m.To + p.Low - m.From, move: p.Value})
+		firstBytes[p.Value] += p.High - p.Low
+	}
+	for i, m := range g.moves {
+		if firstBytes[i] < m.Size {
+			g.repeats = append(g.repeats, m)
+		}
+	}
+}
+
+func (g *Region) setReach(start, end int) uint64 {
 	if start == end {
 		return 0
 	}
 	root := (start + end) / 2
-	o.reach[root] = max(moves[o.byFrom[root]].old().High, o.setReach(moves, start, root), o.setReach(moves, root+1, end))
-	return o.reach[root]
+	g.reach[root] = max(g.moves[g.byFrom[root]].old().High, g.setReach(start, root), g.setReach(root+1, end))
+	return g.reach[root]
 }
 
 // eachOverlapping visits the moves in byFrom[start:end] that may share old bytes with r.
@@ -77,70 +127,70 @@ func (g *Region) eachOverlapping(r ranges.Range, start, end int, visit func(move
 	}
 }
 
-func (o *order) findFirstCopies(moves []Move) {
-	pieces := make([]ranges.Piece[int32], len(moves))
-	hasCopies := false
-	for i, move := range o.byFrom {
-		pieces[i] = ranges.Piece[int32]{Range: moves[move].old(), Value: move}
-		hasCopies = hasCopies || i > 0 && pieces[i].Low < pieces[i-1].High
-	}
-	if hasCopies { // in an index the later piece wins
-		slices.SortFunc(pieces, func(a, b ranges.Piece[int32]) int { return cmp.Compare(b.Value, a.Value) })
-	}
-	o.firstCopies = ranges.NewIndex(pieces)
-	o.allRunAt = make([]uint64, len(o.firstCopies))
-	firstBytes := make([]uint64, len(moves))
-	var at uint64
-	for i, p := range o.firstCopies {
-		at = max(at, moves[p.Value].To+p.High-moves[p.Value].From)
-		o.allRunAt[i] = at
-		firstBytes[p.Value] += p.High - p.Low
-	}
-	for i, m := range moves {
-		if firstBytes[i] < m.Size {
-			o.repeats = append(o.repeats, int32(i))
+// A boundary is an old address in a rewritten function, between the instructions before it and those after.
+type boundary struct {
+	*stretch        // the first that ends after the address, or else the empty one
+	index    int    // of that stretch
+	within   uint64 // how many of its bytes lie before the address
+}
+
+func (g *Region) boundaryAt(address uint64) boundary {
+	low, count := 0, len(g.stretches)
+	for count > 1 { // this form of binary search compiles without a branch
+		half := count / 2
+		if g.stretches[low+half-1].High <= address {
+			low += half
 		}
+		count -= half
 	}
+	s := &g.stretches[low]
+	return boundary{s, low, max(address, s.Low) - s.Low}
 }
 
-// allRun returns the new address by which every instruction before an old address has run once.
-func (g *Region) allRun(address uint64) uint64 {
-	n := sort.Search(len(g.firstCopies), func(i int) bool { return g.firstCopies[i].Low >= address })
-	if n == 0 {
-		return g.new.Low
+// allRun returns the new address by which every instruction before the boundary has run once.
+func (b boundary) allRun() uint64 {
+	if b.within == 0 {
+		return b.earlierRunAt
 	}
-	last := g.firstCopies[n-1]
-	at := g.moves[last.Value].To + min(address, last.High) - g.moves[last.Value].From
-	if n > 1 {
-		at = max(at, g.allRunAt[n-2])
-	}
-	return at
+	return max(b.earlierRunAt, b.to+b.within)
 }
 
-// noneRun returns the new address up to which no instruction has run that ends at or
-// after an old address. Nothing runs after a function's end.
+// noneRun returns the new address up to which no instruction has run that ends at
+// or after an old address. Nothing runs after a function's end.
 func (g *Region) noneRun(address uint64) uint64 {
-	i, _ := slices.BinarySearch(g.highestRun, address)
-	if i == len(g.moves) || address >= g.old.High {
+	if address >= g.old.High {
 		return g.new.High
 	}
-	m := g.moves[i]
-	return m.To + max(address, m.From) - m.From
+	last := g.boundaryAt(address - 1)
+	if last.Low >= address { // the byte before the address was deleted
+		return last.laterRunAt
+	}
+	return min(last.to+last.within+1, g.stretches[last.index+1].laterRunAt)
 }
 
 // undecided returns the new code in which the instructions before an old address
 // have not all run, and yet some of those after it have.
 func (g *Region) undecided(address uint64) ranges.Range {
-	if g.sameOrder {
+	if g.sameOrder || address == g.old.Low {
 		return ranges.Range{}
 	}
-	return ranges.Range{Low: g.noneRun(address), High: g.allRun(address)}
+	return ranges.Range{Low: g.noneRun(address), High: g.boundaryAt(address).allRun()}
 }
 
-// followsDeleted reports whether the instruction before an old address was deleted.
-func (g *Region) followsDeleted(address uint64) bool {
-	rest := g.firstCopies.From(address - 1)
-	return address > g.old.Low && (len(rest) == 0 || rest[0].Low >= address)
+// deletedBefore returns where the deleted code starts that ends at an old address,
+// or that address itself if the instruction before it is left.
+func (g *Region) deletedBefore(address uint64) uint64 {
+	if !g.isRewritten() || !g.deletes {
+		return address
+	}
+	switch b := g.boundaryAt(address); {
+	case b.within > 0:
+		return address
+	case b.index == 0:
+		return g.old.Low
+	default:
+		return g.stretches[b.index-1].High
+	}
 }
 
 // appendValid appends the new code in which a fact holds that held throughout the
@@ -154,13 +204,16 @@ func (g *Region) appendValid(list []ranges.Range, r ranges.Range) []ranges.Range
 	if g.sameOrder {
 		return g.appendValidInPlace(list, r)
 	}
-	valid := ranges.Range{Low: g.allRun(r.Low), High: g.noneRun(r.High)}
-	if g.followsDeleted(r.Low) { // code that was put in its place belongs to the range before
+	valid := ranges.Range{Low: g.boundaryAt(r.Low).allRun(), High: g.noneRun(r.High)}
+	if g.deletedBefore(r.Low) < r.Low { // code that was put in its place belongs to the range before
 		next := sort.Search(len(g.moves), func(i int) bool { return g.moves[i].To >= valid.Low })
 		if next == len(g.moves) {
 			return list
 		}
 		valid.Low = g.moves[next].To
+	}
+	if g.copyIndex == nil {
+		return appendJoined(list, valid)
 	}
 	earlier, _ := slices.BinarySearch(g.lowestLeft, r.Low)
 	if earlier == 0 {
@@ -173,8 +226,8 @@ func (g *Region) appendValid(list []ranges.Range, r ranges.Range) []ranges.Range
 	}
 	// A copy runs code from before r once more, which may overwrite anything.
 	// The fact returns only if that code leads up to r again.
-	repeat := sort.Search(len(g.repeats), func(i int) bool { return g.moves[g.repeats[i]].To+g.moves[g.repeats[i]].Size > valid.Low })
-	list = appendJoined(list, ranges.Range{Low: valid.Low, High: min(valid.High, g.moves[g.repeats[repeat]].To)})
+	repeat := sort.Search(len(g.repeats), func(i int) bool { return g.repeats[i].To+g.repeats[i].Size > valid.Low })
+	list = appendJoined(list, ranges.Range{Low: valid.Low, High: min(valid.High, g.repeats[repeat].To)})
 	if last.old().High >= r.Low {
 		list = appendJoined(list, ranges.Range{Low: again, High: valid.High})
 	}
@@ -203,36 +256,27 @@ func (g *Region) appendValidInPlace(list []ranges.Range, r ranges.Range) []range
 	return list
 }
 
-// A byteCount tells how many bytes of some ranges, which may overlap, lie in another range.
-type byteCount struct{ lows, highs sums }
-
-func newByteCount(n int, at func(int) ranges.Range) byteCount {
-	lows, highs := make([]uint64, n), make([]uint64, n)
-	for i := range n {
-		r := at(i)
-		lows[i], highs[i] = r.Low, r.High
+// bytesFrom counts the bytes of the new code that came from an old range.
+func (g *Region) bytesFrom(r ranges.Range) (n uint64) {
+	if g.copyIndex == nil {
+		low, high := g.boundaryAt(r.Low), g.boundaryAt(r.High)
+		return high.bytesBefore + high.within - low.bytesBefore - low.within
 	}
-	return byteCount{newSums(lows), newSums(highs)}
-}
-
-func (c byteCount) in(r ranges.Range) uint64 {
-	return c.lows.distancesTo(r.High) - c.highs.distancesTo(r.High) - c.lows.distancesTo(r.Low) + c.highs.distancesTo(r.Low)
-}
-
-// sums holds the running totals of some sorted numbers, from 0. They may wrap around.
-type sums []uint64
-
-func newSums(numbers []uint64) sums {
-	slices.Sort(numbers)
-	s := make(sums, len(numbers)+1)
-	for i, n := range numbers {
-		s[i+1] = s[i] + n
+	for _, p := range g.appendParts(nil, r) {
+		n += p.old.High - p.old.Low
 	}
-	return s
+	return n
 }
 
-// distancesTo adds up how far each number that is below x is below it.
-func (s sums) distancesTo(x uint64) uint64 {
-	n := sort.Search(len(s)-1, func(i int) bool { return s[i+1]-s[i] >= x })
-	return uint64(n)*x - s[n]
+// movedBefore counts the bytes before a new address that came from the old code.
+func (g *Region) movedBefore(address uint64) uint64 {
+	address = min(max(address, g.new.Low), g.new.High)
+	if g.inserted == nil {
+		return address - g.new.Low
+	}
+	i := sort.Search(len(g.moves), func(i int) bool { return g.moves[i].To+g.moves[i].Size > address })
+	if i == len(g.moves) {
+		return g.movedBytes
+	}
+	return max(address, g.moves[i].To) - g.new.Low - g.inserted[i]
 }

@@ -49,6 +49,14 @@ func (s *source) unitAt(offset uint64) *unit {
 	return s.infoUnits[i]
 }
 
+// start returns the unit's new offset in the pass that is under way, or 0 for no unit.
+func (u *unit) start() int {
+	if u == nil {
+		return 0
+	}
+	return u.newOffset
+}
+
 // entryAt returns the number of the entry at an old offset in the unit's section.
 func (u *unit) entryAt(offset uint64) (number int, found bool) {
 	if u == nil {
@@ -79,14 +87,18 @@ func (w *writer) addReference(f *fragment, from *unit, offset uint64, size int) 
 	} else {
 		f.addNumber(0, r.size)
 	}
-	f.references = append(f.references, r)
-	w.useEntry(r.entry)
+	if w.entryOffsets[r.entry] == 0 {
+		f.references = append(f.references, r)
+	} else {
+		w.fail(r.fill(f.Data, w))
+	}
+	w.use(r.entry, false)
 	return true
 }
 
 // fill writes the reference into the section that holds it.
 func (r reference) fill(data []byte, w *writer) error {
-	offset := uint64(w.entryOffsets[r.entry] - w.unitOffsets[r.from])
+	offset := uint64(w.entryOffsets[r.entry] - r.from.start())
 	field, bits := data[r.at:][:r.size], 8*r.size
 	if r.isULEB {
 		bits = 7 * r.size

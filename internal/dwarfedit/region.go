@@ -47,7 +47,7 @@ func Rewritten(from, to ranges.Range, moves []Move, sameOrder bool) *Region {
 	}
 	isShift := len(g.moves) == 1 && g.moves[0].old() == from && g.moves[0].Size == to.High-to.Low
 	if len(g.moves) > 0 && !isShift {
-		g.order = newOrder(g.moves, sameOrder)
+		g.index(sameOrder)
 	}
 	return g
 }
@@ -73,7 +73,7 @@ func (p part) end() uint64 { return p.to + p.old.High - p.old.Low }
 
 // appendParts appends where the bytes of an old range now are, in their new order.
 func (g *Region) appendParts(parts []part, r ranges.Range) []part {
-	start := len(parts)
+	start, r := len(parts), intersect(r, g.old)
 	add := func(i int) {
 		m := g.moves[i]
 		if old := intersect(m.old(), r); !old.Empty() {
@@ -81,14 +81,19 @@ func (g *Region) appendParts(parts []part, r ranges.Range) []part {
 		}
 	}
 	switch {
-	case g.isRewritten() && r != g.old:
-		g.eachOverlapping(r, 0, len(g.moves), add)
-		slices.SortFunc(parts[start:], func(a, b part) int { return a.move - b.move })
-	default:
+	case !g.isRewritten() || r == g.old:
 		for i := range g.moves {
 			add(i)
 		}
+		return parts
+	case g.copyIndex != nil:
+		g.eachOverlapping(r, 0, len(g.moves), add)
+	default:
+		for i := g.boundaryAt(r.Low).index; g.stretches[i].Low < r.High; i++ {
+			add(g.stretches[i].move)
+		}
 	}
+	slices.SortFunc(parts[start:], func(a, b part) int { return a.move - b.move })
 	return parts
 }
 
@@ -124,7 +129,8 @@ func appendJoined(list []ranges.Range, r ranges.Range) []ranges.Range {
 // its regions, as that of code which a linker has discarded, stays as it is.
 type Map struct {
 	regions ranges.Index[*Region]
-	new     ranges.Set // all that the regions lead to
+	new     ranges.Set            // all that the regions lead to
+	last    ranges.Index[*Region] // the region that was found last, since DWARF lists a function's addresses together
 }
 
 // NewMap returns the map of some regions, whose old addresses do not overlap.
@@ -167,7 +173,19 @@ func appendWithout(list []ranges.Range, r ranges.Range, set ranges.Set) []ranges
 
 // regionAt returns the region that holds an address, or else one that ends there, or nil.
 func (m *Map) regionAt(address uint64) *Region {
-	return cmp.Or(m.regions.At(address), m.regions.At(address-1))
+	if found := m.overlapping(ranges.Range{Low: address, High: address + 1}); len(found) > 0 {
+		return found[0].Value
+	}
+	return m.regions.At(address - 1)
+}
+
+// overlapping returns the regions that share an old address with r.
+func (m *Map) overlapping(r ranges.Range) ranges.Index[*Region] {
+	if len(m.last) == 1 && m.last[0].Contains(r.Low) && r.High <= m.last[0].High && !r.Empty() {
+		return m.last
+	}
+	m.last = m.regions.Overlapping(r)
+	return m.last
 }
 
 // whole returns the new place of a range that has not changed within. That is so
@@ -200,12 +218,8 @@ func (m *Map) label(address uint64) (_ uint64, ok bool) {
 		r, ok := m.whole(ranges.Range{Low: address, High: address})
 		return r.Low, ok
 	}
-	rest := g.firstCopies.From(address)
-	if len(rest) == 0 {
-		return g.new.High, address == g.old.High
-	}
-	move := g.moves[rest[0].Value]
-	return move.To + max(address, rest[0].Low) - move.From, true
+	b := g.boundaryAt(address)
+	return b.to + b.within, !b.Empty() || address == g.old.High
 }
 
 // copies returns the new address of each copy of the byte at an old address.
@@ -222,6 +236,9 @@ func (m *Map) copies(address uint64) (list []uint64) {
 
 // isNew reports whether a new address lies in the file, or at the end of a part of it.
 func (m *Map) isNew(address uint64) bool {
+	if len(m.last) == 1 && m.last[0].Value.new.Contains(address) {
+		return true
+	}
 	i := sort.Search(len(m.new), func(i int) bool { return m.new[i].High >= address })
 	return i < len(m.new) && m.new[i].Low <= address
 }

@@ -58,17 +58,22 @@ func Rewrite(in Input, m *Map) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Writing everything is what finds the entries that lost their code, and what
-	// each entry uses. If anything turns out to be unused, it is all written again.
-	w := s.newWriter()
-	if err := w.writeAll(); err != nil {
-		return nil, err
+	// Writing is what finds the entries that lost their code, and what each entry uses.
+	// So it is done again if anything turns out to be deleted. What entries use is
+	// recorded from the start only where that is likely.
+	w := s.newWriter(false)
+	err = w.writeAll()
+	if err == nil && w.hasDeleted() && !w.isRecording {
+		w = s.newWriter(true)
+		err = w.writeAll()
 	}
-	if s.findUnused(&w.uses) {
-		w = s.newWriter()
-		if err := w.writeAll(); err != nil {
-			return nil, err
-		}
+	if err == nil && w.hasDeleted() {
+		s.findUnused(&w.uses)
+		w = s.newWriter(true)
+		err = w.writeAll()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return w.finish()
 }
@@ -92,8 +97,9 @@ type source struct {
 // A unit is one whose entries have been read. Entries are numbered through all units.
 type unit struct {
 	*dwarfread.Unit
-	section string
-	first   int // the number of its root
+	section   string
+	first     int // the number of its root
+	newOffset int
 }
 
 func readSource(in Input, m *Map) (*source, error) {
@@ -118,7 +124,7 @@ func readSource(in Input, m *Map) (*source, error) {
 			if err := u.ReadEntries(); err != nil {
 				return nil, err
 			}
-			s.units = append(s.units, &unit{u, section, s.entries})
+			s.units = append(s.units, &unit{Unit: u, section: section, first: s.entries})
 			s.entries += len(u.Entries)
 		}
 	}
@@ -148,22 +154,21 @@ type writer struct {
 	strings       map[string]map[uint64]uint64 // new offsets by section and old offset
 	tableOffsets  map[uint64]uint64            // new offsets in .debug_line by old ones
 	entryOffsets  []int                        // by the entry's number
-	unitOffsets   map[*unit]int
-	abbreviations map[string]uint64     // codes by encoding
-	dependences   map[string]dependence // by the bytes of an expression
+	abbreviations map[string]uint64            // codes by encoding
+	expressions   map[string]expressionFacts   // by their bytes
 	// unsteadyFrame is the new code in which the stack frame is neither as it was
 	// before some change to it nor as it was after.
 	unsteadyFrame []ranges.Range
 	parts         []part // scratch space
 }
 
-func (s *source) newWriter() *writer {
+func (s *source) newWriter(isRecording bool) *writer {
 	s.budget.Renew()
 	return &writer{
-		source: s, uses: newUses(s.entries), out: map[string]*fragment{},
+		source: s, uses: newUses(s.entries, isRecording), out: map[string]*fragment{},
 		strings:      map[string]map[uint64]uint64{Str: {}, LineStr: {}},
 		tableOffsets: map[uint64]uint64{}, entryOffsets: make([]int, s.entries),
-		unitOffsets: map[*unit]int{}, abbreviations: map[string]uint64{}, dependences: map[string]dependence{},
+		abbreviations: map[string]uint64{}, expressions: map[string]expressionFacts{},
 	}
 }
 
@@ -186,7 +191,8 @@ func (w *writer) drop(format string, args ...any) {
 // section returns the new contents of a section.
 func (w *writer) section(name string) *fragment {
 	if w.out[name] == nil {
-		w.out[name] = new(fragment)
+		size := len(w.Sections[name])
+		w.out[name] = &fragment{Piece: Piece{Data: make([]byte, 0, size+size/2)}}
 	}
 	return w.out[name]
 }
@@ -196,6 +202,9 @@ func (w *writer) writeAll() error {
 	w.writeLineTables(PTXLines)
 	w.writeFrames()
 	w.unsteadyFrame = ranges.Union(w.unsteadyFrame)
+	w.isRecording = w.isRecording || w.hasDeleted() || slices.ContainsFunc(w.m.regions, func(g ranges.Piece[*Region]) bool {
+		return g.Value.isRewritten() && g.Value.deletes
+	})
 	w.writeUnits()
 	w.writePTXRegisters()
 	for _, name := range slices.Sorted(maps.Keys(w.Sections)) {
@@ -213,7 +222,7 @@ func (w *writer) writeOther(name string) {
 	case Aranges: // it is made from the line tables, once they are final
 		w.section(name)
 	case Addr, Macinfo, Macro, StrOffsets:
-		if len(w.unitOffsets) > 0 {
+		if len(w.abbreviations) > 0 { // some unit is left
 			w.copyTables(name)
 		}
 	case Pubnames, Pubtypes, GNUPubnames, GNUPubtypes:
@@ -243,6 +252,9 @@ func (w *writer) finish() (*Output, error) {
 
 // relocatedIn returns the fields with relocations that start in some bytes of a section.
 func (s *source) relocatedIn(section string, start, end int) []Field {
+	if s.Relocated == nil {
+		return nil
+	}
 	fields := s.Relocated[section]
 	fields = fields[sort.Search(len(fields), func(i int) bool { return fields[i].Offset >= start }):]
 	return fields[:sort.Search(len(fields), func(i int) bool { return fields[i].Offset >= end })]
@@ -368,14 +380,14 @@ func (w *writer) writeNameIndex(name string) {
 		set, size := c.Record()
 		version, u := set.U16(), w.unitAt(set.Uint(size))
 		set.Uint(size) // the unit's length
-		offset, isKept := w.unitOffsets[u]
 		if u == nil || set.Failed() {
 			w.drop("section %q is dropped, since it is damaged", name)
 			return
 		}
-		if !isKept {
+		if w.leavesOut(u.first) {
 			continue
 		}
+		offset := u.newOffset
 		end := out.beginRecord(size)
 		out.addNumber(uint64(version), 2)
 		out.addField(uint64(offset), size, Info)

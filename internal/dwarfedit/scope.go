@@ -17,7 +17,7 @@ type scope struct {
 	isReordered bool
 	isDeleted   bool
 	// valid holds where a single location still holds, by what it depends on.
-	valid map[dependence]*validity
+	valid [(onState | onFrame) + 1]*validity
 }
 
 func hasCodeAttribute(e dwarfread.Entry) bool {
@@ -77,10 +77,14 @@ func (w *writer) moveCode(old []ranges.Range, isWhole bool) *scope {
 		if address, ok := w.m.label(r.Low); ok && r.Empty() {
 			s.new = append(s.new, ranges.Range{Low: address, High: address})
 		}
-		for _, piece := range w.m.regions.Overlapping(r) {
+		for _, piece := range w.m.overlapping(r) {
 			g := piece.Value
 			s.isReordered = s.isReordered || g.isRewritten() && g.isReordered && !g.sameOrder
-			w.parts = g.appendParts(w.parts[:0], intersect(r, g.old))
+			if isWhole && intersect(r, g.old) == g.old && !g.isDeleted() {
+				s.new = appendJoined(s.new, g.new)
+				continue
+			}
+			w.parts = g.appendParts(w.parts[:0], r)
 			if !w.spend(1 + len(w.parts)/partsPerCharge) {
 				return s
 			}

@@ -23,6 +23,7 @@ type sequenceWriter struct {
 
 	// The old sequence that is being moved.
 	rows     []dwarfread.Row
+	found    int           // see firstRowFrom
 	inlined  []inlinedCall // for each row; nil if the sequence marks none
 	position []int         // of each row among all that were written, from 1; only with inlined
 
@@ -117,7 +118,7 @@ func (w *sequenceWriter) shiftSequence(shift, end uint64, extensions []dwarfread
 // splitSequence writes the rows of a sequence in the order of the new code.
 func (w *sequenceWriter) splitSequence(old ranges.Range, hasExtensions bool) {
 	written := w.written
-	for _, piece := range w.m.regions.Overlapping(old) {
+	for _, piece := range w.m.overlapping(old) {
 		g := piece.Value
 		if g.isDeleted() && w.hasRowIn(g.old) {
 			g.HadRows, w.use.lostRows = true, true
@@ -141,7 +142,14 @@ func (w *sequenceWriter) splitSequence(old ranges.Range, hasExtensions bool) {
 
 // firstRowFrom returns the index of the first row at or after an old address.
 func (w *sequenceWriter) firstRowFrom(address uint64) int {
-	return sort.Search(len(w.rows), func(i int) bool { return w.rows[i].PC >= address })
+	// The row is seldom far from the last one that was found.
+	const near = 4
+	low, high := max(w.found-near, 0), min(w.found+near, len(w.rows))
+	if low >= high || w.rows[low].PC >= address || w.rows[high-1].PC < address {
+		low, high = 0, len(w.rows)
+	}
+	w.found = low + sort.Search(high-low, func(i int) bool { return w.rows[low+i].PC >= address })
+	return w.found
 }
 
 func (w *sequenceWriter) hasRowIn(r ranges.Range) bool {
@@ -166,11 +174,7 @@ func (w *sequenceWriter) addPart(g *Region, p part) {
 	i := w.firstRowFrom(p.old.Low)
 	// The marks of deleted instructions pass to the next one, as they do in an assembler.
 	deletedFrom := i
-	if g.isRewritten() && g.followsDeleted(p.old.Low) {
-		start := g.old.Low
-		if n := len(g.firstCopies) - len(g.firstCopies.From(p.old.Low)); n > 0 {
-			start = g.firstCopies[n-1].High
-		}
+	if start := g.deletedBefore(p.old.Low); start < p.old.Low {
 		deletedFrom = w.firstRowFrom(start)
 	}
 	var passed dwarfread.Row

@@ -8,11 +8,12 @@ import (
 
 // uses records, while a source is written, what lost its code and what each entry needs.
 type uses struct {
-	current  int             // the number of the entry that is being written
-	isLost   bool            // see need; it is of the attribute that is being written
-	fates    []fate          // by the entry's number
-	needs    []need          // in the order that they were written
-	rowFiles map[int]*rowUse // by the offset of the line table
+	isRecording bool            // otherwise needs and stringSlots stay empty
+	current     int             // the number of the entry that is being written
+	isLost      bool            // see need; it is of the attribute that is being written
+	fates       []fate          // by the entry's number
+	needs       []need          // in the order that they were written
+	rowFiles    map[int]*rowUse // by the offset of the line table
 
 	stringSlots map[int]bool // the offsets in .debug_str_offsets that entries use
 }
@@ -40,29 +41,31 @@ type rowUse struct {
 	lostRows bool            // to a region that was deleted
 }
 
-func newUses(entries int) uses {
-	return uses{fates: make([]fate, entries), rowFiles: map[int]*rowUse{}, stringSlots: map[int]bool{}}
+func newUses(entries int, isRecording bool) uses {
+	return uses{isRecording: isRecording, fates: make([]fate, entries), rowFiles: map[int]*rowUse{}, stringSlots: map[int]bool{}}
 }
 
-func (u *uses) useEntry(target int) {
-	u.needs = append(u.needs, need{u.current, target, false, u.isLost})
+// use records that the current entry refers to another, or to a file.
+func (u *uses) use(target int, isFile bool) {
+	if u.isRecording {
+		u.needs = append(u.needs, need{u.current, target, isFile, u.isLost})
+	}
 }
 
-func (u *uses) useFile(number uint64) {
-	u.needs = append(u.needs, need{u.current, int(number), true, u.isLost})
+// hasDeleted reports whether any entry or line table has lost all the code of something.
+func (u *uses) hasDeleted() bool {
+	for _, table := range u.rowFiles {
+		if table.lostRows {
+			return true
+		}
+	}
+	return slices.Contains(u.fates, isDeleted)
 }
 
 // findUnused finds what need not be written: the entries of deleted code, the entries
 // and files that only they use, and the units that have no code or data left. An entry
-// of deleted code stays, bare, if another refers to it. It reports whether it found any.
-func (s *source) findUnused(used *uses) bool {
-	lostRows := false
-	for _, table := range used.rowFiles {
-		lostRows = lostRows || table.lostRows
-	}
-	if !lostRows && !slices.Contains(used.fates, isDeleted) {
-		return false
-	}
+// of deleted code stays, bare, if another refers to it.
+func (s *source) findUnused(used *uses) {
 	slices.SortStableFunc(used.needs, func(a, b need) int { return a.entry - b.entry })
 	// What deleted code leads to stays only if something else leads to it as well.
 	suspect := s.newMarker(used, false)
@@ -93,7 +96,6 @@ func (s *source) findUnused(used *uses) bool {
 		s.isUnused[n] = !kept.marked[n]
 	}
 	s.findUnusedFiles(used)
-	return true
 }
 
 // isEmptied reports whether a unit lost code, and has no rows, code or data left.
