@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
 // OfDump returns a dump's waves, with those that faulted first. The dump must stay open while they are served.
 func OfDump(d *dump.Dump) Debuggee {
-	crash := &crashDump{Dump: d}
+	crash := &crashDump{Dump: d, reports: map[int]*explain.Report{}}
 	for _, w := range slices.Concat(dump.Group(d.Waves)...) {
 		crash.order = append(crash.order, w.Number)
 	}
@@ -18,7 +19,18 @@ func OfDump(d *dump.Dump) Debuggee {
 
 type crashDump struct {
 	*dump.Dump
-	order []int
+	order   []int
+	reports map[int]*explain.Report // by wave, once asked for
+}
+
+// report returns nil if the wave cannot be described. Its notes and its stack then say why.
+func (d *crashDump) report(wave int) *explain.Report {
+	r, known := d.reports[wave]
+	if !known {
+		r, _ = explain.Describe(d.Dump, d.Dump.Waves[wave])
+		d.reports[wave] = r
+	}
+	return r
 }
 
 func (d *crashDump) Waves() []int { return d.order }
@@ -30,6 +42,8 @@ func (d *crashDump) Name(wave int) string {
 	name := w.String()
 	if w.Faulted() {
 		name += ": " + causeOf(w.Stopped())
+	} else if wait := w.Wait(); wait != nil {
+		name += ": waits at " + waitName(*wait)
 	}
 	return name
 }
@@ -40,7 +54,17 @@ func (d *crashDump) Position(wave, lane int) Position {
 	if thread, known := w.Thread(lane); known {
 		at.Thread = &thread
 	}
+	if r := d.report(wave); r != nil && r.Launch != nil {
+		at.BlockSize, at.GridSize = unlessZero(r.Launch.Block), unlessZero(r.Launch.Grid)
+	}
 	return at
+}
+
+func unlessZero(size dump.Index) *dump.Index {
+	if size == (dump.Index{}) {
+		return nil
+	}
+	return &size
 }
 
 // OfWave returns a debuggee of one wave, such as that of a snapshot.

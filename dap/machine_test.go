@@ -41,8 +41,11 @@ const toyDescription = `{
 	}]
 }`
 
-func toyBinary(t testing.TB) *inspect.File {
-	d, err := description.Read(strings.NewReader(fmt.Sprintf(toyDescription, strings.Repeat("00", 40))))
+func toyBinary(t testing.TB) *inspect.File { return binaryOf(t, toyDescription) }
+
+// binaryOf fills in a description's code.
+func binaryOf(t testing.TB, format string) *inspect.File {
+	d, err := description.Read(strings.NewReader(fmt.Sprintf(format, strings.Repeat("00", 40))))
 	require.NoError(t, err)
 	var elf bytes.Buffer
 	require.NoError(t, d.Emit(&elf, description.Options{}))
@@ -63,12 +66,14 @@ type toy struct {
 	runs   [][]moment
 	// hold, if set, may keep a wave at its instruction.
 	hold func(wave int) (held bool, progress Progress, err error)
+	// unborn counts the last waves, which have not started yet.
+	unborn int
 }
 
 func newToy(binary *inspect.File, runs ...[]moment) *toy { return &toy{binary: binary, runs: runs} }
 
 func (m *toy) Waves() (waves []int) {
-	for wave, run := range m.runs {
+	for wave, run := range m.runs[:len(m.runs)-m.unborn] {
 		if len(run) > 0 {
 			waves = append(waves, wave)
 		}
@@ -99,9 +104,9 @@ func (m *toy) Step(wave int) (Progress, error) {
 	return Ran, nil
 }
 
-// ReadRegister gives each lane its number in v0.
+// ReadRegister gives each lane its number in v0, and in v1 whether it is active.
 func (m moment) ReadRegister(name string, offset int, into []byte) bool {
-	value, known := map[string]uint64{"exec": m.exec, "v0": uint64(offset / 4)}[name]
+	value, known := map[string]uint64{"exec": m.exec, "v0": uint64(offset / 4), "v1": m.exec >> (offset / 4) & 1}[name]
 	return known && copy(into, binary.LittleEndian.AppendUint64(nil, value)) == len(into)
 }
 

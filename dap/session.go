@@ -210,8 +210,8 @@ func (s *session) start() {
 }
 
 func (s *session) showCrash(wave int) {
-	for _, note := range s.notes(wave) {
-		s.say("note: %s", note)
+	for _, line := range s.account(wave) {
+		s.say("%s", line)
 	}
 	s.halt(s.stopOf(wave))
 }
@@ -222,19 +222,14 @@ func (s *session) stopOf(wave int) stop {
 		return s.stop
 	}
 	cause := causeOf(s.debuggee.Stopped(wave))
-	if cause == "" {
-		return stop{reason: "pause", wave: wave}
+	if cause != "" {
+		return stop{reason: "exception", wave: wave, text: cause}
 	}
-	return stop{reason: "exception", wave: wave, text: cause}
-}
-
-// notes returns sentences about what is uncertain in a wave.
-func (s *session) notes(wave int) []string {
-	notes := explain.Notes(s.debuggee.Stopped(wave))
-	if crash, ok := s.debuggee.(*crashDump); ok {
-		return append(notes, crash.Notes()...)
+	paused := stop{reason: "pause", wave: wave}
+	if r := s.reportOf(wave); r != nil && r.Waiting != nil {
+		paused.text = r.Headline()
 	}
-	return notes
+	return paused
 }
 
 // causeOf names why a wave stopped, or gives "".
@@ -316,6 +311,6 @@ func (s *session) exceptionInfo(a protocol.ExceptionInfoArguments) (any, error) 
 	if !strings.Contains(heading, cause) {
 		heading += ": " + cause
 	}
-	description := strings.Join(slices.Insert(s.notes(wave), 0, heading), "\n")
+	description := strings.Join(slices.Insert(s.account(wave), 0, heading), "\n")
 	return protocol.ExceptionInfoResponseBody{ExceptionId: cause, Description: description, BreakMode: "always"}, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	protocol "github.com/google/go-dap"
 
+	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
@@ -15,9 +16,10 @@ import (
 type view struct {
 	inspect.Stopped
 	wave   int
-	grid   Grid  // nil unless the debuggee is one
-	lanes  int   // how many it has
-	active []int // nil if not known
+	grid   Grid            // nil unless the debuggee is one
+	report *explain.Report // nil unless it is from a dump
+	lanes  int             // how many it has
+	active []int           // nil if not known
 
 	stacks []*inspect.Stack
 	shown  *inspect.Stack // that of the chosen lane, or else the first
@@ -40,7 +42,7 @@ func (s *session) viewOf(thread int) (*view, error) {
 		return v, nil
 	}
 	v := newView(s.debuggee.Stopped(wave), s.lane)
-	v.wave = wave
+	v.wave, v.report = wave, s.reportOf(wave)
 	v.grid, _ = s.debuggee.(Grid)
 	frames := v.shown.Frames
 	if len(frames) == 0 {
@@ -144,6 +146,7 @@ func (v *view) listLanes(protocol.VariablesArguments) []protocol.Variable {
 		if thread, err := (builtin{"threadIdx", -1}).textIn(v, lane); err == nil {
 			lanes[lane].Value = fmt.Sprintf("thread %v, %s", thread, lanes[lane].Value)
 		}
+		v.addFindings(&lanes[lane], lane)
 	}
 	return lanes
 }
@@ -154,12 +157,20 @@ func (s *session) stackTrace(a protocol.StackTraceArguments) (any, error) {
 		return nil, err
 	}
 	frames := make([]protocol.StackFrame, 0, len(v.frames)+1)
+	var details []inspect.FrameDetail
 	for _, id := range v.frames {
 		f, err := s.frames.get("frame", id)
 		if err != nil {
 			return nil, err
 		}
-		frames = append(frames, s.describeFrame(id, f))
+		frames, details = append(frames, s.describeFrame(id, f)), append(details, f.FrameDetail)
+	}
+	// After a crash an editor opens the first source that is not played down, which is best the user's own.
+	for i := 0; v.report != nil && i < explain.OwnFrame(details); i++ {
+		if source := frames[i].Source; source != nil {
+			frames[i].Source = new(*source)
+			frames[i].Source.PresentationHint = "deemphasize"
+		}
 	}
 	if reason := v.shown.Incomplete; reason != nil {
 		frames = append(frames, protocol.StackFrame{Name: "no further frames: " + reason.Error(), PresentationHint: "label"})

@@ -48,6 +48,7 @@ func (s *session) scopes(a protocol.ScopesArguments) (any, error) {
 	if globals := f.Globals(); len(globals) > 0 {
 		scopes = append(scopes, protocol.Scope{Name: "Globals", VariablesReference: s.objects(f, globals)})
 	}
+	scopes = append(scopes, s.reportScopes(f.view)...)
 	registers := func(protocol.VariablesArguments) (list []protocol.Variable) {
 		for _, r := range f.view.Registers() {
 			list = append(list, s.describeRegister(f, r, anyLane))

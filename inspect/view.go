@@ -18,6 +18,12 @@ type ViewOptions struct {
 	// even if it does not look like source code.
 	SourceDirs []string
 
+	// Stop, if its Binary is this file, is where a wave stopped. The page opens
+	// at that frame, and marks its instruction.
+	Stop FrameDetail
+	// Summary is lines to show above the code, such as why the wave stopped.
+	Summary []string
+
 	// Warn, if not nil, is told what the page lacks or may show wrongly.
 	Warn func(error)
 	// Copied, if not nil, is told of each file on disk that the page holds a copy of.
@@ -34,5 +40,12 @@ func (f *File) WriteHTML(w io.Writer, options ViewOptions) error {
 	if options.Copied == nil {
 		options.Copied = func(string) {}
 	}
-	return page.Write(w, f.binary, page.Options(options))
+	o := page.Options{
+		Title: options.Title, Listing: options.Listing, SourceDirs: options.SourceDirs,
+		Summary: options.Summary, Warn: options.Warn, Copied: options.Copied,
+	}
+	if stop := options.Stop; stop.Binary == f && stop.Place.hasPC {
+		o.Stop = &page.Stop{PC: stop.Place.pc, Position: stop.frame.Position}
+	}
+	return page.Write(w, f.binary, o)
 }

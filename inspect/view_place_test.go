@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -72,6 +74,7 @@ func TestPageKeepsAPersonsPlace(t *testing.T) {
 		{"the keyboard stays", user.keepsFocus},
 		{"a source that is too short", user.seesShortSource},
 		{"the window narrows", user.narrowsWindow},
+		{"a dump opens at its fault", user.opensAtFault},
 		{"contrast", user.readsSelection},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(user{t, browser}, page) })
@@ -218,6 +221,28 @@ func (u user) narrowsWindow(page string) {
 	for _, query := range []string{cursor, selectedLine, ".row.selected .file-name"} {
 		u.seesUncovered(query)
 	}
+}
+
+func (u user) opensAtFault(string) {
+	d, err := dump.Open("../dump/testdata/cuda/registers.nvcudmp.gz", dump.Options{})
+	require.NoError(u, err)
+	defer d.Close() //nolint:errcheck // only read
+	report, err := explain.Describe(d, d.Waves[0])
+	require.NoError(u, err)
+	frame := report.OwnFrame().FrameDetail
+	page := pageOf(u.T, frame.Binary, inspect.ViewOptions{Stop: frame, Summary: []string{report.Headline()}, SourceDirs: []string{"../dump/testdata/cuda"}})
+	u.browser.Open(u, page, "", wide)
+	seesFault := func() {
+		u.Helper()
+		u.sees(".line.selected .text", "  *to = id;")
+		u.sees(".row.selected .marks", "✖")
+		u.sees(cursor, fmt.Sprintf("%#x", frame.Place.Offset))
+	}
+	seesFault()
+	u.seesUncovered("#stop div")
+	assert.Regexp(u, `%r\w+ \(spilled to local memory at R1\+0x`, u.text(".variable .here"), "the kernel has too few registers")
+	u.press("Home", "s")
+	seesFault()
 }
 
 // readsSelection checks all text on a selected row against the ratio that WCAG 2 asks of small text.

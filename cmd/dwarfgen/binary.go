@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
-	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -20,14 +19,4 @@ func streamsOf(cmd *cobra.Command) flags.Streams { return flags.Streams{"-": cmd
 
 func warnTo(cmd *cobra.Command) func(error) {
 	return func(warning error) { fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: %v\n", warning) }
-}
-
-// openHolding loads the one image of FILE that a command reads. A kernel's name may choose among several.
-func openHolding(cmd *cobra.Command, path, kernel string, readFile func(string) ([]byte, error)) (*inspect.File, error) {
-	b, err := openBinary(cmd, path, readFile)
-	if err != nil {
-		return nil, err
-	}
-	defer b.Close() //nolint:errcheck // only read
-	return b.File(kernel)
 }

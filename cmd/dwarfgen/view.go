@@ -7,15 +7,19 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
+	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/container"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
+	"github.com/dwarfgen/dwarfgen/query"
 )
 
 const maxListingBytes = 512 << 20
@@ -52,10 +56,16 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 		path = uri.Path
 	}
 	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path, listing}}
-	file, err := openHolding(cmd, name, "", func(debugFile string) ([]byte, error) {
+	binary, err := openBinary(cmd, name, func(debugFile string) ([]byte, error) {
 		writer.Inputs = append(writer.Inputs, debugFile)
 		return input.ReadFile(debugFile)
 	})
+	if err != nil {
+		return err
+	}
+	defer binary.Close() //nolint:errcheck // only read
+	writer.Inputs = append(writer.Inputs, filesNamedBy(binary.Dump())...)
+	file, err := fileToView(binary, cmd.Flags().Changed("image"), &options)
 	if err == nil && listing != "" {
 		options.Listing, err = readListing(listing, cmd.InOrStdin())
 	}
@@ -83,6 +93,40 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: the page holds a copy of %s\n", printable(source))
 	}
 	return nil
+}
+
+// fileToView returns the code to show. Unless an image is chosen, that of a dump is where its first group of waves stopped.
+func fileToView(binary *query.Binary, isChosen bool, options *inspect.ViewOptions) (*inspect.File, error) {
+	d := binary.Dump()
+	if d == nil || len(d.Waves) == 0 || isChosen {
+		return binary.File("")
+	}
+	report, err := explain.Describe(d, dump.Group(d.Waves)[0][0])
+	if err != nil {
+		return nil, err
+	}
+	options.Summary = slices.Insert(report.Findings(), 0, report.Headline())
+	for _, note := range report.Notes {
+		options.Summary = append(options.Summary, "Note: "+note)
+	}
+	if frame := report.OwnFrame(); frame != nil && frame.Binary != nil {
+		options.Stop = frame.FrameDetail
+		return frame.Binary, nil
+	}
+	return binary.File("")
+}
+
+// filesNamedBy returns the code objects that a dump, which may be nil, leaves on disk.
+func filesNamedBy(d *dump.Dump) (paths []string) {
+	if d == nil {
+		return nil
+	}
+	for _, m := range d.Modules {
+		if uri, err := container.ParseURI(m.URI); err == nil && !uri.Memory {
+			paths = append(paths, uri.Path)
+		}
+	}
+	return paths
 }
 
 func readListing(path string, stdin io.Reader) (string, error) {

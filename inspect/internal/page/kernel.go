@@ -96,6 +96,9 @@ func (b *kernelBuilder) rows() []row {
 		b.rowAt(max(piece.Low, k.Low)) // adds the scopes, and their variables' cuts
 		b.cuts = append(b.cuts, piece.Low, piece.High)
 	}
+	if stop := b.options.Stop; stop != nil {
+		b.cuts = append(b.cuts, stop.PC)
+	}
 	for _, in := range b.listing.within(k.Range) {
 		b.cuts = append(b.cuts, in.pc, max(in.pc, in.end))
 	}

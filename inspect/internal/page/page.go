@@ -32,10 +32,23 @@ var (
 
 // Options is inspect.ViewOptions, with no function nil.
 type Options struct {
-	Title, Listing string
-	SourceDirs     []string
-	Warn           func(error)
-	Copied         func(path string)
+	Title, Listing      string
+	SourceDirs, Summary []string
+	Stop                *Stop
+	Warn                func(error)
+	Copied              func(path string)
+}
+
+// Stop is the instruction that a wave stopped at, and the position of the frame to show there.
+type Stop struct {
+	PC       uint64
+	Position model.Position
+}
+
+type stop struct {
+	Kernel int    `json:"kernel"`
+	Offset uint64 `json:"offset"`
+	position
 }
 
 // content is what the script draws. Its parts refer to each other by index,
@@ -48,6 +61,7 @@ type content struct {
 	Declarations  []declaration `json:"declarations"`
 	VariableLists [][]int       `json:"variableLists"` // of declarations
 	Locations     []location    `json:"locations"`
+	Stop          *stop         `json:"stop,omitempty"`
 }
 
 // position is a place in the source.
@@ -96,7 +110,11 @@ func Write(w io.Writer, binary *wave.Binary, o Options) error {
 		o.Warn(errors.New(note))
 	}
 	kernels := make([]kernel, len(p.Kernels))
+	var stopped *stop
 	for i, k := range p.Kernels {
+		if o.Stop != nil && p.KernelAt(o.Stop.PC) == k {
+			stopped = &stop{i, o.Stop.PC - k.Low, b.positionOf(o.Stop.Position)}
+		}
 		kernels[i] = b.kernelOf(k)
 		if b.err != nil {
 			return b.err
@@ -111,9 +129,10 @@ func Write(w io.Writer, binary *wave.Binary, o Options) error {
 		"Title":        cmp.Or(o.Title, "dwarfgen view"),
 		"Target":       targetOf(p),
 		"ListingNotes": b.listing.notes,
+		"Summary":      o.Summary,
 		"Style":        style,
 		"ImportMap":    imports,
-		"Content":      content{kernels, b.sources.all(), b.functions.all(), b.declarations.all(), b.variableLists.all(), b.locations.all()},
+		"Content":      content{kernels, b.sources.all(), b.functions.all(), b.declarations.all(), b.variableLists.all(), b.locations.all(), stopped},
 	})
 }
 

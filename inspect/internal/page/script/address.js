@@ -3,6 +3,7 @@ import { byId } from "view/dom.js";
 import { declarationOf } from "view/liveness.js";
 import { entryRow, kernels, rowAt, sources } from "view/program.js";
 import { onSelect, select, selection } from "view/selection.js";
+import { selectionAtStop } from "view/stop.js";
 import { hex } from "view/text.js";
 
 // Browsers refuse a page that rewrites its address as fast as a held key repeats.
@@ -25,7 +26,7 @@ function encode({ kernel, row, line, call, variable }) {
   return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
 }
 
-const start = () => ({ kernel: kernels[0], row: entryRow(kernels[0]) });
+const start = () => selectionAtStop() ?? { kernel: kernels[0], row: entryRow(kernels[0]) };
 
 // Returns as much of an address's selection as the page has, and what it lacks.
 function decode(hash) {

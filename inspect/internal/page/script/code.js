@@ -5,6 +5,7 @@ import { List } from "view/list.js";
 import { locationAt, spellLocation } from "view/liveness.js";
 import { framesOf, hasLine, sources } from "view/program.js";
 import { isMarked, markedRuns, onSelect, selection, selectRow, stepRun } from "view/selection.js";
+import { isStop } from "view/stop.js";
 import { baseName, counted, hex, tintOf } from "view/text.js";
 
 const pane = byId("code");
@@ -29,6 +30,11 @@ function drawOffset(row) {
   return titled(span(`offset ${location.state}`, hex(row.from)), spellLocation(location));
 }
 
+function drawMarks(row) {
+  if (isStop(row)) return titled(span("marks note", "✖"), "The wave stopped here");
+  return span("marks", span("statement", row.statement ? "●" : " "), span("prologue", row.prologue ? "▸" : ""));
+}
+
 function drawRow(index) {
   const row = selection.kernel.rows[index];
   const inlined = framesOf(row).map(({ call }) => call.name);
@@ -36,7 +42,7 @@ function drawRow(index) {
     "div",
     "row",
     drawOffset(row),
-    span("marks", span("statement", row.statement ? "●" : " "), span("prologue", row.prologue ? "▸" : "")),
+    drawMarks(row),
     drawPosition(row),
     row.to > row.from ? span("text", row.text) : span("text quiet", "no code"),
     titled(span("inlined", inlined.reverse().slice(1).join(" › "))),

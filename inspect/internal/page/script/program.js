@@ -2,7 +2,7 @@
 import { byId } from "view/dom.js";
 
 const content = JSON.parse(byId("content").textContent);
-export const { kernels, sources, declarations, variableLists, locations } = content;
+export const { kernels, sources, declarations, variableLists, locations, stop } = content;
 
 // For each source, the kernels that have code on each of its lines.
 const lineUsers = sources.map(() => new Map());

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
+)
+
+func TestViewOfADumpOpensAtItsFault(t *testing.T) {
+	// The assert fails in a function of the driver's, which the user's line 71 called.
+	page := invoke("", "view", "../../dump/testdata/cuda/assertion.nvcudmp.gz", "-o", "-").stdout
+	assert.True(t, strings.Contains(page, "called from check, faults.cu:71</div>"), "the headline is missing")
+	_, stop, _ := strings.Cut(page, `"stop":`)
+	assert.Regexp(t, `^\{"kernel":\d+,"offset":\d+,"source":\d+,"line":71[,}]`, stop[:min(len(stop), 100)])
+}
+
+func TestViewDoesNotWriteOverTheCodeThatADumpNames(t *testing.T) {
+	const amd = "../../dump/testdata/amd/"
+	code, err := os.ReadFile(amd + "d5.hsaco")
+	require.NoError(t, err)
+	log, err := os.ReadFile(amd + "agent-gfx90a.txt")
+	require.NoError(t, err)
+	path := testtool.WriteTemp(t, "d5.hsaco", code)
+	moved := testtool.WriteTemp(t, "agent.txt", []byte(strings.ReplaceAll(string(log), "/src/kernels/recorded/d5.hsaco", path)))
+	assert.True(t, strings.Contains(invoke("", "view", moved, "-o", "-").stdout, `"stop":{`), "the page has no stop")
+	assert.Contains(t, invoke("", "view", moved, "-o", path).stderr, "would be lost")
+}
