@@ -1,9 +1,9 @@
 package dwarfedit_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -191,11 +191,9 @@ func (a *assembly) codeMap(slots []slot, from, to *build, kind change) (kernels 
 	return kernels
 }
 
+var seeds = flag.Int("seeds", 1, "how many random rewrites of each kind to try")
+
 func TestRandomRewritesAgreeWithTheAssembler(t *testing.T) {
-	seeds := 1
-	if os.Getenv("DWARFGEN_LONG") != "" {
-		seeds = 12
-	}
 	for _, m := range machines {
 		for v, flags := range [][]string{{"-O2", "-gdwarf-2"}, {"-O1", "-gdwarf-3", "-fasynchronous-unwind-tables"}, {"-O2", "-gdwarf-4"}, {"-O2", "-gdwarf-5"}, {"-O0", "-gdwarf-5"}} {
 			t.Run(m.name+strings.Join(flags, ""), func(t *testing.T) {
@@ -206,7 +204,7 @@ func TestRandomRewritesAgreeWithTheAssembler(t *testing.T) {
 				}
 				old := a.build(t, unchanged, false)
 				before := readProgram(t, old.linked, old.at)
-				for n := range 4 * seeds {
+				for n := range 4 * *seeds {
 					t.Run(fmt.Sprint(n), func(t *testing.T) {
 						kind := change(n % 4)
 						slots := a.change(rand.New(rand.NewPCG(uint64(v), uint64(n))), kind)

@@ -117,8 +117,10 @@ type tree struct {
 	byOffset map[dwarf.Offset]*node
 }
 
-func treeOf(t testing.TB, data []byte) *tree {
-	all := &tree{data: dwarfOf(t, data), byOffset: map[dwarf.Offset]*node{}}
+func treeOf(t testing.TB, data []byte) *tree { return treeFrom(t, dwarfOf(t, data)) }
+
+func treeFrom(t testing.TB, data *dwarf.Data) *tree {
+	all := &tree{data: data, byOffset: map[dwarf.Offset]*node{}}
 	var parent *node
 	for r := all.data.Reader(); ; {
 		e, err := r.Next()
