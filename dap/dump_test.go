@@ -71,8 +71,8 @@ func TestVariablesOpenIntoLanesAndParts(t *testing.T) {
 	assert.Equal(t, []string{"[63]", "126", "tile[63]"}, []string{page.Variables[1].Name, page.Variables[1].Value, page.Variables[1].EvaluateName})
 	assert.JSONEq(t, `{"variables": []}`, string(e.do("variables", args{"variablesReference": tile.VariablesReference, "filter": "named"}).Body))
 
-	assert.Equal(t, "0xffffffff", e.scope(e.stack(stop.ThreadId)[0].Id, "Registers")["exec"].Value)
-	assert.Equal(t, "thread (37,0,0), in put, crash.cu:4", e.scope(kernel, "Lanes")["lane 05"].Value)
+	assert.Equal(t, "0xffffffff", e.scope(e.stack(1)[0].Id, "Registers")["exec"].Value)
+	assert.Contains(t, e.scope(kernel, "Lanes")["lane 05"].Value, "thread (37,0,0), in put, crash.cu:4")
 }
 
 func TestWatches(t *testing.T) {

@@ -38,7 +38,10 @@ func (f *frame) builtinNamed(path string) (builtin, bool) {
 func (b builtin) textIn(v *view, lane int) (string, error) {
 	var at Position
 	if v.grid != nil {
-		at = v.grid.Position(v.wave, lane)
+		at = v.grid.Position(v.wave, max(lane, 0))
+	}
+	if lane == anyLane {
+		at.Thread = nil
 	}
 	index := map[string]*dump.Index{"threadIdx": at.Thread, "blockIdx": at.Block, "blockDim": at.BlockSize, "gridDim": at.GridSize}[b.name]
 	switch {

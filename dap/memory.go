@@ -72,11 +72,10 @@ func (q quantity) memoryOf(lane int) (p memoryPlace, err error) {
 // readFrom fills as much of into as is known from a place on, and returns how much that is.
 func (f *frame) readFrom(p memoryPlace, into []byte) (done int) {
 	read := func(address uint64, part []byte) bool {
-		if f.Binary != nil {
-			return f.ReadMemory(p.space, p.lane, address, part) == nil
-		}
+		// The frame knows where a generic address leads, but there is none without the code.
 		state := f.view.State
-		return state.ReadMemory(p.space, p.lane, address, part) || p.space == target.Generic && state.ReadMemory(target.Global, p.lane, address, part)
+		return state.ReadMemory(p.space, p.lane, address, part) || f.ReadMemory(p.space, p.lane, address, part) == nil ||
+			f.Binary == nil && p.space == target.Generic && state.ReadMemory(target.Global, p.lane, address, part)
 	}
 	// A read is whole or nothing, so its size is halved until one succeeds.
 	for size := len(into); size > 0 && done < len(into); {

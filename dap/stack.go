@@ -24,6 +24,8 @@ type view struct {
 	stacks []*inspect.Stack
 	shown  *inspect.Stack // that of the chosen lane, or else the first
 	frames []int          // the handles of its frames
+	// registers are those of the stack that is shown. At a fault that the lanes have run on from, they are not State.
+	registers inspect.State
 }
 
 // frame is one frame of a view. Where the code is not known, it has no variables.
@@ -85,10 +87,17 @@ func newView(wave inspect.Stopped, chosen int) *view {
 		}
 	}
 	var err error
-	if _, v.stacks, err = wave.Outline(lanes...); err != nil {
+	_, v.stacks, err = wave.Outline(lanes...)
+	if err != nil {
 		v.stacks = []*inspect.Stack{{PC: wave.PC, Lanes: lanes, Incomplete: err}}
 	}
 	v.shown = cmp.Or(v.stackOf(chosen), v.stacks[0])
+	v.registers = wave.State
+	if wave.Earlier != nil && v.shown == v.stacks[0] {
+		if then := wave.Earlier(); then != nil && then.State != nil && then.PC == v.shown.PC {
+			v.registers = then.State
+		}
+	}
 	return v
 }
 
@@ -101,6 +110,9 @@ func (v *view) stackOf(lane int) *inspect.Stack {
 	}
 	return nil
 }
+
+// hasNoLanes reports whether the stack shown is that of a fault whose lanes are not known.
+func (v *view) hasNoLanes() bool { return v.Trace != nil && len(v.shown.Lanes) == 0 }
 
 // isHere reports whether a lane is at the PC of the stack that is shown.
 func (v *view) isHere(lane int) bool { return v.Trace == nil || slices.Contains(v.shown.Lanes, lane) }

@@ -109,8 +109,8 @@ func (s *session) describe(q quantity) protocol.Variable {
 		}
 	}
 	switch {
-	case alike && (err != nil || !view.isHere(lane)):
-	case !alike || q.lane == anyLane && o.Len() == 0 && view.lanes > 1:
+	case alike && (err != nil || !view.isHere(lane) && !view.hasNoLanes()):
+	case !alike || q.lane == anyLane && o.Len() == 0 && view.lanes > 1 && !view.hasNoLanes():
 		described.VariablesReference = s.lanesOf(view, func(lane int) protocol.Variable {
 			own := q
 			own.lane = lane
@@ -125,16 +125,19 @@ func (s *session) describe(q quantity) protocol.Variable {
 	return described
 }
 
-// text spells a quantity's value in one lane.
+// text spells a quantity's value in one lane, or for anyLane as far as it is the same in all.
 func (q quantity) text(lane int) string {
-	if !q.frame.view.isHere(lane) {
+	lanes := []int{lane}
+	if lane == anyLane {
+		lanes = nil
+	} else if !q.frame.view.isHere(lane) {
 		return "<" + q.frame.view.whereIs(lane) + ">"
 	}
 	o, err := q.in(lane)
 	if err != nil {
 		return unavailable(err)
 	}
-	value := o.Read(glanceParts, lane)[0]
+	value := o.Read(glanceParts, lanes...)[0]
 	if errors.Is(value.Err, inspect.ErrUnavailable) {
 		return "<" + value.Err.Error() + ">"
 	}
@@ -154,6 +157,9 @@ func (v *view) firstLane() int {
 // glance spells one value if the lanes agree, and otherwise each lane's. Those
 // of inactive lanes are in parentheses, and a lane that is elsewhere has a dash.
 func (v *view) glance(text func(lane int) string) (spelled string, alike bool) {
+	if v.hasNoLanes() {
+		return text(anyLane), true
+	}
 	list := slices.Repeat([]string{"-"}, v.lanes)
 	var all, active []string
 	for lane := range list {
@@ -270,8 +276,8 @@ func (f *frame) registerText(r inspect.Register, lane int) string {
 		if f.ReadRegister(r.Name, lane, data) != nil {
 			return unavailable(errors.New("a callee may have changed it"))
 		}
-	} else if !f.view.State.ReadRegister(r.Name, offset, data) {
-		return unavailable(errors.New("it is not known in this lane"))
+	} else if offset < 0 || !f.view.registers.ReadRegister(r.Name, offset, data) {
+		return unavailable(errors.New("it is not known at this instruction"))
 	}
 	if predicate.MatchString(r.Name) {
 		return strconv.FormatBool(data[0]&1 != 0)
