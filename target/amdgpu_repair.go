@@ -91,7 +91,11 @@ func withLanes(s *arch.Spec, e expr.Expression, valueBytes uint64) (expr.Express
 			repaired = append(repaired, o)
 			continue
 		}
-		isOperand := o.Kind == expr.BaseReg && hasKind(e[i:], expr.StackValue)
+		// As an address, the register would not say which space it points into.
+		end := slices.IndexFunc(e[i:], func(o expr.Op) bool {
+			return o.Kind == expr.StackValue || o.Kind == expr.Piece || o.Kind == expr.BitPiece
+		})
+		isOperand := o.Kind == expr.BaseReg && end > 0 && e[i+end].Kind == expr.StackValue
 		if size > amdLaneRegister || o.Kind != expr.Reg && !isOperand || hasKind(e, expr.Branch, expr.Skip) {
 			return nil, errNoLane
 		}

@@ -40,6 +40,7 @@ func TestLocationsAsROCmAndClangWriteThem(t *testing.T) {
 		"int 90 8014 e905 04":                     "11",
 		"int 90 8014 9d 20 20":                    "11",
 		"long 90 8014":                            "<unavailable>",
+		"long 92 8014 00 9304 30 9f 9304":         "<unavailable>",
 		"int 92 8014 00":                          "<unavailable>",
 		"int 92 8014 00 31 16 18":                 "<unavailable>",
 		"int " + address + "31 16 18":             "42",
