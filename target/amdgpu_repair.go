@@ -25,7 +25,7 @@ func hasKind(e expr.Expression, kinds ...expr.Kind) bool {
 
 func repairAMD(e expr.Expression, v arch.Variable, w *arch.Wave) (expr.Expression, error) {
 	if isClang(v.Producer) && hasKind(e, expr.SpaceDeref) {
-		return withoutSpaceMark(e, w)
+		return withoutSpaceMark(e, v, w)
 	}
 	return withLanes(w.Spec, e, v.Bytes)
 }
@@ -33,7 +33,7 @@ func repairAMD(e expr.Expression, v arch.Variable, w *arch.Wave) (expr.Expressio
 // withoutSpaceMark deals with upstream clang, which ends every location with
 // "lit N, swap, xderef" as a mark of the address space, even where the value is in
 // a register. Only its stack slots and its variables in global memory can be trusted.
-func withoutSpaceMark(e expr.Expression, w *arch.Wave) (expr.Expression, error) {
+func withoutSpaceMark(e expr.Expression, v arch.Variable, w *arch.Wave) (expr.Expression, error) {
 	const generic, privateLane = 1, 5 // HIP marks all as generic
 	if len(e) != 4 || e[1].Kind != expr.Const || e[2].Kind != expr.Swap || e[3].Kind != expr.SpaceDeref {
 		return nil, errClangLocation
@@ -43,6 +43,8 @@ func withoutSpaceMark(e expr.Expression, w *arch.Wave) (expr.Expression, error) 
 		return e[:1], nil
 	case place.Kind != expr.FrameOffset || mark != generic && mark != privateLane:
 		return nil, errClangLocation
+	case v.InBareKernel(): // its frame is at the start of scratch, and needs no pointer
+		return expr.Expression{expr.Make(expr.Const, place.Args[0]), expr.Make(expr.Const, privateLane), expr.Make(expr.SpaceAddress)}, nil
 	case w.Processor.Name == "" || w.Processor.ScaledStack && w.Lanes == 0:
 		return nil, errors.New("how the frame pointer is scaled depends on the processor and the lane count")
 	}

@@ -60,8 +60,8 @@ func TestLocationsAsROCmAndClangWriteThem(t *testing.T) {
 	}
 }
 
-// The simulator in examples/mgpusim runs gfx942. This is a processor whose stack pointer is scaled.
-func TestClang23sCallersOnGFX90A(t *testing.T) {
+// The simulator in examples/mgpusim runs gfx942. On gfx90a the stack pointer is scaled, and on gfx1100 only a kernel says how many lanes run.
+func TestClang23sCallersOnOtherProcessors(t *testing.T) {
 	testtool.InScratch(t, map[string]string{"k.cl": `__attribute__((noinline)) int leaf(int x) {
   if (x == 7) __builtin_trap();
   return x * x;
@@ -69,10 +69,11 @@ func TestClang23sCallersOnGFX90A(t *testing.T) {
 __attribute__((noinline)) int middle(int x) { return leaf(x + 1) + x; }
 kernel void start(global int *p) { *p = middle(*p) + 1; }
 `})
-	const clang = "clang-23 --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2 -c k.cl "
-	testtool.RunLines(t, clang+"-g -o k.o", "ld.lld -shared -Bsymbolic k.o -o k.co")
+	const clang = "clang-23 --target=amdgcn-amd-amdhsa -nogpulib -O2 -c k.cl "
+	testtool.RunLines(t, clang+"-mcpu=gfx90a -g -o k.o", "ld.lld -shared -Bsymbolic k.o -o k.co",
+		clang+"-mcpu=gfx1100 -g -o wave32.o")
 	ran(t, "pack k.co -o stripped.co --split-debug stripped.debug")
-	for _, file := range []string{"k.co", "k.o", "stripped.co"} {
+	for _, file := range []string{"k.co", "k.o", "stripped.co", "wave32.o"} {
 		listing := testtool.Run(t, "llvm-objdump", "-d", file)
 		addressOf := func(pattern string) (address uint64) {
 			_, err := fmt.Sscanf(regexp.MustCompile(pattern + `.*// (\w+):`).FindStringSubmatch(listing)[1], "%x", &address)

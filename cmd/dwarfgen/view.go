@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/container"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
@@ -56,6 +58,9 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 		path = uri.Path
 	}
 	writer := outfile.Writer{Stdout: cmd.OutOrStdout(), Inputs: []string{path, listing}}
+	if isKpack(output) { // the binary's GPU code may lie there
+		writer.Inputs = append(writer.Inputs, output)
+	}
 	binary, err := openBinary(cmd, name, func(debugFile string) ([]byte, error) {
 		writer.Inputs = append(writer.Inputs, debugFile)
 		return input.ReadFile(debugFile)
@@ -143,4 +148,17 @@ func readListing(path string, stdin io.Reader) (string, error) {
 		return "", faultIn(path, err)
 	}
 	return string(text), nil
+}
+
+func isKpack(path string) bool {
+	if _, err := input.StatNamed(path); err != nil {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close() //nolint:errcheck // only read
+	start, _ := input.Peek(file)
+	return filetype.Of(start) == filetype.Kpack
 }

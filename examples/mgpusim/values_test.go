@@ -48,7 +48,7 @@ func downOf(depth, x int) int {
 // valuesIn returns the variables of a function in a lane, below a number of calls of down.
 func valuesIn(function string, downs, lane int) map[string]known {
 	seed := lane + 40
-	depth, x := lane&depthMask-(downs-1), seed+10*(downs-1)
+	depth, x := lane&depthMask-(downs-1), seed+10*max(downs-1, 0)
 	switch function {
 	case "leaf":
 		return map[string]known{"x": {0, x}, "product": {11, leafOf(x) - x - x&1}, "sum": {12, leafOf(x)}}
@@ -61,12 +61,16 @@ func valuesIn(function string, downs, lane int) map[string]known {
 	}
 	return map[string]known{
 		"out": {0, fmt.Sprintf("%#x", MemoryBase)}, "mask": {0, depthMask},
-		"id": {25, lane}, "seed": {26, seed}, "total": {27, downOf(lane&depthMask, seed)},
+		"id": {25, lane}, "seed": {26, seed}, "cells": {27, fmt.Sprintf("{%d, %d}", seed, seed+1)},
+		"first": {28, leafOf(seed)}, "total": {29, downOf(lane&depthMask, seed)},
 	}
 }
 
 // tally counts what one run has checked.
-type tally struct{ steps, whole, deepest, values, missing, globals int }
+type tally struct {
+	steps, whole, deepest, values, missing, globals int
+	sawKernelArray                                  bool
+}
 
 // lastOfLine returns the address of the last instruction on a line of the function that holds a PC.
 // A variable has its value only after that, since an optimiser may put off a store.
@@ -95,6 +99,8 @@ func (c *tally) checkStack(t *testing.T, w *Wave, calls callStack, lane int) {
 	if stacks[0].Incomplete == nil {
 		require.Len(t, found, len(calls), "at %#x", at)
 		c.whole, c.deepest = c.whole+1, max(c.deepest, len(found))
+	} else {
+		require.ErrorContains(t, stacks[0].Incomplete, "saved only the active lanes", "at %#x", at)
 	}
 	// How many calls of down lie at or under a frame follows from the calls really made.
 	downs := 0
@@ -133,6 +139,7 @@ func (c *tally) checkValue(t *testing.T, name string, got inspect.Value, want kn
 		t.Errorf("at %#x, %s of %s, line %d, is %s and not %v", at, name, frame.Function, frame.Line, text, want.value)
 	default:
 		c.values++
+		c.sawKernelArray = c.sawKernelArray || name == "cells" && frame.Function == "start"
 	}
 }
 
@@ -144,8 +151,13 @@ func TestWhatIsShownOfClangsCodeIsTrueAtEveryInstruction(t *testing.T) {
 					c := runValues(t, build(t, clang, "testdata/values."+language, flags))
 					t.Logf("%+v", c)
 					assert.GreaterOrEqual(t, c.deepest, depthMask+2)
-					assert.Equal(t, c.steps, c.whole, "every backtrace is whole")
+					if strings.Contains(flags, "ipra=0") { // a callee may then use the VGPR that holds a return address
+						assert.Greater(t, c.whole, c.steps*9/10)
+					} else {
+						assert.Equal(t, c.steps, c.whole)
+					}
 					assert.Equal(t, 2*c.steps, c.globals)
+					assert.True(t, c.sawKernelArray)
 					assert.Greater(t, c.values, c.steps)
 					if strings.HasPrefix(flags, "-O0") {
 						assert.Zero(t, c.missing, "callers have all their values")
@@ -179,7 +191,7 @@ func runValues(t *testing.T, codeObject []byte) (c tally) {
 		}
 	})
 	for lane := range items {
-		require.EqualValues(t, downOf(lane&depthMask, lane+40), le.Uint32(launch.Memory[wordBytes*lane:]), "the simulator's result in lane %d", lane)
+		require.EqualValues(t, downOf(lane&depthMask, lane+40)+leafOf(lane+40), le.Uint32(launch.Memory[wordBytes*lane:]), "the simulator's result in lane %d", lane)
 	}
 	return c
 }

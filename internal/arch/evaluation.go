@@ -37,6 +37,8 @@ type Evaluation struct {
 type Variable struct {
 	Producer string // of its unit
 	Bytes    uint64 // 0 if not known
+	// InBareKernel reports whether its function is a kernel that has no frame base.
+	InBareKernel func() bool
 }
 
 // Calls holds what .debug_frame leaves to a vendor's calling convention.

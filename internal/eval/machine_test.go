@@ -117,6 +117,23 @@ var evaluations = []struct {
 	{"float arithmetic", target.X86_64, "33 a8 34 a4 34 04 00 00 00 3f 1e 1f 9f", "0000c0bf"},
 	{"float to integer", target.X86_64, "a4 34 04 00 00 60 c0 a8 38 a8 12 9f", "fdff"},
 	{"reinterpret", target.X86_64, "a5 04 34 a9 24 9f", "04050607"},
+	{"a register's address in arithmetic", target.X86_64, "72 00 31 22 9f", "0303"},
+	{"shifts by a generic amount", target.X86_64, "a4 11 01 f0 31 24 31 26 31 25 9f", "78"},
+	{"signed remainder", target.X86_64, "a4 11 01 f9 a4 11 01 03 1d 9f", "ff"},
+	{"generic remainder", target.X86_64, "09 f9 33 1d 9f", "00"},
+	{"unsigned quotient", target.X86_64, "a4 21 01 fe a4 21 01 02 1b 9f", "7f"},
+	{"unsigned magnitude", target.X86_64, "a4 21 01 fe 19 9f", "fe"},
+	{"float magnitude", target.X86_64, "a4 34 04 00 00 c0 bf 19 9f", "0000c03f"},
+	{"float difference and quotient", target.X86_64, "37 a8 34 31 a8 34 1c 34 a8 34 1b 9f", "0000c03f"},
+	{"float sum and comparison", target.X86_64, "31 a8 38 32 a8 38 22 33 a8 38 29 9f", "01"},
+	{"signed to float", target.X86_64, "a4 11 01 fe a8 34 9f", "000000c0"},
+	{"zero to integer", target.X86_64, "30 a8 34 a8 24 9f", "00000000"},
+	{"a large float to integer", target.X86_64, "a4 34 04 00 00 40 5f a8 28 9f", "00000000000000c0"},
+	{"the lowest float to integer", target.X86_64, "a4 34 04 00 00 00 df a8 18 9f", "0000000000000080"},
+	{"an unsigned offset", target.AMDGPU, "90 80 14 a4 21 01 80 e3", "8081"},
+	{"a signed offset", target.AMDGPU, "08 40 a4 11 01 ff e3", "3f40"},
+	{"a signed offset in bits", target.AMDGPU, "08 40 09 f4 e5", "f303"},
+	{"a mask as wide as its type", target.AMDGPU, "90 80 14 90 a0 14 a4 21 01 80 ec 08 08", "0001020304050627"},
 
 	{"lane of a VGPR", target.AMDGPU, "90 85 14 e9 03 34 1e e9 04", "11121314"},
 	{"the same, in single bytes", target.AMDGPU, "90 85 14 e2 34 1e e3", "11121314"},
@@ -162,6 +179,21 @@ var refusals = map[string]string{
 	"a3 01 55 9f":                   "DW_OP_entry_value cannot be evaluated",
 	"55 f0":                         "not initialised",
 	"31 a8 14 31 22":                "different types",
+	"31 33 e1 31 22":                "no plain address",
+	"31 31 e5 31 22":                "no plain address",
+	"a4 34 04 00 00 80 5f a8 28":    "to a whole number",
+	"a4 34 04 00 00 80 df a8 18":    "to a whole number",
+	"31 a8 34 31 a8 34 1a":          "of floating-point values",
+	"31 31 a8 34 24":                "different types",
+	"31 a8 34 20":                   "of a floating-point value",
+	"31 a8 32":                      "floating-point type of 2 bytes",
+	"31 a9 34":                      "reinterprets 8 bytes as 4",
+	"31 94 09 31 22":                "wider than 64 bits",
+	"31 94 00":                      "a value of 0 bits",
+	"31 a8 20":                      "a type of 0 bytes",
+	"31 30 1d":                      "divides by zero",
+	"51 ea":                         "follows no piece",
+	"97":                            "has no object",
 	"2f fd ff":                      "more than 100000 operators",
 	"30 2f fc ff":                   "stack grows past 1024",
 	"60 eb 01 ff ff ff ff 0f":       "more than 100000 pieces",
@@ -174,6 +206,46 @@ func TestEvaluateRefuses(t *testing.T) {
 	for code, want := range refusals {
 		_, err := evaluate(target.AMDGPU, unhex(t, code), 4)
 		assert.ErrorContains(t, err, want, code)
+	}
+}
+
+func TestWithinPlacesOnlyMemoryThatNamesNoSpace(t *testing.T) {
+	m := eval.Machine{Host: patterned{}}
+	for code, want := range map[string]string{"31": "3132", "31 32 e1": "2122", "51": "0102", "31 93 01 31 32 e1 93 01": "3121", "52 93 01 34 93 01": "0234"} {
+		e, err := expr.Decode(unhex(t, code), formatOf(target.AMDGPU))
+		require.NoError(t, err)
+		l, err := m.Evaluate(e)
+		require.NoError(t, err)
+		got, err := m.Read(l.Within(3), 16)
+		require.NoError(t, err)
+		assert.Equal(t, want, hex.EncodeToString(got), code)
+	}
+}
+
+func TestIntegersAndObjects(t *testing.T) {
+	object := eval.InSpace(2, 8)
+	m := eval.Machine{Host: patterned{}, AddressSize: 4, Object: &object}
+	for code, want := range map[string]int64{"35": 5, "30 31 1c": -1, "09 fe 9f": -2, "51": 0x04030201, "97 23 04 94 01": 0x2c} {
+		e, err := expr.Decode(unhex(t, code), expr.Format{})
+		require.NoError(t, err)
+		got, err := m.Integer(e)
+		require.NoError(t, err, code)
+		assert.Equal(t, want, got, code)
+	}
+}
+
+func TestARuleMayGiveAValueInPlaceOfAnAddress(t *testing.T) {
+	// The CFA is r7 + 8. r1 is saved 4 bytes below it, r2 and r3 are that address, and r4 is lost.
+	f, err := eval.FindFrame(callframe.Read(frameSection(t, "0c 07 08", "81 01 14 02 01 16 03 02 34 1c 07 04"), 8), 0x100, expr.Format{})
+	require.NoError(t, err)
+	m := new(eval.Machine)
+	m.Host = framed{frame: f, machine: m}
+	for register, want := range map[uint64]string{1: "0b0c", 2: "0b08", 3: "0b08", 4: "0000"} {
+		l, err := f.AtEntry(m, register)
+		require.NoError(t, err)
+		got, err := m.Read(l, 16)
+		assert.Equal(t, register == 4, errors.Is(err, eval.ErrOptimisedOut))
+		assert.Equal(t, want, hex.EncodeToString(got), "r%d", register)
 	}
 }
 

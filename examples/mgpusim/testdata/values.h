@@ -24,6 +24,8 @@ FUNCTION int down(int depth, int x) {
 KERNEL void start(OUT int *out, int mask) {
   int id = __builtin_amdgcn_workitem_id_x();
   int seed = id + base;
+  int cells[2] = {seed, seed + 1};
+  int first = leaf(seed, &cells[seed & 1]);
   int total = down(id & mask, seed);
-  out[id] = total;
+  out[id] = total + first;
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
@@ -38,6 +39,7 @@ type Binary struct {
 	*lookup.Index
 	callFrames   func() *callframe.Table
 	ehFrames     func() *callframe.Table
+	kernelLanes  func() int
 	ptxRegisters func() (ptxRegisters, error)
 	prologues    sync.Map // from a function's *model.Scope to its model.Prologue
 }
@@ -51,6 +53,7 @@ func NewBinary(p *model.Program) *Binary {
 			s := cmp.Or(p.Image.EHFrame(), new(image.Section))
 			return callframe.ReadEH(s.Data, s.Base, p.Image.WordSize())
 		}),
+		kernelLanes:  sync.OnceValue(func() int { return commonLanes(p) }),
 		ptxRegisters: sync.OnceValues(func() (ptxRegisters, error) { return readPTXRegisters(p.Image) }),
 	}
 }
@@ -160,15 +163,39 @@ func (e *evaluator) builtLanes() int {
 		if descriptor := e.symbolBytes(e.at.Kernel + d.Suffix); len(descriptor) == int(d.Size) {
 			return d.Lanes(descriptor)
 		}
+		return e.binary.kernelLanes() // a function runs as many as the kernel that calls it
 	}
 	return lanes
+}
+
+// commonLanes returns the lane count that the descriptors of all a program's kernels give, or 0.
+func commonLanes(p *model.Program) (lanes int) {
+	d := p.Spec().Container.Descriptor
+	for _, s := range p.Image.Symbols {
+		if !strings.HasSuffix(s.Name, d.Suffix) || s.Size != d.Size {
+			continue
+		}
+		descriptor := bytesOf(&s)
+		if len(descriptor) != int(d.Size) || lanes != 0 && lanes != d.Lanes(descriptor) {
+			return 0
+		}
+		lanes = d.Lanes(descriptor)
+	}
+	return lanes
+}
+
+func bytesOf(s *image.Symbol) []byte {
+	if s.Home == nil {
+		return nil
+	}
+	c := cursor.At(s.Home.Data, s.PC-s.Home.Base)
+	return c.Bytes(s.Size)
 }
 
 func (e *evaluator) symbolBytes(name string) []byte {
 	for _, s := range e.program.Image.Symbols {
 		if s.Name == name && s.Home != nil {
-			c := cursor.At(s.Home.Data, s.PC-s.Home.Base)
-			return c.Bytes(s.Size)
+			return bytesOf(&s)
 		}
 	}
 	return nil

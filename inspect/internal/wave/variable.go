@@ -120,7 +120,8 @@ func (e *evaluator) expressionOf(v *model.Variable, t *value.Type) (expr.Express
 	}
 	location, err := e.program.Expression(code, v.Unit, e.budget)
 	if repair := e.spec.Evaluation.Repair; err == nil && repair != nil {
-		return repair(location, arch.Variable{Producer: v.Unit.Producer, Bytes: uint64(t.Bytes())}, &e.vendor)
+		inBareKernel := func() bool { return v.Scope != nil && len(v.Scope.Function.FrameBase) == 0 && e.isKernel() }
+		return repair(location, arch.Variable{Producer: v.Unit.Producer, Bytes: uint64(t.Bytes()), InBareKernel: inBareKernel}, &e.vendor)
 	}
 	return location, err
 }
