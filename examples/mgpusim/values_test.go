@@ -99,8 +99,6 @@ func (c *tally) checkStack(t *testing.T, w *Wave, calls callStack, lane int) {
 	if stacks[0].Incomplete == nil {
 		require.Len(t, found, len(calls), "at %#x", at)
 		c.whole, c.deepest = c.whole+1, max(c.deepest, len(found))
-	} else {
-		require.ErrorContains(t, stacks[0].Incomplete, "saved only the active lanes", "at %#x", at)
 	}
 	// How many calls of down lie at or under a frame follows from the calls really made.
 	downs := 0
@@ -146,16 +144,12 @@ func (c *tally) checkValue(t *testing.T, name string, got inspect.Value, want kn
 func TestWhatIsShownOfClangsCodeIsTrueAtEveryInstruction(t *testing.T) {
 	for _, clang := range []string{"clang-22", "clang-23"} {
 		for _, language := range []string{"hip", "cl"} {
-			for _, flags := range []string{"-O0 -DALIGNMENT=4", "-O2 -DALIGNMENT=4", "-O2 -mllvm -enable-ipra=0 -DALIGNMENT=128"} {
+			for _, flags := range []string{"-O0 -DALIGNMENT=64", "-O2 -DALIGNMENT=4", "-O2 -mllvm -enable-ipra=0 -DALIGNMENT=128"} {
 				t.Run(clang+" "+language+" "+flags, func(t *testing.T) {
 					c := runValues(t, build(t, clang, "testdata/values."+language, flags))
 					t.Logf("%+v", c)
 					assert.GreaterOrEqual(t, c.deepest, depthMask+2)
-					if strings.Contains(flags, "ipra=0") { // a callee may then use the VGPR that holds a return address
-						assert.Greater(t, c.whole, c.steps*9/10)
-					} else {
-						assert.Equal(t, c.steps, c.whole)
-					}
+					assert.Equal(t, c.steps, c.whole, "every backtrace is whole")
 					assert.Equal(t, 2*c.steps, c.globals)
 					assert.True(t, c.sawKernelArray)
 					assert.Greater(t, c.values, c.steps)

@@ -2,6 +2,7 @@ package wave
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -44,18 +45,53 @@ func (e *evaluator) lagsBehind(rules *eval.Frame, number uint64) bool {
 	if rule.Kind == callframe.NoRule {
 		return file.Class == arch.ClassSGPR && n == amdgpu.FramePointer
 	}
-	operators, _ := expr.Decode(rule.Expression, e.program.Context(nil, 0).Format) // running the rule reports its damage
+	file, n = e.firstRegister(rule.Expression)
+	return file != nil && file.Class == arch.ClassVGPR && e.saveOf(uint32(n)).Reloaded
+}
+
+// firstRegister returns the first register that a rule's expression names, or a nil file.
+func (e *evaluator) firstRegister(expression []byte) (*arch.RegisterFile, int) {
+	operators, _ := expr.Decode(expression, e.program.Context(nil, 0).Format) // running the rule reports its damage
 	for _, o := range operators {
 		if number, isRegister := o.Register(); isRegister {
-			file, n := e.spec.FileOfNumber(number)
-			return file != nil && file.Class == arch.ClassVGPR && e.saveOf(uint32(n)).Reloaded
+			return e.spec.FileOfNumber(number)
 		}
 	}
-	return false
+	return nil, 0
+}
+
+// savedApartFromCFA reports whether a VGPR was stored at an offset from another register than the
+// CFA now counts from. That is so in a prologue and an epilogue, and matters if they align the frame.
+func (e *evaluator) savedApartFromCFA(rules *eval.Frame, vgpr uint32) bool {
+	if e.isCaller || amdgpu.For(e.vendor.Processor) == nil {
+		return false
+	}
+	_, base := e.spec.FileOfNumber(rules.Row.CFA.Register)
+	if rules.Row.CFA.Expression != nil {
+		_, base = e.firstRegister(rules.Row.CFA.Expression)
+	}
+	save := e.saveOf(vgpr)
+	return save.Reloaded || save.InFrame && int(save.Base) != base
+}
+
+// readLanesAtEntry reads bytes of a caller's VGPR from where the code has put them.
+func (e *evaluator) readLanesAtEntry(vgpr uint32, offset uint64, into []byte) error {
+	for len(into) > 0 {
+		word, err := e.amdLaneAtEntry(amdgpu.Slot{IsLane: true, Number: vgpr, Lane: uint32(offset / WordBytes)})
+		if err != nil {
+			return err
+		}
+		n := copy(into, binary.LittleEndian.AppendUint32(nil, uint32(word))[offset%WordBytes:])
+		into, offset = into[n:], offset+uint64(n)
+	}
+	return nil
 }
 
 // readSavedByLLVM reads a caller's register that has a rule.
-func (h *host) readSavedByLLVM(number uint64, name string, offset uint64, into []byte) error {
+func (h *host) readSavedByLLVM(rules *eval.Frame, number uint64, name string, offset uint64, into []byte) error {
+	if file, n := h.spec.FileOfNumber(number); file != nil && file.Class == arch.ClassVGPR && h.savedApartFromCFA(rules, uint32(n)) {
+		return h.readLanesAtEntry(uint32(n), offset, into)
+	}
 	// A VGPR is saved for the lanes that entered. Those that are active did, and any other may have.
 	dependsOnLanes := false
 	read := func(lanes func() uint64, into []byte) error {

@@ -130,7 +130,7 @@ func (h *host) readAtEntry(number uint64, name string, offset uint64, into []byt
 	case h.misplaced(number, rules):
 		err = fmt.Errorf("a callee saves register %s elsewhere than its .debug_frame says", name)
 	case h.listsOverwritten(rules):
-		return h.readSavedByLLVM(number, name, offset, into)
+		return h.readSavedByLLVM(rules, number, name, offset, into)
 	default:
 		l, err = h.AtEntry(number)
 	}
