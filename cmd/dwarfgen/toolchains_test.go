@@ -184,3 +184,12 @@ func TestVerifyFindsWhatROCgdbMisreads(t *testing.T) {
 	ran(t, "emit testdata/rocgdb/faults.json -o "+output)
 	ran(t, "verify --strict --allow amd-register-without-lane "+output)
 }
+
+func TestDeviceCodeOfARelocatableLink(t *testing.T) {
+	testtool.InScratch(t, map[string]string{"k.c": "#pragma omp declare target\nint twice(int x) { return 2 * x; }\n#pragma omp end declare target\n"})
+	tools, err := filepath.EvalSymlinks(testtool.Find(t, "clang"))
+	require.NoError(t, err)
+	clang := "clang -fopenmp --offload-arch=gfx90a -nogpulib -B" + filepath.Dir(tools)
+	testtool.RunLines(t, clang+" -c k.c -o k.o", clang+" -r k.o -o linked.o")
+	assert.Regexp(t, `^1: gfx90a elf, `, ran(t, "list linked.o").stdout)
+}
