@@ -187,6 +187,58 @@ func TestFind(t *testing.T) {
 	}
 }
 
+func TestEachOfIntelsKernelsIsFound(t *testing.T) {
+	debugKernel := func(name string) []byte {
+		return join([3]uint32{uint32(len(name)), 6, 2}, fmt.Sprintf("%s\x00\x00\x00", name)[:(len(name)+3)&^3], "\x7fELF..", "~~")
+	}
+	// The tokens and the three heaps of state follow the code.
+	programKernel := func(name string) []byte {
+		return join([3]uint32{}, [7]uint32{4, 8, 4, 1, 2, 3}, name, "code", "state!", "(tokens)")
+	}
+	for want, data := range map[string][]byte{
+		"add:\x7fELF.. scale:\x7fELF..": join(intelMagic, [6]uint32{5: 2}, debugKernel("add"), debugKernel("scale")),
+		"add:code mul:code":             join(intelMagic, [6]uint32{3: 2, 5: 4}, "list", programKernel("add\x00"), programKernel("mul\x00")),
+	} {
+		var got []string
+		for _, img := range must(find(data)) {
+			require.NoError(t, img.Err)
+			got = append(got, img.Kernel+":"+string(must(io.ReadAll(img.Data))))
+		}
+		assert.Equal(t, want, strings.Join(got, " "))
+	}
+}
+
+func TestTheOldestCompressedBundlesMayLieFarApart(t *testing.T) {
+	one := compressedBundle(1, 1, plainBundle)
+	for _, gap := range []int{4090, 4097, 20000} {
+		assert.Len(t, must(find(join(one, make([]byte, gap-len(one)), one))), 2, gap)
+	}
+}
+
+func TestHeadersThatAreNotKnownAreNamed(t *testing.T) {
+	patched := func(data []byte, at int, value byte) []byte {
+		data = slices.Clone(data)
+		data[at] = value
+		return data
+	}
+	offload, archive := offloadEntries(bitcode, "gfx90a"), kpack("none", bitcode)
+	for want, data := range map[string][]byte{
+		"compression method 2":      patched(compressedBundle(3, 1, plainBundle), 6, 2),
+		"bundle at 0x0: version 4":  patched(compressedBundle(3, 1, plainBundle), 4, 4),
+		"binary at 0x0: version 3":  patched(offload, 4, 3),
+		"cannot hold 200 entries":   patched(offload, 24, 200),
+		"version 2 with a header":   patched(fatbin(fatbinEntry(80, 0, bitcode, 0)), 4, 2),
+		"header has only 63 bytes":  patched(fatbin(fatbinEntry(80, 0, bitcode, 0)), 20, 63),
+		"table: version 2":          patched(archive, 4, 2),
+		`compression "lz4"`:         kpack("lz4", bitcode),
+		"has no code object 3":      bytes.Replace(archive, []byte("ordinal\x01"), []byte("ordinal\x03"), 1),
+		"the magic number is wrong": join(plainBundle, bitcode),
+	} {
+		images := must(find(data))
+		assert.ErrorContains(t, images[len(images)-1].Err, want)
+	}
+}
+
 func TestDamageKeepsWhatCameBefore(t *testing.T) {
 	whole := fatbin(fatbinEntry(80, 0, bitcode, 0))
 	images, err := find(join(whole, whole[:len(whole)-1]))
