@@ -8,13 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/internal/input"
+	"github.com/dwarfgen/dwarfgen/internal/parallel"
 )
 
 // maxJobFiles is above the ranks of the largest jobs.
@@ -159,29 +158,18 @@ func formatOf(path string) dump.Format {
 
 // readMembers sums up the dumps, as many at once as there are cores.
 func (c *Crash) readMembers(choice Choice) {
-	work, done := make(chan *member), make(chan struct{})
-	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for m := range work {
-				if m.err == nil {
-					m.err = c.sumUp(m, choice)
-				}
-				done <- struct{}{}
-			}
-		})
-	}
-	workers.Go(func() {
-		for _, m := range c.members {
-			work <- m
+	sumUp := func(m *member) (*member, error) {
+		if m.err != nil {
+			return m, m.err
 		}
-		close(work)
-	})
-	for i := range c.members {
-		c.options.Progress("reading dumps", int64(i), int64(len(c.members)))
-		<-done
+		return m, c.sumUp(m, choice)
 	}
-	workers.Wait()
+	done := int64(0)
+	for m, err := range parallel.Map(c.members, sumUp) {
+		c.options.Progress("reading dumps", done, int64(len(c.members)))
+		m.err = err
+		done++
+	}
 }
 
 func (c *Crash) openMember(m *member) (*openDump, error) {

@@ -152,6 +152,10 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 func (c *core) index() error {
 	sections := c.sections
 	var imageBytes uint64
+	names := int(c.file.NamesIndex)
+	if names == int(elf.SHN_XINDEX) && len(sections) > 0 {
+		names = int(sections[0].table)
+	}
 	for i := len(sections) - 1; i > 0; i-- {
 		s := &sections[i]
 		if s.table != 0 && uint64(s.table) < uint64(len(sections)) {
@@ -159,7 +163,7 @@ func (c *core) index() error {
 		}
 		switch s.kind {
 		case elf.SHT_STRTAB:
-			if i != c.file.Names {
+			if i != names {
 				c.strings = s
 			}
 		case cudaDeviceTable:
