@@ -94,6 +94,15 @@ func (s *Section) FileSize() uint64 {
 }
 
 func (s *Section) code(c *coder) {
+	// A full GPU's dump has a million sections. Going field by field would take nearly half the time of explaining it.
+	if le := binary.LittleEndian; !c.writing && c.Is64() && c.Order == le {
+		b := (*[64]byte)(c.buf)
+		s.NameOffset, s.Type, s.Flags = le.Uint32(b[0:]), elf.SectionType(le.Uint32(b[4:])), le.Uint64(b[8:])
+		s.Addr, s.Offset, s.Size = le.Uint64(b[16:]), le.Uint64(b[24:]), le.Uint64(b[32:])
+		s.Link, s.Info, s.Addralign, s.Entsize = le.Uint32(b[40:]), le.Uint32(b[44:]), le.Uint64(b[48:]), le.Uint64(b[56:])
+		c.buf = c.buf[len(b):]
+		return
+	}
 	field(c, 4, &s.NameOffset)
 	field(c, 4, &s.Type)
 	c.word(&s.Flags, &s.Addr, &s.Offset, &s.Size)
