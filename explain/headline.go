@@ -43,9 +43,6 @@ var vendorSource = regexp.MustCompile(`(?i)` +
 	`|/triton/language/|/numba(?:_cuda/numba)?/cuda/` +
 	`|(?:^|/)(?:sm_\d+_\w+|device_\w*functions|math_functions|cuda_(?:fp\d+|bf16|awbarrier\w*|pipeline\w*)|cooperative_groups|mma|amd_hip_\w+|amd_\w+_functions|__clang_(?:cuda|hip)_\w+)\.h(?:pp)?$`)
 
-// fileScope matches the namespace in which nvcc puts the static functions of its headers.
-var fileScope = regexp.MustCompile(`^_INTERNAL_\w+::`)
-
 // OwnFrame returns the index of the innermost frame that has a line in the user's own
 // source, and not in a vendor's header. Failing that it is the innermost that has a line, or 0.
 func OwnFrame(frames []inspect.FrameDetail) int {
@@ -146,7 +143,7 @@ func (n namer) chain(frames []inspect.FrameDetail, sites, callers bool) string {
 	const mostCalls = 4
 	own, within := OwnFrame(frames), ""
 	if slices.ContainsFunc(frames[:own], func(f inspect.FrameDetail) bool { return f.Line != 0 }) {
-		frames, own, within = frames[own:], 0, ", within "+fileScope.ReplaceAllString(n.of(frames[own-1]), "")
+		frames, own, within = frames[own:], 0, ", within "+n.of(frames[own-1])
 	}
 	text, joint, calls := "", " in ", 0
 	for i, frame := range frames {

@@ -106,6 +106,9 @@ func (r *Report) WriteJSON(w io.Writer) error {
 			out.Threads = []dump.Index{*e.Thread}
 		}
 	}
+	if r.Fault != nil && out.Incomplete == "" {
+		out.Incomplete = r.Fault.RanOn
+	}
 	out.Waiting, out.findingsJSON = r.waitingJSON(r.Waiting), r.findingsJSON()
 	return encode(w, out)
 }

@@ -19,6 +19,8 @@ type Choice struct {
 	Wave          *int // its number in the dump
 	Block, Thread *dump.Index
 	Lanes         []int
+	// Brief leaves out the lanes that ran a faulting access with a good address, where some are shown to have a bad one.
+	Brief bool
 }
 
 // Report is the explanation of a snapshot, of the first of a dump's group of
@@ -118,6 +120,9 @@ func (n namer) report(x *inspect.Explanation, group []*dump.Wave, d *dump.Dump) 
 	r := &Report{Explanation: x, Group: group, Count: len(group), Launch: w.Launch(), names: n, waves: d.Waves}
 	if len(Causes(x.Stop, x.Exception)) > 0 { // the lanes that were chosen may not be those of the fault
 		r.Fault = w.Fault()
+		if r.Fault != nil && r.Fault.Access != nil { // the findings give its reason
+			x.Notes = slices.DeleteFunc(x.Notes, func(note string) bool { return note == r.Fault.Access.Unknown })
+		}
 	} else if wait := waitOf(w, append(slices.Clip(x.Lanes), 0)[0]); wait != nil {
 		r.Waiting = n.waiting(w, wait, d.Waves, r.Launch)
 	}
@@ -261,11 +266,14 @@ func (c Choice) explain(w *dump.Wave, first bool) (*inspect.Explanation, error) 
 	if c.Thread != nil {
 		lanes = []int{laneOf(w, *c.Thread)}
 	}
+	if len(lanes) == 0 && c.Brief {
+		lanes = briefLanes(w)
+	}
 	x, err := stopped.Explain(lanes...)
 	if errors.Is(err, inspect.ErrNotFound) && !first {
 		x, err = stopped.Explain()
 	}
-	if active := stopped.Active(); errors.Is(err, inspect.ErrLimit) && len(lanes) == 0 && len(active) > 1 {
+	if active := stopped.Active(); errors.Is(err, inspect.ErrLimit) && c.Thread == nil && len(c.Lanes) == 0 && len(active) > 1 {
 		stopped.Notes = []string{"The variables are too large to show in every lane; --lane chooses others."}
 		x, err = stopped.Explain(active[0])
 	}
@@ -281,6 +289,21 @@ func (c Choice) explain(w *dump.Wave, first bool) (*inspect.Explanation, error) 
 	return x, nil
 }
 
+// briefLanes returns the suspects of a wave's fault and the lanes that are elsewhere, or none to leave the choice to the wave.
+func briefLanes(w *dump.Wave) []int {
+	f := w.Fault()
+	if f == nil || f.Access == nil || len(f.Access.Suspects) == 0 || w.Earlier == nil {
+		return nil
+	}
+	moment := w.Earlier()
+	if moment == nil || moment.Also != 0 {
+		return nil
+	}
+	return slices.DeleteFunc(lanesOfWave(w), func(lane int) bool {
+		return slices.Contains(f.Lanes, lane) && !slices.Contains(f.Access.Suspects, lane)
+	})
+}
+
 // advice returns notes on the debug information that some frames lack.
 func advice(frames []inspect.FrameDetail) (notes []string) {
 	if len(frames) == 0 || frames[0].Binary == nil {
@@ -294,10 +317,10 @@ func advice(frames []inspect.FrameDetail) (notes []string) {
 	switch {
 	case slices.ContainsFunc(frames, func(f inspect.FrameDetail) bool { return f.File != "" }):
 		return notes
-	case notes != nil:
+	case slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, "debug file") }):
 		return append(notes, "So there are no lines. --debug-dir says where separate debug files are.")
 	}
-	return []string{"The code has no line table. Build it with debug information, such as nvcc's -lineinfo or clang's -g."}
+	return append(notes, "The code has no line table. Build it with debug information, such as nvcc's -lineinfo or clang's -g.")
 }
 
 // Notes returns the sentences on what is uncertain in a wave, and reads no variable.

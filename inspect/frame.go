@@ -87,15 +87,16 @@ func (d FrameDetail) Demangled() string {
 	return d.Binary.program.Demangled(d.frame)
 }
 
-// abiTag matches what numba uses to put a hash of a hundred letters in each name.
-var abiTag = regexp.MustCompile(`\[abi:[^\]]*\]`)
+// nameHash matches the tag in which numba puts a hash of a hundred letters, and the
+// namespace in which nvcc puts the static functions of its headers.
+var nameHash = regexp.MustCompile(`\[abi:[^\]]*\]|^_INTERNAL_\w+::`)
 
 // Qualified is [FrameDetail.Demangled] without the parameters and the result, as in "ns::f".
 func (d FrameDetail) Qualified() string {
 	if d.Binary == nil {
 		return ""
 	}
-	return abiTag.ReplaceAllString(d.Binary.program.Qualified(d.frame), "")
+	return nameHash.ReplaceAllString(d.Binary.program.Qualified(d.frame), "")
 }
 
 // Demangle spells a C++ or Rust linkage name, such as a kernel's, as its source

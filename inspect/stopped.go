@@ -59,8 +59,7 @@ type Stopped struct {
 //	State      State  // as it was just before. If it is nil the lanes are in a loop through PC, and the rest is not used
 //	Lanes      uint64 // the mask of the lanes that ran the instruction
 //	Also       uint64 // the mask of those that may have
-//	First      int    // the lane whose callers to show
-//	Callers    func(lane int) []uint64 // its return addresses, innermost first; for lane -1, those of any lane
+//	Callers    []uint64 // the return addresses that are proved, innermost first
 //	Incomplete error  // if set, why no further callers are known
 //	Notes      []string
 type Moment = wave.Moment

@@ -57,7 +57,7 @@ func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 	defer crash.Close()
 	p := &x.printer
 	p.out = bufio.NewWriter(cmd.OutOrStdout())
-	x.Choice.All = x.Choice.All || x.json
+	x.Choice.All, x.Choice.Brief = x.Choice.All || x.json, !x.json
 	others, err := crash.Explain(x.Choice, func(r *explain.Report) error {
 		meter.clear()
 		if !x.json {

@@ -85,11 +85,11 @@ func describeOther(r *explain.Report, index int) string {
 	}
 	other := r.Others[index]
 	ranOn := len(r.Lanes) == 0 || slices.ContainsFunc(other.Lanes, func(lane int) bool { return slices.Contains(r.Lanes, lane) })
-	verb := "diverged, at"
+	at := spellPC(other.Frames[0].PC, other.Frames[0].Place)
 	if ranOn {
-		verb = "stopped at"
+		return fmt.Sprintf("%s stopped at %s, after the fault", laneRuns(other.Lanes), at)
 	}
-	return fmt.Sprintf("%s %s %s", laneRuns(other.Lanes), verb, spellPC(other.Frames[0].PC, other.Frames[0].Place))
+	return fmt.Sprintf("%s diverged, at %s", laneRuns(other.Lanes), at)
 }
 
 // describeGroup says which wave is shown, and which are like it.

@@ -11,8 +11,11 @@ type Function struct {
 // Fault is what is known of the moment at which a wave faulted.
 type Fault struct {
 	// PC is the instruction that faulted, or 0 if that is not known.
-	PC            uint64
-	Lanes         []int // those that are proved to have run the instruction
+	PC        uint64
+	Lanes     []int // those that are proved to have run the instruction
+	MoreLanes bool  // others may have run it too, or may have exited since
+	// RanOn is a sentence that says why callers or values of the fault are not known, or "".
+	RanOn         string
 	StackOverflow bool
 	Access        *Access    // nil unless the fault is known to be an access of memory
 	Assertion     *Assertion // nil unless an assert failed and something of it is known
@@ -26,6 +29,8 @@ type Access struct {
 	Space    target.Space
 	Size     int    // in bytes for each lane; 0 if it is not known
 	Mnemonic string // such as "LDG"
+	// Incidental is set if the exception need not be about the address, as that of an illegal instruction.
+	Incidental bool
 
 	Addresses []Address // those that are proved, by rising lane
 	Suspects  []int     // the lanes whose address is shown to be bad
@@ -113,7 +118,8 @@ type Analysis interface {
 	// Polled returns the place that an mbarrier or a poll reads, if that is known.
 	Polled(Wait) (Polled, bool)
 	// MappedBelow returns the dump's last range of global memory that starts at or
-	// below an address. An address in no range may still be good: dumps leave memory out.
+	// below an address, or an empty one. It is false if the dump has no map of that memory.
+	// An address in no range may still be good: dumps leave memory out.
 	MappedBelow(address uint64) (Range, bool)
 }
 

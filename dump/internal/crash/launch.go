@@ -38,6 +38,9 @@ type Argument struct {
 	Text       string
 }
 
+// IsPointer reports whether the argument's type is known to be a pointer.
+func (a Argument) IsPointer() bool { return isPointer(a.Type) }
+
 // Pointers returns the words of the argument that may be addresses of global
 // memory, by their offset among all the arguments. The word at the offset known is one in any case.
 func (a Argument) Pointers(known int) map[int]uint64 {

@@ -3,7 +3,6 @@ package cuda
 import (
 	"cmp"
 	"errors"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -66,11 +65,14 @@ func (s *warp) Fault() *crash.Fault {
 		return nil
 	}
 	f := s.analysed()
-	result := &crash.Fault{PC: f.PC, Lanes: slices.Collect(f.Lanes.All()), StackOverflow: f.StackOverflow, Assertion: (*crash.Assertion)(f.Assertion)}
+	result := &crash.Fault{
+		PC: f.PC, Lanes: slices.Collect(f.Lanes.All()), MoreLanes: f.Others != 0 || f.Exited, RanOn: f.RanOn,
+		StackOverflow: f.StackOverflow, Assertion: (*crash.Assertion)(f.Assertion),
+	}
 	if a := f.Access; a != nil {
 		result.Access = &crash.Access{
 			Kind: a.Kind, Space: a.Space, Size: a.Size, Mnemonic: a.Mnemonic,
-			Suspects: slices.Collect(a.Suspects.All()), Unknown: a.Unknown, Base: a.Base,
+			Suspects: slices.Collect(a.Suspects.All()), Unknown: a.Unknown, Base: a.Base, Incidental: s.exception.cause() == fault.OtherCause,
 		}
 		for _, address := range a.Addresses {
 			result.Access.Addresses = append(result.Access.Addresses, crash.Address(address))
@@ -92,11 +94,7 @@ func (s *warp) earlier() *inspect.Moment {
 	if f.PC == 0 && s.exception.cause() == fault.StackOverflow {
 		return nil
 	}
-	m := &inspect.Moment{PC: f.PC, State: f, Lanes: uint64(f.Lanes), Also: uint64(f.Others), First: -1}
-	if f.Access != nil && f.Access.Suspects != 0 {
-		m.First = bits.TrailingZeros32(uint32(f.Access.Suspects))
-	}
-	m.Callers = func(int) []uint64 { return f.Callers }
+	m := &inspect.Moment{PC: f.PC, State: f, Lanes: uint64(f.Lanes), Also: uint64(f.Others), Callers: f.Callers}
 	switch {
 	case f.PC == 0:
 		m.Incomplete = errors.New("the dump has no PC for the exception, so the instruction that faulted is not known")

@@ -4,6 +4,7 @@ package cuda
 import (
 	"cmp"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
-	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 
@@ -52,9 +52,6 @@ const (
 	maxWaves      = 1 << 20
 	maxModules    = 1 << 16
 	maxTableBytes = 1 << 20 // of a table, a backtrace or a lane's registers
-	// entryBytes covers every field that is read. Entries grow with the driver,
-	// and what an older one lacks reads as 0.
-	entryBytes = 120
 )
 
 // core is an open CUDA core dump.
@@ -92,18 +89,21 @@ type table struct {
 
 func (t table) len() int { return len(t.data) / max(t.entrySize, 1) }
 
-func (t table) entry(i int) *entry {
-	var e entry
-	copy(e[:], t.data[i*t.entrySize:][:t.entrySize])
-	return &e
+func (t table) entry(i int) entry { return t.data[i*t.entrySize:][:t.entrySize] }
+
+// entry is one of a table's entries. Its methods take a field's offset. Entries grow
+// with the driver, and a field that an older one lacks reads as 0.
+type entry []byte
+
+func (e entry) u32(at int) uint32 {
+	if at+4 > len(e) {
+		return 0
+	}
+	return binary.LittleEndian.Uint32(e[at:])
 }
 
-// entry is the start of a table's entry. Its methods take a field's offset.
-type entry [entryBytes]byte
-
-func (e *entry) u32(at int) uint32      { return uint32(cursor.Uint(e[at : at+4])) }
-func (e *entry) u64(at int) uint64      { return cursor.Uint(e[at : at+8]) }
-func (e *entry) xyz(at int) crash.Index { return crash.Index{e.u32(at), e.u32(at + 4), e.u32(at + 8)} }
+func (e entry) u64(at int) uint64      { return uint64(e.u32(at+4))<<32 | uint64(e.u32(at)) }
+func (e entry) xyz(at int) crash.Index { return crash.Index{e.u32(at), e.u32(at + 4), e.u32(at + 8)} }
 
 // owner names the entry of a table that a section belongs to: the section's sh_link and sh_info.
 type owner struct{ table, entry uint32 }
@@ -205,7 +205,7 @@ func (c *core) table(index uint32, kind elf.SectionType) table {
 
 // ownerOf returns the entry that a section belongs to, or nil if that is in no
 // table of the type.
-func (c *core) ownerOf(index uint32, kind elf.SectionType) (owner, *entry) {
+func (c *core) ownerOf(index uint32, kind elf.SectionType) (owner, entry) {
 	s := &c.sections[index]
 	t := c.table(s.table, kind)
 	if uint64(s.entry) >= uint64(t.len()) {
@@ -230,8 +230,8 @@ func (c *core) part(of owner, kind elf.SectionType) uint32 {
 }
 
 // entries visits the entries of an owner's table of a type.
-func (c *core) entries(of owner, kind elf.SectionType) iter.Seq2[owner, *entry] {
-	return func(yield func(owner, *entry) bool) {
+func (c *core) entries(of owner, kind elf.SectionType) iter.Seq2[owner, entry] {
+	return func(yield func(owner, entry) bool) {
 		t := c.table(c.part(of, kind), kind)
 		for i := range t.len() {
 			if !yield(owner{t.index, uint32(i)}, t.entry(i)) {

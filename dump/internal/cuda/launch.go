@@ -20,7 +20,7 @@ const (
 )
 
 // grid returns the entry of the warp's grid, or nil.
-func (s *warp) grid() (owner, *entry) { return s.find(cudaGridTable, s.gridID) }
+func (s *warp) grid() (owner, entry) { return s.find(cudaGridTable, s.gridID) }
 
 // Launch implements [crash.Analysis].
 func (s *warp) Launch() *crash.Launch {

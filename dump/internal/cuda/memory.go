@@ -60,7 +60,7 @@ func (s *warp) ReadConstant(bank int, offset uint64, into []byte) bool {
 }
 
 // find returns the entry of one of the device's tables that starts with an id, or nil.
-func (s *warp) find(kind elf.SectionType, id uint64) (owner, *entry) {
+func (s *warp) find(kind elf.SectionType, id uint64) (owner, entry) {
 	for at, e := range s.core.entries(s.device, kind) {
 		if e.u64(0) == id {
 			return at, e
@@ -137,17 +137,17 @@ func (c *core) readGlobal(address uint64, into []byte) bool {
 
 // MappedBelow implements [crash.Analysis]. A dump without global memory has only
 // constant banks, which are no map.
-func (s *warp) MappedBelow(address uint64) (r crash.Range, found bool) {
+func (s *warp) MappedBelow(address uint64) (r crash.Range, hasMap bool) {
 	const largestBank = 64 << 10
 	if !slices.ContainsFunc(s.core.global, func(g *section) bool { return g.size > largestBank }) {
 		return r, false
 	}
 	for _, g := range s.core.globalBelow(address) {
-		if !found || g.address+g.size > r.Address+r.Size {
-			r, found = crash.Range{Address: g.address, Size: g.size}, true
+		if g.address+g.size > r.Address+r.Size {
+			r = crash.Range{Address: g.address, Size: g.size}
 		}
 	}
-	return r, found
+	return r, true
 }
 
 func (c *core) readSection(s *section, address uint64, into []byte) bool {

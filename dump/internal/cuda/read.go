@@ -45,7 +45,7 @@ type gpu struct {
 }
 
 // gpuOf returns the device of an entry, which is nil if the dump has lost its table.
-func (c *core) gpuOf(device *entry) *gpu {
+func (c *core) gpuOf(device entry) *gpu {
 	const id, major, minor = 24, 56, 60
 	key := [3]uint32{}
 	if device != nil {
@@ -102,7 +102,7 @@ func (c *core) readWarps() error {
 // its SM. The wave is nil if the warp has no lanes, or is not in the tree of tables.
 func (c *core) readWarp(lanes uint32) (*crash.Wave, owner) {
 	var owners [4]owner
-	var entries [4]*entry
+	var entries [4]entry
 	below := lanes
 	for i, kind := range []elf.SectionType{cudaWarpTable, cudaBlockTable, cudaSMTable, cudaDeviceTable} {
 		owners[i], entries[i] = c.ownerOf(below, kind)
@@ -183,7 +183,7 @@ func (s *warp) findTrapOrWaits(w *crash.Wave) uint32 {
 // readSMFault gives an SM's description of its exception to the warps that faulted.
 // The SM keeps the exception and its PC even when the warp has exited, or has no
 // PC of its own. If it is not known which warp that is, it is added as a wave with no lanes.
-func (c *core) readSMFault(g *gpu, sm *entry, faulted []*crash.Wave) {
+func (c *core) readSMFault(g *gpu, sm entry, faulted []*crash.Wave) {
 	code, hasPC, pc := exception(sm.u32(smException)), sm.u32(smHasErrorPC) != 0, sm.u64(smErrorPC)
 	detail := c.text(sm.u64(smDescription))
 	var owners []*crash.Wave // the warps that it may be about

@@ -78,7 +78,7 @@ func (s *warp) survey() (faulted uint32) {
 }
 
 // lane returns a lane's entry, or nil if it has exited.
-func (s *warp) lane(number int) (owner, *entry) {
+func (s *warp) lane(number int) (owner, entry) {
 	if uint(number) >= warpLanes || s.valid>>number&1 == 0 {
 		return owner{}, nil
 	}

@@ -123,8 +123,6 @@ type evaluator struct {
 	isCaller bool
 	callee   *evaluator
 	lanes    []int
-	// left is set if the lanes were at the place once, and have returned since.
-	left bool
 }
 
 func (b *Binary) newEvaluator(at lookup.Place, wave Wave, t target.Target) (*evaluator, error) {

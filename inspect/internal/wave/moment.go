@@ -12,8 +12,7 @@ type Moment struct {
 	PC          uint64
 	State       State
 	Lanes, Also uint64
-	First       int
-	Callers     func(lane int) []uint64
+	Callers     []uint64
 	Incomplete  error
 	Notes       []string
 }
@@ -43,8 +42,7 @@ func (f *Frame) sameFunction(other *Frame) bool {
 	return f.Binary == other.Binary && f.Place.Kernel == other.Place.Kernel && f.Source.Name == other.Source.Name
 }
 
-// atMoment returns the stack that lanes had at a fault. Of lanes with different
-// callers it takes those that came the same way as the moment's first lane.
+// atMoment returns the stack that lanes had at a fault, or that of the first if their callers differ.
 func (u *unwinder) atMoment(m *Moment, lanes []int) (*Stack, error) {
 	if m.PC == 0 {
 		return &Stack{PC: u.PC, Incomplete: m.Incomplete}, nil
@@ -52,17 +50,15 @@ func (u *unwinder) atMoment(m *Moment, lanes []int) (*Stack, error) {
 	then := *u
 	then.PC, then.State, then.beyondTrace = m.PC, m.State, m.Incomplete
 	then.traces, then.found = map[int][]uint64{}, nil
-	then.Trace = func(lane int) []uint64 {
-		if len(lanes) == 0 {
-			lane = -1
-		}
-		return append([]uint64{m.PC}, m.Callers(lane)...)
-	}
+	then.Trace = func(int) []uint64 { return append([]uint64{m.PC}, m.Callers...) }
 	stacks, err := then.stacks(lanes)
 	if err != nil {
 		return nil, err
 	}
-	return stacks[max(0, slices.IndexFunc(stacks, func(s *Stack) bool { return slices.Contains(s.Lanes, m.First) }))], nil
+	for _, f := range stacks[0].Frames {
+		f.unproved = len(lanes) == 0
+	}
+	return stacks[0], nil
 }
 
 // faultFirst puts in front the stack of the lanes that the stop is about, as it was at the
@@ -90,16 +86,8 @@ func (x *Outline) faultFirst(u *unwinder, stacks []*Stack, faulted, asked []int)
 		x.Stop, x.Exception = target.Stop{PC: stacks[0].PC}, ""
 		return stacks, nil
 	}
-	if m == nil && u.Trace == nil {
-		return stacks, nil
-	}
 	if m == nil {
-		then, err := u.atFault(stacks[0])
-		if err != nil || then == stacks[0] {
-			return stacks, err
-		}
-		x.note("The lanes ran on to %#x before they stopped. Values are as they were there.", stacks[0].PC)
-		return slices.Insert(stacks, 0, then), nil
+		return stacks, nil
 	}
 	if !isFault {
 		stacks[0] = u.inLoop(stacks[0], m.PC)

@@ -23,6 +23,7 @@ type Object struct {
 	variable *model.Variable
 	path     []uint64 // the number of each part, from the variable to the object
 	t        *value.Type
+	unproved bool  // as in its frame
 	gone     error // why the object has no value, whatever its location says
 }
 
@@ -60,9 +61,10 @@ func (f *Frame) objects(variables []*model.Variable) []Object {
 			break
 		}
 		o := e.object(v)
+		o.unproved = f.unproved
 		switch {
 		case v.Scope == nil:
-		case f.ranOn && (e.left || !v.Scope.Code.Covers(ranges.Range{Low: e.at.PC, High: e.at.PC + 1})):
+		case f.ranOn && !v.Scope.Code.Covers(ranges.Range{Low: e.at.PC, High: e.at.PC + 1}):
 			o.gone = errRanOn
 		case e.awaitsArgument(v):
 			o.gone = errPrologue
@@ -85,7 +87,7 @@ func (e *evaluator) awaitsArgument(v *model.Variable) bool {
 // ReadRegister reads a register as [State] does, but as it was in this frame.
 // In a caller, that is known only if the callees have kept it.
 func (f *Frame) ReadRegister(name string, lane int, into []byte) error {
-	if f.values == nil || f.values.left {
+	if f.values == nil {
 		return errors.New("the frame's registers are not known")
 	}
 	e := f.values
@@ -195,7 +197,7 @@ func (o Object) values(lanes []int, parts int) []value.Value {
 		default:
 			values[i] = h.value(location, o.path, parts)
 			if h.laneMatters && len(lanes) == 0 {
-				values[i] = value.Missing(errors.New("it depends on the lane, and there is none to show"))
+				values[i] = value.Missing(o.whyNoLane())
 			} else if !h.laneMatters && len(lanes) > 1 {
 				shared = i
 				e.charge(int(e.budget.Used()-before) / value.Steps * len(lanes)) // printing each copy is work too
@@ -203,4 +205,11 @@ func (o Object) values(lanes []int, parts int) []value.Value {
 		}
 	}
 	return values
+}
+
+func (o Object) whyNoLane() error {
+	if o.unproved {
+		return errors.New("its value at the fault is not proved")
+	}
+	return errors.New("it depends on the lane, and there is none to show")
 }

@@ -54,9 +54,10 @@ type Frame struct {
 	Inlined bool
 
 	values *evaluator
-	// ranOn is set if the lanes are no longer at lookup.Place. Values are then those of
-	// where the lanes are, if that is in the same call.
+	// ranOn is set if the lanes are elsewhere in a loop through Place. Values are then those of where they are.
 	ranOn bool
+	// unproved is set in the frame of a fault for which no lane is proved.
+	unproved bool
 }
 
 // Active lists the lanes that were executing. It is nil, not empty, if the
@@ -333,44 +334,4 @@ func (u *unwinder) enter(pc uint64, callee *evaluator, isCaller bool) (*evaluato
 		return nil, nil, noCode{fmt.Errorf("the return address %#x is in no code that the file describes", pc)}
 	}
 	return nil, nil, noCode{fmt.Errorf("the file describes no code at %#x, which is the PC less the load bias", at.Address)}
-}
-
-// atFault returns a stack as it was at Stop.PC, which its lanes may have run on
-// from. If they have returned since, a caller is known only where a function is
-// called from one place.
-func (u *unwinder) atFault(now *Stack) (*Stack, error) {
-	const mostReturns = 16
-	if now.PC == u.PC {
-		return now, nil
-	}
-	then := &Stack{Lanes: now.Lanes, PC: u.PC, Incomplete: errors.New("the lanes have since left this function")}
-	for pc, returns, known := u.PC, 0, true; known && returns < mostReturns; returns++ {
-		e, frames, err := u.enter(pc, nil, returns > 0)
-		if errors.As(err, new(noCode)) {
-			then.Incomplete = err
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		function := frames[len(frames)-1]
-		at := slices.IndexFunc(now.Frames, func(f *Frame) bool { return !f.Inlined && f.sameFunction(function) })
-		e.left = true
-		if at >= 0 {
-			e = now.Frames[at].values
-		}
-		for _, f := range frames {
-			f.ranOn, f.values = true, e
-		}
-		then.Frames = append(then.Frames, frames...)
-		if at >= 0 {
-			then.Frames, then.Incomplete = append(then.Frames, now.Frames[at+1:]...), now.Incomplete
-			break
-		}
-		if _, err := e.returnAddress(0); errors.Is(err, errOutermost) {
-			then.Incomplete = nil
-			break
-		}
-		pc, known = e.soleCall()
-	}
-	return then, nil
 }
