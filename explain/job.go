@@ -265,6 +265,8 @@ func (c *Crash) explainJob(choice Choice, show func(*Report) error) error {
 		return errors.Join(append([]error{errors.New(nothingIn(len(c.members), len(ranks), choice))}, unread...)...)
 	}
 	job := jobOf(ranks)
+	// A damaged dump matters more than a file that is none.
+	slices.SortStableFunc(unread, func(a, b error) int { return trueFirst(!errors.Is(a, dump.ErrNotDump), !errors.Is(b, dump.ErrNotDump)) })
 	job.Unread = unread
 	slices.SortStableFunc(groups, func(a, b *jobGroup) int { return cmp.Or(job.order(a.headline, b.headline), b.count-a.count) })
 	if !choice.All {

@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -18,12 +20,32 @@ func explainCUDA(name string, flags ...string) result {
 }
 
 func TestExplainADumpAsTheDocsShow(t *testing.T) {
-	got := explainCUDA("crash", "--thread", "37")
-	require.Zero(t, got.status, got.stderr)
 	page, err := os.ReadFile("../../docs/crash-dumps.md")
 	require.NoError(t, err)
-	start, _, _ := strings.Cut(got.stdout, "    tile = ")
-	assert.Contains(t, string(page), "```text\n"+start)
+	examples := regexp.MustCompile(`(?s)\$ dwarfgen (.*?)\n(.*?)\.\.\.\n`).FindAllStringSubmatch(string(page), -1)
+	require.Len(t, examples, 3)
+	for _, example := range examples {
+		got := invoke("", strings.Fields(strings.ReplaceAll(example[1], " dump/", " ../../dump/"))...)
+		assert.Equal(t, example[2], got.stdout[:min(len(got.stdout), len(example[2]))], got.stderr)
+	}
+}
+
+func TestExplainAJob(t *testing.T) {
+	folder := t.TempDir()
+	for name, from := range map[string]string{"0": "planted/hang-barrier", "1": "planted/hang-barrier", "2": "planted/hang-spin"} {
+		data, err := os.ReadFile(cudaDumps + from + ".nvcudmp.gz")
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(folder, "rank"+name), data, 0o600))
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "readme\u202e"), []byte("text"), 0o600))
+	assert.Regexp(t, `(?s)^polling memory in allreduce.*\nunlike the rest, rank2:\n.*\n2 ranks alike, rank0, rank1:\n +8 waiting at barrier 1 in pipeline, barrier.cu:6\n`+
+		`.*not read: .*readme\\u202e: not a crash dump`, invoke("", "explain", folder).stdout)
+
+	got := invoke("", "explain", "--json", folder)
+	assert.Zero(t, got.status)
+	assert.Regexp(t, `"waves":8,.*"dumps":\["[^"]*rank0","[^"]*rank1"\]`, got.stdout)
+	assert.Contains(t, got.stderr, "not read: ")
+	assert.Equal(t, exitWrongCall, invoke("", "explain", "--wave", "0", folder).status)
 }
 
 func TestExplainPrintsAnObjectForEachGroup(t *testing.T) {
@@ -60,6 +82,9 @@ func TestExplainChoosesWavesAndNames(t *testing.T) {
 		flags []string
 		want  string
 	}{
+		{"crash", nil, "crash.cu:4, inlined in store\n     4 | p[at] = v;\n"},
+		{"crash", nil, "    far = 1099511627776  (long)\n"},
+		{"planted/wrong-call", nil, "n = <unavailable>  (int; its value at the fault is not proved)"},
 		{"crash", []string{"--wave", "0"}, "stopped in saxpy, crash.cu:20\n"},
 		{"crash", []string{"--block", "(0,0,0)", "--thread", "5,0"}, "    t = 138  (float)\n"},
 		{"busy", []string{"--block", "7", "--lane", "1"}, "    id = 15  (int)\n"},

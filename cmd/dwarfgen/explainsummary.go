@@ -41,7 +41,7 @@ func (p *explanationPrinter) printSummaries(list []explain.Summary, most int, wi
 
 // printJob gives the faults, then the ranks that differ from the rest, then the rest.
 func (p *explanationPrinter) printJob(job *explain.Job) {
-	const mostClasses, mostPlaces = 8, 6
+	const mostClasses, mostPlaces, mostUnread = 8, 6, 32
 	p.line("")
 	p.line("the job has %s and %s", spell.Counted(job.Ranks, "rank"), spell.Counted(job.Waves, "wave"))
 	if len(job.Faults) > 0 {
@@ -69,8 +69,11 @@ func (p *explanationPrinter) printJob(job *explain.Job) {
 		}
 		p.printSummaries(class.Places, mostPlaces, false)
 	}
-	for _, err := range job.Unread {
+	for _, err := range job.Unread[:min(len(job.Unread), mostUnread)] {
 		p.line("not read: %v", err)
+	}
+	if rest := len(job.Unread) - mostUnread; rest > 0 {
+		p.line("not read: %s more, which --json names on standard error", spell.Counted(rest, "file"))
 	}
 	p.line("")
 }
