@@ -61,6 +61,7 @@ func FuzzELF(f *testing.F) {
 			func(file *elfpack.File) error {
 				return errors.Join(file.Attach(toyDebug(8, kernel)), file.Pack(toExec))
 			},
+			(*elfpack.File).StripDebug,
 			func(file *elfpack.File) error { return file.AttachFrom(original) },
 			func(file *elfpack.File) error {
 				file.Keep()

@@ -49,7 +49,7 @@ func oneKernel(name, moduleKeys, kernelKeys string) string {
 // clangsFrames is the warning for any code object from clang 22, whose call frames have no rules,
 // or for a cubin that holds its code in a second form.
 // no rules, or the one for the second line table of any cubin from sm_100.
-var clangsFrames = regexp.MustCompile(`dwarfgen: warning: (there is no CFA in|section ".nv.merc.debug_line") ?.*\n`)
+var clangsFrames = regexp.MustCompile(`dwarfgen: warning: (there is no CFA in|the debug information for the second form) ?.*\n`)
 
 // succeed runs a command that must neither fail nor warn of anything else.
 func succeed(t *testing.T, stdin string, args ...string) string {
