@@ -111,7 +111,10 @@ func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) er
 	if err := f.dropDebugLink(t, from, pending); err != nil {
 		return err
 	}
-	oldNames := f.sourceNames()
+	var oldNames []string
+	if !pending[0].hasStaleCopy() { // otherwise the new DWARF has the same names
+		oldNames = f.sourceNames()
+	}
 	p, err := f.join(t, pending)
 	if err != nil {
 		return err

@@ -194,8 +194,10 @@ func (e *editor) appendPieces(p *pendingDebug, pieces map[string]*dwarfedit.Piec
 				if r, err = symbolic(x.Symbol); err != nil {
 					return err
 				}
+			case len(e.placed) == 0 || value < e.placed[0].Low: // code that a linker has discarded
+				continue
 			default: // an address at a section's end counts from that section
-				section := e.placed[max(sort.Search(len(e.placed), func(i int) bool { return e.placed[i].Low > value })-1, 0)].Value
+				section := e.placed[sort.Search(len(e.placed), func(i int) bool { return e.placed[i].Low > value })-1].Value
 				if _, known := origins[section]; !known {
 					origins[section] = uint32(len(p.origins))
 					p.origins = append(p.origins, sectionOrigin(section, e.extents))

@@ -37,8 +37,7 @@ func (f *File) join(t *symbolTable, pending []*pendingDebug) (*pendingDebug, err
 
 // joinUnits is join for all but the file's own call frames.
 func (f *File) joinUnits(t *symbolTable, pending []*pendingDebug) (*pendingDebug, error) {
-	rewritten := pending[0].rewritten
-	hasOld := f.hasDebugInformation() && (rewritten == nil || !rewritten.isStale)
+	hasOld := f.hasDebugInformation() && !pending[0].hasStaleCopy()
 	keepsOld := f.keep && hasOld
 	if len(pending) == 1 && !hasOld {
 		return pending[0], nil

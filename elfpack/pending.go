@@ -30,6 +30,9 @@ type rewrittenCode struct {
 	bringsFrames bool           // the old file has call frames
 }
 
+// hasStaleCopy reports whether the file's own DWARF is only a copy of what p was before it came through a map.
+func (p *pendingDebug) hasStaleCopy() bool { return p.rewritten != nil && p.rewritten.isStale }
+
 // index returns the index of the section with a name. It adds the section if there is none.
 func (p *pendingDebug) index(name string) int {
 	i := slices.IndexFunc(p.sections, func(s Section) bool { return s.Name == name })

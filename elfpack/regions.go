@@ -32,7 +32,9 @@ type regionBuilder struct {
 // extentsIn returns the functions or objects of a section. A kernel's own section needs no symbol.
 func (e *editor) extentsIn(section int) (list []namedRange) {
 	for _, x := range e.extents[section] {
-		list = append(list, e.rangeOf(section, x))
+		if elffile.Within(x.offset, x.size, e.sections[section].Size) {
+			list = append(list, e.rangeOf(section, x))
+		}
 	}
 	if name, isOwn := strings.CutPrefix(e.sections[section].Name, kernelPrefix); isOwn && list == nil {
 		return []namedRange{{name, e.sectionRange(section)}}
@@ -110,7 +112,7 @@ func (m *match) shift() uint64 { return m.new.Low - m.old.Low }
 
 // addSection adds regions that cover a section of the old file.
 func (b *regionBuilder) addSection(section int) error {
-	whole, isCode := b.from.sectionRange(section), b.from.sections[section].isCode()
+	isCode := b.from.sections[section].isCode()
 	extents := b.from.extentsIn(section)
 	rank := func(x namedRange) int { // of two names for one function, the better comes first
 		if _, isMapped := b.mapped[x.name]; isMapped {
@@ -129,7 +131,7 @@ func (b *regionBuilder) addSection(section int) error {
 			if k, isMapped := b.mapped[x.name]; isMapped {
 				return &MapError{k, -1, fmt.Errorf("%q lies within %q: give its moves among those of that function", x.name, m.old.name)}
 			}
-		} else if x.High <= whole.High && whole.Contains(x.Low) {
+		} else {
 			var err error
 			if m, err = b.match(x, isCode); err != nil {
 				return err
@@ -137,7 +139,7 @@ func (b *regionBuilder) addSection(section int) error {
 			matches = append(matches, m)
 			b.isChanged = b.isChanged || isCode && (m.region != nil || m.shift() != 0 && !b.to.isMovable())
 		}
-		if to, found := b.counterpart(x); found && m != nil && !m.new.Empty() {
+		if to, found := b.counterpart(x); found && !m.new.Empty() {
 			b.functions[x.name] = dwarfedit.Move{From: x.Low, To: to.Low}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
@@ -54,6 +55,22 @@ func listing(t *testing.T, cubin []byte, flag string) (instructions, positions [
 		}
 	}
 	return instructions, positions
+}
+
+// functionsAt returns the names of the frames at each instruction of kernel k, which nvdisasm does not print.
+func functionsAt(t *testing.T, cubin []byte, count int) (names []string) {
+	file, err := inspect.Read(bytes.NewReader(cubin))
+	require.NoError(t, err)
+	for i := range count {
+		place, err := file.In("k", uint64(i*sassSize))
+		require.NoError(t, err)
+		text := ""
+		for _, f := range file.Frames(place) {
+			text += f.Function + " "
+		}
+		names = append(names, text)
+	}
+	return names
 }
 
 // shuffle moves a kernel's instructions at random within its straight code. It puts a NOP
@@ -101,6 +118,10 @@ func TestNvdisasmGivesEachMovedInstructionItsOldChain(t *testing.T) {
 			for seed := range uint64(2) {
 				binary, order, kernel := shuffle(t, rand.New(rand.NewPCG(seed, 0)), old, "k", instructions)
 				out, _ := rewritten(t, binary, old, kernel)
+				before, after := functionsAt(t, old, len(order)), functionsAt(t, out, len(order))
+				for to, from := range order {
+					require.True(t, from < 0 || before[from] == after[to], "%s at %#x", after[to], to*sassSize)
+				}
 				for flag, want := range map[string][]string{"-gi": chains, "-gp": ptxLines} {
 					_, got := listing(t, out, flag)
 					for to, from := range order {

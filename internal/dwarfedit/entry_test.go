@@ -1,6 +1,7 @@
 package dwarfedit_test
 
 import (
+	"bytes"
 	"cmp"
 	"debug/dwarf"
 	"encoding/binary"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
@@ -69,16 +71,7 @@ func planted() dwarfedit.Sections {
 // rewrittenAs moves the planted function's instructions into an order, in which "+" is an inserted one.
 // For each entry it returns that order with "." for each instruction that the entry does not cover.
 func rewrittenAs(t *testing.T, order string, sameOrder bool) (map[string]string, dwarfedit.Loss) {
-	var moves []dwarfedit.Move
-	for to, letter := range order {
-		if from := strings.IndexRune(letters, letter); from >= 0 {
-			moves = append(moves, dwarfedit.Move{From: oldStart + uint64(from), To: newStart + uint64(to), Size: 1})
-		}
-	}
-	region := dwarfedit.Rewritten(ranges.Range{Low: oldStart, High: oldStart + 8}, ranges.Range{Low: newStart, High: newStart + uint64(len(order))}, moves, sameOrder)
-	out, err := dwarfedit.Rewrite(dwarfedit.Input{Sections: planted(), Spec: new(arch.Spec), AddressSize: 8}, dwarfedit.NewMap([]*dwarfedit.Region{region}))
-	require.NoError(t, err)
-	require.Empty(t, out.Dropped)
+	out := through(t, dwarfedit.Input{Sections: planted()}, order, sameOrder)
 	data := func(name string) []byte { return cmp.Or(out.Sections[name], new(dwarfedit.Piece)).Data }
 	d, err := dwarf.New(data(dwarfedit.Abbrev), nil, nil, data(dwarfedit.Info), nil, nil, data(dwarfedit.Ranges), nil)
 	require.NoError(t, err)
@@ -141,6 +134,7 @@ func TestPlantedRewrites(t *testing.T) {
 		{"abcdaefgh", false, "...d..... ...d..... * ab....... ...d.ef.. .....e... .....e... -", 5},
 		{"abcdecdefgh", false, "...de.def.. ...de.def.. * ab......... ...de.def.. ....e...... ....e..e... ....e......", 0},
 		{"abcd+fgh+e+", true, "...d+f..+e+ ...d+f..+e+ * ab......... ...d+f...e+ .........e. .........e. .........e.", 0},
+		{"ab+defgh+c", true, "...def.... ...def.... * ab........ ...def.... ....e..... ....e..... ....e.....", 0},
 		{"abc+gh+def", true, "......+def ......+def * ab........ .......def ........e. ........e. ........e.", 0},
 	} {
 		got, loss := rewrittenAs(t, c.order, c.sameOrder)
@@ -152,6 +146,60 @@ func TestPlantedRewrites(t *testing.T) {
 		assert.Equal(t, c.order, got["function"])
 		assert.Equal(t, c.lost, loss.LostLocationBytes, c.order)
 	}
+}
+
+// through moves some sections through an order of the planted function's instructions.
+func through(t *testing.T, in dwarfedit.Input, order string, sameOrder bool) *dwarfedit.Output {
+	var moves []dwarfedit.Move
+	for to, letter := range order {
+		if from := strings.IndexRune(letters, letter); from >= 0 {
+			moves = append(moves, dwarfedit.Move{From: oldStart + uint64(from), To: newStart + uint64(to), Size: 1})
+		}
+	}
+	region := dwarfedit.Rewritten(ranges.Range{Low: oldStart, High: oldStart + 8}, ranges.Range{Low: newStart, High: newStart + uint64(len(order))}, moves, sameOrder)
+	in.Spec, in.AddressSize = cmp.Or(in.Spec, new(arch.Spec)), 8
+	out, err := dwarfedit.Rewrite(in, dwarfedit.NewMap([]*dwarfedit.Region{region}))
+	require.NoError(t, err)
+	require.Empty(t, out.Dropped)
+	return out
+}
+
+func TestPlantedCallFrames(t *testing.T) {
+	// The frame grows at b. Register 3 is saved from e on, and restored at g.
+	cie := record([]byte{0xff, 0xff, 0xff, 0xff, 3, 0, 1, 0x78, 16, dw.CFADefCFA, 7, 8, dw.CFASameValue, 3})
+	fde := record([]byte{0, 0, 0, 0}, addressOf('a'), []byte{8, 0, 0, 0, 0, 0, 0, 0}, []byte{
+		dw.CFAAdvanceLoc | 1, dw.CFADefCFAOffset, 16, dw.CFAAdvanceLoc | 3, dw.CFARememberState, dw.CFAOffset | 3, 2, dw.CFAAdvanceLoc | 2, dw.CFARestoreState,
+	})
+	// For each instruction: the frame's size in words, and whether the register is the same, saved or undefined.
+	for order, want := range map[string]string{
+		"+a+bcd+efgh": "1= 1= 2= 2= 2= 2= 2s 2s 2s 2= 2=",
+		"abcedfgh":    "1= 2= 2= 2? 2? 2s 2= 2=",
+		"bacdefgh":    "- - 2= 2= 2s 2s 2= 2=",
+		"abcefgh":     "1= 2= 2= 2? 2? 2= 2=",
+	} {
+		out := through(t, dwarfedit.Input{Sections: dwarfedit.Sections{dwarfedit.Frame: slices.Concat(cie, fde)}}, order, false)
+		table := callframe.Read(out.Sections[dwarfedit.Frame].Data, 8)
+		var got []string
+		for i := range order {
+			text := "-"
+			if row, err := table.RowAt(newStart + uint64(i)); err == nil {
+				text = fmt.Sprint(row.CFA.Offset/8, map[callframe.RuleKind]string{callframe.SameValue: "=", callframe.Offset: "s", callframe.Undefined: "?"}[row.Registers[3].Kind])
+			}
+			got = append(got, text)
+		}
+		assert.Equal(t, want, strings.Join(got, " "), order)
+		assert.EqualValues(t, strings.Count(want, "?")+strings.Count(want, "-"), out.LostFrameBytes, order)
+	}
+}
+
+func TestTheFirstRangeOfAFunctionHoldsItsEntry(t *testing.T) {
+	in := planted()
+	function := bytes.Index(in[dwarfedit.Info], slices.Concat(addressOf('a'), addressOf('i')))
+	copy(in[dwarfedit.Info][function:], slices.Concat(addressOf('c'), addressOf('g'))) // now it is a subroutine
+	out := through(t, dwarfedit.Input{Sections: in}, "abefghcd", true)
+	d, err := dwarf.New(out.Sections[dwarfedit.Abbrev].Data, nil, nil, out.Sections[dwarfedit.Info].Data, nil, nil, out.Sections[dwarfedit.Ranges].Data, nil)
+	require.NoError(t, err)
+	assert.Equal(t, [][2]uint64{{newStart + 6, newStart + 8}, {newStart + 2, newStart + 4}}, treeFrom(t, d).nodes[1].code)
 }
 
 func TestAnExpressionKeepsItsBranchesAndItsEntries(t *testing.T) {

@@ -1,6 +1,8 @@
 package dwarfedit_test
 
 import (
+	"bytes"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/elfpack"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
@@ -79,3 +82,28 @@ func FuzzRewrite(f *testing.F) {
 }
 
 const newBase = 0x400000
+
+// FuzzFiles changes the old or the new file as a whole, relocations and symbols included.
+func FuzzFiles(f *testing.F) {
+	var files [][]byte
+	var names []string
+	for i, path := range []string{"amdgpu/calls-gfx90a-O2-dw5/calls.o", "amdgpu/mirror-gfx90a-O2-dw4/mirror.hsaco", "nvidia/saxpy/lineinfo.cubin", "intel/loops/igc.elf"} {
+		files, names = append(files, readFile(f, "../../testdata/"+path)), append(names, []string{"calls", "mirror", "saxpy", "collatz"}[i])
+		f.Add(uint8(i), files[i])
+		f.Add(uint8(i+4), files[i])
+	}
+	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
+		damaged, err := elfpack.Read(bytes.NewReader(data), int64(len(data)))
+		if err != nil {
+			return
+		}
+		old, now := damaged, model(t, files[which%4])
+		if which&4 != 0 {
+			old, now = now, old
+		}
+		kernel := elfpack.KernelMap{Name: names[which%4], Moves: []elfpack.Move{{From: 16, To: 0, Size: 16}, {From: 0, To: 32, Size: 32}}}
+		if now.AttachRewritten(old, elfpack.CodeMap{Kernels: []elfpack.KernelMap{kernel}}) == nil {
+			_, _ = now.WriteTo(io.Discard) // its other sections may be damaged
+		}
+	})
+}

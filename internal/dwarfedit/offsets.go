@@ -99,7 +99,8 @@ func byOffset(a, b Field) int { return a.Offset - b.Offset }
 const inlinedNamesSize = 4
 
 // arrayFields returns the elements of the tables in .debug_str_offsets or .debug_addr.
-func (s Sections) arrayFields(section, into string) (fields []Field, err error) {
+func (s Sections) arrayFields(section, into string) ([]Field, error) {
+	fields := make([]Field, 0, len(s[section])/8)
 	for c := cursor.New(s[section]); c.Left() > 0; {
 		start := c.Pos()
 		table, size := c.Record()

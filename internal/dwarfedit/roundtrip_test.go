@@ -248,7 +248,10 @@ int kept(struct shared *p) { int visible = p->member; use(visible); return visib
 `
 	for _, command := range []string{"gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-2", "clang -gdwarf-5", "clang -gdwarf-5 -ffunction-sections"} {
 		t.Run(command, func(t *testing.T) {
-			object := compileC(t, command, source)
+			object := compileC(t, command+" -fasynchronous-unwind-tables", source)
+			if strings.HasPrefix(command, "gcc") {
+				require.Contains(t, symbols(t, readFile(t, object)), "forgotten.cold")
+			}
 			for _, path := range []string{object, link(t, object)} {
 				out := describeAnew(t, readFile(t, path), "forgotten")
 				assert.Empty(t, regexp.MustCompile(`(?i)secret\w*`).FindAllString(string(out), -1))
@@ -325,4 +328,48 @@ func TestFunctionsAndDataAreFoundAgainByName(t *testing.T) {
 	grown := readFile(t, link(t, compileC(t, "clang", data+strings.Replace(code, "first +", "first / i +", 1))))
 	err := model(t, grown).AttachRewritten(model(t, old), elfpack.CodeMap{})
 	assert.ErrorContains(t, err, "but the map does not name it")
+}
+
+// positionsOf returns, for each word of a function, its file, line and column and the scopes that it lies in.
+func positionsOf(t *testing.T, data []byte, function string) (positions []string) {
+	all, s := treeOf(t, data), symbols(t, data)[function]
+	rows := testtool.GoRows(t, all.data)
+	for address := s.Value; address < s.Value+s.Size; address += 4 {
+		text := ""
+		for i, row := range rows {
+			if !row.EndSequence && row.Address <= address && address < rows[i+1].Address {
+				text = fmt.Sprint(row.File, row.Line, row.Column, row.Discriminator)
+			}
+		}
+		for _, n := range all.nodes {
+			if holds(n.code, address) {
+				text += fmt.Sprint(" ", n.Tag, all.path(n))
+			}
+		}
+		positions = append(positions, text)
+	}
+	return positions
+}
+
+func TestAnyOrderKeepsEachInstructionsPosition(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for _, path := range compilersOutput(t) {
+		old := readFile(t, path)
+		functions := functionsOf(t, old)
+		if len(functions) == 0 {
+			continue
+		}
+		t.Run(path, func(t *testing.T) {
+			kernel := elfpack.KernelMap{Name: slices.Min(slices.Collect(maps.Keys(functions)))}
+			order := r.Perm(int(functions[kernel.Name].Size / 4))
+			for to, from := range order {
+				kernel.Moves = append(kernel.Moves, elfpack.Move{From: uint64(4 * from), To: uint64(4 * to), Size: 4})
+			}
+			out, _ := rewritten(t, old, old, kernel)
+			want, got := positionsOf(t, placed(t, old), kernel.Name), positionsOf(t, placed(t, out), kernel.Name)
+			for to, from := range order {
+				require.Equal(t, want[from], got[to], "offset %#x", 4*to)
+			}
+		})
+	}
 }
