@@ -1,0 +1,227 @@
+package dwarfgen_test
+
+import (
+	"debug/dwarf"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/dwarfgen"
+	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
+	"github.com/dwarfgen/dwarfgen/target"
+)
+
+// onlyAVariable describes nothing of k but a variable.
+func onlyAVariable(t target.Target, where dwarfgen.Location, options ...dwarfgen.Option) *dwarfgen.Module {
+	m := dwarfgen.New(t, append(options, dwarfgen.Keep())...)
+	m.Kernel("k", dwarfgen.Pos{}, nil).Var("added", m.Signed("int", 4)).Always(where)
+	return m
+}
+
+// chainsOf returns what llvm-addr2line says of each address of the functions k and other.
+func chainsOf(t *testing.T, library string) string {
+	symbols, err := openPath(t, library).Symbols()
+	require.NoError(t, err)
+	query := []string{"--functions=short", "-ie", library}
+	for _, s := range symbols {
+		for offset := uint64(0); (s.Name == "k" || s.Name == "other") && offset < s.Size; offset++ {
+			query = append(query, fmt.Sprintf("%#x", s.Value+offset))
+		}
+	}
+	return strings.ReplaceAll(testtool.Run(t, "llvm-addr2line", query...), "/./", "/")
+}
+
+func TestKeepInCompilersAssembly(t *testing.T) {
+	const amd = "clang -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -x cl "
+	for command, a := range map[string]assembler{
+		"gcc -O2 -g":                        gnuAs,
+		"gcc -O2 -gdwarf-4 -dA":             gnuAs,
+		"clang -target x86_64-linux -O2 -g": llvmX86,
+		"clang -target x86_64-linux -O1 -gline-tables-only -gdwarf-4 -ffunction-sections": llvmX86,
+		amd + "-O2 -gline-tables-only": llvmAMD,
+	} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			words := strings.Fields(command)
+			text := testtool.Run(t, words[0], append(words[1:], "-fPIC", "-S", "-o", "-", "testdata/inlined.c")...)
+			m := onlyAVariable(a.target, dwarfgen.Constant(7))
+			attached := attachAssembly(t, m, text)
+			assert.Equal(t, loadedBytes(t, a.assemble(t, text)), loadedBytes(t, a.assemble(t, attached)))
+			if strings.Contains(command, "line-tables-only") {
+				assert.Empty(t, m.Warnings())
+			} else {
+				assert.Equal(t, "[the text's own variables and types are not kept: only its lines and inlined calls are]", fmt.Sprint(m.Warnings()))
+			}
+			before, after := a.assemble(t, text), a.link(t, attached)
+			testtool.Run(t, "ld.lld", "-shared", "-O2", before, "-o", before+".so")
+			want := chainsOf(t, before+".so")
+			require.Regexp(t, `fetch\n.*:18\npair\n.*:22\nk\n.*:30\n`, want)
+			// clang's kernels are inlined calls of themselves, which keep their names as the others do.
+			assert.Equal(t, want, chainsOf(t, after))
+			flags := func(library string) (all []string) {
+				for _, row := range testtool.LLVMRows(t, library, "") {
+					if row.Line != 0 && !row.EndSequence {
+						all = append(all, fmt.Sprint(row.Line, row.Column, row.IsStmt, row.PrologueEnd, row.EpilogueBegin))
+					}
+				}
+				return all
+			}
+			assert.Equal(t, flags(before+".so"), flags(after))
+			assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--name=added", after), "DW_AT_const_value")
+		})
+	}
+}
+
+func TestKeepServesOnlyFunctionsWithNoInstructions(t *testing.T) {
+	const text = `.file 3 "/old/dir" "a.c"
+.type k,@function
+k: .loc 3 10 is_stmt 0
+nop
+.type ours,@function
+ours: .loc 3 20
+nop
+.type bare,@function
+bare: nop
+.type theirs,@function
+theirs: .loc 3 30
+nop
+.type last,@function
+last: nop
+`
+	for _, a := range []assembler{gnuAs, llvmX86} {
+		m := onlyAVariable(a.target, dwarfgen.Constant(7), dwarfgen.PrefixMap("/old", "/new"))
+		ours := m.Kernel("ours", m.File("/b.c", "").Pos(1, 0), nil)
+		ours.Begin(7, m.File("/b.c", "").Pos(2, 0))
+		ours.End(8)
+		attached := attachAssembly(t, m, text)
+		assert.Equal(t, attached, attachAssembly(t, m, text), "the module is left as it was")
+		assert.Empty(t, m.Warnings())
+		var got []string
+		for _, row := range testtool.LLVMRows(t, a.assemble(t, attached), "") {
+			if !row.EndSequence && row.Line != 1 {
+				got = append(got, fmt.Sprint(row.Address, " ", row.File, ":", row.Line, row.IsStmt))
+			}
+		}
+		assert.Equal(t, []string{"0 /new/dir/a.c:10 false", "1 /b.c:2 true", "2 /new/dir/a.c:0 false", "3 /new/dir/a.c:30 false", "4 /new/dir/a.c:0 false"}, got)
+	}
+}
+
+func TestWithoutKeepLostLinesAreAWarning(t *testing.T) {
+	m := dwarfgen.New(target.X86_64)
+	m.Kernel("k", dwarfgen.Pos{}, nil)
+	attachAssembly(t, m, ".file 1 \"a.c\"\nk: .loc 1 2\nret\n.type g,@function\ng: .loc 1 3\nret")
+	assert.Regexp(t, `"k" is given no instructions.*"g" is given no instructions.*--keep`, fmt.Sprint(m.Warnings()))
+}
+
+// keptPTX has the calls outer and, in that, inner. The second call of inner is made at the position of the first.
+const keptPTX = `.version 8.0
+.target sm_90
+.address_size 64
+.entry k(.param .u64 p) { .reg .b32 %r1;
+	.loc 2 4 0
+	mov.u32 %r1, 1;
+	.loc 2 5 2
+	.loc 1 12 3, function_name $names, inlined_at 2 5 2
+	.loc 1 21 1, function_name $names+6, inlined_at 1 12 3 // gr\303\266.h:21:1
+	mov.u32 %r1, 2;
+	.loc 1 13 3, function_name $names, inlined_at 2 5 2
+	mov.u32 %r1, 3;
+	.loc 2 6 2
+	.loc 1 12 3, function_name $names, inlined_at 2 6 2
+	.loc 1 21 1, function_name $names+6, inlined_at 1 12 3
+	ret;
+}
+.file 1 "/src/gr\303\266.h"
+.file 2 "/src/k.cu", 1, 2
+.section .debug_str { $names: .b8 111,117,116,101,114,0
+.b8 105,110,110,101,114,0 }
+`
+
+func TestKeepTakesCallsFromInlinedAt(t *testing.T) {
+	m := dwarfgen.New(target.PTX, dwarfgen.Keep())
+	k := m.Kernel("k", dwarfgen.Pos{}, nil)
+	// The compiler's own scope for the second call gets its rows.
+	k.Inline(m.Function("outer", dwarfgen.Pos{}), m.File("/src/k.cu", "").Pos(6, 0)).Var("v", m.Signed("int", 4)).Always(virtual("%r1"))
+	text := attachText(t, m, keptPTX)
+	assert.Equal(t, `[PTX cannot hold the file name "/src/grö.h", so it is written as "/src/gr%C3%B6.h"]`, fmt.Sprint(m.Warnings()))
+	assert.Equal(t, []string{".loc 1 4 0", ".loc 2 21 1", ".loc 2 13 3", ".loc 2 21 1"}, regexp.MustCompile(`\.loc .*`).FindAllString(text, -1))
+	root := readPTX(t, text).root
+	nameAt := map[any]string{}
+	for _, f := range root.all(dwarf.TagSubprogram) {
+		nameAt[f.Offset] = f.name()
+	}
+	var got []string
+	for _, call := range root.all(dwarf.TagInlinedSubroutine) {
+		got = append(got, fmt.Sprintln(nameAt[call.Val(dwarf.AttrAbstractOrigin)], call.Val(dwarf.AttrCallLine), call.Val(dwarf.AttrLowpc), call.Val(dwarf.AttrHighpc), len(call.children)))
+	}
+	assert.Equal(t, []string{"outer 5 1001 1003 1\n", "inner 12 1001 1002 0\n", "outer 6 1003 1004 2\n", "inner 12 1003 1004 0\n"}, got)
+
+	assert.ErrorContains(t, m.AttachText(new(strings.Builder), []byte(strings.Replace(keptPTX, ".loc 2 4", ".loc 9 4", 1))),
+		"line 6 of the text: its .loc names file 9")
+}
+
+// chainsOfCubin returns the functions and lines of each instruction of k and other.
+func chainsOfCubin(t *testing.T, cubin string) (chains []string) {
+	file, err := inspect.Open(cubin)
+	require.NoError(t, err)
+	for _, name := range []string{"k", "other"} {
+		for offset := uint64(0); offset < openPath(t, cubin).Section(".text."+name).Size; offset += 16 {
+			at, err := file.In(name, offset)
+			require.NoError(t, err)
+			chain := ""
+			for _, frame := range file.Frames(at) {
+				chain += fmt.Sprint(filepath.Base(frame.File), ":", frame.Line, " ")
+			}
+			chains = append(chains, chain)
+		}
+	}
+	return chains
+}
+
+func TestKeepInCompilersPTX(t *testing.T) {
+	const clang = "clang -target nvptx64-nvidia-cuda -march=sm_90 --cuda-feature=+ptx80 -nogpulib -x cl -S -O2 "
+	for _, command := range []string{"nvcc -x cu -arch=sm_90 -ptx -lineinfo", "nvcc -x cu -arch=sm_90 -ptx -G", clang + "-gline-tables-only"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			words := strings.Fields(command)
+			text := testtool.Run(t, words[0], append(words[1:], "-o", "/dev/stdout", "testdata/inlined.c")...)
+			original := assemblePTX(t, "ptxas", text)
+			want := chainsOfCubin(t, original)
+
+			m := onlyAVariable(target.PTX, virtual("%r1"))
+			cubin := assemblePTX(t, "ptxas", attachText(t, m, text))
+			assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--name=added", cubin), "DW_OP_regx 0x257231")
+			assert.Equal(t, strings.HasSuffix(command, "-G"), len(m.Warnings()) > 0, m.Warnings())
+			got := chainsOfCubin(t, cubin)
+			assert.Contains(t, got, "inlined.c:18 inlined.c:22 inlined.c:30 ")
+			assert.Contains(t, got, "inlined.c:18 inlined.c:24 inlined.c:35 ")
+
+			if strings.HasSuffix(command, "-lineinfo") {
+				m = onlyAVariable(target.PTX, virtual("%r1"), dwarfgen.LinesOnly())
+				cubin = assemblePTX(t, "ptxas", attachText(t, m, text))
+				assert.Empty(t, m.Warnings())
+				assert.Equal(t, machineCode(t, original), machineCode(t, cubin))
+				assert.Equal(t, want, chainsOfCubin(t, cubin))
+			}
+		})
+	}
+}
+
+// FuzzKeep checks that the text's own directives and entries cannot make Keep panic.
+func FuzzKeep(f *testing.F) {
+	f.Add(keptPTX, true)
+	f.Add(".file 1 \"a\" \"b\" md5 0x1\nk: .loc 1 2\n.La: nop\n.Lb:\n.section .debug_abbrev\n.byte 1,0x1d,0,0x11,1,0x12,6,0,0,0\n"+
+		".section .debug_info\n.long .Le-.Ls\n.Ls: .short 4\n.long .debug_abbrev\n.byte 8\n.uleb128 1\n.quad .La\n.long .Lb-.La\n.Le:", false)
+	f.Fuzz(func(t *testing.T, text string, isPTX bool) {
+		m := onlyAVariable(map[bool]target.Target{true: target.PTX, false: target.X86_64}[isPTX], dwarfgen.Constant(1))
+		if err := m.AttachText(new(strings.Builder), []byte(text)); err != nil {
+			require.ErrorAs(t, err, new(*dwarfgen.Error))
+		}
+	})
+}
