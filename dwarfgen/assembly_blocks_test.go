@@ -117,11 +117,12 @@ func TestAssemblyAsGeneratorsWriteIt(t *testing.T) {
 		"section not entered": {plain, headOfK + "I\n.if 0\n.data\n.endif\nI" + tailOfK},
 		"section in doubt":    {plain, ".ifdef no\n.section .text.a\n.else\n.section .text.b\n.endif\n" + headOfK + "I\nI" + tailOfK},
 
-		"macro":             {plain, ".macro two a\nmovb $\\a, %al\nmovb $\\a, %al\n.endm\n" + headOfK + "two §\nI\ntwo §" + tailOfK},
-		"macro enters code": {plain, ".macro enter name\n.section .text.\\name,\"ax\"\n.endm\n.data\nenter k\n" + headOfK + "I\n.data\n.long 1\nenter k\nI" + tailOfK},
-		"macro leaves code": {plain, ".macro last n\nmovb $\\n, %al\n.size k, .-k\n.data\n.long 1\n.endm\n" + headOfK + "I\nlast §"},
-		"macro comes back":  {plain, ".macro back n\n.previous\nmovb $\\n, %al\n.endm\n" + headOfK + "I\n.data\n.long 1\nback §\nI" + tailOfK},
-		"macro pushes":      {plain, ".macro note\n.pushsection .rodata\n.long 1\n.popsection\n.endm\n" + headOfK + "I\nnote\nI" + tailOfK},
+		"macro":              {plain, ".macro two a\nmovb $\\a, %al\nmovb $\\a, %al\n.endm\n" + headOfK + "two §\nI\ntwo §" + tailOfK},
+		"macro enters code":  {plain, ".macro enter name\n.section .text.\\name,\"ax\"\n.endm\n.data\nenter k\n" + headOfK + "I\n.data\n.long 1\nenter k\nI" + tailOfK},
+		"macro leaves code":  {plain, ".macro last n\nmovb $\\n, %al\n.size k, .-k\n.data\n.long 1\n.endm\n" + headOfK + "I\nlast §"},
+		"macro comes back":   {plain, ".macro back n\n.previous\nmovb $\\n, %al\n.endm\n" + headOfK + "I\n.data\n.long 1\nback §\nI" + tailOfK},
+		"macro pushes":       {plain, ".macro note\n.pushsection .rodata\n.long 1\n.popsection\n.endm\n" + headOfK + "I\nnote\nI" + tailOfK},
+		"macro pushes first": {plain, ".macro note n\n.pushsection .rodata\n.long 1\n.popsection\nmovb $\\n, %al\n.endm\n" + headOfK + "I\nnote §" + tailOfK},
 		"macro names it": {plain, ".macro begin name, n\n.text\n.p2align 4\n.type \\name,@function\n\\name\\():\nmovb $\\n, %al\n.endm\n" +
 			"nop\n.data\nbegin n=§, name=k\nI\nI" + tailOfK},
 		"macro recurs": {plain, ".macro many c, n\n.if \\c\nmovb $\\n, %al\nmany \"(\\c-1)\", \\n\n.endif\n.endm\n" + headOfK + "many 3, §\nI" + tailOfK},

@@ -40,11 +40,11 @@ func chainsOf(t *testing.T, library string) string {
 func TestKeepInCompilersAssembly(t *testing.T) {
 	const amd = "clang -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -x cl "
 	for command, a := range map[string]assembler{
-		"gcc -O2 -g":                        gnuAs,
-		"gcc -O2 -gdwarf-4 -dA":             gnuAs,
-		"clang -target x86_64-linux -O2 -g": llvmX86,
-		"clang -target x86_64-linux -O1 -gline-tables-only -gdwarf-4 -ffunction-sections": llvmX86,
-		amd + "-O2 -gline-tables-only": llvmAMD,
+		"gcc -O2 -g":            gnuAs,
+		"gcc -O2 -gdwarf-4 -dA": gnuAs,
+		"clang -target x86_64-linux -O2 -g -falign-loops=1":                                               llvmX86,
+		"clang -target x86_64-linux -O1 -gdwarf-4 -gline-tables-only -falign-loops=1 -ffunction-sections": llvmX86,
+		amd + "-O2 -gline-tables-only":                                                                    llvmAMD,
 	} {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()
@@ -62,7 +62,6 @@ func TestKeepInCompilersAssembly(t *testing.T) {
 			testtool.Run(t, "ld.lld", "-shared", "-O2", before, "-o", before+".so")
 			want := chainsOf(t, before+".so")
 			require.Regexp(t, `fetch\n.*:18\npair\n.*:22\nk\n.*:30\n`, want)
-			// clang's kernels are inlined calls of themselves, which keep their names as the others do.
 			assert.Equal(t, want, chainsOf(t, after))
 			flags := func(library string) (all []string) {
 				for _, row := range testtool.LLVMRows(t, library, "") {

@@ -192,9 +192,10 @@ func (w *gasWriter) blankSubsections() {
 			}
 		}
 		if inZero && !inOther && section.operands != "" {
-			w.linef("\t.pushsection %s", section.operands)
-			w.row(&linetable.Row{File: 1})
-			w.linef("\t.loc 1 0%s\t.popsection", w.newline) // makes llvm-mc write the row before it
+			w.within(&gasSection{operands: section.operands}, func() {
+				w.row(&linetable.Row{File: 1})
+				w.linef("\t.loc 1 0") // makes llvm-mc write the row before it
+			})
 		}
 	}
 }
@@ -235,8 +236,7 @@ func (w *gasWriter) placeRows(k *Kernel) {
 	var current linetable.Row
 	for offset := range f.places {
 		place := &f.places[offset]
-		// A macro that starts the function may also have used up its first row.
-		isNeeded := current.File != 0 && (place.afterBorder || offset == 1 && f.startsInMacro)
+		isNeeded := current.File != 0 && place.afterBorder
 		for ; len(rows) > 0 && int(rows[0].Address) == offset; rows = rows[1:] {
 			current, isNeeded = rows[0], true
 			// A row that another follows at once belongs with the label: before padding, and outside a repeated block.
@@ -252,10 +252,12 @@ func (w *gasWriter) placeRows(k *Kernel) {
 		if place.label.branchEnd != nil && current.Role&linetable.KeepIsStmt == 0 && current.Line != 0 {
 			current.IsStmt = true
 		}
-		w.row(&current)
-		if place.holdsRow && current.Line != 0 {
-			w.row(&linetable.Row{File: current.File, Line: current.Line, Column: current.Column})
-		}
+		w.within(place.label.section, func() {
+			w.row(&current)
+			if place.holdsRow {
+				w.row(&linetable.Row{File: current.File, Line: current.Line, Column: current.Column})
+			}
+		})
 		w.insertAt(place.row)
 		current.PrologueEnd, current.EpilogueBegin = false, false
 	}
@@ -288,17 +290,23 @@ func (w *gasWriter) placeLabels(kernel int, labelled []bool) {
 	}
 }
 
+// within prints in a section that is not the current one. For nil, it prints in the current one.
+func (w *gasWriter) within(section *gasSection, contents func()) {
+	if section == nil || section.operands == "" {
+		contents()
+		return
+	}
+	w.linef("\t.pushsection %s", section.operands)
+	if section.subsection != "" {
+		w.linef("\t.subsection %s", section.subsection)
+	}
+	contents()
+	w.linef("\t.popsection")
+}
+
 // define puts a label in the code.
 func (w *gasWriter) define(name string, point *gasPoint) {
-	if section := point.section; section != nil && section.operands != "" {
-		w.linef("\t.pushsection %s", section.operands)
-		if section.subsection != "" {
-			w.linef("\t.subsection %s", section.subsection)
-		}
-		w.linef("%s:%s\t.popsection", name, w.newline)
-	} else {
-		w.linef("%s:", name)
-	}
+	w.within(point.section, func() { w.linef("%s:", name) })
 	w.insertAt(point.at)
 	end := point.branchEnd
 	if end == nil {

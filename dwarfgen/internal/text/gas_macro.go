@@ -36,7 +36,8 @@ type gasMacro struct {
 type gasUse struct {
 	section *gasSection // that it started in
 	// isDone says that it has done something other than fill a debug section.
-	isDone bool
+	isDone         bool
+	changesSection bool
 	// placed is the function that it has given an instruction, or nil.
 	placed *gasFunction
 	debug  []gasStatement // what it has put in debug sections

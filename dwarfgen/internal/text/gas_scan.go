@@ -36,8 +36,8 @@ type gasPlace struct {
 	padding *gasPoint
 	// afterBorder says that the instruction before it in the text may not be the one before it in the code.
 	afterBorder bool
-	// holdsRow marks an instruction that is spelled as data. GNU as would hold its
-	// row back until the next real instruction, unless another row follows at once.
+	// holdsRow says that a second .loc must follow the row at once, to make the assembler write it.
+	// GNU as holds a row back over data, and llvm-mc forgets one when the section changes.
 	holdsRow bool
 }
 
@@ -201,6 +201,9 @@ func (s *gasScanner) statement(statement *gasStatement) {
 	case macro != nil && !bytes.HasPrefix(statement.operands, []byte("=")):
 		s.useMacro(macro, statement)
 	case s.sections.change(word, statement.operands):
+		if s.use != nil {
+			s.use.changesSection = true
+		}
 		s.noteEffect(statement)
 		s.disarmOldSection(word, statement)
 	case isInert(word, statement):
@@ -360,6 +363,9 @@ func (s *gasScanner) instruction(statement *gasStatement, isData bool) {
 	}
 	place := gasPlace{row: s.here.at, label: s.here, padding: section.padding, afterBorder: afterBorder, holdsRow: isData && !s.onlyLLVM}
 	section.padding = nil
+	// A directive that is not known is an include, or a macro from one.
+	mayLeave := s.use != nil && s.use.changesSection || !isData && bytes.IndexAny(statement.name, ".#") == 0
+	place.holdsRow = place.holdsRow || mayLeave
 	if f.end == nil || f.end.at >= 0 {
 		f.end = &gasPoint{at: -1, section: section}
 		s.waiting = append(s.waiting, f.end)
