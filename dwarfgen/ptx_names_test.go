@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/big"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -180,7 +181,7 @@ func TestEachKindOfNameInPTXGetsAReadableLocation(t *testing.T) {
 		{size: 2, location: upper("%x", 2), want: "%x+0 constu 16 shr stack_value"},
 		{size: 4, location: upper("%rd1", 4), want: "%rd1+0 constu 32 shr stack_value"},
 		{size: 16, location: virtual("%v"), want: "%B piece 4 %C piece 4 %D piece 4 %E piece 4", wantInText: "add.f32 %B, %C, %E;"},
-		{size: 4, location: virtual("%v.z"), want: "%D", wantInText: "ld.v4.f32 {%B, %C, %D, %E}, "},
+		{size: 4, location: virtual("%v.z"), want: "%D", wantInText: "ld.v4.f32 {%B, %C, %D, %E}, [%rd1+16]; mov.b32 %D, %D; ld"},
 		{size: 8, location: upper("%v", 4), want: "%C piece 4 %D piece 4"},
 		{size: 8, location: virtual("%d1.g"), want: "%C1", wantInText: "%d<2>; .reg .f64 %B<2>, %C<2>;"},
 		{size: 16, location: virtual("%q"), wantWarning: "cuda-gdb can read no part of such a register"},
@@ -256,9 +257,10 @@ func TestRenamingChangesNoCode(t *testing.T) {
 		optimised := assemblePTX(t, ptxas, strings.Replace(text, ", debug", "", 1))
 		assert.Equal(t, machineCode(t, assemblePTX(t, ptxas, namesPTX)), machineCode(t, optimised))
 		cubin := assemblePTX(t, ptxas, text)
-		table := testtool.Run(t, "readelf", "-p.nv_debug_info_reg_sass", cubin)
+		table, err := os.ReadFile(cubin) // only the table of registers has their names as strings
+		require.NoError(t, err)
 		for _, name := range strings.Fields("%B10 %C %D %E %F %G %I %L1") {
-			assert.Contains(t, table, name+"\n")
+			assert.True(t, strings.Contains(string(table), "\x00"+name+"\x00"), name)
 		}
 		assert.Regexp(t, `OBJECT .* count\n`, testtool.Run(t, "readelf", "-sW", cubin))
 	}

@@ -35,7 +35,7 @@ func (t *Table) appendSequence(address uint64, size Offset, rows []Row, runs []r
 		if !sorted || t.err != nil {
 			return sorted
 		}
-		b, from = appendSteps(b, run.Steps, &previous, t.shift), run.Before
+		b, from = append(appendSteps(b, run.Steps, &previous, t.shift), run.Opcodes...), run.Before
 	}
 	if previous.Address >= size {
 		t.failf("offset %#x: %w: the code ends at %#x", previous.Address, ErrRange, size)

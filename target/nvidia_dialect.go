@@ -28,19 +28,20 @@ var (
 )
 
 var nvidiaDialect = arch.Dialect{
-	Version:          4,
-	InstructionUnit:  1, // nvdisasm 13.0 shows wrong lines for any other
-	LaneCounts:       []int{32},
-	PointerSpace:     attrAddressClass,
-	VariableSpace:    attrAddressClass,
-	RegisterSpace:    nvidiaRegisterClass,
-	PiecesAreGeneric: true,
-	MisreadsTags:     true,
-	StackPointer:     nvidiaStackPointer,
-	HasFrameBase:     true,
-	FrameSpace:       arch.SpacePrivate,
-	Locate:           locateNVIDIA,
-	Frames:           nvidiaFrames,
+	Version:           4,
+	InstructionUnit:   1, // nvdisasm 13.0 shows wrong lines for any other
+	LaneCounts:        []int{32},
+	PointerSpace:      attrAddressClass,
+	VariableSpace:     attrAddressClass,
+	RegisterSpace:     nvidiaRegisterClass,
+	PiecesAreGeneric:  true,
+	MisreadsTags:      true,
+	InlinedCallOpcode: 0x90,
+	StackPointer:      nvidiaStackPointer,
+	HasFrameBase:      true,
+	FrameSpace:        arch.SpacePrivate,
+	Locate:            locateNVIDIA,
+	Frames:            nvidiaFrames,
 }
 
 func locateNVIDIA(e *arch.Expression, p *arch.Place, k *arch.Kernel) error {

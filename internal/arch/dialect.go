@@ -34,6 +34,9 @@ type Dialect struct {
 	PiecesAreGeneric bool
 	// MisreadsTags is set where the debugger looks for a variant part's tag in the host's memory.
 	MisreadsTags bool
+	// InlinedCallOpcode, unless 0, is the extended opcode by which a line table says where
+	// rows were inlined. The vendor's profiler reads that, and not the entries.
+	InlinedCallOpcode uint8
 	// StackPointer is the frame base of a routine that needs no other; 0 gives it none.
 	StackPointer Register
 

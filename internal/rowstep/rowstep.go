@@ -65,4 +65,6 @@ func (s Sum) Lines(rows int) uint32 { return uint32(s>>16) - uint32(rows)*lineBi
 type Run struct {
 	Before int // the index of the row that follows them
 	Steps  []Step
+	// Opcodes are written after the steps. They must add no row and move no address.
+	Opcodes []byte
 }

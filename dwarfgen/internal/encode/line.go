@@ -12,6 +12,7 @@ type lineWriter struct {
 	files      resolve.Files
 	addedFiles int               // how many of files.Used the table has
 	starts     []resolve.Address // of its sequences
+	hasCalls   bool              // see [Encoder.markCalls]
 	sources    map[string]uint32 // by file name: where its text is in .debug_line_str
 }
 
@@ -28,7 +29,7 @@ func (e *Encoder) beginLines() {
 	}
 	l.table.Grow(e.unit.MostRows)
 	l.files.Reset(e.m, e.unit)
-	l.addedFiles = 0
+	l.addedFiles, l.hasCalls = 0, false
 	l.starts = l.starts[:0]
 }
 
@@ -75,8 +76,12 @@ func (e *Encoder) addSequence(k *resolve.Kernel) {
 	}
 	start := k.Start.Plus(record.Offset(skipped))
 	e.lines.starts = append(e.lines.starts, start)
+	rows, runs := k.Rows, k.Runs
+	if e.module.MarksCalls {
+		rows, runs = e.markCalls(rows)
+	}
 	e.addNewFiles()
-	if err := e.lines.table.AddPacked(start.Offset, linetable.Offset(k.Size)-skipped, k.Rows, k.Runs); err != nil {
+	if err := e.lines.table.AddPacked(start.Offset, linetable.Offset(k.Size)-skipped, rows, runs); err != nil {
 		e.Failf(record.Site{Scope: record.ScopeID(k.Rows[0].Scope)}, record.KindOf(err), "%w", err)
 	}
 }
@@ -90,6 +95,9 @@ func (e *Encoder) endLines() {
 	if err != nil {
 		e.Failf(record.Site{}, record.KindOf(err), "%w", err)
 		return
+	}
+	if e.lines.hasCalls {
+		data, fields = withNamesField(data, fields)
 	}
 	e.out.all[lineSection].lineTable(data, e.lines.table.SourceFields(), fields, e.lines.starts, len(e.module.Units) == 1)
 }

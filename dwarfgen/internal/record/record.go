@@ -213,6 +213,14 @@ type Extra struct{ Attributes, Children []Item }
 // FunctionOf returns the function that a scope is part of.
 func (m *Module) FunctionOf(id ScopeID) *Function { return m.Functions.At(m.Scopes.At(id).Function) }
 
+// CallAround returns the innermost inlined call that a scope is or lies in, or 0.
+func (m *Module) CallAround(id ScopeID) ScopeID {
+	for id != 0 && m.Scopes.At(id).Kind != InlinedSubroutine {
+		id = m.Scopes.At(id).Parent
+	}
+	return id
+}
+
 // KernelFunction returns a kernel's own function.
 func (m *Module) KernelFunction(id KernelID) *Function {
 	return m.Functions.At(m.Kernels.At(id).Routines.First)

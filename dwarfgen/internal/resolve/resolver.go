@@ -71,6 +71,8 @@ func (r *Resolver) Module(m *record.Module, out *Output, report *record.Report) 
 	r.gatherAbstracts()
 	r.module.Globals = r.variables(m.Globals, false)
 	r.sequencer.reset(m, report)
+	r.module.MarksCalls = m.Spec.Dialect.InlinedCallOpcode != 0 && (m.LinesOnly || out.Attaching) && m.Version < 5 && len(r.module.Abstracts) > 1
+	r.sequencer.marksCalls = r.module.MarksCalls
 	r.coverage.reset(m)
 	return &r.module
 }

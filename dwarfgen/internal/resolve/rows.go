@@ -14,8 +14,9 @@ import (
 type sequencer struct {
 	m *record.Module
 	*record.Report
-	marker  linetable.Marker
-	hasRows []bool // by FunctionID: it has rows that were recorded by offset
+	marker     linetable.Marker
+	marksCalls bool   // see [Module.MarksCalls]
+	hasRows    []bool // by FunctionID: it has rows that were recorded by offset
 
 	// The rest is of the current kernel.
 	kernel  *record.Kernel
@@ -55,7 +56,7 @@ func (s *sequencer) rowsOf(k *record.Kernel, p Placement, files *Files) ([]linet
 	s.virtual, s.points = nil, nil
 	summary := s.m.Rows.Summary(k)
 	// Rows that are to be sorted, merged with others or named in an error cannot stay packed.
-	packs := !summary.IsUnsorted && summary.Last < s.size && !s.hasVirtualRows()
+	packs := !summary.IsUnsorted && summary.Last < s.size && !s.hasVirtualRows() && !s.marksCalls
 	s.rows.Rows = slices.Grow(s.rows.Rows[:0], summary.AtMost+1) // with room for the entry row
 	s.m.Rows.Unpack(&s.rows, k, files.Number, func(scope record.ScopeID) bool { return packs && !s.mayReturnToItself(scope) })
 	rows, runs := s.rows.Rows, s.rows.Runs

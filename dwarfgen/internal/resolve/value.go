@@ -69,6 +69,8 @@ type Module struct {
 	Decls     []Decl     // by record.DeclID; the members of index 0 are the top level
 	Abstracts []Abstract // by AbstractID; the children of index 0 are the source functions
 	Globals   []Variable
+	// MarksCalls says that the line table is to mark the rows of inlined calls. No rows are then packed.
+	MarksCalls bool
 }
 
 // Unit is a compilation unit. The first also holds all that the kernels share.

@@ -60,6 +60,13 @@ func (p *ptx) write(out *writer) {
 		w.Sections = nil
 		w.warnOfLinesOnly()
 	}
+	p.globals.rename(out)
+	for _, f := range p.functions {
+		f.rename(out)
+		if in := f.addMoves(out); in != nil {
+			w.Warnf(record.Site{}.OnLine(in.line), record.Unsupported, "cuda-gdb will not find the variables in the registers that this %s writes", in.opcode)
+		}
+	}
 	for i, labelled := range w.labelsInUse() {
 		w.annotate(i, labelled)
 	}
@@ -68,10 +75,6 @@ func (p *ptx) write(out *writer) {
 	w.linef("\t%s", signature)
 	w.printSections()
 	w.insertAt(len(p.source))
-	p.globals.rename(out)
-	for _, f := range p.functions {
-		f.rename(out)
-	}
 }
 
 func (w *ptxWriter) warnOfLinesOnly() {
@@ -158,7 +161,7 @@ func ptxPath(path string) string {
 func (w *ptxWriter) row(row *linetable.Row) {
 	var call record.ScopeID
 	if w.linesOnly {
-		call = callAround(w.m, record.ScopeID(row.Scope))
+		call = w.m.CallAround(record.ScopeID(row.Scope))
 	}
 	if call != 0 && (w.version < firstWithInlining || w.functions[w.kernel.index].isCalled && !w.kernel.IsKept) {
 		w.warnOfLostCalls(call)
@@ -200,7 +203,7 @@ func (w *ptxWriter) checkFile(row *linetable.Row, call record.ScopeID) {
 	}
 	w.last = *row
 	file, warned := record.FileID(row.File), w.hasOthers && w.hasCall
-	for ; call != 0; call = callAround(w.m, w.m.Scopes.At(call).Parent) {
+	for ; call != 0; call = w.m.CallAround(w.m.Scopes.At(call).Parent) {
 		file, w.hasCall = w.callPosition(call).File, true
 	}
 	w.file = cmp.Or(w.file, file)
@@ -210,19 +213,11 @@ func (w *ptxWriter) checkFile(row *linetable.Row, call record.ScopeID) {
 	}
 }
 
-// callAround returns the innermost inlined call that a scope is or lies in, or 0.
-func callAround(m *record.Module, id record.ScopeID) record.ScopeID {
-	for id != 0 && m.Scopes.At(id).Kind != record.InlinedSubroutine {
-		id = m.Scopes.At(id).Parent
-	}
-	return id
-}
-
 // announce prints the position of a call, after those of the calls around it.
 // ptxas takes inlined_at to mean the last directive with that position.
 func (w *ptxWriter) announce(call record.ScopeID) {
 	if call != 0 {
-		outer := callAround(w.m, w.m.Scopes.At(call).Parent)
+		outer := w.m.CallAround(w.m.Scopes.At(call).Parent)
 		w.announce(outer)
 		w.loc(w.callPosition(call), outer)
 	}

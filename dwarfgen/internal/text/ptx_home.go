@@ -140,6 +140,7 @@ func (n *ptxNames) appendRegister(homes []resolve.Home, d *ptxDeclaration, name,
 			Lines: v.Lines, Register: d.spell(name, at/elementSize), Byte: at % elementSize,
 			Start: start + at - first, Size: min(end, first+v.Size) - at,
 		})
+		n.noteLocated(d, homes[len(homes)-1].Register)
 		at = end
 	}
 	return homes, nil

@@ -14,6 +14,7 @@ type ptxOperand struct {
 	selector  string // what follows it at once, such as ".x"
 	index     int    // of the operand that it is part of; -1 for the guard
 	isAddress bool   // it stands in square brackets
+	isListed  bool   // it stands in braces, or after |
 	offset    uint64 // the number that is added to it
 
 	declaration *ptxDeclaration // nil for a function or a special register
@@ -26,6 +27,7 @@ type ptxInstruction struct {
 	modifiers []string // such as ".param" and ".u32"
 	operands  []ptxOperand
 	isGuarded bool
+	end       int // after its semicolon
 }
 
 // ptxUse is an operand that names a declaration.
@@ -85,11 +87,13 @@ func (in *ptxInstruction) read(t *ptxTokens) {
 		}
 		in.modifiers = append(in.modifiers, string(t.token()))
 	}
-	for index, depth, isAddress := 0, 0, false; !t.atEnd() && !t.is(";"); {
+	for index, depth, isAddress, isListed := 0, 0, false, false; !t.atEnd() && !t.is(";"); {
 		if t.isName() {
-			in.operands = append(in.operands, readOperand(t, index, isAddress))
+			in.operands = append(in.operands, ptxOperand{index: index, isAddress: isAddress, isListed: isListed})
+			in.operands[len(in.operands)-1].read(t)
 			continue
 		}
+		isListed = isListed || t.is("{") || t.is("|")
 		switch c := t.first(); {
 		case c == '(' || c == '{' || c == '[':
 			depth++
@@ -99,13 +103,15 @@ func (in *ptxInstruction) read(t *ptxTokens) {
 			isAddress = isAddress && c != ']'
 		case c == ',' && depth == 0:
 			index++
+			isListed = false
 		}
 		t.next()
 	}
+	in.end = t.end
 }
 
-func readOperand(t *ptxTokens, index int, isAddress bool) ptxOperand {
-	o := ptxOperand{name: string(t.token()), from: t.start, to: t.end, index: index, isAddress: isAddress}
+func (o *ptxOperand) read(t *ptxTokens) {
+	o.name, o.from, o.to = string(t.token()), t.start, t.end
 	t.next()
 	if t.first() == '.' && t.start == o.to {
 		o.selector = string(t.token())
@@ -114,7 +120,6 @@ func readOperand(t *ptxTokens, index int, isAddress bool) ptxOperand {
 	if t.accept("+") {
 		o.offset = t.number()
 	}
-	return o
 }
 
 // elementOf returns the element of a vector that a selector such as ".y" stands for.

@@ -14,6 +14,9 @@ type ptxFunction struct {
 	Function
 	ptxNames
 	isCalled bool // it is a .func
+	hasLists bool // an instruction has a list of operands
+	// located has the registers that locations name, if it matters: see [ptxFunction.addMoves].
+	located map[string]bool
 	// places says, for each of Lines, where our labels and directives go. One more
 	// follows for the end of the code.
 	places     []int
@@ -225,7 +228,7 @@ func (s *ptxScanner) label(f *ptxFunction, block *ptxBlock) bool {
 // instruction moves past the rest of one. The first of a line gets a place, at lineStart.
 func (s *ptxScanner) instruction(f *ptxFunction, statement ptxStatement, lineStart, codeStart int) {
 	f.statements = append(f.statements, statement)
-	s.skipInstruction()
+	f.hasLists = s.skipInstruction() || f.hasLists
 	n := len(f.Lines)
 	if n > 0 && f.Lines[n-1] == statement.line {
 		return

@@ -133,12 +133,14 @@ func (t *ptxTokens) skipPast(c byte) {
 }
 
 // endsPlainRun marks the bytes at which [ptxTokens.skipInstruction] has to look closer.
-var endsPlainRun = [256]bool{';': true, '\n': true, '/': true, '#': true, '"': true}
+var endsPlainRun = [256]bool{';': true, '\n': true, '/': true, '#': true, '"': true, '{': true, '|': true}
 
 // skipInstruction moves past the next semicolon. Most of a text is operands, which
-// are split into tokens only if a comment or a line end lies among them.
-func (t *ptxTokens) skipInstruction() {
+// are split into tokens only if a comment or a line end lies among them. It reports
+// whether the instruction has a list of operands, in braces or joined by |.
+func (t *ptxTokens) skipInstruction() (hasList bool) {
 	for !t.atEnd() && t.first() != ';' {
+		hasList = hasList || t.first() == '{' || t.first() == '|'
 		end := t.end
 		for end < len(t.source) && !endsPlainRun[t.source[end]] {
 			end++
@@ -147,4 +149,5 @@ func (t *ptxTokens) skipInstruction() {
 		t.next()
 	}
 	t.next()
+	return hasList
 }
