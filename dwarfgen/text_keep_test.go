@@ -142,6 +142,13 @@ const keptPTX = `.version 8.0
 .b8 105,110,110,101,114,0 }
 `
 
+func rowsBeforeInstructions(ptx string) (rows []string) {
+	for _, match := range regexp.MustCompile(`\.loc (\d+ \d+ \d+).*\n\t[a-z]`).FindAllStringSubmatch(ptx, -1) {
+		rows = append(rows, match[1])
+	}
+	return rows
+}
+
 func TestKeepTakesCallsFromInlinedAt(t *testing.T) {
 	m := dwarfgen.New(target.PTX, dwarfgen.Keep())
 	k := m.Kernel("k", dwarfgen.Pos{}, nil)
@@ -149,7 +156,7 @@ func TestKeepTakesCallsFromInlinedAt(t *testing.T) {
 	k.Inline(m.Function("outer", dwarfgen.Pos{}), m.File("/src/k.cu", "").Pos(6, 0)).Var("v", m.Signed("int", 4)).Always(virtual("%r1"))
 	text := attachText(t, m, keptPTX)
 	assert.Equal(t, `[PTX cannot hold the file name "/src/grö.h", so it is written as "/src/gr%C3%B6.h"]`, fmt.Sprint(m.Warnings()))
-	assert.Equal(t, []string{".loc 1 4 0", ".loc 2 21 1", ".loc 2 13 3", ".loc 2 21 1"}, regexp.MustCompile(`\.loc .*`).FindAllString(text, -1))
+	assert.Equal(t, []string{"1 4 0", "2 21 1", "2 13 3", "2 21 1"}, rowsBeforeInstructions(text))
 	root := readPTX(t, text).root
 	nameAt := map[any]string{}
 	for _, f := range root.all(dwarf.TagSubprogram) {

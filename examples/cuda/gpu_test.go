@@ -118,7 +118,7 @@ func TestSaxpyOnGPU(t *testing.T) {
 			t.Run("inlined", func(t *testing.T) {
 				// At its first instruction, a debugger may still show the call as not entered.
 				g.debug(t, cubin, "k.toy", at(7, 5, gdbtest.Do("stepi"),
-					gdbtest.Match("backtrace", `(?s)#0 .*clamp.* at k.toy:7\n#1 .*saxpy.* at k.toy:7`)))
+					gdbtest.Match("backtrace", `(?s)#0 .*clamp.* at k.toy:7\b.*\n#1 .*saxpy.* at k.toy:7`)))
 			})
 			if variant.dwarf == 4 { // neither tool reads version 5
 				t.Run("nvdisasm", func(t *testing.T) {

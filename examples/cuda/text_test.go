@@ -161,7 +161,14 @@ func TestNsightComputeOnGPU(t *testing.T) {
 			t.Chdir(dir)
 			mustRun(t, ncu, "--clock-control", "none", "--section", "SourceCounters", "--import-source", "yes", "--source-folders", dir, "-o", "report", g.host, module)
 			page := mustRun(t, ncu, "--import", "report.ncu-rep", "--page", "source", "--print-source", "cuda,sass", "--csv", "--metrics", "inst_executed")
-			assert.Regexp(t, `text of `+p.want[0]+`".*\n.*ST`, page)
+			// An inlined instruction is listed under its own line, and under that of its call.
+			lines := p.want
+			if name == "ptx" { // whose rows need not give the calls
+				lines = lines[:1]
+			}
+			for _, line := range lines {
+				assert.Regexp(t, `text of `+line+`".*\n(?:"","",.*\n)*"","",.*STG`, page)
+			}
 		})
 	}
 }

@@ -30,7 +30,8 @@ type splitter struct {
 //
 // It also ends the routine one offset later, for a label of its own. ptxas puts the last
 // label of a function at the end of the section, and an earlier one after the last
-// instruction. compute-sanitizer loses its report if an inlined call ends at the former.
+// instruction. compute-sanitizer looks for a row at the end of an inlined call, and loses
+// its whole report if it finds none.
 func splitIntoPieces(m *record.Module, report *record.Report, routine *Scope) {
 	s := splitter{m: m, Report: report, routine: routine}
 	routine.Variables = slices.Clip(routine.Variables) // others follow them in memory
