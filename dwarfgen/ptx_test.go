@@ -3,6 +3,7 @@ package dwarfgen_test
 import (
 	"bytes"
 	"cmp"
+	"debug/dwarf"
 	"fmt"
 	"io"
 	"regexp"
@@ -177,6 +178,16 @@ func TestFullPTXHasInlinedAtOnlyWhereTheSanitizerNeedsIt(t *testing.T) {
 	}
 }
 
+func TestADirectoryThatPTXCannotSpellGoesInTheUnitsEntry(t *testing.T) {
+	m := dwarfgen.New(target.PTX)
+	m.Kernel("k", m.File("/home/jürgen/src/k.py", "").Pos(1, 0), nil)
+	m.File("/usr/lib/a.py", "")
+	text := attachText(t, m, smallPTX)
+	assert.Empty(t, m.Warnings())
+	assert.Contains(t, text, ".file 1 \"src/k.py\"\n\t.file 2 \"/usr/lib/a.py\"")
+	assert.Equal(t, "/home/jürgen", readPTX(t, text).root.children[0].Val(dwarf.AttrCompDir))
+}
+
 func TestMalformedPTXIsAnError(t *testing.T) {
 	for want, text := range map[string]string{
 		"is not PTX":                                "\t.text\nk: ret\n",
@@ -184,6 +195,7 @@ func TestMalformedPTXIsAnError(t *testing.T) {
 		"line 2 of the text has a lone CR":          strings.Replace(smallPTX, "debug\n", "debug\r", 1),
 		`line 9 of the text: function "k" is not`:   strings.TrimSuffix(smallPTX, "}\n"),
 		`line 1 of the text: "0" cannot start an`:   ".version 7.0 .target sm_80 .entry k(){0;}",
+		"line 23 of the text: a second module":      smallPTX + smallPTX,
 		"line 23 of the text: a comment is not":     smallPTX + "/* ",
 		"line 23 of the text: a string is not clos": smallPTX + ".file 1 \"a\n",
 	} {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
@@ -53,6 +54,9 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 		whole = m.clone()
 		debug.OldFiles, kept = whole.addOld(listing)
 	}
+	if listing.TakesEntries {
+		whole = whole.withSpellableFiles()
+	}
 	result, err := whole.attachToListing(listing, debug, kept)
 	m.warnings = sumUp(whole.warnings)
 	if err != nil {
@@ -60,6 +64,27 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 	}
 	_, err = w.Write(result)
 	return err
+}
+
+// withSpellableFiles returns m, or a copy with a directory that takes what PTX cannot spell
+// out of the files' names. The unit's entry holds that directory, and can spell anything.
+func (m *Module) withSpellableFiles() *Module {
+	directory := ""
+	for _, file := range m.recorded.Files.All() {
+		if !text.IsAbsolute(file.Name) || m.recorded.Directory != "" {
+			return m
+		}
+		directory = cmp.Or(directory, text.UnspellableDirectory(file.Name))
+	}
+	if directory == "" || m.err != nil {
+		return m
+	}
+	c := m.clone()
+	c.recorded.Directory = directory
+	for _, file := range c.recorded.Files.All() {
+		file.Name = strings.TrimPrefix(file.Name, directory+"/")
+	}
+	return c
 }
 
 func (m *Module) errorOfScan(err error) *Error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/text"
+	"github.com/dwarfgen/dwarfgen/linetable"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
 
@@ -65,15 +66,16 @@ func (m *Module) addOld(listing *text.Listing) (map[uint64]record.FileID, map[*t
 }
 
 func (k *keeper) addFiles(old *text.Old) map[uint64]record.FileID {
-	// The text's directory serves a module that has none. Otherwise the text's names are made whole.
+	// The text's directory serves a module that has none. Otherwise it is put before the text's relative names.
 	directory := old.Directory
-	if k.recorded.Directory == "" {
+	isRelative := func(f linetable.File) bool { return !text.IsAbsolute(f.Name) }
+	if k.recorded.Directory == "" && slices.ContainsFunc(slices.Collect(maps.Values(old.Files)), isRelative) {
 		k.recorded.Directory, _ = mapPrefix(k.recorded.Prefixes, directory)
 	}
 	ids := map[uint64]record.FileID{}
 	for _, number := range slices.Sorted(maps.Keys(old.Files)) {
 		given := old.Files[number]
-		if mapped, _ := mapPrefix(k.recorded.Prefixes, directory); mapped != k.recorded.Directory && directory != "" && !text.IsAbsolute(given.Name) {
+		if mapped, _ := mapPrefix(k.recorded.Prefixes, directory); mapped != k.recorded.Directory && directory != "" && isRelative(given) {
 			given.Name = strings.TrimSuffix(directory, "/") + "/" + given.Name
 		}
 		file := k.File(cmp.Or(given.Name, "<unknown>"), "")

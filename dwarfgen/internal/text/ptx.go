@@ -50,9 +50,6 @@ type ptxWriter struct {
 	marksCalls bool           // its rows say where they were inlined
 	call       record.ScopeID // that of the last row; 0 outside inlined calls
 	last       linetable.Row  // the last one with a line
-	// Of its positions outside inlined code: their first file, and whether another followed.
-	file               record.FileID
-	hasOthers, hasCall bool
 }
 
 func (p *ptx) write(out *writer) {
@@ -89,9 +86,14 @@ func (w *ptxWriter) warnOfLinesOnly() {
 
 // annotate gives a kernel its rows and labels.
 func (w *ptxWriter) annotate(kernel int, labelled []bool) {
-	w.kernel, w.call, w.last, w.file, w.hasOthers, w.hasCall = &w.Kernels[kernel], 0, linetable.Row{}, 0, false, false
-	w.marksCalls = w.linesOnly || w.version >= firstWithInlining && w.misleadsSanitizer(w.kernel.Rows)
-	rows, places := w.kernel.Rows, w.functions[w.kernel.index].places
+	w.kernel, w.call, w.last = &w.Kernels[kernel], 0, linetable.Row{}
+	w.marksCalls = w.linesOnly || w.version >= firstWithInlining && w.misleadsSanitizer(w.kernel.Rows) && !w.mixesFiles(w.kernel.Rows)
+	f := w.functions[w.kernel.index]
+	rows, places := w.kernel.Rows, f.places
+	if w.linesOnly && !w.kernel.IsKept && !f.isCalled && w.version >= firstWithInlining && w.mixesFiles(rows) {
+		w.Warnf(record.Site{Scope: record.ScopeID(rows[0].Scope)}, record.Unsupported,
+			"the function's own lines are in several files, so with lines only ptxas may give an inlined call the wrong one")
+	}
 	for offset, hasLabel := range labelled {
 		if hasLabel {
 			w.out = append(w.appendLabel(w.out, placeOf(kernel, offset)), ':')
@@ -177,6 +179,17 @@ func IsAbsolute(path string) bool {
 	return strings.IndexAny(path, `/\<`) == 0 || strings.Index(path, ":") == 1
 }
 
+// UnspellableDirectory returns the directories of a path up to the last whose name PTX cannot hold, or "".
+func UnspellableDirectory(path string) string {
+	parts := strings.Split(path, "/")
+	for n := len(parts) - 1; n > 0; n-- {
+		if ptxPath(parts[n-1]) != parts[n-1] {
+			return strings.Join(parts[:n], "/")
+		}
+	}
+	return ""
+}
+
 // ptxPath escapes, as URLs do, the bytes that a PTX string cannot hold. PTX has no
 // escapes. A separator at the end would leave an empty name, which ends ptxas's table early.
 func ptxPath(path string) string {
@@ -200,12 +213,8 @@ func (w *ptxWriter) row(row *linetable.Row) {
 		w.warnOfLostCalls(call)
 		call = 0
 	}
-	switch {
-	case w.kernel.IsKept: // its rows are as the text had them
-	case w.linesOnly:
-		w.checkFile(row, call)
-	default: // the entries have the files of the calls
-		w.checkFile(row, 0)
+	if !w.kernel.IsKept { // whose rows are as the text had them
+		w.checkFile(row)
 	}
 	if call != w.call {
 		w.announce(call)
@@ -227,27 +236,36 @@ func (w *ptxWriter) warnOfLostCalls(call record.ScopeID) {
 	w.warned = true
 }
 
-// checkFile warns where ptxas will give a position the file of another.
-func (w *ptxWriter) checkFile(row *linetable.Row, call record.ScopeID) {
+// checkFile warns where ptxas will give a row the file of the one before.
+func (w *ptxWriter) checkFile(row *linetable.Row) {
 	if row.Line == 0 { // it makes no row
 		return
 	}
-	at := record.Site{Scope: record.ScopeID(row.Scope)}
 	if w.last.Line == row.Line && w.last.File != row.File {
-		w.Warnf(at.At(record.Offset(row.Address)), record.Unsupported,
+		w.Warnf(record.Site{Scope: record.ScopeID(row.Scope)}.At(record.Offset(row.Address)), record.Unsupported,
 			"ptxas starts a row only where the line number changes, so line %d of %q is shown as that of %q before it",
 			row.Line, w.Files[row.File-1].Name, w.Files[w.last.File-1].Name)
 	}
 	w.last = *row
-	file, warned := record.FileID(row.File), w.hasOthers && w.hasCall
-	for ; call != 0; call = w.m.CallAround(w.m.Scopes.At(call).Parent) {
-		file, w.hasCall = w.callPosition(call).File, true
+}
+
+// mixesFiles reports whether a function has inlined calls, and its own lines and calls are
+// in several files. With inlined_at, ptxas then gives some rows the wrong file.
+func (w *ptxWriter) mixesFiles(rows []linetable.Row) bool {
+	var first record.FileID
+	hasOthers, hasCall := false, false
+	for i := range rows {
+		if rows[i].Line == 0 {
+			continue
+		}
+		file := record.FileID(rows[i].File)
+		for call := w.m.CallAround(record.ScopeID(rows[i].Scope)); call != 0; call = w.m.CallAround(w.m.Scopes.At(call).Parent) {
+			file, hasCall = w.callPosition(call).File, true
+		}
+		first = cmp.Or(first, file)
+		hasOthers = hasOthers || file != first
 	}
-	w.file = cmp.Or(w.file, file)
-	w.hasOthers = w.hasOthers || file != w.file
-	if w.hasOthers && w.hasCall && !warned {
-		w.Warnf(at, record.Unsupported, "the function's own lines are in several files, so with lines only ptxas may give an inlined call the wrong one")
-	}
+	return hasOthers && hasCall
 }
 
 // announce prints the position of a call, after those of the calls around it.

@@ -64,6 +64,8 @@ func (p *ptx) scan(l *Listing) error {
 
 func (s *ptxScanner) moduleStatement() {
 	switch {
+	case s.is(".version") && s.hasTarget:
+		s.failf(s.line, "a second module starts here, and ptxas takes one at a time: attach to each by itself")
 	case s.is(".version"):
 		s.readVersion()
 	case s.is(".target"):
