@@ -26,7 +26,7 @@ type comparison struct {
 }
 
 var comparisons = []comparison{
-	{"L", compareL}, {"I", compareI}, {"S", compareS},
+	{"L", compareL}, {"I", compareI}, {"S", compareS}, {"J", compareJIT},
 	{"pack", comparePack}, {"emit", compareEmit}, {"lookup", compareLookup},
 	{"sizes", compareSizes}, {"growth", measureGrowth},
 }

@@ -15,6 +15,7 @@ const (
 	symbolizer = "llvm-symbolizer-22"
 	llvmConfig = "llvm-config-22"
 	gnuTime    = "time"
+	python     = "python3"
 	// largeProgram is only read: it has 24 MB, most of it DWARF.
 	largeProgram = "python3.11d"
 )
@@ -31,7 +32,7 @@ const (
 
 // debianPackages says where each program comes from, or what building it takes.
 var debianPackages = map[string]string{
-	assembler: "binutils", dwarfdump: "llvm-22", symbolizer: "llvm-22", gnuTime: "time", "cp": "coreutils", largeProgram: "python3.11-dbg",
+	assembler: "binutils", dwarfdump: "llvm-22", symbolizer: "llvm-22", gnuTime: "time", python: "python3 gcc", "cp": "coreutils", largeProgram: "python3.11-dbg",
 	crateDriver: "cargo librust-addr2line+default-dev librust-memmap2-dev",
 	gimliDriver: "cargo librust-gimli-dev", libdwarfDriver: "gcc libdwarf-dev", llvmDriver: "g++ llvm-22-dev",
 }
