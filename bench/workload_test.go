@@ -50,7 +50,7 @@ func TestWorkloadsDecodeToTheirInput(t *testing.T) {
 	}
 }
 
-func TestReuseAllocatesLittle(t *testing.T) {
+func TestReuseAllocatesNothing(t *testing.T) {
 	w, m := Named("S"), dwarfgen.New(gfx942)
 	var err error
 	each := testing.AllocsPerRun(100, func() {
@@ -59,7 +59,7 @@ func TestReuseAllocatesLittle(t *testing.T) {
 		_, err = m.Sections()
 	})
 	require.NoError(t, err)
-	assert.LessOrEqual(t, each, 10.0)
+	assert.Zero(t, each)
 }
 
 // The race detector sees any state that modules share.

@@ -24,7 +24,8 @@ func appendAMDRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
 	if err != nil {
 		return b, err
 	}
-	return appendAMDStackPointer(b, append(slices.Clip(k.EarlierRules), r), k)
+	var few [4]arch.Rule // spares the usual kernel an allocation
+	return appendAMDStackPointer(b, append(append(few[:0], k.EarlierRules...), r), k)
 }
 
 func appendAMDOwnRule(b []byte, r arch.Rule, k *arch.Kernel) ([]byte, error) {
