@@ -3,6 +3,7 @@ package container
 import (
 	"bytes"
 	"compress/zlib"
+	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -307,6 +308,7 @@ func FuzzFind(f *testing.F) {
 	for _, sample := range samples {
 		f.Add(sample.data)
 	}
+	f.Add(host(elf.ET_DYN, section(syclTableSection, join([2]uint64{0, 16})), section(".hip_fatbin", plainBundle), hostSection{".rela.dyn", elf.SHT_RELA, make([]byte, 24)}))
 	f.Add(join(intelMagic, [6]uint32{5: 1}, [3]uint32{4, 4, 0}, "add\x00\x7fELF"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		images, err := find(data)

@@ -81,10 +81,17 @@ func TestGPUCodeThatCannotBeReadIsNamed(t *testing.T) {
 	} {
 		assert.Contains(t, must(find(data))[0].Elsewhere, want)
 	}
-	assert.Empty(t, must(find(host(elf.ET_DYN, section(".text", padding))))[0].Elsewhere)
+	assert.Empty(t, must(find(host(elf.ET_DYN, hostSection{".bss", elf.SHT_NOBITS, padding})))[0].Elsewhere)
 	assert.Empty(t, must(find(host(elf.ET_DYN, section(".hip_fatbin", plainBundle), section(".hipFatBinSegment", padding))))[0].Elsewhere)
 	assert.Equal(t, []string{""}, inside(t, host(elf.ET_REL, section(bundleMagic+"sycl-spir64", []byte("of no known format")))))
 	assert.ErrorContains(t, must(find(host(elf.ET_DYN, section(".hip_fatbin", []byte("NEW!")))))[1].Err, ".hip_fatbin")
+}
+
+func TestASYCLImageOutsideEverySectionIsReported(t *testing.T) {
+	for _, typ := range []elf.Type{elf.ET_REL, elf.ET_DYN} {
+		images := must(find(host(typ, section(syclTableSection, join([4]uint64{0, 0, 0x5000, 16})))))
+		assert.ErrorContains(t, images[1].Err, "no section holds the image of 16 bytes at 0x5000")
+	}
 }
 
 func TestAHostFileLeadsToItsKpackArchives(t *testing.T) {

@@ -181,8 +181,8 @@ type Beside func(path string) iter.Seq2[string, *io.SectionReader]
 
 // ArchivePaths returns the files that a host file may mean by a path in its kpack reference.
 func ArchivePaths(host, pattern string) (paths []string) {
-	if real, err := filepath.EvalSymlinks(host); err == nil {
-		host = real
+	if resolved, err := filepath.EvalSymlinks(host); err == nil {
+		host = resolved
 	}
 	if !filepath.IsAbs(pattern) {
 		pattern = filepath.Join(filepath.Dir(host), pattern)

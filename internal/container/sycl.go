@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
 // A SYCL program has its images end to end, with no headers between them. This
@@ -40,26 +41,30 @@ func syclImages(file *elffile.File) (map[int][]span, error) {
 	if err != nil {
 		return nil, err
 	}
-	images, section := map[int][]span{}, 0
+	var loaded []ranges.Piece[int]
+	for i, s := range file.Sections {
+		if s.Has(elf.SHF_ALLOC) && file.Type != elf.ET_REL {
+			loaded = append(loaded, ranges.Piece[int]{Range: ranges.Range{Low: s.Addr, High: s.Addr + s.FileSize()}, Value: i})
+		}
+	}
+	sections, images := ranges.NewIndex(loaded), map[int][]span{}
 	for at := 0; at+2*word <= len(data); at += 2 * word {
-		address, size := file.Field(data[at:][:word]), file.Field(data[at+word:][:word])
-		target, isRelocated := targets[uint64(at)]
-		if isRelocated {
-			address, section = target.Value, target.Section
-		}
-		holds := func(s elffile.Section) bool {
-			return s.Has(elf.SHF_ALLOC) && elffile.Within(address-s.Addr, size, s.FileSize())
-		}
+		size := file.Field(data[at+word:][:word])
 		if size == 0 {
 			continue // padding
 		}
-		if file.Type != elf.ET_REL && !holds(file.Sections[section]) {
-			section = slices.IndexFunc(file.Sections, holds)
+		image, isRelocated := targets[uint64(at)]
+		if !isRelocated {
+			image.Value = file.Field(data[at:][:word])
 		}
-		if section <= 0 || section >= len(file.Sections) || !holds(file.Sections[section]) {
-			return nil, fmt.Errorf("no section holds the image of %d bytes at %#x", size, address)
+		if file.Type != elf.ET_REL {
+			image.Section = sections.At(image.Value)
 		}
-		images[section] = append(images[section], span{address - file.Sections[section].Addr, size})
+		s := &file.Sections[image.Section]
+		if image.Section == 0 || !elffile.Within(image.Value-s.Addr, size, s.FileSize()) {
+			return nil, fmt.Errorf("no section holds the image of %d bytes at %#x", size, image.Value)
+		}
+		images[image.Section] = append(images[image.Section], span{image.Value - s.Addr, size})
 	}
 	return images, nil
 }
@@ -68,12 +73,14 @@ func syclImages(file *elffile.File) (map[int][]span, error) {
 // by their offsets. A linker may leave such a field 0 for the loader to fill.
 func relocatedIn(file *elffile.File, table *elffile.Section) (map[uint64]elffile.Symbol, error) {
 	targets := map[uint64]elffile.Symbol{}
-	for i := range file.Sections {
+	// A linker writes one or two such tables. The bound is for a file that lists the same bytes over and over.
+	for i, tablesLeft := 0, 4; i < len(file.Sections) && tablesLeft > 0; i++ {
 		s := &file.Sections[i]
 		isOwn := int(s.Info) < len(file.Sections) && &file.Sections[s.Info] == table
 		if s.Type != elf.SHT_RELA || !isOwn && !s.Has(elf.SHF_ALLOC) {
 			continue
 		}
+		tablesLeft--
 		data, err := file.Contents(s)
 		if err != nil {
 			return nil, err
@@ -97,9 +104,6 @@ func relocatedIn(file *elffile.File, table *elffile.Section) (map[uint64]elffile
 			if at := r.Offset - table.Addr; at < table.Size && (r.Symbol == 0 || symbols != nil) {
 				targets[at] = target
 			}
-		}
-		if len(targets) > 0 {
-			break
 		}
 	}
 	return targets, nil
