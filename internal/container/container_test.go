@@ -319,7 +319,7 @@ func FuzzFind(f *testing.F) {
 			if img.Data.Size() > 1<<20 {
 				continue
 			}
-			if got, err := io.ReadAll(img.Data); err == nil {
+			if got, err := io.ReadAll(io.NewSectionReader(img.Data, 0, img.Data.Size())); err == nil {
 				require.Len(t, got, int(img.Data.Size()))
 			}
 		}

@@ -16,6 +16,21 @@ import (
 // the return address and the caller's frame pointer all the same, from the
 // instructions with which LLVM saves and restores them.
 
+// amdCode keeps what reading a function's code has shown, since every lane of
+// every variable in every caller asks again.
+type amdCode struct {
+	homes  map[uint32]amdgpu.Slot // by SGPR
+	saves  map[uint32]amdgpu.Save // by VGPR
+	values map[amdgpu.Slot]uint64
+}
+
+func remember[K comparable, V any](table *map[K]V, key K, value V) {
+	if *table == nil {
+		*table = map[K]V{}
+	}
+	(*table)[key] = value
+}
+
 // isBareAMD reports whether a function's rules are those that clang leaves empty.
 func (e *evaluator) isBareAMD(rules *eval.Frame) bool {
 	return !rules.Row.CFA.Defined && amdgpu.For(e.vendor.Processor) != nil
@@ -34,7 +49,13 @@ func (e *evaluator) functionCode() (code []byte, offset int) {
 // amdAtEntry returns the value that an SGPR had when the function was entered.
 func (e *evaluator) amdAtEntry(sgpr uint32) (uint64, error) {
 	code, offset := e.functionCode()
-	slot, known := amdgpu.For(e.vendor.Processor).Follow(code, offset, sgpr)
+	slot, known := e.amdCode.homes[sgpr]
+	if !known {
+		slot, known = amdgpu.For(e.vendor.Processor).Follow(code, offset, sgpr)
+	}
+	if known {
+		remember(&e.amdCode.homes, sgpr, slot)
+	}
 	// A function that never returns makes its calls without saving the return address.
 	overwritten := e.isCaller && slot.IsReturnAddress()
 	if !known || overwritten || code == nil || sgpr == amdgpu.StackPointer {
@@ -56,7 +77,7 @@ func (e *evaluator) amdScalarAtEntry(number uint64) (eval.Location, error) {
 // amdRead returns what a slot holds in the evaluator's own call. A caller counts
 // on its callee to give that back.
 func (e *evaluator) amdRead(slot amdgpu.Slot) (value uint64, err error) {
-	if value, known := e.amdSlots[slot]; known {
+	if value, known := e.amdCode.values[slot]; known {
 		return value, nil
 	}
 	var word [WordBytes]byte
@@ -73,10 +94,7 @@ func (e *evaluator) amdRead(slot amdgpu.Slot) (value uint64, err error) {
 		err = fmt.Errorf("register %s is not known", slot.Register())
 	}
 	if err == nil {
-		if e.amdSlots == nil {
-			e.amdSlots = map[amdgpu.Slot]uint64{}
-		}
-		e.amdSlots[slot] = value
+		remember(&e.amdCode.values, slot, value)
 	}
 	return value, err
 }
@@ -105,8 +123,13 @@ func (e *evaluator) amdRepeats(callee *evaluator) bool {
 
 // saveOf follows a VGPR through the evaluator's function, up to its place.
 func (e *evaluator) saveOf(vgpr uint32) amdgpu.Save {
-	code, offset := e.functionCode()
-	return amdgpu.For(e.vendor.Processor).SaveOf(code, offset, vgpr)
+	save, known := e.amdCode.saves[vgpr]
+	if !known {
+		code, offset := e.functionCode()
+		save = amdgpu.For(e.vendor.Processor).SaveOf(code, offset, vgpr)
+		remember(&e.amdCode.saves, vgpr, save)
+	}
+	return save
 }
 
 // amdLaneAtEntry returns what a lane of a VGPR held when the function was entered.

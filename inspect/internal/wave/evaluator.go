@@ -20,7 +20,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/callframe"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/eval"
-	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -116,7 +115,7 @@ type evaluator struct {
 	frameGone func() bool
 	rules     func() (*eval.Frame, error) // of .debug_frame
 	cfas      map[int]laneCFA
-	amdSlots  map[amdgpu.Slot]uint64 // kept like cfas, and for the same reason
+	amdCode   amdCode
 
 	// A caller's registers are found through its callee, and are not known if
 	// that is nil. Only some lanes may be in the call; nil means all.
