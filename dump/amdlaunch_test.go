@@ -18,6 +18,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // loadedCore returns a core for gfx90a in which a kernel of a code object is loaded, and no wave yet.
@@ -176,4 +177,23 @@ func TestLanesThatPointIntoTheFaultingPage(t *testing.T) {
 	}
 	ranks := explainLog(label("0", pairs) + label("1", fmt.Sprintf(fault, 0x7e00_0000_5000)+pairs))
 	assert.NotContains(t, ranks.screen, "the page")
+}
+
+func TestArgumentsInALog(t *testing.T) {
+	const log = `wave_4: pc=0x7f0000002510 (kernel_code_entry=0x7f0000002500 <add(int, float const*, float)>, kernargs=0x774e04c00110) (stopped, reason: MEMORY_VIOLATION)
+
+Local memory content (4 bytes):
+    0x0000: 22222222
+
+Global memory (kernarg segment, 24 bytes):
+    0x774e04c00100:                                     ffffffff 00000000 00001000 00007f12
+    0x774e04c00120: 3fc00000 00000000
+`
+	explainLog := func(log string) explained {
+		return explainFiles(t, "", writeIn(t, t.TempDir(), "job.log", []byte(log)))
+	}
+	assert.Contains(t, explainLog(log).screen, "\nadd(int, float const*, float) launched with (-1, 0x7f1200001000, 1.5)\n")
+	assert.Contains(t, explainLog(strings.Replace(log, "(int, ", "(Shape, ", 1)).screen, "whose words are {0xffffffff, 0x7f1200001000, 0x3fc00000}")
+	assert.NotContains(t, explainLog(log[:len(log)-20]).screen, "launched with")
+	assert.Equal(t, pack(uint32(0x22222222)), memoryBytes(readLog(t, log).Waves[0], target.Shared, 0, 0))
 }

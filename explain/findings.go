@@ -114,7 +114,10 @@ var abiTag = regexp.MustCompile(`\[abi:[^\]]*\]`)
 func (r *Report) launchLine() string {
 	const longestValue, mostArguments = 120, 32
 	l := r.Launch
-	text := fmt.Sprintf("launched <<<%s, %s>>>", spellSize(l.Grid), spellSize(l.Block))
+	text := "launched"
+	if l.Block != (dump.Index{}) {
+		text += fmt.Sprintf(" <<<%s, %s>>>", spellSize(l.Grid), spellSize(l.Block))
+	}
 	if kernel := abiTag.ReplaceAllString(inspect.Demangle(l.Kernel), ""); kernel != "" && !strings.HasSuffix(r.Headline(), " in "+kernel) {
 		text = kernel + " " + text
 	}

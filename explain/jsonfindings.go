@@ -29,8 +29,8 @@ type findingsJSON struct {
 type launchJSON struct {
 	Kernel    string         `json:"kernel"`
 	Demangled string         `json:"demangled"`
-	Grid      dump.Index     `json:"grid"`
-	Block     dump.Index     `json:"block"`
+	Grid      dump.Index     `json:"grid,omitzero"`
+	Block     dump.Index     `json:"block,omitzero"`
 	Cluster   dump.Index     `json:"cluster,omitzero"`
 	Arguments []argumentJSON `json:"arguments"`
 }

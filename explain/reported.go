@@ -124,12 +124,6 @@ func (c *Crash) findPlace(stack []dump.NamedPlace) (chain []inspect.FrameDetail,
 		return nil, 0, "Give the program or its cubin before the log, for source lines and inlined calls."
 	}
 	p := stack[0]
-	isNamed := func(symbol string) bool {
-		if p.Within != "" {
-			return isFunction(inspect.Demangle(symbol), p.Within)
-		}
-		return slices.ContainsFunc(stack, func(p dump.NamedPlace) bool { return isFunction(inspect.Demangle(symbol), p.Function) })
-	}
 	holders := []string{p.Within}
 	if p.Within == "" {
 		holders = nil
@@ -137,7 +131,14 @@ func (c *Crash) findPlace(stack []dump.NamedPlace) (chain []inspect.FrameDetail,
 			holders = append(holders, outer.Function)
 		}
 	}
-	found := chainsAt(c.programs(isNamed), p, func(*inspect.File) []string { return holders })
+	var matchers []func(string) bool
+	for _, name := range holders {
+		matchers = append(matchers, cxxname.Matcher(name, inspect.Demangle))
+	}
+	isHolder := func(symbol string) bool {
+		return slices.ContainsFunc(matchers, func(matches func(string) bool) bool { return matches(symbol) })
+	}
+	found := chainsAt(c.programs(isHolder), p, func(*inspect.File) []string { return holders })
 	// A race is reported without the functions that its places are inlined in, so any kernel may hold them.
 	if found == nil && p.Role != "" {
 		found = chainsAt(c.programs(func(string) bool { return true }), p, func(file *inspect.File) (names []string) {
@@ -182,11 +183,7 @@ func chainsAt(files []*inspect.File, p dump.NamedPlace, functions func(*inspect.
 }
 
 func isFrame(f inspect.FrameDetail, p dump.NamedPlace) bool {
-	return (f.Function == p.Function || isFunction(f.Demangled(), p.Function)) && (p.Line == 0 || f.Line == 0 || f.Line == p.Line)
-}
-
-func isFunction(demangled, reported string) bool {
-	return cxxname.Same(demangled, inspect.Demangle(reported))
+	return (f.Function == p.Function || cxxname.Same(f.Demangled(), inspect.Demangle(p.Function))) && (p.Line == 0 || f.Line == 0 || f.Line == p.Line)
 }
 
 func (r *Report) reportedLines() (lines []string) {

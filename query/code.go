@@ -147,7 +147,7 @@ func (c *code) candidates(function string) []int {
 		}
 	}
 	if named == nil && strings.Contains(function, "(") { // it is demangled, and an image without lines may have it
-		isIt := func(symbol string) bool { return cxxname.Same(inspect.Demangle(symbol), function) }
+		isIt := cxxname.Matcher(function, inspect.Demangle)
 		named = slices.DeleteFunc(slices.Clone(all), func(i int) bool { return !slices.ContainsFunc(c.contents[i].Functions, isIt) })
 	}
 	switch {

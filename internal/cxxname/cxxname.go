@@ -28,12 +28,24 @@ type Keys struct {
 	// function that is no template. Tools differ too much on the parameters of some
 	// templates for Signature to agree.
 	Instance string
+
+	word string // one that any symbol of the function has in it, or ""
 }
 
 // Same reports whether two demangled names are of one function.
-func Same(a, b string) bool {
-	x, y := KeysOf(a), KeysOf(b)
-	return x.Signature == y.Signature || x.Instance != "" && x.Instance == y.Instance
+func Same(a, b string) bool { return KeysOf(a).same(KeysOf(b)) }
+
+func (k Keys) same(other Keys) bool {
+	return k.Signature == other.Signature || k.Instance != "" && k.Instance == other.Instance
+}
+
+// Matcher returns a test of whether a symbol is the function with a name. It demangles
+// only the symbols that may be, since a library has a hundred thousand.
+func Matcher(name string, demangle func(symbol string) string) func(symbol string) bool {
+	keys := KeysOf(demangle(name))
+	return func(symbol string) bool {
+		return symbol == name || strings.Contains(symbol, keys.word) && keys.same(KeysOf(demangle(symbol)))
+	}
 }
 
 var (
@@ -43,6 +55,7 @@ var (
 	cast       = regexp.MustCompile(`\([^()]+\)(-?\d+)`)
 	suffix     = regexp.MustCompile(`\b(\d+)u?l{0,2}\b`)
 	token      = regexp.MustCompile(`[\pL\pN_$@#]+|::|\.\.\.|\S`)
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	respelling = strings.NewReplacer("<unnamed>", "@", "(anonymous namespace)", "@", "[lambda(", "{lambda(")
 	synonyms   = map[string]string{"true": "1", "false": "0", "__restrict__": "", "restrict": "", "_Float16": "half"}
 	closers    = map[string]string{"(": ")", "<": ">", "[": "]", "{": "}"}
@@ -90,6 +103,12 @@ func KeysOf(name string) Keys {
 	var keys Keys
 	var arguments [][]part
 	keys.Signature = spell(own, nil)
+	for _, p := range own {
+		// Mangling spells out every name but those of operators and of parts of std.
+		if identifier.MatchString(p.text) && p.text != "const" && !strings.HasPrefix(p.text, "operator") && own[0].text != "std" {
+			keys.word = p.text
+		}
+	}
 	if last := len(own) - 1; last >= 0 && own[last].text == "<" {
 		keys.Instance, arguments = keys.Signature, own[last].items
 	}

@@ -17,6 +17,7 @@ func spellings(t testing.TB) (ours, theirs []string) {
 	require.NoError(t, err)
 	for line := range strings.Lines(string(text)) {
 		symbol, spelled, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		require.True(t, Matcher(spelled, func(name string) string { return demangle.Filter(name) })(symbol), spelled)
 		ours, theirs = append(ours, demangle.Filter(symbol)), append(theirs, spelled)
 	}
 	return ours, theirs

@@ -54,10 +54,11 @@ type reader struct {
 }
 
 var (
-	waveLine    = regexp.MustCompile(`wave_(\d+):\s+pc=0x([[:xdigit:]]{1,16})\s+\(`)
-	entryPart   = regexp.MustCompile(`kernel_code_entry=0x([[:xdigit:]]{1,16})\s+<(.*)>(?:,\s+kernargs=|\)(?:\s+\(|\s*$))`)
-	reasonPart  = regexp.MustCompile(`\((?:stopped,\s+reason:\s+([\w|]+)\)|running\))`)
-	oldWaveLine = regexp.MustCompile(`(\d+) wavefront\(s\) found in (?:[\w ]+ )?@PC: 0x([[:xdigit:]]{16})`)
+	waveLine      = regexp.MustCompile(`wave_(\d+):\s+pc=0x([[:xdigit:]]{1,16})\s+\(`)
+	entryPart     = regexp.MustCompile(`kernel_code_entry=0x([[:xdigit:]]{1,16})\s+<(.*)>(?:,\s+kernargs=|\)(?:\s+\(|\s*$))`)
+	argumentsPart = regexp.MustCompile(`, kernargs=0x([[:xdigit:]]{1,16})\)`)
+	reasonPart    = regexp.MustCompile(`\((?:stopped,\s+reason:\s+([\w|]+)\)|running\))`)
+	oldWaveLine   = regexp.MustCompile(`(\d+) wavefront\(s\) found in (?:[\w ]+ )?@PC: 0x([[:xdigit:]]{16})`)
 
 	laneLine        = regexp.MustCompile(`(?:ACC )?Lane 0x([[:xdigit:]]{1,2})\b`)
 	functionLine    = regexp.MustCompile(`Disassembly(?: for function (.*))?:`)
@@ -209,6 +210,9 @@ func (l *reader) readHeader(line *logLine) {
 	w := l.begin(line, "wave_"+line.groups[1])
 	if line.has("entry=", entryPart) {
 		w.Kernel = crash.Function{Address: line.hex(1), Name: l.keep(line.groups[2])}
+	}
+	if line.has("kernargs=", argumentsPart) {
+		w.argumentsAt = line.hex(1)
 	}
 	switch {
 	case !line.has("(", reasonPart):

@@ -24,6 +24,9 @@ type wave struct {
 
 	registers map[string]*words
 	lds       words
+	// Recent agents print the kernel's arguments too.
+	argumentsAt uint64
+	arguments   words
 	// mixed is set once a register or a word of LDS is given two values. Lines
 	// of another wave must then be among this one's.
 	mixed bool
@@ -83,7 +86,7 @@ func (l *reader) register(w *wave, name string) *words {
 	return w.registers[name]
 }
 
-// readValues reads a line of registers or of LDS. These are nearly all of a
+// readValues reads a line of registers or of memory. These are nearly all of a
 // large dump, so they are taken apart by hand. They look like these:
 //
 //	    s0: 00001000            s1: 00007f12
@@ -128,7 +131,7 @@ func readerOf(name, values string) func(l *reader, w *wave, name, values string)
 	case digits == 0:
 		return nil
 	case strings.HasPrefix(name, "0x"):
-		return (*reader).readLDS
+		return (*reader).readMemory
 	case file != name && slices.Contains([]string{"s", "ttmp", "m", "v", "acc"}, file), slices.Contains(namedRegisters, name):
 		return (*reader).readScalar
 	}
@@ -185,14 +188,23 @@ func (l *reader) readVector(w *wave, name, values string) string {
 	return values
 }
 
-func (l *reader) readLDS(w *wave, name, values string) string {
-	offset, err := strconv.ParseUint(name, 0, 32)
-	for ; err == nil && offset%4 == 0 && offset < maxLDSBytes; offset += 4 {
+// readMemory reads a line of LDS or of the kernel's arguments, which its address tells apart.
+func (l *reader) readMemory(w *wave, name, values string) string {
+	const lineBytes = 32
+	address, err := strconv.ParseUint(name, 0, 64)
+	to, end := &w.lds, uint64(maxLDSBytes)
+	if address >= maxLDSBytes {
+		if w.argumentsAt-address < lineBytes { // the first line is blank before the first argument
+			address = w.argumentsAt
+		}
+		to, address, end = &w.arguments, address-w.argumentsAt, crash.MaxArgumentBytes
+	}
+	for ; err == nil && address%4 == 0 && address < end; address += 4 {
 		value, digits, rest := cutHex(values)
 		if digits != 8 {
 			break
 		}
-		l.put(w, &w.lds, int(offset/4), uint32(value))
+		l.put(w, to, int(address/4), uint32(value))
 		values = rest
 	}
 	return values
@@ -219,7 +231,7 @@ func (w *wave) note(format string, args ...any) {
 // finish completes the wave once the whole log has been read.
 func (w *wave) finish() {
 	if w.mixed {
-		w.registers, w.lds = nil, words{}
+		w.registers, w.lds, w.arguments = nil, words{}, words{}
 		// The listing may be another process's too.
 		w.listing, w.Function = nil, crash.Function{}
 		if w.object != nil {
@@ -291,9 +303,9 @@ func (w *wave) ReadRegister(name string, offset int, into []byte) bool {
 	return register.read(uint64(offset), into)
 }
 
-// ReadMemory implements [inspect.State]. The agent prints no memory but LDS.
+// ReadMemory implements [inspect.State]. The agent prints no memory but LDS and the kernel's arguments.
 func (w *wave) ReadMemory(space target.Space, _ int, address uint64, into []byte) bool {
-	return space == target.Shared && w.lds.read(address, into)
+	return space == target.Shared && w.lds.read(address, into) || space == target.Global && w.arguments.read(address-w.argumentsAt, into)
 }
 
 // listedBarrier returns the wait of a wave whose listing shows a barrier at its PC or just before, or nil.
@@ -306,7 +318,7 @@ func (w *wave) listedBarrier() *amdcode.Wait {
 	return nil
 }
 
-// analysis knows no threads and no launch, since the agent prints neither the workgroup's size nor global memory.
+// analysis knows no threads, since the agent does not print the workgroup's size.
 type analysis struct {
 	crash.Unknown
 	wave *wave
@@ -314,3 +326,20 @@ type analysis struct {
 
 // Polled implements [crash.Analysis].
 func (a analysis) Polled(crash.Wait) (crash.Polled, bool) { return a.wave.wait.Polled(a.wave) }
+
+// Launch implements [crash.Analysis]. It has only the kernel and its arguments.
+func (a analysis) Launch() *crash.Launch {
+	w := a.wave
+	if len(w.arguments.values) == 0 {
+		return nil
+	}
+	launch := &crash.Launch{Kernel: w.Kernel.Name}
+	amdcode.SetArguments(launch, w.Wave, nil, 4*len(w.arguments.values), func(size int) []byte {
+		data := make([]byte, size)
+		if !w.arguments.read(0, data) {
+			return nil
+		}
+		return data
+	})
+	return launch
+}

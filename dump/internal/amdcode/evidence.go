@@ -31,13 +31,14 @@ type Listed struct {
 // evidence is what a dump shows of the code in one object.
 type evidence struct {
 	functions map[crash.Function]bool
+	matchers  map[string]func(symbol string) bool // for the functions' names
 	listing   map[uint64]Listed
 	unplaced  bool // the dump does not say where the object was loaded
 }
 
 func (e *evidence) addFunction(f crash.Function) {
 	if e.functions == nil {
-		e.functions = map[crash.Function]bool{}
+		e.functions, e.matchers = map[crash.Function]bool{}, map[string]func(string) bool{}
 	}
 	e.functions[f] = true
 }
@@ -65,16 +66,19 @@ func (e *evidence) hasNames() bool {
 
 // isNamed reports whether a symbol is the function that the debug agent spelled.
 // Demanglers differ in their spelling, and a compiler may have told us a name without its parameters.
-func isNamed(symbol, spelled string) bool {
+func (e *evidence) isNamed(symbol, spelled string) bool {
+	if e.matchers[spelled] == nil {
+		e.matchers[spelled] = cxxname.Matcher(spelled, inspect.Demangle)
+	}
 	bare, _, _ := strings.Cut(spelled, "(")
-	return symbol == spelled || symbol == bare || cxxname.Same(inspect.Demangle(symbol), inspect.Demangle(spelled))
+	return symbol == bare || e.matchers[spelled](symbol)
 }
 
 // mayHave reports whether a file with a symbol is worth comparing with the object.
 func (e *evidence) mayHave(symbol string) bool {
 	unnamed := true
 	for f := range e.functions {
-		if f.Name != "" && isNamed(symbol, f.Name) {
+		if f.Name != "" && e.isNamed(symbol, f.Name) {
 			return true
 		}
 		unnamed = unnamed && f.Name == ""
@@ -92,7 +96,7 @@ func (e *evidence) biasOf(file *inspect.File, bias uint64) (uint64, string) {
 	for _, f := range e.sortedFunctions() {
 		for _, k := range file.Kernels() {
 			switch {
-			case f.Name == "" || !isNamed(k.Name, f.Name):
+			case f.Name == "" || !e.isNamed(k.Name, f.Name):
 			case e.unplaced || k.Address == f.Address-bias:
 				return f.Address - k.Address, ""
 			default:
@@ -109,7 +113,7 @@ func (p *Process) differs(file *inspect.File, bias uint64, e *evidence) string {
 	kernels := file.Kernels()
 	for _, f := range e.sortedFunctions() {
 		isIt := func(k inspect.Kernel) bool {
-			return k.Address == f.Address-bias && (f.Name == "" || isNamed(k.Name, f.Name))
+			return k.Address == f.Address-bias && (f.Name == "" || e.isNamed(k.Name, f.Name))
 		}
 		if !slices.ContainsFunc(kernels, isIt) && !hasFunction(file, f, bias) {
 			return fmt.Sprintf("it has no %.200q at %#x", cmp.Or(f.Name, "kernel"), f.Address-bias)

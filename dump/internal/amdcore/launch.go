@@ -1,15 +1,11 @@
 package amdcore
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"encoding/json"
 	"io"
-	"strings"
 
-	"github.com/tinylib/msgp/msgp"
-
+	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
@@ -28,7 +24,6 @@ const (
 )
 
 const (
-	metadataType     = 32 // NT_AMDGPU_METADATA
 	maxMetadataBytes = 64 << 20
 )
 
@@ -44,72 +39,11 @@ func (w *wave) Launch() *crash.Launch {
 		launch.Block[i], launch.Grid[i] = uint32(size), uint32((threads+size-1)/max(size, 1))
 		launch.Partial[i] = threads%max(size, 1) != 0
 	}
-	notes := c.loadedAt(entry).notes
-	if file, bias, err := w.added.Code(entry); err == nil {
-		if at, err := file.At(entry - bias); err == nil && at.Kernel != "" {
-			launch.Kernel = at.Kernel
-		}
-		if own := file.Section(".note"); own != nil {
-			notes = own
-		}
-	}
-	slots, size := parameterSlots(notes, launch.Kernel), 0
-	for _, s := range slots {
-		size = max(size, s.Offset+s.Size)
-	}
-	if own, known := c.memory.word(w.packet.u64(packetDescriptor) + descriptorArgumentBytes); known && slots == nil {
-		size = int(own)
-	}
-	if 0 <= size && size <= crash.MaxArgumentBytes {
-		launch.SetArguments(c.memory.record(w.packet.u64(packetArguments), size), slots, w.added.Code, entry)
-	}
+	size, _ := c.memory.word(w.packet.u64(packetDescriptor) + descriptorArgumentBytes)
+	amdcode.SetArguments(launch, w.added, c.loadedAt(entry).notes, int(min(size, crash.MaxArgumentBytes+1)), func(size int) []byte {
+		return c.memory.record(w.packet.u64(packetArguments), size)
+	})
 	return launch
-}
-
-var littleEndian64 = elffile.Encoding{Class: elf.ELFCLASS64, Order: binary.LittleEndian}
-
-// parameterSlots reads where a kernel's own parameters lie from a code object's
-// notes. It returns nil if they do not say.
-func parameterSlots(notes []byte, kernel string) []crash.Slot {
-	var metadata struct {
-		Kernels []struct {
-			Symbol    string `json:".symbol"`
-			Arguments []struct {
-				Name     string `json:".name"`
-				TypeName string `json:".type_name"`
-				Kind     string `json:".value_kind"`
-				Offset   int32  `json:".offset"`
-				Size     int32  `json:".size"`
-			} `json:".args"`
-		} `json:"amdhsa.kernels"`
-	}
-	// Linking joins the notes of several objects.
-	for note := range littleEndian64.Notes(notes, 4) {
-		var text bytes.Buffer
-		if note.Owner != noteOwner || note.Type != metadataType {
-			continue
-		}
-		if _, err := msgp.UnmarshalAsJSON(&text, note.Data); err != nil || json.Unmarshal(text.Bytes(), &metadata) != nil {
-			continue
-		}
-		for _, k := range metadata.Kernels {
-			if k.Symbol != kernel+".kd" {
-				continue
-			}
-			slots := []crash.Slot{}
-			for _, a := range k.Arguments {
-				if a.TypeName == "" && a.Kind == "global_buffer" {
-					a.TypeName = "void*"
-				}
-				if !strings.HasPrefix(a.Kind, "hidden_") {
-					slots = append(slots, crash.Slot{Offset: int(a.Offset), Size: int(a.Size), Name: a.Name, Type: a.TypeName})
-				}
-			}
-			return slots
-		}
-		metadata.Kernels = nil
-	}
-	return nil
 }
 
 // loaded is what the loader copied of a code object beside its code. With that, a

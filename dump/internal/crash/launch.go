@@ -46,7 +46,7 @@ func (a Argument) IsPointer() bool { return isPointer(a.Type) }
 func (a Argument) Pointers(known int) map[int]uint64 {
 	const lowest, highest = 1 << 32, 1 << 57 // smaller numbers are sizes, and larger ones floats or packed fields
 	pointers := map[int]uint64{}
-	_, isNumber := scalarKinds[a.Type]
+	_, isNumber := scalars[a.Type]
 	for at := -a.Offset & (pointerBytes - 1); at+pointerBytes <= len(a.Bytes); at += pointerBytes {
 		word := cursor.Uint(a.Bytes[at:][:pointerBytes])
 		if a.Offset+at == known || isPointer(a.Type) || !isNumber && lowest <= word && word < highest {
@@ -122,22 +122,54 @@ func parameterTypes(name string) (types []string) {
 	return nil
 }
 
-// scalarKinds has the scalar types of C++ and OpenCL, and the small floats of common libraries.
-var scalarKinds = kindsOf(map[inspect.Kind]string{
-	inspect.KindBool:     "bool",
-	inspect.KindSigned:   "char,signed char,short,int,long,long long",
-	inspect.KindUnsigned: "unsigned char,unsigned short,unsigned int,unsigned long,unsigned long long,uchar,ushort,uint,ulong",
-	inspect.KindFloat:    "float,double,half,_Float16,std::bfloat16_t,c10::Half,c10::BFloat16,cutlass::half_t,cutlass::bfloat16_t",
+// scalar is the sort and the size of a type.
+type scalar struct {
+	kind  inspect.Kind
+	bytes int
+}
+
+// scalars has the scalar types of C++ and OpenCL on Linux, and the small floats of common libraries.
+var scalars = scalarsOf(map[scalar]string{
+	{inspect.KindBool, 1}:     "bool",
+	{inspect.KindSigned, 1}:   "char,signed char",
+	{inspect.KindSigned, 2}:   "short",
+	{inspect.KindSigned, 4}:   "int",
+	{inspect.KindSigned, 8}:   "long,long long",
+	{inspect.KindUnsigned, 1}: "unsigned char,uchar",
+	{inspect.KindUnsigned, 2}: "unsigned short,ushort",
+	{inspect.KindUnsigned, 4}: "unsigned int,uint",
+	{inspect.KindUnsigned, 8}: "unsigned long,unsigned long long,ulong",
+	{inspect.KindFloat, 2}:    "half,_Float16,std::bfloat16_t,c10::Half,c10::BFloat16,cutlass::half_t,cutlass::bfloat16_t",
+	{inspect.KindFloat, 4}:    "float",
+	{inspect.KindFloat, 8}:    "double",
 })
 
-func kindsOf(names map[inspect.Kind]string) map[string]inspect.Kind {
-	kinds := map[string]inspect.Kind{}
-	for kind, list := range names {
+func scalarsOf(names map[scalar]string) map[string]scalar {
+	byName := map[string]scalar{}
+	for s, list := range names {
 		for name := range strings.SplitSeq(list, ",") {
-			kinds[name] = kind
+			byName[name] = s
 		}
 	}
-	return kinds
+	return byName
+}
+
+// NaturalSlots lays out the parameters in a kernel's name, each at a multiple of its
+// size. It returns nil unless the name has parameters, and all are plain pointers or scalars.
+func NaturalSlots(kernel string) (slots []Slot) {
+	end := 0
+	for _, name := range parameterTypes(inspect.Demangle(kernel)) {
+		size := scalars[name].bytes
+		if isPointer(name) && !strings.Contains(name, "::*") && !strings.Contains(name, " AS") { // neither to a member nor into another space
+			size = pointerBytes
+		}
+		if size == 0 {
+			return nil
+		}
+		end += -end & (size - 1)
+		slots, end = append(slots, Slot{Offset: end, Size: size}), end+size
+	}
+	return slots
 }
 
 func isPointer(typeName string) bool {
@@ -150,7 +182,7 @@ func spell(typeName string, data []byte) string {
 	if len(data) == 0 || len(data) > 8 {
 		return spellUntyped(data)
 	}
-	raw, bits, kind := cursor.Uint(data), 8*len(data), scalarKinds[typeName]
+	raw, bits, kind := cursor.Uint(data), 8*len(data), scalars[typeName].kind
 	format, isFloat := floats.Of(typeName, uint64(bits))
 	switch {
 	case isPointer(typeName):
