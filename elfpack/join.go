@@ -126,7 +126,21 @@ func (e *editor) remainder(code ranges.Set) (*pendingDebug, error) {
 	if code, err = e.view(p).WholeFunctions(code); err != nil {
 		return nil, err
 	}
-	return e.forget(p, code)
+	return e.forget(p, e.withPadding(code))
+}
+
+// withPadding widens each range of code over the padding that aligns the next
+// function. gcc gives those bytes a row of the function before them.
+func (e *editor) withPadding(code ranges.Set) ranges.Set {
+	widened := slices.Clone(code)
+	for i, r := range code {
+		section := e.placed.At(r.High - 1)
+		extents, end := e.extents[section], r.High-e.bases[section]
+		if next := firstFrom(extents, end); section != 0 && next < len(extents) && extents[next].offset-end < e.sections[section].Addralign {
+			widened[i].High += extents[next].offset - end
+		}
+	}
+	return ranges.Union(widened)
 }
 
 // dropIndexes empties the sections that are derived from the units.

@@ -42,6 +42,9 @@ func manyKernels(b *testing.B, count int) (binary, codeMap []byte, moves int) {
 			list = append(list, fmt.Sprintf(`{"from":%d,"to":%d,"size":%d},{"from":%d,"to":%d,"size":%d}`, offset+first, offset, second, offset, offset+second, first))
 			offset, perUnit = offset+first+second, perUnit+2
 		}
+		if offset < size {
+			list = append(list, fmt.Sprintf(`{"from":%d,"to":%[1]d,"size":%d}`, offset, size-offset))
+		}
 		kernels = append(kernels, `{"name":"%[1]s`+name+`","moves":[`+strings.Join(list, ",")+"]}")
 	}
 	var all []string

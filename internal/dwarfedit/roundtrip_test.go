@@ -239,7 +239,7 @@ typedef struct secret_type { struct shared secret_member; enum secret_enum e; } 
 static inline int secret_inline(secret_alias *secret_parameter) { use(secret_parameter->e); return secret_parameter->secret_member.member; }
 __attribute__((noinline)) int forgotten(secret_alias *secret_argument) {
     int secret_local = secret_inline(secret_argument);
-    if (__builtin_expect(secret_local < 0, 0)) { int secret_cold = secret_local * 3; use(secret_cold); __builtin_abort(); }
+    if (__builtin_expect(secret_local < 0, 0)) __builtin_abort();
     use(secret_local);
     return secret_local;
 }
