@@ -159,25 +159,6 @@ func TestWithLinesOnlyAFuncKeepsItsLinesButNotItsCalls(t *testing.T) {
 	assert.ErrorContains(t, f.m.Warnings()[0], "left out of each .func")
 }
 
-// compute-sanitizer takes a call's file from the row at the call's end, unless the rows give the calls themselves.
-func TestFullPTXHasInlinedAtOnlyWhereTheSanitizerNeedsIt(t *testing.T) {
-	// Each digit is the depth of a row's call, and the file of a row or a call is that of its depth.
-	for depths, want := range map[string]bool{"010": false, "01210": false, "0120": true, "01": true, "0110": false, "0102": true} {
-		f := newFixture(target.PTX)
-		scopes := []dwarfgen.Scope{f.k.Scope}
-		file := func(depth int) dwarfgen.File { return f.m.File([]string{"k.cl", "a.h", "b.h"}[depth], "") }
-		for depth := range 2 {
-			scopes = append(scopes, scopes[depth].Inline(f.m.Function("f", file(depth+1).Pos(1, 0)), file(depth).Pos(50+depth, 0)))
-		}
-		for i, depth := range depths {
-			scopes[depth-'0'].Begin(visamap.Index(15+i), file(int(depth-'0')).Pos(2+i, 0))
-			f.k.End(visamap.Index(16 + i))
-		}
-		assert.Equal(t, want, strings.Contains(attachText(t, f.m, smallPTX), "inlined_at"), depths)
-		assert.Empty(t, f.m.Warnings())
-	}
-}
-
 func TestADirectoryThatPTXCannotSpellGoesInTheUnitsEntry(t *testing.T) {
 	m := dwarfgen.New(target.PTX)
 	m.Kernel("k", m.File("/home/jürgen/src/k.py", "").Pos(1, 0), nil)

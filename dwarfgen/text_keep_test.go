@@ -157,6 +157,7 @@ func TestKeepTakesCallsFromInlinedAt(t *testing.T) {
 	text := attachText(t, m, keptPTX)
 	assert.Equal(t, `[PTX cannot hold the file name "/src/grö.h", so it is written as "/src/gr%C3%B6.h"]`, fmt.Sprint(m.Warnings()))
 	assert.Equal(t, []string{"1 4 0", "2 21 1", "2 13 3", "2 21 1"}, rowsBeforeInstructions(text))
+	assert.NotContains(t, text, "inlined_at")
 	root := readPTX(t, text).root
 	nameAt := map[any]string{}
 	for _, f := range root.all(dwarf.TagSubprogram) {

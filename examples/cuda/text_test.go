@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -125,7 +126,14 @@ func TestPlantedFaultsOnGPU(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
 				t.Parallel()
 				report, _, _ := strings.Cut(g.sanitize(t, module), "Host Frame")
-				assert.Equal(t, p.want, positions(` in (\S+\.toy):(\d+)`, report))
+				want, got := slices.Clone(p.want), positions(` in (\S+\.toy):(\d+)`, report)
+				require.Len(t, got, len(want))
+				// In unoptimised code it takes a caller's file from the code after the call, and not from the entry.
+				for i := 1; name == "ptx" && i < len(want); i++ {
+					_, want[i], _ = strings.Cut(want[i], ":")
+					_, got[i], _ = strings.Cut(got[i], ":")
+				}
+				assert.Equal(t, want, got)
 			})
 		}
 	}
@@ -163,7 +171,7 @@ func TestNsightComputeOnGPU(t *testing.T) {
 			page := mustRun(t, ncu, "--import", "report.ncu-rep", "--page", "source", "--print-source", "cuda,sass", "--csv", "--metrics", "inst_executed")
 			// An inlined instruction is listed under its own line, and under that of its call.
 			lines := p.want
-			if name == "ptx" { // whose rows need not give the calls
+			if name == "ptx" { // whose rows do not give the calls
 				lines = lines[:1]
 			}
 			for _, line := range lines {

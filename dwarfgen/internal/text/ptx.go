@@ -46,10 +46,9 @@ type ptxWriter struct {
 	warned      bool // of lost calls
 
 	// Of the current function.
-	kernel     *Kernel
-	marksCalls bool           // its rows say where they were inlined
-	call       record.ScopeID // that of the last row; 0 outside inlined calls
-	last       linetable.Row  // the last one with a line
+	kernel *Kernel
+	call   record.ScopeID // that of the last row; 0 outside inlined calls
+	last   linetable.Row  // the last one with a line
 }
 
 func (p *ptx) write(out *writer) {
@@ -87,7 +86,6 @@ func (w *ptxWriter) warnOfLinesOnly() {
 // annotate gives a kernel its rows and labels.
 func (w *ptxWriter) annotate(kernel int, labelled []bool) {
 	w.kernel, w.call, w.last = &w.Kernels[kernel], 0, linetable.Row{}
-	w.marksCalls = w.linesOnly || w.version >= firstWithInlining && w.misleadsSanitizer(w.kernel.Rows) && !w.mixesFiles(w.kernel.Rows)
 	f := w.functions[w.kernel.index]
 	rows, places := w.kernel.Rows, f.places
 	if w.linesOnly && !w.kernel.IsKept && !f.isCalled && w.version >= firstWithInlining && w.mixesFiles(rows) {
@@ -104,37 +102,6 @@ func (w *ptxWriter) annotate(kernel int, labelled []bool) {
 		}
 		w.insertAt(places[min(offset, len(places)-1)])
 	}
-}
-
-// misleadsSanitizer reports whether compute-sanitizer would show a call in the wrong file
-// if only the entries described it. It takes that file from the row at the call's end. The
-// rows are otherwise left without their calls, which cuda-gdb repeats in every frame.
-func (w *ptxWriter) misleadsSanitizer(rows []linetable.Row) bool {
-	scopes := &w.m.Scopes
-	var file linetable.FileNumber
-	var before record.ScopeID
-	for i := 0; i <= len(rows); i++ {
-		var call record.ScopeID
-		if i < len(rows) {
-			call = w.m.CallAround(record.ScopeID(rows[i].Scope))
-			if rows[i].Line != 0 {
-				file = rows[i].File
-			}
-		}
-		// Walk up from both calls to the one that they share, through those that end here.
-		for ending, going := before, call; ending != going && ending != 0; {
-			if going != 0 && scopes.At(going).Depth > scopes.At(ending).Depth {
-				going = w.m.CallAround(scopes.At(going).Parent)
-				continue
-			}
-			if w.FileNumbers.Number(scopes.At(ending).Pos.File) != file {
-				return true
-			}
-			ending = w.m.CallAround(scopes.At(ending).Parent)
-		}
-		before = call
-	}
-	return false
 }
 
 // separateUndescribed gives each .func that is not described a row in a file named <unknown>.
@@ -206,10 +173,11 @@ func ptxPath(path string) string {
 
 func (w *ptxWriter) row(row *linetable.Row) {
 	var call record.ScopeID
-	if w.marksCalls {
+	// Beside entries, inlined_at would make compute-sanitizer show the line of a fault's outermost call.
+	if w.linesOnly {
 		call = w.m.CallAround(record.ScopeID(row.Scope))
 	}
-	if call != 0 && (w.version < firstWithInlining || w.linesOnly && w.functions[w.kernel.index].isCalled && !w.kernel.IsKept) {
+	if call != 0 && (w.version < firstWithInlining || w.functions[w.kernel.index].isCalled && !w.kernel.IsKept) {
 		w.warnOfLostCalls(call)
 		call = 0
 	}
