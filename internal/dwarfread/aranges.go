@@ -44,7 +44,8 @@ func Aranges(section []byte) ([]ArangeSet, error) {
 		ended := false
 		for body.Left() >= 2*size {
 			r := readCodeRange(&body, size)
-			if ended = r.Low == 0 && r.High == 0; !ended {
+			ended = r.Low == 0 && r.High == 0
+			if !ended {
 				set.Ranges = append(set.Ranges, r)
 			}
 		}

@@ -129,7 +129,8 @@ func (f *File) readHeader() error {
 	case len(start) < elf.EI_NIDENT:
 		return Malformedf("it ends inside its header")
 	}
-	if f.Class = elf.Class(start[elf.EI_CLASS]); f.Class != elf.ELFCLASS32 && f.Class != elf.ELFCLASS64 {
+	f.Class = elf.Class(start[elf.EI_CLASS])
+	if f.Class != elf.ELFCLASS32 && f.Class != elf.ELFCLASS64 {
 		return Malformedf("unknown class %d", f.Class)
 	}
 	order := elf.Data(start[elf.EI_DATA])

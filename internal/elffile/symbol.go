@@ -154,7 +154,8 @@ func (t *stringTable) at(offset uint32) (string, error) {
 	if !terminated {
 		return "", Malformedf("its name at offset %#x has no end", offset)
 	}
-	if t.budget -= int64(len(name)); t.budget < 0 {
+	t.budget -= int64(len(name))
+	if t.budget < 0 {
 		return "", Limitf("names overlap, and together may have %d times the size of their table", maxNameSharing)
 	}
 	return name, nil

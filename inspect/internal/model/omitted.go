@@ -55,7 +55,8 @@ func (p *Program) abstractVariables(s *Scope) (variables []*Variable) {
 		return nil
 	}
 	for e := range home.Children(index) {
-		if p.reader.spend(1); p.reader.err != nil {
+		p.reader.spend(1)
+		if p.reader.err != nil {
 			break
 		}
 		if isVariable(e.Tag) && e.Has(dwarf.AttrName) {

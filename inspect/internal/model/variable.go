@@ -131,7 +131,8 @@ func (p *Program) addVariable(u *Unit, e dwarfread.Entry, scope *Scope, present 
 	switch outer := u.Entries[e.Parent].Tag; {
 	case scope != nil:
 		v := p.readVariable(u, e, scope)
-		if scope.Variables = append(scope.Variables, v); v.Origin != 0 {
+		scope.Variables = append(scope.Variables, v)
+		if v.Origin != 0 {
 			present[instance{scope.Frame, v.Origin}] = true
 		}
 	case e.Parent == 0 || outer == dwarf.TagNamespace || outer == dwarf.TagModule:
