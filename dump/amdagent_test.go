@@ -109,7 +109,7 @@ func TestRanksThatShareALog(t *testing.T) {
 	}
 	unlabelled := interleaved("")
 	for _, w := range unlabelled.Waves {
-		assert.Equal(t, target.CauseMemoryFault, w.Stop.Causes)
+		assert.Equal(t, target.CauseMemoryFault, w.Causes)
 		assert.Empty(t, registerBytes(w, "s0"))
 	}
 	assert.Contains(t, unlabelled.Waves[1].Notes[0], "Lines of several waves are mixed")

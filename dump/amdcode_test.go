@@ -33,7 +33,7 @@ func withProgram(t testing.TB, path string) dump.Options {
 // firstLine returns the first wave's source line, or why it has none.
 func firstLine(t *testing.T, d *dump.Dump) string {
 	t.Helper()
-	pc := d.Waves[0].Stop.PC
+	pc := d.Waves[0].PC
 	file, bias, err := d.Waves[0].Stopped().Code(pc)
 	if err != nil {
 		return err.Error()

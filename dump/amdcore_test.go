@@ -50,11 +50,11 @@ func memoryBytes(w *dump.Wave, space target.Space, lane int, address uint64) (da
 
 // summary spells a wave as testdata/amd/README.txt says.
 func summary(w *dump.Wave, stepped bool) string {
-	reasons := w.Stop.Causes.AMDNames()
+	reasons := w.Causes.AMDNames()
 	if len(reasons) == 0 {
 		return "-"
 	}
-	pc, block := w.Stop.PC, "-"
+	pc, block := w.PC, "-"
 	if stepped {
 		pc += 4
 	}
@@ -114,7 +114,7 @@ func TestCoreCutAnywhere(t *testing.T) {
 	data := c.bytes()
 	whole := map[uint64]*dump.Wave{}
 	for _, w := range readDump(t, data, dump.Options{}).Waves {
-		whole[w.Stop.PC] = w
+		whole[w.PC] = w
 	}
 	partial := false
 	for end := 4; end < len(data); end += 211 {
@@ -131,7 +131,7 @@ func TestCoreCutAnywhere(t *testing.T) {
 		}
 		for _, w := range d.Waves {
 			require.Equal(t, whole[w.Stop.PC].Stop, w.Stop)
-			require.Equal(t, registerBytes(whole[w.Stop.PC], "v1"), registerBytes(w, "v1"))
+			require.Equal(t, registerBytes(whole[w.PC], "v1"), registerBytes(w, "v1"))
 		}
 	}
 	assert.True(t, partial)
@@ -171,7 +171,7 @@ func fuzzAMD(f *testing.F) {
 		describeGroups(t, d)
 		for _, w := range d.Waves[:min(len(d.Waves), 4)] {
 			if w.Target.String() == "amdgpu" {
-				require.Equal(t, pack(w.Stop.PC), registerBytes(w, "pc"))
+				require.Equal(t, pack(w.PC), registerBytes(w, "pc"))
 			}
 			require.LessOrEqual(t, w.Lanes, 64)
 			registerBytes(w, "v0")

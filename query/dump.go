@@ -103,7 +103,7 @@ func (c *code) atFault() int {
 	if c.dump == nil || len(c.dump.Waves) == 0 {
 		return -1
 	}
-	return append(c.holding(dump.Group(c.dump.Waves)[0][0].Stop.PC), -1)[0]
+	return append(c.holding(dump.Group(c.dump.Waves)[0][0].PC), -1)[0]
 }
 
 // worthVerifying leaves out the modules of a dump that have neither lines nor a wave, as the driver's own.
@@ -115,6 +115,6 @@ func (b *Binary) worthVerifying() []inspect.Image {
 	return keep(b.images, func(img inspect.Image) bool {
 		contents, err := img.Contents()
 		return err != nil || contents.HasLines ||
-			slices.ContainsFunc(groups, func(g []*dump.Wave) bool { return b.moduleAt(img, g[0].Stop.PC) != nil })
+			slices.ContainsFunc(groups, func(g []*dump.Wave) bool { return b.moduleAt(img, g[0].PC) != nil })
 	})
 }

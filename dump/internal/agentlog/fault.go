@@ -79,7 +79,7 @@ func (l *reader) readFault(line *logLine) {
 func (a analysis) Fault() *crash.Fault {
 	w := a.wave
 	const memoryCauses = target.CauseMemoryFault | target.CauseMemoryViolation
-	if w.Stop.Causes&memoryCauses == 0 {
+	if w.Causes&memoryCauses == 0 {
 		return nil
 	}
 	l := w.reader

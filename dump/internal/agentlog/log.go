@@ -199,7 +199,7 @@ func (l *reader) read(text string) {
 func (l *reader) begin(line *logLine, name string) *wave {
 	w := &wave{reader: l, registers: map[string]*words{}}
 	w.Wave = crash.NewWave(fmt.Sprintf("%s, at line %d", name, l.line), analysis{wave: w}, inspect.Stopped{Target: target.AMDGPU, State: w})
-	w.Stop.PC = line.hex(2)
+	w.PC = line.hex(2)
 	w.label = l.waves.begin(line.prefix, w)
 	l.words += len(line.prefix)
 	l.dump.Add(w.Wave)
@@ -222,7 +222,7 @@ func (l *reader) readHeader(line *logLine) {
 	default:
 		for name := range strings.SplitSeq(line.groups[1], "|") {
 			cause := target.Cause(arch.Ref(target.AMDGPU).Spec().Evaluation.CauseNamed(cmp.Or(formerReasons[name], name)))
-			w.Stop.Causes |= cause
+			w.Causes |= cause
 			if cause == 0 && len(w.Notes) < maxNotes {
 				w.note("The debug agent also gives the reason %.40s.", name)
 			}
@@ -262,14 +262,14 @@ func (l *reader) readListing(line *logLine) bool {
 		w.object = &amdcode.Object{Bias: line.hex(1), Size: line.hex(2) - line.hex(1), URI: w.uri}
 		l.objects[*w.object] = true
 	case is("PC offset", offsetLine):
-		w.object = &amdcode.Object{Bias: w.Stop.PC - line.hex(1)}
+		w.object = &amdcode.Object{Bias: w.PC - line.hex(1)}
 		l.objects[*w.object] = true
 	case is("Lane 0x", laneLine):
 		w.lane = int(line.hex(1))
 	case is("0x", instructionLine):
 		address := line.hex(1)
 		w.readInstruction(address, line.groups[3], line.groups[4])
-		if offset, err := strconv.ParseInt(line.groups[2], 10, 64); err == nil && address == w.Stop.PC && w.function != "" {
+		if offset, err := strconv.ParseInt(line.groups[2], 10, 64); err == nil && address == w.PC && w.function != "" {
 			w.Function = crash.Function{Address: address - uint64(offset), Name: w.function}
 		}
 		l.list(w, line)

@@ -216,12 +216,12 @@ func (w *wave) readInstruction(address uint64, mnemonic, operand string) {
 		trap = uint8(id)
 	}
 	switch address {
-	case w.Stop.PC:
+	case w.PC:
 		w.listsPC, w.trapAt = true, trap
-	case w.Stop.PC - trapBytes:
+	case w.PC - trapBytes:
 		w.trapBefore = trap
 	}
-	w.listsEarlier = w.listsEarlier || address < w.Stop.PC
+	w.listsEarlier = w.listsEarlier || address < w.PC
 }
 
 func (w *wave) note(format string, args ...any) {
@@ -249,11 +249,11 @@ func (w *wave) finish() {
 			if name == "trapsts" {
 				return uint64(w.registers[name].values[0]), true
 			}
-			return w.Stop.PC, name == "pc"
+			return w.PC, name == "pc"
 		}
 		gfx9, _ := target.AMDGPU.WithProcessor("gfx900") // that agent knew no other generation
 		w.Stop, _ = gfx9.Stop(registers, target.Traps2018)
-		w.Stop.Causes &^= target.CauseContextSave
+		w.Causes &^= target.CauseContextSave
 	}
 	w.findTrap()
 }
@@ -276,19 +276,19 @@ const trapBytes = 4 // of an s_trap
 // findTrap gives the stop its trap id. Most handlers step over an s_trap and
 // the agent does not move back, so the PC is moved where the listing shows that.
 func (w *wave) findTrap() {
-	isCause := func(id uint8) bool { return w.Stop.Causes&target.CurrentTraps.Meaning(id) != 0 }
+	isCause := func(id uint8) bool { return w.Causes&target.CurrentTraps.Meaning(id) != 0 }
 	switch {
 	case isCause(w.trapBefore):
-		w.Stop.PC, w.Stop.TrapID = w.Stop.PC-trapBytes, w.trapBefore
+		w.PC, w.Stop.TrapID = w.Stop.PC-trapBytes, w.trapBefore
 	case isCause(w.trapAt):
-		w.Stop.TrapID = w.trapAt
+		w.TrapID = w.trapAt
 	default:
 		ids := []uint8{1, 2, 3} // those with a reason of their own
 		if i := slices.IndexFunc(ids, isCause); i >= 0 {
-			w.Stop.TrapID = ids[i]
+			w.TrapID = ids[i]
 			// With no line table the listing starts at the PC. If that is no trap, the word before is.
 			if w.listsPC && !w.listsEarlier {
-				w.Stop.PC -= trapBytes
+				w.PC -= trapBytes
 			}
 		}
 	}
@@ -298,7 +298,7 @@ func (w *wave) findTrap() {
 func (w *wave) ReadRegister(name string, offset int, into []byte) bool {
 	register := w.registers[name]
 	if name == "pc" {
-		register = &words{[]uint32{uint32(w.Stop.PC), uint32(w.Stop.PC >> 32)}, []bool{true, true}}
+		register = &words{[]uint32{uint32(w.PC), uint32(w.Stop.PC >> 32)}, []bool{true, true}}
 	}
 	return register.read(uint64(offset), into)
 }
@@ -311,7 +311,7 @@ func (w *wave) ReadMemory(space target.Space, _ int, address uint64, into []byte
 // listedBarrier returns the wait of a wave whose listing shows a barrier at its PC or just before, or nil.
 func (w *wave) listedBarrier() *amdcode.Wait {
 	for _, in := range w.listing {
-		if (in.Mnemonic == "s_barrier" || in.Mnemonic == "s_barrier_wait") && w.Stop.PC-in.Address <= trapBytes && !w.Faulted() {
+		if (in.Mnemonic == "s_barrier" || in.Mnemonic == "s_barrier_wait") && w.PC-in.Address <= trapBytes && !w.Faulted() {
 			return amdcode.BarrierAt(in.Address)
 		}
 	}

@@ -130,7 +130,7 @@ func (p *Process) Bind(w *crash.Wave, own *Object, listing []Listed) {
 			o.evidence.addFunction(f)
 		}
 	}
-	if o, _ := find(w.Stop.PC); o != nil {
+	if o, _ := find(w.PC); o != nil {
 		o.evidence.addListing(listing)
 		o.faulting = o.faulting || w.Faulted() || w.Number == 0
 	}

@@ -35,7 +35,7 @@ func (p *Process) WaitOf(w *crash.Wave) *Wait {
 	if w.Faulted() {
 		return nil
 	}
-	key := waitKey{target: w.Target, pc: w.Stop.PC}
+	key := waitKey{target: w.Target, pc: w.PC}
 	var bias uint64
 	if p.read(key.pc, 1) == nil {
 		var err error
@@ -88,7 +88,7 @@ func (wait *Wait) Set(w *crash.Wave) {
 	case wait.ReadsMemory():
 		w.Earlier = func() *inspect.Moment { return &inspect.Moment{PC: wait.PC} }
 	default:
-		w.Stop.PC = wait.PC
+		w.PC = wait.PC
 	}
 	w.Waits = []crash.Wait{wait.Wait}
 }

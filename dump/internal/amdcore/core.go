@@ -254,7 +254,7 @@ func (c *core) foundCode() (objects []amdcode.Object) {
 	const machineAt = 18
 	searched := map[uint64]bool{}
 	for _, w := range c.dump.Waves {
-		for page := w.Stop.PC &^ (pageBytes - 1); !searched[page] && len(searched) < maxSearchedPages; page -= pageBytes {
+		for page := w.PC &^ (pageBytes - 1); !searched[page] && len(searched) < maxSearchedPages; page -= pageBytes {
 			searched[page] = true
 			header := c.memory.record(page, machineAt+2)
 			if header == nil {

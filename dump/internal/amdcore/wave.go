@@ -71,11 +71,11 @@ func (w *wave) add() bool {
 	w.findDispatch(added, registers)
 	w.dropStale(registers)
 	added.Stop, _ = q.target.StopIn(core.memory.word, registers.value, target.CurrentTraps) // a record has a PC
-	added.Stop.Causes &^= target.CauseContextSave                                           // every wave in a core was asked to save itself
-	if added.Stop.Causes == 0 {
+	added.Causes &^= target.CauseContextSave                                                // every wave in a core was asked to save itself
+	if added.Causes == 0 {
 		added.Notes = append(added.Notes, amdcode.NoteNotStopped)
 	}
-	w.pc = binary.LittleEndian.AppendUint64(nil, added.Stop.PC)
+	w.pc = binary.LittleEndian.AppendUint64(nil, added.PC)
 	w.exec = slices.Clone(registers["exec"])
 	core.dump.Add(added)
 	return true

@@ -49,7 +49,7 @@ func (w *Wave) PlacePC() uint64 {
 	if wait := w.Wait(); wait != nil {
 		return wait.PC
 	}
-	return w.Stop.PC
+	return w.PC
 }
 
 // ShowFirst takes the mask of the lanes that the stop is about, or 0 for the active ones.
@@ -79,5 +79,5 @@ func (w *Wave) String() string {
 // only because another did.
 func (w *Wave) Faulted() bool {
 	const fromOutside = target.CauseHostTrap | target.CauseContextSave | target.CauseWaveStart | target.CauseWaveEnd | target.CauseSingleStep
-	return w.Exception != "" || w.Stop.Causes&^fromOutside != 0
+	return w.Exception != "" || w.Causes&^fromOutside != 0
 }

@@ -134,16 +134,16 @@ func (c *core) readWarp(lanes uint32) (*crash.Wave, owner) {
 	}
 	w.ShowFirst(uint64(shown))
 	// The lanes have usually run on from the instruction that faulted.
-	w.Stop.PC = s.errorPC
+	w.PC = s.errorPC
 	if s.errorPC == 0 {
 		trace := s.trace(bits.TrailingZeros32(cmp.Or(shown, s.active&s.valid, s.valid)))
 		if len(trace) == 0 { // the file can no longer be read
 			return nil, owner{}
 		}
-		w.Stop.PC, w.Callers = trace[0], trace[1:]
+		w.PC, w.Callers = trace[0], trace[1:]
 	}
 	if wait := w.Wait(); wait != nil {
-		w.Stop.PC, s.wait = wait.PC, wait
+		w.PC, s.wait = wait.PC, wait
 	}
 	c.Add(w)
 	return w, owners[2]
@@ -200,7 +200,7 @@ func (c *core) readSMFault(g *gpu, sm entry, faulted []*crash.Wave) {
 		w := owners[0]
 		w.Detail = detail
 		if hasPC && code != exceptionAssert {
-			w.State.(*warp).errorPC, w.Stop.PC, w.Callers = pc, pc, nil
+			w.State.(*warp).errorPC, w.PC, w.Callers = pc, pc, nil
 		}
 		return
 	}
@@ -215,7 +215,7 @@ func (c *core) readSMFault(g *gpu, sm entry, faulted []*crash.Wave) {
 	default:
 		s := &warp{core: c, program: g.program, exception: code, errorPC: pc}
 		w := s.newWave(fmt.Sprintf("%sSM %d", g.name, sm.u32(smNumber)), g)
-		w.Stop.PC, w.Detail, w.Trace = pc, detail, nil
+		w.PC, w.Detail, w.Trace = pc, detail, nil
 		w.Notes = []string{"The warp that faulted is not in the dump, so its threads, callers and values are not known."}
 		if len(owners) > 0 {
 			w.Notes = []string{"The dump does not say which warp of the SM faulted here, so its threads, callers and values are not known."}

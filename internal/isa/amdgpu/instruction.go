@@ -181,9 +181,10 @@ func (e *encoding) leavesLoop(opcode uint32) bool {
 
 func (e *encoding) kindOfSOPK(opcode uint32) Kind {
 	firstCompare, firstWait := uint32(3), uint32(23)
-	if e.major == 9 {
+	switch e.major {
+	case 9:
 		firstCompare = 2
-	} else if e.major == 11 {
+	case 11:
 		firstWait = 24
 	}
 	switch {
