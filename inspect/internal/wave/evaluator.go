@@ -40,6 +40,7 @@ type Binary struct {
 	ehFrames     func() *callframe.Table
 	kernelLanes  func() int
 	ptxRegisters func() (ptxRegisters, error)
+	flows        sync.Map // from a cubin function's *image.Symbol to its *flow
 	prologues    sync.Map // from a function's *model.Scope to its model.Prologue
 }
 

@@ -118,6 +118,9 @@ func (e *evaluator) expressionOf(v *model.Variable, t *value.Type) (expr.Express
 	if len(code) == 0 {
 		return nil, value.ErrOptimisedOut
 	}
+	if err := e.checkEveryPath(v); err != nil {
+		return nil, err
+	}
 	location, err := e.program.Expression(code, v.Unit, e.budget)
 	if repair := e.spec.Evaluation.Repair; err == nil && repair != nil {
 		inBareKernel := func() bool { return v.Scope != nil && len(v.Scope.Function.FrameBase) == 0 && e.isKernel() }

@@ -272,6 +272,11 @@ type Instruction struct {
 // Has reports whether the instruction has any of some modifiers.
 func (in *Instruction) Has(m Modifiers) bool { return in.Modifiers&m != 0 }
 
+// IsConditional reports whether an instruction that directs control may go on to the next instead.
+func (in *Instruction) IsConditional() bool {
+	return in.Guard != Always || in.Conditions[0] != Always || in.Conditions[1] != Always || in.Has(Undecided)
+}
+
 // word is the 128 bits of an instruction, and the processor that it is for.
 type word struct {
 	low, high uint64
