@@ -40,6 +40,7 @@ func (q *search) describeAccess(f *Fault) {
 	s, a := q.stop, f.Access
 	if q.in.Op == sass.TensorCopy {
 		a.Unknown = "The copy's address is worked out by the hardware, from a tensor map."
+		q.describeCallers(f)
 		return
 	}
 	if size, known := q.registers.read(q.in.Sources[0].Reg, q.possible.first()); q.in.Op == sass.Copy && a.Size == 0 && known {
@@ -64,6 +65,7 @@ func (q *search) describeAccess(f *Fault) {
 	if q.reread != 0 && a.Suspects == 0 && !q.someLooksBad(&places, found&f.Lanes) {
 		found &^= q.reread // nothing bears out that memory has not changed
 	}
+	q.describeCallers(f)
 	found &= f.Lanes
 	a.list(s, &places, found)
 	switch {
@@ -96,11 +98,19 @@ func (a *Access) list(s *stop, places *[warpLanes]location, lanes Lanes) {
 	}
 }
 
-// The bounds of the addresses at which global memory can be, and the least that is mapped at once.
-const (
-	lowestAddress, addressBits = 1 << 16, 57
-	pageBytes                  = 1 << 12
-)
+// The bounds of the addresses at which global memory can be.
+const lowestAddress, addressBits = 1 << 16, 57
+
+// pageBytes returns the least size in which memory that the dump lacks can have
+// been mapped. Only the host's has small pages, and a dump with memory has all of that.
+func (s *stop) pageBytes() uint64 {
+	for _, pointer := range s.pointers() {
+		if s.isMapped(location{sass.Global, pointer}, s.Valid.first(), 1) {
+			return 2 << 20
+		}
+	}
+	return 4 << 10
+}
 
 // isBad reports whether an address is enough to explain the exception.
 func (s *stop) isBad(at location, size int) bool {
@@ -114,6 +124,9 @@ func (s *stop) isBad(at location, size int) bool {
 		return s.launch.SharedSize != 0 && at.address+uint64(size) > uint64(s.launch.SharedSize)
 	case s.Cause == IllegalAddress && at.space == sass.Global:
 		return at.address < lowestAddress || at.address>>addressBits != 0
+	case at.space == sass.Global: // an instruction for global memory cannot reach the others
+		generic, known := s.resolve(at.address)
+		return known && generic.space != sass.Global
 	}
 	return false
 }
@@ -124,9 +137,10 @@ func (s *stop) isMapped(at location, lane, size int) bool {
 	return s.read(at, lane, one[:]) && s.read(location{at.space, at.address + uint64(max(size, 1)) - 1}, lane, one[:])
 }
 
+// someLooksBad reports whether the dump lacks one of some lanes' addresses.
 func (q *search) someLooksBad(places *[warpLanes]location, lanes Lanes) bool {
 	return slices.ContainsFunc(slices.Collect(lanes.All()), func(lane int) bool {
-		return q.stop.Cause == IllegalAddress && !q.stop.isMapped(places[lane], lane, int(q.in.Bytes))
+		return !q.stop.isMapped(places[lane], lane, int(q.in.Bytes))
 	})
 }
 
@@ -150,7 +164,7 @@ func (q *search) suspects(f *Fault, places *[warpLanes]location, found Lanes) (b
 	}
 	grain := uint64(1)
 	if s.Cause == IllegalAddress {
-		grain = pageBytes
+		grain = s.pageBytes()
 	}
 	alike := left&^found == 0 && !f.Exited
 	for lane := range left.All() {
@@ -202,9 +216,10 @@ func (s *stop) pointers() map[int]uint64 {
 
 // baseOf returns the one pointer among the kernel's parameters to which something
 // was added to make some lanes' address, as in value.parameter.
-func (q *search) baseOf(m *moment, lanes Lanes) (base int) {
+func (q *search) baseOf(m *moment, lanes Lanes) int {
 	pointers, a := q.stop.pointers(), q.in.Address
 	seen, equal := map[*value]bool{}, 0
+	var added []int
 	for queue := []*value{m.registers[a.Base], m.registers[a.Uniform]}; len(queue) > 0; queue = queue[1:] {
 		v := queue[0]
 		if v == nil || seen[v] {
@@ -212,10 +227,7 @@ func (q *search) baseOf(m *moment, lanes Lanes) (base int) {
 		}
 		seen[v] = true
 		if pointers[v.parameter-1] != 0 {
-			if base != 0 {
-				return 0
-			}
-			base = v.parameter
+			added = append(added, v.parameter)
 		}
 		// Where the path does not say whence a value came, it may still be a parameter's low word.
 		if word, same := v.shared(lanes); same && (v.from == nil || v.from.Added == 0) && word != 0 {
@@ -231,7 +243,14 @@ func (q *search) baseOf(m *moment, lanes Lanes) (base int) {
 			}
 		}
 	}
-	return cmp.Or(base, equal)
+	if len(added) > 1 { // a large offset looks like a pointer too, but most pointers are larger still
+		added = slices.DeleteFunc(added, func(parameter int) bool { return pointers[parameter-1] < 1<<40 })
+		equal = 0
+	}
+	if len(added) == 1 {
+		return added[0]
+	}
+	return equal
 }
 
 // shared returns the word that some lanes all have, if they are known to.

@@ -13,6 +13,7 @@ import (
 const (
 	unknownProcessor = "This processor's instructions are not known, so the lanes cannot be followed back to the fault."
 	unknownFlow      = "The code here has a jump that cannot be followed, so the lanes cannot be followed back to the fault."
+	tooLarge         = "The dump's code is too large or too tangled for the lanes to be followed back to the fault."
 	noLanes          = "The lanes that faulted have exited."
 	notFollowed      = "The registers do not fit any way from the fault to where the lanes stopped."
 	ranAgain         = "The lanes ran on after the fault, and may have run this instruction again, in a later turn of a loop or a later call."
@@ -49,6 +50,9 @@ func (w *Warp) Fault() *Fault {
 	default:
 		s.examine(f)
 	}
+	if !w.Program.spend(0) {
+		return &Fault{PC: f.PC, Trap: f.Trap, StackOverflow: f.StackOverflow, Others: w.Valid, RanOn: tooLarge}
+	}
 	return f
 }
 
@@ -78,16 +82,19 @@ func (s *stop) examine(f *Fault) {
 	case site == nil:
 		f.RanOn = unknownFlow
 	default:
+		if s.launch.Entry == 0 && site.graph.isKernel { // the warp is gone, but the code says whose it is
+			s.kernel = s.Program.kernelAt(site.graph.section.start)
+		}
 		f.Callers, f.Complete = s.kernel.soleCallers(site.function, nil)
 		f.RanOn = s.follow(f, &in, site)
 	}
-	if f.Access != nil && f.search != nil {
+	switch {
+	case f.search != nil && f.Access != nil:
 		f.search.describeAccess(f)
-	} else if f.Access != nil {
-		f.Access.Unknown = f.RanOn
-	}
-	if f.search != nil && f.RanOn != notFollowed {
+	case f.search != nil:
 		f.search.describeCallers(f)
+	case f.Access != nil:
+		f.Access.Unknown = f.RanOn
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 // as far as they agree. Lanes that came through other calls can run an instruction
 // together with those. They are then left out of the fault.
 func (q *search) describeCallers(f *Fault) {
+	if f.RanOn == notFollowed {
+		return
+	}
 	blamed := q.possible
 	if f.Access != nil && f.Access.Suspects != 0 {
 		blamed = f.Access.Suspects
@@ -34,7 +37,6 @@ func (q *search) describeCallers(f *Fault) {
 	for lane := range (f.Lanes &^ blamed).All() {
 		if len(agreed.common(q.stackOf(lane, f.PC)).returns) < len(agreed.returns) {
 			f.Lanes &^= 1 << lane
-			f.Access.Addresses = slices.DeleteFunc(f.Access.Addresses, func(a Address) bool { return a.Lane == lane })
 		}
 	}
 }

@@ -152,16 +152,6 @@ func effectsOf(blocks []*block) *effects {
 	return all
 }
 
-// gapEffects returns those of the blocks between a block and its dominator.
-func (b *block) gapEffects() *effects {
-	if b.gap == nil && b.program().spend(1) {
-		b.gap = effectsOf(b.between())
-	} else if b.gap == nil {
-		return &anything
-	}
-	return b.gap
-}
-
 // writtenByOtherLanes returns the uniform registers that other lanes may have
 // changed on their own way to a point of convergence.
 func (b *block) writtenByOtherLanes() *registers {

@@ -26,6 +26,7 @@ type frame struct {
 	Function string
 	Line     int
 	Values   map[string]uint32
+	cells    [8]uint32 // an array in local memory
 }
 
 // visit is one run of the planted access by one thread.
@@ -52,8 +53,9 @@ type (
 	// statement reports whether the function returned.
 	statement func(*thread) bool
 	function  struct {
-		name string
-		body statement
+		name   string
+		callee string // its name, or that of a pointer to it
+		body   statement
 	}
 )
 
@@ -72,6 +74,7 @@ const (
 // program is a generated kernel, with the fault that is planted in it.
 type program struct {
 	random *rand.Rand
+	debug  bool // it is to be built with -G
 	lines  []string
 	indent int
 	loops  int      // how many have been written
@@ -167,7 +170,13 @@ func (p *program) condition() expression {
 }
 
 func (p *program) assign(name string, e expression) statement {
-	p.line("%s = %s;", name, e.text)
+	// nvcc leaves an assignment whose value is never used out of the debug
+	// information, even with -G. No reader can then know that a value is stale.
+	if p.debug {
+		p.line("%s = %s; sink += %[1]s;", name, e.text)
+	} else {
+		p.line("%s = %s;", name, e.text)
+	}
 	return func(t *thread) bool {
 		t.values()[name] = e.run(t)
 		return false
@@ -197,7 +206,9 @@ func (p *program) block(depth int, plant bool) statement {
 }
 
 func (p *program) statement(depth int, plant bool) statement {
-	switch choice := p.random.IntN(8); {
+	switch choice := p.random.IntN(9); {
+	case depth > 0 && choice == 8 && p.random.IntN(2) == 0:
+		return p.cases(plant)
 	case depth > 0 && choice < 2:
 		return p.branch(depth-1, plant)
 	case depth > 0 && choice < 4:
@@ -208,10 +219,10 @@ func (p *program) statement(depth int, plant bool) statement {
 		return p.access()
 	}
 	target, e := pick(p, "x", "y", "z"), p.expression(p.random.IntN(3))
-	switch p.random.IntN(12) {
+	switch p.random.IntN(14) {
 	case 0, 1, 2:
 		index := masked(e, inputWords-1)
-		return p.assign(target, expression{"in[" + index.text + "]", func(t *thread) uint32 { return t.input[index.run(t)] }})
+		return p.assign(target, expression{fmt.Sprintf(pick(p, "in[%s]", "in[%s]", "__ldg(in + %s)"), index.text), func(t *thread) uint32 { return t.input[index.run(t)] }})
 	case 3:
 		return p.noise("((unsigned *)out)[%s] = sink;", masked(e, 1023).text)
 	case 4:
@@ -222,6 +233,13 @@ func (p *program) statement(depth int, plant bool) statement {
 		if len(p.callable) > 0 {
 			return p.calls(pick(p, p.callable...), 1)
 		}
+	case 8:
+		from := masked(p.expression(0), 7)
+		p.line("cells[%s] = %s;", masked(e, 7).text, target)
+		return sequence(func(t *thread) bool {
+			t.stack[len(t.stack)-1].cells[e.run(t)&7] = t.values()[target]
+			return false
+		}, p.assign(target, expression{"cells[" + from.text + "]", func(t *thread) uint32 { return t.stack[len(t.stack)-1].cells[from.run(t)] }}))
 	case 7:
 		if p.random.IntN(3) == 0 {
 			p.line("if (%s == 5) return sink;", masked(e, 15).text)
@@ -246,6 +264,20 @@ func (p *program) branch(depth int, plant bool) statement {
 		}
 		return second(t)
 	}
+}
+
+// cases writes a switch that is large enough to become an indirect branch.
+func (p *program) cases(plant bool) statement {
+	choice, cases := masked(p.uniformOr(), 7), make([]statement, 8)
+	planted := p.random.IntN(len(cases))
+	p.line("switch (%s) {", choice.text)
+	for i := range cases {
+		p.line("case %d:", i)
+		cases[i] = p.statement(0, plant && i == planted)
+		p.line("break;")
+	}
+	p.line("}")
+	return func(t *thread) bool { return cases[choice.run(t)](t) }
 }
 
 // nextTurn numbers a turn of a loop or a call, within the turn that is going on.
@@ -282,7 +314,7 @@ func (p *program) calls(callee function, count int) statement {
 	statements := make([]statement, count)
 	for i := range statements {
 		a, turn := p.expression(1), p.nextTurn(constant(8+uint32(len(p.lines))%29))
-		line := p.line("sink += %s(%s, t, %s, b + 3, %s);", callee.name, arguments, a.text, turn.text)
+		line := p.line("sink += %s(%s, t, %s, b + 3, %s);", callee.callee, arguments, a.text, turn.text)
 		statements[i] = func(t *thread) bool {
 			t.stack[len(t.stack)-1].Line = line
 			t.call(callee, t.values()["t"], a.run(t), t.values()["b"]+3, turn.run(t))
@@ -312,6 +344,9 @@ func (p *program) access() statement {
 	element := func(t *thread) int64 { return int64(index.run(t)) }
 	fromTable := func(t *thread) int64 { return tableIndex(tableSlot(turn.run(t), int(t.values()["t"]))) }
 	p.line("{")
+	if p.kind == "copy" {
+		p.line("unsigned shared = __cvta_generic_to_shared(tile);")
+	}
 	switch p.way {
 	case byCondition, byWalking:
 		p.line("%s *p = %s + %s + (%s ? far : 0);", typ, base, index.text, hit)
@@ -338,7 +373,7 @@ func (p *program) access() statement {
 		t.stack[len(t.stack)-1].Line = line
 		v := visit{turn: turn.run(t), offset: element(t) * int64(p.size)}
 		for _, f := range slices.Backward(t.stack) {
-			v.stack = append(v.stack, frame{f.Function, f.Line, maps.Clone(f.Values)})
+			v.stack = append(v.stack, frame{Function: f.Function, Line: f.Line, Values: maps.Clone(f.Values)})
 		}
 		t.visits = append(t.visits, v) // of a walk, only the first step: that is the one that faults
 		return false
@@ -353,6 +388,9 @@ func (p *program) use() string {
 		return "sink += *p * 0x9e3779b97f4a7c15ul >> 32;"
 	case p.kind == "load":
 		return "sink += *p;"
+	case p.kind == "copy":
+		return fmt.Sprintf(`asm volatile("cp.async.ca.shared.global [%%0], [%%1], %d%s;" ::"r"(shared + t * 16), "l"(p), "r"(2 + 2 * (t & 1)) : "memory");`,
+			p.size, pick(p, "", "", map[bool]string{true: "", false: ", %2"}[p.way == byOddBytes]))
 	case p.kind == "store" && p.size == 16:
 		return "*p = uint4{sink, x, y, z};"
 	case p.kind == "store":
@@ -367,21 +405,25 @@ func (p *program) function(name string, plant bool) function {
 		inlining = "__forceinline__"
 	}
 	p.line("__device__ %s unsigned %s(%s, unsigned t, unsigned a, unsigned b, unsigned turn) {", inlining, name, parameters)
-	p.line("unsigned sink = 0, x, y, z;")
+	p.line("unsigned sink = 0, x, y, z, cells[8] = {};")
 	p.scope, p.turn = []string{"t", "a", "b"}, variable("turn")
 	start := sequence(p.assign("x", p.expression(1)), p.assign("y", p.expression(1)), p.assign("z", variable("a")))
 	p.scope = append(p.scope, "x", "y", "z", "x", "y", "z")
 	body := sequence(start, p.block(2, plant), p.block(1, false))
 	p.line("return sink + x + y + z;")
 	p.line("}")
-	return function{name, body}
+	if inlining == "__noinline__" && p.random.IntN(5) == 0 {
+		p.line("__device__ decltype(&%s) volatile to_%[1]s = %[1]s;", name)
+		return function{name, "to_" + name, body}
+	}
+	return function{name, name, body}
 }
 
 // generate returns the program of a seed.
-func generate(seed uint64) *program {
+func generate(seed uint64, debug bool) *program {
 	random := rand.New(rand.NewPCG(seed, 26))
 	for {
-		if p := (&program{random: random}); p.write() {
+		if p := (&program{random: random, debug: debug}); p.write() {
 			return p
 		}
 	}
@@ -389,12 +431,12 @@ func generate(seed uint64) *program {
 
 // write is false if the fault could not be planted, as when no thread comes to the access.
 func (p *program) write() bool {
-	p.kind, p.way, p.size = pick(p, "load", "load", "load", "store", "atomic"), p.random.IntN(ways), pick(p, 1, 2, 4, 4, 4, 8, 16)
-	if p.kind == "atomic" || p.size < 4 && (p.way == byShortIndex || p.way == byOddBytes) {
+	p.kind, p.way, p.size = pick(p, "load", "load", "load", "load", "store", "atomic", "copy"), p.random.IntN(ways), pick(p, 1, 2, 4, 4, 4, 8, 16)
+	if p.kind == "atomic" || p.size < 4 && (p.kind == "copy" || p.way == byShortIndex || p.way == byOddBytes) {
 		p.size = 4
 	}
-	p.buffer = map[string]string{"load": "in", "store": "out", "atomic": "out"}[p.kind]
-	if p.way != byPointer && p.way != byShortIndex && p.random.IntN(7) == 0 {
+	p.buffer = map[string]string{"load": "in", "copy": "in", "store": "out", "atomic": "out"}[p.kind]
+	if p.kind != "copy" && p.way != byPointer && p.way != byShortIndex && p.random.IntN(7) == 0 {
 		p.buffer = "tile"
 	}
 	p.line("__shared__ __align__(16) unsigned tile[1024];")
@@ -418,7 +460,7 @@ func (p *program) write() bool {
 		p.input = append(p.input, p.random.Uint32())
 	}
 	for number := range uint32(p.blocks * p.each) {
-		t := &thread{input: p.input, stack: []frame{{"planted", line, map[string]uint32{"t": number, "b": p.b()}}}}
+		t := &thread{input: p.input, stack: []frame{{Function: "planted", Line: line, Values: map[string]uint32{"t": number, "b": p.b()}}}}
 		t.call(body, number, p.input[number], p.b(), 1)
 		p.visits = append(p.visits, t.visits)
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
 
-// The tests of this file make dumps on an NVIDIA GPU, and skip without one. The
-// hangs need sm_90 or later. With DWARFGEN_DUMPS=FOLDER the dumps are kept, and
+// The tests of this file make dumps on an NVIDIA GPU, and skip without one. They
+// need sm_90 or later. With DWARFGEN_DUMPS=FOLDER the dumps are kept, and
 // those that are there already are judged again, which needs no GPU.
 
 // The values of CUDA_COREDUMP_GENERATION_FLAGS.
@@ -66,7 +66,7 @@ func (w *workshop) build(t *testing.T, source string, options ...string) string 
 
 // dump returns the path of a dump, and decodes what its program printed as the
 // truth. If there is none yet, it runs the command that prepare returns. A
-// program that is still running a second after it has printed "launched" hangs,
+// program that is still running two seconds after it has printed "launched" hangs,
 // and the driver is told to dump it.
 func (w *workshop) dump(t *testing.T, name, flags string, truth any, prepare func() []string) string {
 	dump, log := w.path(name+".nvcudmp"), w.path(name+".log")
@@ -74,15 +74,21 @@ func (w *workshop) dump(t *testing.T, name, flags string, truth any, prepare fun
 		testtool.FindGPU(t, "nvcc")
 		require.NoError(t, os.WriteFile(log, []byte(run(t, dump, flags, prepare())), 0o644))
 	}
+	printed := readTruth(t, log, truth)
+	if _, err := os.Stat(dump); err != nil { // as when a kernel ends just after a bad store
+		t.Skipf("the driver made no dump:\n%s", printed)
+	}
+	return dump
+}
+
+// readTruth decodes the truth in what a program printed, and returns all of that.
+func readTruth(t *testing.T, log string, truth any) []byte {
 	printed, err := os.ReadFile(log)
 	require.NoError(t, err)
 	match := regexp.MustCompile(`(?m)^TRUTH (.*)$`).FindSubmatch(printed)
 	require.NotNil(t, match, "%s", printed)
 	require.NoError(t, json.Unmarshal(match[1], truth))
-	if _, err := os.Stat(dump); err != nil { // as when a kernel ends just after a bad store
-		t.Skipf("the driver made no dump:\n%s", printed)
-	}
-	return dump
+	return printed
 }
 
 func run(t *testing.T, dump, flags string, command []string) string {
@@ -103,7 +109,7 @@ func run(t *testing.T, dump, flags string, command []string) string {
 			defer time.AfterFunc(2*time.Second, func() {
 				if trigger, err := os.OpenFile(pipe, os.O_WRONLY, 0); err == nil {
 					_, _ = trigger.Write(make([]byte, 1<<20)) // the driver ends the program before it has read all
-					trigger.Close()
+					_ = trigger.Close()
 				}
 			}).Stop()
 		}
@@ -152,7 +158,7 @@ func TestGeneratedFaults(t *testing.T) {
 	for seed := first; seed < first+count; seed++ {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 			t.Parallel()
-			p, option, flags := generate(seed), []string{"-lineinfo", "-G"}[seed%2], []string{withMemory, noMemory}[seed/2%2]
+			p, option, flags := generate(seed, seed%2 == 1), []string{"-lineinfo", "-G"}[seed%2], []string{withMemory, noMemory}[seed/2%2]
 			dump, at := w.crash(t, fmt.Sprint("seed", seed), p, option, flags)
 			figures.add(p.kind, option, flags, judge(t, p, at, dump))
 		})
@@ -166,7 +172,11 @@ var frameworkCrashes = strings.Fields(`add sum softmax norm cumsum cat transpose
 type place struct{ Address, Size uint64 }
 
 func (w *workshop) framework(t *testing.T, name string) (dump string, at place) {
-	dump = w.dump(t, name, withMemory, &at, func() []string {
+	flags := withMemory
+	if name == "fft" { // driver 580 cuts this dump short if it has memory
+		flags = noMemory
+	}
+	dump = w.dump(t, name, flags, &at, func() []string {
 		if _, _, err := testtool.Try(t, "", "python3", "-c", "import importlib.util as u; exit(not u.find_spec('torch'))"); err != nil {
 			t.Skip("PyTorch is not installed")
 		}
@@ -223,7 +233,7 @@ func TestHangs(t *testing.T) {
 		if err := os.WriteFile(shared, make([]byte, 4096), 0o600); err != nil {
 			t.Skip(err)
 		}
-		defer os.Remove(shared)
+		defer func() { _ = os.Remove(shared) }()
 		var waiting, crashed string
 		var at place
 		var both sync.WaitGroup

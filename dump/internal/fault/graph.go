@@ -14,6 +14,7 @@ type graph struct {
 	section   *section
 	blocks    []*block // by address
 	functions []*block // their first blocks
+	isKernel  bool     // the first of those is one
 	// diverges has the blocks that hold a BSSY, by the address just after its BSYNC.
 	diverges map[uint64][]*block
 }
@@ -27,6 +28,8 @@ type block struct {
 	target     uint64  // of that too
 	// next and previous stay within the function: a call leads on to its return address.
 	next, previous []*block
+	// Of the previous ones, latches end a turn of a loop that this block heads. The rest are its entrances.
+	latches, entrances []*block
 
 	// function is the function's first block. It is nil if none leads here, or several do.
 	function *block
@@ -38,7 +41,7 @@ type block struct {
 	body, calls, returns []*block
 
 	own          effects // without those of a callee
-	gap, whole   *effects
+	whole        *effects
 	beingWorked  bool // whole is, so a call of this function is recursive
 	otherLanes   *registers
 	loop         *loop // that this block heads
@@ -100,10 +103,6 @@ type exit struct {
 	unknown bool // it may go anywhere
 }
 
-func isConditional(in *sass.Instruction) bool {
-	return in.Guard != sass.Always || in.Conditions[0] != sass.Always || in.Conditions[1] != sass.Always || in.Has(sass.Undecided)
-}
-
 // build is false if an instruction may jump to a place that is not known.
 func (g *graph) build() bool {
 	const kernelSymbol = 0x10 // STO_CUDA_ENTRY
@@ -112,10 +111,10 @@ func (g *graph) build() bool {
 	if end < s.start || !s.module.program.spend(len(s.code)/sass.Size+len(s.module.symbols)) {
 		return false
 	}
-	entries, isKernel := map[uint64]bool{s.start: true}, false
+	entries := map[uint64]bool{s.start: true}
 	for _, symbol := range s.module.symbols {
 		if symbol.Type() == elf.STT_FUNC && symbol.Section == s.index {
-			entries[symbol.Value], isKernel = true, isKernel || symbol.Value == s.start && symbol.Other&kernelSymbol != 0
+			entries[symbol.Value], g.isKernel = true, g.isKernel || symbol.Value == s.start && symbol.Other&kernelSymbol != 0
 		}
 	}
 	exits := g.findExits(end, entries)
@@ -147,7 +146,7 @@ func (g *graph) build() bool {
 		}
 	}
 	// A kernel that returns shows that a call was taken for a jump.
-	return g.findDominators() && (!isKernel || len(g.blocks[0].returns) == 0)
+	return g.findDominators() && (!g.isKernel || len(g.blocks[0].returns) == 0)
 }
 
 // findExits returns the instructions that end a block, and adds the functions that they call to entries.
@@ -156,7 +155,7 @@ func (g *graph) findExits(end uint64, entries map[uint64]bool) map[uint64]exit {
 	var targets map[uint64][]uint64
 	for pc := s.start; pc < end; pc += sass.Size {
 		in := s.decode(pc)
-		e := exit{op: in.Op, goesOn: isConditional(&in)}
+		e := exit{op: in.Op, goesOn: in.IsConditional()}
 		inside := in.Target >= s.start && in.Target < end
 		switch {
 		case in.Op == sass.Call && inside && !entries[in.Target] && e.goesOn:
@@ -207,7 +206,7 @@ func (g *graph) link(b *block, exits map[uint64]exit, entries map[uint64]bool) b
 // findDominators uses the method of Cooper, Harvey and Kennedy, on each function.
 func (g *graph) findDominators() bool {
 	for _, f := range g.functions {
-		if !f.collect() {
+		if !collect(f) {
 			return false
 		}
 		for changed := true; changed; {
@@ -225,13 +224,22 @@ func (g *graph) findDominators() bool {
 				}
 			}
 		}
+		for _, b := range f.body {
+			for _, from := range b.previous {
+				if b.dominates(from) {
+					b.latches = append(b.latches, from)
+				} else {
+					b.entrances = append(b.entrances, from)
+				}
+			}
+		}
 	}
-	return true
+	return g.section.module.program.spend(0)
 }
 
 // collect lists a function's blocks in reverse postorder. It is false if the
 // function shares code with another.
-func (f *block) collect() bool {
+func collect(f *block) bool {
 	type visit struct {
 		*block
 		done int // of its successors
@@ -291,10 +299,9 @@ func (b *block) dominates(other *block) bool {
 // are among them. It leaves out the blocks that it may not enter.
 func flood(from []*block, steps func(*block) []*block, mayEnter func(*block) bool) (found []*block) {
 	seen := map[*block]bool{}
-	for queue := slices.Clone(from); len(queue) > 0; queue = queue[1:] {
+	for queue := slices.Clone(from); len(queue) > 0 && queue[0].program().spend(1); queue = queue[1:] {
 		if b := queue[0]; !seen[b] && mayEnter(b) {
 			seen[b], found, queue = true, append(found, b), append(queue, steps(b)...)
-			b.program().spend(1)
 		}
 	}
 	return found
@@ -302,9 +309,3 @@ func flood(from []*block, steps func(*block) []*block, mayEnter func(*block) boo
 
 func backwards(b *block) []*block { return b.previous }
 func forwards(b *block) []*block  { return b.next }
-
-// between returns the blocks that may run after a block's dominator last ran,
-// and before the block does. The block is among them if it is in a loop there.
-func (b *block) between() []*block {
-	return flood(b.previous, backwards, func(other *block) bool { return other != b.dominator })
-}

@@ -109,15 +109,10 @@ func (h *history) take(index int, s step, recent, followed bool) {
 		if recent && (h.stop.kernel == nil || b != h.stop.kernel.entry) {
 			h.mark(index+1, &h.window.effects.writes)
 		}
-	case skips:
-		h.forget(index+1, b.gapEffects())
-		if recent && slices.ContainsFunc(b.between(), h.window.mayRunAndLeave) {
-			h.mark(index+1, &b.gapEffects().writes)
-		}
-	case calls:
-		h.forget(index+1, b.effects())
-		if recent && h.window.mayRunAndLeave(b) {
-			h.mark(index+1, &allRegisters)
+	case skips, turns, calls:
+		h.forget(index+1, s.effects())
+		if recent && slices.ContainsFunc(s.blocks(), h.window.mayRunAndLeave) {
+			h.mark(index+1, h.changedWithin(s))
 		}
 	case enters:
 		h.calls++
@@ -128,7 +123,7 @@ func (h *history) take(index int, s step, recent, followed bool) {
 		h.branch(b, s.next)
 	case runs:
 		if !followed && (!recent || b != h.window.site) {
-			h.forget(0, effectsOf([]*block{b}))
+			h.forget(0, s.effects())
 			return
 		}
 		h.runBlock(s, recent)
@@ -151,6 +146,14 @@ func (h *history) runBlock(s step, recent bool) {
 		}
 		h.followed++
 	}
+}
+
+// changedWithin returns the registers that may differ between a moment within a step and its end.
+func (h *history) changedWithin(s step) *registers {
+	if !h.window.staysIn(s) { // a callee's own stack pointer is not among its effects
+		return &allRegisters
+	}
+	return &s.effects().writes
 }
 
 // mark notes a moment. A vague one knows nothing of the registers that may have changed since.

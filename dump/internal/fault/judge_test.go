@@ -59,6 +59,7 @@ type stack struct {
 type shownFrame struct {
 	Function, File string
 	Line           int
+	Inlined        bool
 	Variables      []struct {
 		Name   string
 		Values []struct {
@@ -100,17 +101,19 @@ func (s *stack) in(source string) []shownFrame {
 	return slices.DeleteFunc(slices.Clone(s.Frames), func(f shownFrame) bool { return filepath.Base(f.File) != filepath.Base(source) })
 }
 
-// verdict is how much of the truth an explanation gave. None of it was wrong, unless the test has failed.
+// verdict is how much of the truth an explanation gave. Apart from a line of the
+// compiler's, none of it was wrong unless the test has failed.
 type verdict struct {
 	address, suspect, callers bool // of the lane that was made to fault
 	addresses, values         int
+	wrongLine                 bool
 }
 
 func judge(t *testing.T, p *program, at buffers, dump string) (v verdict) {
 	g := explained(t, dump)[0]
 	require.NotEmpty(t, g.Causes)
 	firstThread, base := p.victim/32*32, at[p.buffer]
-	frames := g.in(strings.TrimSuffix(dump, ".nvcudmp") + ".cu")
+	frames := g.in(regexp.MustCompile(`\.nvcudmp(\.gz)?$`).ReplaceAllString(dump, ".cu"))
 	// Lanes in different turns of a loop, or different calls, can run an instruction
 	// together. So each lane is judged by its visits that fit all that is said of it.
 	var fitting [32][]visit
@@ -142,11 +145,18 @@ func judge(t *testing.T, p *program, at buffers, dump string) (v verdict) {
 		assert.True(t, v.address || a.Unknown != "", "there is neither the address nor a reason")
 		t.Log(p.kind, "way", p.way, p.buffer, a.Unknown)
 	}
-	require.True(t, p.sameCalls(frames, p.planted.stack), "the calls are %v, and not %v", p.planted.stack, frames)
-	v.callers = len(frames) == len(p.planted.stack)
+	v.callers = len(frames) >= len(p.planted.stack)
+	same := sameCalls
+	// ptxas's line table is wrong for some instructions of optimised code, and nvdisasm then shows the same lines.
+	v.wrongLine = !p.debug && !sameCalls(frames, p.planted.stack)
+	if v.wrongLine {
+		t.Logf("the line table has %v for %v", frames, p.planted.stack)
+		same = sameRealCalls
+	}
+	require.True(t, same(frames, p.planted.stack), "the calls are %v, and not %v", p.planted.stack, frames)
 	for _, lane := range g.Lanes {
-		keep(lane, "the calls", func(visit visit) bool { return p.sameCalls(frames, visit.stack) })
-		for depth, f := range frames {
+		keep(lane, "the calls", func(visit visit) bool { return same(frames, visit.stack) })
+		for depth, f := range frames[:min(len(frames), len(p.planted.stack))] {
 			for _, variable := range f.Variables {
 				for _, value := range variable.Values {
 					if _, followed := p.planted.stack[depth].Values[variable.Name]; followed && value.Lane == lane && value.Status == "ok" {
@@ -163,15 +173,17 @@ func judge(t *testing.T, p *program, at buffers, dump string) (v verdict) {
 }
 
 // sameCalls reports whether some frames are the first of a true stack.
-func (p *program) sameCalls(frames []shownFrame, truth []frame) bool {
-	for i, f := range frames {
-		// nvcc's line table puts some atomic operations on the line before, as nvdisasm shows.
-		early := i == 0 && p.kind == "atomic" && f.Line == truth[0].Line-1
-		if i >= len(truth) || !strings.Contains(f.Function, truth[i].Function) || f.Line != truth[i].Line && !early {
-			return false
-		}
-	}
-	return true
+func sameCalls(frames []shownFrame, truth []frame) bool {
+	return len(frames) <= len(truth) && slices.EqualFunc(frames, truth[:len(frames)], func(shown shownFrame, f frame) bool {
+		return strings.Contains(shown.Function, f.Function) && shown.Line == f.Line
+	})
+}
+
+// sameRealCalls is sameCalls for the callers of the innermost function that was not inlined.
+func sameRealCalls(frames []shownFrame, truth []frame) bool {
+	at := slices.IndexFunc(frames, func(f shownFrame) bool { return !f.Inlined })
+	own := slices.IndexFunc(truth, func(f frame) bool { return at >= 0 && strings.Contains(frames[at].Function, f.Function) })
+	return own >= 0 && sameCalls(frames[at+1:], truth[own+1:])
 }
 
 // tally counts verdicts, by the kind of access and of build.
@@ -180,7 +192,7 @@ type tally struct {
 	rows map[string]*row
 }
 
-type row struct{ kernels, address, suspect, callers, addresses, values int }
+type row struct{ kernels, address, suspect, callers, addresses, values, wrongLines int }
 
 func (all *tally) add(kind, option, flags string, v verdict) {
 	all.Lock()
@@ -195,6 +207,7 @@ func (all *tally) add(kind, option, flags string, v verdict) {
 		}
 		r := all.rows[name]
 		r.kernels, r.addresses, r.values = r.kernels+1, r.addresses+v.addresses, r.values+v.values
+		r.wrongLines += count[v.wrongLine]
 		r.address, r.suspect, r.callers = r.address+count[v.address], r.suspect+count[v.suspect], r.callers+count[v.callers]
 	}
 }
@@ -205,6 +218,7 @@ func (all *tally) check(t *testing.T) {
 	}
 	if loads := all.rows["load"]; loads != nil && loads.kernels >= 50 {
 		assert.GreaterOrEqual(t, 100*loads.address/loads.kernels, 80, "the share of the loads that give the address")
+		assert.Less(t, all.rows["all"].wrongLines, all.rows["all"].kernels/10)
 	}
 }
 
@@ -294,4 +308,28 @@ func judgeJob(t *testing.T, waiting, crashed string) {
 	assert.Equal(t, "load", groups[0].Access.Kind)
 	assert.Contains(t, lines[groups[1].Frames[0].Line-1], "waits receive")
 	assert.Equal(t, []string{filepath.Base(crashed), filepath.Base(waiting)}, []string{filepath.Base(groups[0].Dumps[0]), filepath.Base(groups[1].Dumps[0])})
+}
+
+// TestKeptDumps judges a few of the dumps that the tests with a GPU have made.
+func TestKeptDumps(t *testing.T) {
+	for seed, known := range map[uint64]bool{
+		2019: false, 2027: true, 2030: true, 2039: true, 2063: true, 2086: true, 2087: true, 2130: true, 2158: true, 2207: true, 2215: true,
+	} {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			var at buffers
+			name := fmt.Sprint("testdata/dumps/seed", seed)
+			readTruth(t, name+".log", &at)
+			v := judge(t, generate(seed, seed%2 == 1), at, name+".nvcudmp.gz")
+			assert.Equal(t, known, v.address)
+			assert.True(t, v.callers && !v.wrongLine)
+			assert.True(t, v.values > 0 || seed%2 == 0 || !known, "a build with -G gives values")
+		})
+	}
+	for name, source := range map[string]string{"pipeline-lineinfo": "hangs.cu", "triton_lock": "frameworks.py"} {
+		t.Run(name, func(t *testing.T) {
+			var at place
+			readTruth(t, "testdata/dumps/"+name+".log", &at)
+			judgeHang(t, "testdata/"+source, strings.TrimSuffix(name, "-lineinfo"), "testdata/dumps/"+name+".nvcudmp.gz", at.Address)
+		})
+	}
 }

@@ -45,11 +45,10 @@ func (b *block) pollingLoop() *loop {
 
 // newLoop returns the loop that a block heads, if it heads one and that polls.
 func newLoop(head *block) *loop {
-	latches := slices.DeleteFunc(slices.Clone(head.previous), func(b *block) bool { return !head.dominates(b) })
-	if len(latches) == 0 {
+	if len(head.latches) == 0 {
 		return nil
 	}
-	l := &loop{head: head, blocks: append(flood(latches, backwards, func(b *block) bool { return b != head }), head)}
+	l := &loop{head: head, blocks: step{kind: turns, block: head}.blocks()}
 	size := uint64(0)
 	for _, b := range l.blocks {
 		size += (b.end - b.start) / sass.Size
@@ -144,10 +143,8 @@ func (l *loop) isFixed(pc uint64, in *sass.Instruction) bool {
 	varies := l.effects.writes
 	for _, s := range l.pathTo(pc) {
 		switch s.kind {
-		case skips:
-			varies.join(&s.block.gapEffects().writes)
-		case calls:
-			varies.join(&s.block.effects().writes)
+		case skips, turns, calls:
+			varies.join(&s.effects().writes)
 		case runs:
 			for at := s.block.start; at < s.end; at += sass.Size {
 				before := s.block.graph.section.decode(at)

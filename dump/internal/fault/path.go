@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
@@ -20,7 +21,8 @@ const (
 	returns                 // from that function
 	// The steps that can be split.
 	begins // the function that starts with the block was called, from somewhere
-	skips  // anything between the block's dominator and the block
+	skips  // any way from the block's dominator to the block
+	turns  // any number of turns of the loop that the block heads
 	calls  // the function that the block calls ran, and returned
 )
 
@@ -41,15 +43,16 @@ func pathTo(b *block, pc uint64) path {
 func chain(from, to *block) (steps path) {
 	for b := to; ; b = b.dominator {
 		b.program().spend(1)
-		direct := len(b.previous) == 1 && b.dominator != nil
-		if !direct && len(b.previous) > 0 {
-			steps = append(steps, step{kind: skips, block: b})
+		if len(b.latches) > 0 {
+			steps = append(steps, step{kind: turns, block: b})
 		}
 		if b.dominator == nil {
 			break
 		}
-		if direct {
+		if len(b.entrances) == 1 {
 			steps = append(steps, edge(b.dominator, b))
+		} else {
+			steps = append(steps, step{kind: skips, block: b})
 		}
 		if b.dominator == from {
 			break
@@ -58,6 +61,14 @@ func chain(from, to *block) (steps path) {
 	}
 	slices.Reverse(steps)
 	return steps
+}
+
+// after returns the steps from the end of a block to the end of one that it dominates.
+func after(from, to *block) path {
+	if from == to {
+		return nil
+	}
+	return append(chain(from, to), whole(to))
 }
 
 // whole is the step of running all of a block.
@@ -71,8 +82,9 @@ func whole(b *block) step {
 func edge(from, next *block) step { return step{kind: goes, block: from, next: next} }
 
 // alternatives returns the parts of a path that, one or the other, can stand in
-// for a step. It returns none if the step cannot be split.
-func (s step) alternatives(k *kernel) (parts []path) {
+// for a step. It returns none if the step cannot be split. Of a loop's turns it
+// spells out the first or the last.
+func (s step) alternatives(k *kernel, first bool) (parts []path) {
 	b := s.block
 	switch s.kind {
 	case begins:
@@ -83,14 +95,17 @@ func (s step) alternatives(k *kernel) (parts []path) {
 			parts = append(parts, append(pathTo(call, call.start), step{kind: enters, block: call}))
 		}
 	case skips:
-		if b.dominator == nil { // a loop that starts with the function
-			parts = append(parts, path{})
+		for _, from := range b.entrances {
+			parts = append(parts, append(after(b.dominator, from), edge(from, b)))
 		}
-		for _, from := range b.previous {
-			if from == b.dominator {
-				parts = append(parts, path{edge(from, b)})
+	case turns:
+		parts = []path{{}}
+		for _, latch := range b.latches {
+			turn := slices.Concat(path{whole(b)}, after(b, latch), path{edge(latch, b)})
+			if first {
+				parts = append(parts, append(turn, s))
 			} else {
-				parts = append(parts, append(chain(b.dominator, from), whole(from), edge(from, b)))
+				parts = append(parts, append(path{s}, turn...))
 			}
 		}
 	case calls:
@@ -100,7 +115,7 @@ func (s step) alternatives(k *kernel) (parts []path) {
 		for _, end := range b.callee().returns {
 			parts = append(parts, slices.Concat(path{{kind: enters, block: b}}, chain(nil, end), path{whole(end), {kind: returns, block: b}}))
 		}
-		if isConditional(new(b.program().decode(b.start))) {
+		if in := b.program().decode(b.start); in.IsConditional() {
 			parts = append(parts, path{})
 		}
 	}
@@ -109,3 +124,24 @@ func (s step) alternatives(k *kernel) (parts []path) {
 
 // with returns the path with a part in the place of one step.
 func (p path) with(index int, part path) path { return slices.Concat(p[:index], part, p[index+1:]) }
+
+// blocks returns those that may run in a step that is not spelled out.
+func (s step) blocks() []*block {
+	b := s.block
+	switch s.kind {
+	case skips:
+		return flood(b.entrances, backwards, func(other *block) bool { return other != b.dominator })
+	case turns:
+		return append(flood(b.latches, backwards, func(other *block) bool { return other != b }), b)
+	}
+	return []*block{b}
+}
+
+// effects returns those of the blocks.
+func (s step) effects() *effects {
+	key, p := step{kind: s.kind, block: s.block}, s.block.program()
+	if p.effects[key] == nil && p.spend(1) {
+		p.effects[key] = effectsOf(s.blocks())
+	}
+	return cmp.Or(p.effects[key], &anything)
+}

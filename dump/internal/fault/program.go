@@ -13,7 +13,7 @@ import (
 const (
 	maxSectionBytes = 16 << 20 // of a kernel's code, or of a table that is read
 	maxProgramBytes = 1 << 28  // of all the sections that are read from a dump
-	maxProgramSteps = 1 << 27  // instructions and blocks that are visited, for all of a dump's warps
+	maxProgramSteps = 1 << 25  // instructions and blocks that are visited, for all of a dump's warps
 	maxCallDepth    = 64
 )
 
@@ -26,6 +26,7 @@ type Program struct {
 	modules      map[*elffile.File]*module
 	recent       *section
 	kernels      map[uint64]*kernel // by entry
+	effects      map[step]*effects
 	waits        map[uint64]*waitSite
 	bytes, steps int // used so far
 }
@@ -36,11 +37,12 @@ type Program struct {
 func NewProgram(sm int, moduleAt func(pc uint64) *elffile.File) *Program {
 	return &Program{
 		sm: sm, moduleAt: moduleAt,
-		modules: map[*elffile.File]*module{}, kernels: map[uint64]*kernel{}, waits: map[uint64]*waitSite{},
+		modules: map[*elffile.File]*module{}, kernels: map[uint64]*kernel{}, effects: map[step]*effects{}, waits: map[uint64]*waitSite{},
 	}
 }
 
-// spend counts work, and is false once there has been too much.
+// spend counts work, and is false once there has been too much. What is worked
+// out from then on may be incomplete, so it must not be given to a caller.
 func (p *Program) spend(steps int) bool {
 	p.steps += steps
 	return p.steps <= maxProgramSteps

@@ -91,7 +91,11 @@ func (s *search) explore(lanes Lanes, to *block, pc uint64, but *registers) {
 		if open == 0 {
 			continue
 		}
-		for _, part := range s.alternatives(h.path, index) {
+		parts := s.alternatives(h.path, index)
+		if h.path[index].kind == turns && slices.ContainsFunc(h.moments, func(m moment) bool { return m.vague == index+1 }) {
+			parts = h.path[index].alternatives(nil, true) // the first turn shows best whether there was a second
+		}
+		for _, part := range parts {
 			queue = append(queue, task{s.lengthened(h.path.with(index, part)), open})
 		}
 	}
@@ -110,7 +114,7 @@ func (s *search) lengthened(p path) path {
 }
 
 func (s *search) alternatives(p path, index int) []path {
-	parts := p[index].alternatives(s.stop.kernel)
+	parts := p[index].alternatives(s.stop.kernel, false)
 	if p[index].kind != begins || s.returns == nil {
 		return parts
 	}
@@ -266,11 +270,7 @@ func (s *search) unsettled(h *history) (Lanes, int) {
 // knowsCall reports whether a moment lies in the call that is last on its stack.
 // A vague one does if its step stays within that call.
 func (s *search) knowsCall(h *history, m *moment) bool {
-	if m.vague == 0 {
-		return true
-	}
-	step := h.path[m.vague-1]
-	return step.kind == skips && step.block.function == s.window.site.function && !s.window.recurs()
+	return m.vague == 0 || s.window.staysIn(h.path[m.vague-1])
 }
 
 func (s *search) stackAt(h *history, m *moment) (result stack) {

@@ -26,6 +26,9 @@ func (p *Program) waitAt(pc uint64) *waitSite {
 	if b := p.blockAt(pc); b != nil {
 		site.poll = b.pollingLoop()
 	}
+	if !p.spend(0) {
+		site.poll = nil
+	}
 	p.waits[pc] = site
 	return site
 }
@@ -130,7 +133,8 @@ func (w *Warp) Polled(wait Wait) (Polled, bool) {
 		h.solve()
 		lanes &= h.alive
 	}
-	return s.polledAt(&l.read, &h.moments[0], lanes)
+	polled, found := s.polledAt(&l.read, &h.moments[0], lanes)
+	return polled, found && w.Program.spend(0)
 }
 
 func (s *stop) polledAt(in *sass.Instruction, m *moment, lanes Lanes) (polled Polled, found bool) {

@@ -141,5 +141,7 @@ func (w *window) mayRun(b *block) bool {
 // mayRunAndLeave is mayRun for a block that the lanes have left since.
 func (w *window) mayRunAndLeave(b *block) bool { return w.mayRun(b) && (b == w.site || w.returns) }
 
-// recurs reports whether the function of the fault may call itself.
-func (w *window) recurs() bool { return slices.ContainsFunc(w.site.function.calls, w.mayRun) }
+// staysIn reports whether a step can run the instruction that faulted only in the call that the step is in.
+func (w *window) staysIn(s step) bool {
+	return s.kind != begins && s.block.function == w.site.function && !slices.ContainsFunc(w.site.function.calls, w.mayRun)
+}

@@ -1,11 +1,13 @@
 package sass_test
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -32,9 +34,10 @@ func compile(t *testing.T, sm int, option string) string {
 // codeOf returns the code of each section of a cubin.
 func codeOf(t *testing.T, cubin string) map[string][]byte {
 	t.Helper()
-	file, err := elf.Open(cubin)
+	data, err := os.ReadFile(cubin)
 	require.NoError(t, err)
-	defer file.Close()
+	file, err := elf.NewFile(bytes.NewReader(data))
+	require.NoError(t, err)
 	code := map[string][]byte{}
 	for _, s := range file.Sections {
 		if s.Flags&elf.SHF_EXECINSTR != 0 {
