@@ -155,7 +155,7 @@ func (p *process) supervise() int {
 		case <-timeout:
 			p.Say("the program is still running after %v", p.Timeout)
 			if !p.dumpGPUs() {
-				p.Say("no process takes requests for a dump: only those that have started CUDA do")
+				p.Say("no process takes requests for a dump: only those that have started CUDA, with dumps on, do")
 			}
 			p.end()
 			return StatusTimedOut

@@ -140,12 +140,19 @@ def _ask(arguments: list[bytes], inputs: dict[bytes, bytes], queries: Iterable[_
     # A profiler's samples repeat. Asking once for each pays only if most do, as the first few show.
     first = every[:4096]
     asked = list(set(every)) if len(set(first)) < 0.95 * len(first) else every
-    texts = [query.strip() if isinstance(query, str) else hex(query) for query in asked]
-    lines = "\n".join(texts)
-    if not all(texts) or lines.count("\n") > max(len(texts) - 1, 0):
-        raise _library.Error("a query is empty, or has more than one line")
-    answers = _answers(texts, _library.call(b"lookup", arguments, {**inputs, b"queries": to_bytes(lines)}, depth=2))
+    texts = _texts(asked)
+    answers = _answers(texts, _library.call(b"lookup", arguments, {**inputs, b"queries": to_bytes("\n".join(texts))}, depth=2))
     return answers if asked is every else list(map(dict(zip(asked, answers)).__getitem__, every))
+
+
+def _texts(queries: list[Any]) -> list[str]:
+    try:
+        return list(map(hex, queries))
+    except TypeError:  # not all are addresses
+        texts = [query.strip() if isinstance(query, str) else hex(query) for query in queries]
+    if not all(text and "\n" not in text for text in texts):
+        raise _library.Error("a query is empty, or has more than one line")
+    return texts
 
 
 def _answers(texts: list[str], packed: bytes) -> list[Answer]:
