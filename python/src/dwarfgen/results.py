@@ -213,12 +213,12 @@ class Argument(_Argument, total=False):
 class _Launch(TypedDict):
     kernel: str
     demangled: str
-    grid: list[int]
-    block: list[int]
     arguments: list[Argument]
 
 
 class Launch(_Launch, total=False):
+    grid: list[int]
+    block: list[int]
     cluster: list[int]
 
 
