@@ -58,7 +58,10 @@ func (e *MapError) Unwrap() error { return e.Err }
 // cost, and names what could not be carried over. A fault in m is a [*MapError].
 func (f *File) AttachRewritten(old *File, m CodeMap) error {
 	return f.change(func() error {
-		if err := f.checkDebugFile(old); err != nil {
+		err := f.checkDebugFile(old)
+		if _, isTranslated := errors.AsType[otherProcessorError](err); isTranslated {
+			f.warnf("%v: its locations hold only if the translated code keeps each value in the same place", err)
+		} else if err != nil {
 			return err
 		}
 		t, err := f.symbols()

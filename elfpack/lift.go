@@ -78,13 +78,10 @@ func (f *File) checkDebugFile(debug *File) error {
 	if debug.err != nil {
 		return debug.err
 	}
-	if err := f.checkSameTarget(debug); err != nil {
-		return err
-	}
 	if !debug.hasDebugInformation() {
 		return errors.New("the debug file: it has no debug information")
 	}
-	return nil
+	return f.checkSameTarget(debug)
 }
 
 // liftOwn returns those of the file's own debug sections whose names are wanted.
@@ -126,6 +123,13 @@ func (l *lifter) result() (*pendingDebug, error) {
 	return p, nil
 }
 
+// An otherProcessorError names the processors of a debug file and of a binary, which differ.
+type otherProcessorError struct{ debug, binary string }
+
+func (e otherProcessorError) Error() string {
+	return fmt.Sprintf("the debug file is for %s, and the binary for %s", e.debug, e.binary)
+}
+
 func (f *File) checkSameTarget(debug *File) error {
 	want, err := f.Target()
 	if err != nil {
@@ -145,7 +149,7 @@ func (f *File) checkSameTarget(debug *File) error {
 	case got.Machine() != want.Machine():
 		return fmt.Errorf("the debug file is for %v, and the binary for %v%s", got, want, f.wrapperHint())
 	case got.Processor() != "" && want.Processor() != "" && got != want:
-		return fmt.Errorf("the debug file is for %s, and the binary for %s", got.Processor(), want.Processor())
+		return otherProcessorError{got.Processor(), want.Processor()}
 	}
 	return nil
 }

@@ -331,7 +331,7 @@ func (c *comparison) checkVariables(i int, s slot) (lost bool) {
 		o := c.orderAt(i, l.low, l.high)
 		inFrame := strings.Contains(l.expression, "fbreg")
 		needsSetter := regexp.MustCompile(`DW_OP_b?reg`).MatchString(regexp.MustCompile(`entry_value\(.*?\)`).ReplaceAllString(l.expression, ""))
-		if isKept && !(inFrame && l.isSingle && c.kind == editing) {
+		if isKept && (!inFrame || !l.isSingle || c.kind != editing) {
 			require.True(c, o.isSafe && (o.hasSetter || !needsSetter), "%s at.%d may be wrong", name, i)
 		} else if !isKept {
 			require.False(c, o.isSafe && o.hasSetter && (!o.hasCopies || c.kind == rehousing) && !inFrame, "%s at.%d is lost for no reason", name, i)

@@ -323,7 +323,7 @@ func (w *unitWriter) writeValue(f *dwarfread.Field) {
 	if len(relocated) == 1 && !f.IsBlock() {
 		into = cmp.Or(relocated[0].Into, into)
 	}
-	ok := true
+	var ok bool
 	switch {
 	case f.IsBlock() && f.Form != dw.FormData16:
 		w.writeBlock(f)

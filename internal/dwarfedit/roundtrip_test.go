@@ -373,3 +373,13 @@ func TestAnyOrderKeepsEachInstructionsPosition(t *testing.T) {
 		})
 	}
 }
+
+func TestCodeMayBeTranslatedForAnotherProcessor(t *testing.T) {
+	old := readFile(t, "../../testdata/amdgpu/calls-gfx90a-O2-dw5/calls.hsaco")
+	binary := bytes.Clone(old)
+	const flagsAt, gfx942 = 48, 0x4c
+	binary[flagsAt] = gfx942
+	out, warnings := rewritten(t, binary, old)
+	assert.Contains(t, warnings, "is for gfx90a, and the binary for gfx942")
+	assert.Equal(t, treeOf(t, old).entries(every), treeOf(t, out).entries(every))
+}

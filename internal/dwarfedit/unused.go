@@ -140,7 +140,7 @@ func (m *marker) mark(entry int) {
 		}
 		m.marked[n] = true
 		for _, x := range m.needsOf(n) {
-			if !x.isFile && !(x.isLost && m.stopsAtDeleted) {
+			if !x.isFile && (!x.isLost || !m.stopsAtDeleted) {
 				todo = append(todo, x.target)
 			}
 		}
