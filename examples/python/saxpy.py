@@ -1,5 +1,6 @@
-"""Prints k.toy's kernel as PTX that cuda-gdb can step: python saxpy.py >saxpy.ptx"""
+"""Prints k.toy's kernel as PTX for cuda-gdb, or with --lines-only for a profiler: python saxpy.py >saxpy.ptx"""
 
+import sys
 from pathlib import Path
 
 import dwarfgen
@@ -27,4 +28,4 @@ for line, code, name, kind in STATEMENTS:
 kernel = {"name": "saxpy", "file": "k.toy", "line": 1, "instructions": instructions, "variables": variables}
 types = {"int": {"kind": "signed", "size": 4}, "float": {"kind": "float", "size": 4}}
 description = {"version": 1, "target": "ptx", "directory": Path(__file__).resolve().parent, "types": types, "kernels": [kernel]}
-print(dwarfgen.emit(description, attach="\n".join([*ptx, "}\n"])), end="")
+print(dwarfgen.emit(description, attach="\n".join([*ptx, "}\n"]), lines_only="--lines-only" in sys.argv), end="")
