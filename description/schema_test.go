@@ -192,7 +192,7 @@ func crossKeyRules(t reflect.Type) []object {
 	return nil
 }
 
-func (fs forms) schemaByWord(selector string) []object {
+func (fs *forms) schemaByWord(selector string) []object {
 	var rules []object
 	for _, word := range sortedKeys(fs.each) {
 		rules = append(rules, object{
@@ -203,7 +203,7 @@ func (fs forms) schemaByWord(selector string) []object {
 	return rules
 }
 
-func (fs forms) schemaByKey() object {
+func (fs *forms) schemaByKey() object {
 	var choices []object
 	for _, key := range sortedKeys(fs.each) {
 		f := fs.each[key]
@@ -213,7 +213,7 @@ func (fs forms) schemaByKey() object {
 	return object{"anyOf": choices}
 }
 
-func (fs forms) schemaOf(f form) object {
+func (fs *forms) schemaOf(f form) object {
 	schema := having(f.required...)
 	for _, key := range slices.Concat(fs.common, f.optional) {
 		schema["properties"].(object)[key] = true

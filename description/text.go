@@ -3,6 +3,7 @@ package description
 import (
 	"bytes"
 	"errors"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,7 +18,11 @@ func asText(data []byte) (text []byte, ok bool) {
 	if filetype.Of(data).HasImages {
 		return nil, false
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text = data
+	var err error
+	if len(data) > 0 && data[0] >= utf8.RuneSelf { // only a byte-order mark is worth a copy
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
 	trimmed := bytes.TrimRight(text, "\x00")
 	// Even a text of one line has a statement's end or a label.
 	return text, err == nil && bytes.IndexByte(trimmed, 0) < 0 && bytes.ContainsAny(trimmed, "\n\r;:")

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
@@ -57,7 +58,9 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 	if listing.TakesEntries {
 		whole = whole.withSpellableFiles()
 	}
-	result, err := whole.attachToListing(listing, debug, kept)
+	memory := idleTextMemory.Get().(*text.Memory)
+	defer idleTextMemory.Put(memory)
+	result, err := whole.attachToListing(listing, debug, kept, memory)
 	m.warnings = sumUp(whole.warnings)
 	if err != nil {
 		return err
@@ -65,6 +68,10 @@ func (m *Module) AttachText(w io.Writer, source []byte) error {
 	_, err = w.Write(result)
 	return err
 }
+
+// idleTextMemory lends buffers to [Module.AttachText]. They are several times the size of
+// the text, and allocating them afresh would be most of a JIT's garbage.
+var idleTextMemory = sync.Pool{New: func() any { return new(text.Memory) }}
 
 // withSpellableFiles returns m, or a copy with a directory that takes what PTX cannot spell
 // out of the files' names. The unit's entry holds that directory, and can spell anything.
@@ -99,7 +106,7 @@ func (m *Module) errorOfScan(err error) *Error {
 }
 
 // attachToListing returns the whole output. kept has the functions whose rows came from the text.
-func (m *Module) attachToListing(listing *text.Listing, debug *text.Debug, kept map[*text.Function]bool) (result []byte, err error) {
+func (m *Module) attachToListing(listing *text.Listing, debug *text.Debug, kept map[*text.Function]bool, memory *text.Memory) (result []byte, err error) {
 	if m.err != nil {
 		return nil, m.err
 	}
@@ -116,7 +123,7 @@ func (m *Module) attachToListing(listing *text.Listing, debug *text.Debug, kept 
 		m.warnOfHiddenNames()
 		debug.Symbols, debug.Sections = m.output.Symbols, m.stages.encoder.TextSections()
 		debug.Files, debug.FileNumbers = m.stages.encoder.Files()
-		result = listing.Attach(&m.recorded, debug, &m.report)
+		result = listing.Attach(&m.recorded, debug, &m.report, memory)
 	}
 	err = m.takeReport()
 	if !m.isReused { // the result holds none of their memory

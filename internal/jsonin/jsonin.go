@@ -21,6 +21,7 @@ package jsonin
 import (
 	"io"
 	"reflect"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -82,12 +83,8 @@ func Read(r io.Reader, v any) (Document, error) {
 	if err != nil {
 		return Document{}, err
 	}
-	d := &Decoder{
-		tokenizer: tokenizerAt(text, 0),
-		doc:       Document{text: text, refs: []string{""}},
-		refs:      map[string]Ref{},
-		decoders:  map[reflect.Type]*decodeFunc{},
-	}
+	d := idleDecoders.Get().(*Decoder)
+	d.tokenizer, d.doc, d.refs = tokenizerAt(text, 0), Document{text: text, refs: []string{""}}, map[string]Ref{}
 	if d.skipSpace(0) == len(text) {
 		return Document{}, d.doc.errorf(0, "the file is empty")
 	}
@@ -97,5 +94,12 @@ func Read(r io.Reader, v any) (Document, error) {
 	if err := d.Decode(v); err != nil {
 		return Document{}, err
 	}
-	return d.doc, d.finish()
+	doc, err := d.doc, d.finish()
+	d.tokenizer, d.doc, d.refs = nil, Document{}, nil
+	idleDecoders.Put(d)
+	return doc, err
 }
+
+// idleDecoders holds decoders that have read a document to its end. Setting one up for its
+// types, and growing its buffers for lists, costs more than reading a small document does.
+var idleDecoders = sync.Pool{New: func() any { return &Decoder{decoders: map[reflect.Type]*decodeFunc{}} }}

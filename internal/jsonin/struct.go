@@ -15,7 +15,7 @@ type fieldSet uint64
 // Given is a struct field that records which keys the object had, null aside.
 type Given struct {
 	set fieldSet
-	of  *structDecoder
+	of  *shape
 }
 
 // Keys yields the keys in the order of the struct's fields.
@@ -97,11 +97,12 @@ func shapeOf(t reflect.Type) *shape {
 type structDecoder struct {
 	*Decoder
 	shape
-	first int // the field that came first last time
+	shared *shape // the same, but never changed
+	first  int    // the field that came first last time
 }
 
 func (d *Decoder) newStructDecoder(t reflect.Type) *structDecoder {
-	s := &structDecoder{Decoder: d, shape: *shapeOf(t)}
+	s := &structDecoder{Decoder: d, shape: *shapeOf(t), shared: shapeOf(t)}
 	s.fields = slices.Clone(s.fields) // decoding changes them
 	return s
 }
@@ -142,7 +143,7 @@ func (s *structDecoder) complete(v reflect.Value, start int, given fieldSet) err
 		fieldOf(v, s.place).SetUint(uint64(start))
 	}
 	if s.given != nil {
-		*fieldOf(v, s.given).Addr().Interface().(*Given) = Given{given, s}
+		*fieldOf(v, s.given).Addr().Interface().(*Given) = Given{given, s.shared}
 	}
 	if s.checks {
 		return s.placed(start, v.Addr().Interface().(Checker).Check())

@@ -78,6 +78,10 @@ func (s *sequencer) addVirtualRows(rows []linetable.Row) []linetable.Row {
 	s.virtual = map[record.FunctionID]*virtualCode{}
 	var added []linetable.Row
 	for _, space := range spaces {
+		if s.text != nil && len(space.functions) == 1 { // there is nothing to divide
+			added = s.appendPartRows(slices.Grow(added, len(space.entries)+1), space, 0, visamap.Part{Code: space.code, Entries: space.entries})
+			continue
+		}
 		parts, err := visamap.Split(space.entries, space.code, space.indexes)
 		if err != nil {
 			at := cmp.Or(space.functions[0], s.kernel.Routines.First)

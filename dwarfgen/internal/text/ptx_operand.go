@@ -82,7 +82,8 @@ func (in *ptxInstruction) read(t *ptxTokens) {
 	}
 	in.opcode = string(t.token())
 	for t.next(); t.first() == '.' || t.is(":"); t.next() {
-		if t.accept(":") && t.accept(":") { // as in .shared::cta
+		if t.accept(":") { // the first of two, as in .shared::cta
+			t.next()
 			continue
 		}
 		in.modifiers = append(in.modifiers, string(t.token()))

@@ -48,20 +48,30 @@ type writer struct {
 }
 
 // Attach returns the text with debug information in place of any that it had.
-// If the report fails, the result is not to be used. It may be called once.
-func (l *Listing) Attach(m *record.Module, debug *Debug, report *record.Report) []byte {
-	w := &writer{m: m, Report: report, Debug: debug, spelling: l.syntax.spelling(), listing: l, newline: "\n", edits: l.edits}
+// If the report fails, the result is not to be used. It may be called once, and the
+// result is valid until memory is used again.
+func (l *Listing) Attach(m *record.Module, debug *Debug, report *record.Report, memory *Memory) []byte {
+	w := &writer{m: m, Report: report, Debug: debug, spelling: l.syntax.spelling(), listing: l, newline: "\n"}
 	if end := bytes.IndexByte(l.source, '\n'); end > 0 && l.source[end-1] == '\r' {
 		w.newline = "\r\n"
 	}
 	w.prefix = unusedPrefix(l.source, w.labelPrefix+"dwarf")
-	w.reserve()
+	w.reserve(memory)
 	l.syntax.write(w)
-	return w.splice()
+	memory.result = w.splice(memory.result[:0])
+	clear(w.edits)
+	memory.edits = w.edits
+	return memory.result
+}
+
+// Memory is what attaching works in. The zero Memory is ready, and one that is used again spares allocating.
+type Memory struct {
+	printed, result []byte
+	edits           []edit
 }
 
 // reserve sizes the buffers from the typical lengths of what is printed.
-func (w *writer) reserve() {
+func (w *writer) reserve(memory *Memory) {
 	const perRow, perByte, perField = 20, 3, 36
 	rows, size := 0, 256
 	for i := range w.Kernels {
@@ -70,8 +80,9 @@ func (w *writer) reserve() {
 	for _, s := range w.Sections {
 		size += perByte*len(s.Data) + perField*len(s.Fields)
 	}
-	w.out = make([]byte, 0, size+perRow*rows)
-	w.edits = slices.Grow(w.edits, rows+8)
+	memory.printed = slices.Grow(memory.printed, size+perRow*rows)
+	w.out = memory.printed
+	w.edits = append(slices.Grow(memory.edits[:0], len(w.listing.edits)+rows+8), w.listing.edits...)
 }
 
 // unusedPrefix returns stem with the lowest number after it that source lacks.
@@ -220,8 +231,8 @@ func (w *writer) replace(from, to int, text string) {
 	w.edits = append(w.edits, edit{from: from, to: to, text: []byte(text)})
 }
 
-// splice returns the text with all edits made.
-func (w *writer) splice() []byte {
+// splice returns the text with all edits made, in the memory of buffer if that is large enough.
+func (w *writer) splice(buffer []byte) []byte {
 	source := w.listing.source
 	inOrder := func(a, b edit) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to)) }
 	if !slices.IsSortedFunc(w.edits, inOrder) {
@@ -231,7 +242,7 @@ func (w *writer) splice() []byte {
 	for i := range w.edits {
 		size += len(w.edits[i].text)
 	}
-	result, done := make([]byte, 0, size), 0
+	result, done := slices.Grow(buffer, size), 0
 	for i := range w.edits {
 		e := &w.edits[i]
 		result = append(result, source[done:max(done, e.from)]...)

@@ -83,7 +83,10 @@ def pack(
 
 
 def _json(value: _Description) -> bytes:
-    return to_bytes(value if isinstance(value, (str, *BYTES)) else _encoder.encode(value))
+    try:
+        return to_bytes(value if isinstance(value, (str, *BYTES)) else _encoder.encode(value))
+    except RecursionError:
+        raise _library.Error("the description holds itself, or is nested too deeply") from None
 
 
 def _to_json(value: object) -> object:
@@ -99,4 +102,5 @@ def _to_json(value: object) -> object:
     raise TypeError(f"a description cannot hold a value of type {type(value).__name__}")
 
 
-_encoder = json.JSONEncoder(separators=(",", ":"), default=_to_json)
+# Looking for cycles would take a quarter of the time. One ends in a RecursionError instead.
+_encoder = json.JSONEncoder(separators=(",", ":"), default=_to_json, check_circular=False)
