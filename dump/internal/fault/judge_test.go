@@ -143,6 +143,7 @@ func judge(t *testing.T, p *program, at buffers, dump string) (v verdict) {
 		}
 		v.addresses, v.suspect = len(a.Addresses), len(a.Suspects) > 0
 		assert.True(t, v.address || a.Unknown != "", "there is neither the address nor a reason")
+		assert.NotContains(t, a.Unknown, "do not fit", "the true path is among those that were tried")
 		t.Log(p.kind, "way", p.way, p.buffer, a.Unknown)
 	}
 	v.callers = len(frames) >= len(p.planted.stack)
@@ -314,6 +315,7 @@ func judgeJob(t *testing.T, waiting, crashed string) {
 func TestKeptDumps(t *testing.T) {
 	for seed, known := range map[uint64]bool{
 		2019: false, 2027: true, 2030: true, 2039: true, 2063: true, 2086: true, 2087: true, 2130: true, 2158: true, 2207: true, 2215: true,
+		3118: false,
 	} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			var at buffers
@@ -321,7 +323,8 @@ func TestKeptDumps(t *testing.T) {
 			readTruth(t, name+".log", &at)
 			v := judge(t, generate(seed, seed%2 == 1), at, name+".nvcudmp.gz")
 			assert.Equal(t, known, v.address)
-			assert.True(t, v.callers && !v.wrongLine)
+			assert.True(t, v.callers)
+			assert.Equal(t, seed == 3118, v.wrongLine)
 			assert.True(t, v.values > 0 || seed%2 == 0 || !known, "a build with -G gives values")
 		})
 	}

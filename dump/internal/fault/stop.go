@@ -103,6 +103,9 @@ func (s *stop) file() *file {
 
 // writtenByOthers returns the uniform registers that may hold what lanes outside a group wrote.
 func (s *stop) writtenByOthers(group Lanes) (written registers) {
+	if s.lacksLanes() { // they may have gone any way before they exited
+		return allUniform
+	}
 	for _, other := range s.groups() {
 		if other == group {
 			continue
