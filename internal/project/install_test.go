@@ -66,6 +66,7 @@ func TestTheReadmesCommandsWorkInAClone(t *testing.T) {
 			run(t, clone, env, words[0], words[1:]...)
 		}
 	}
+	assert.True(t, strings.HasPrefix(outputs["explain"], blocks(t, "README.md", "text")[0]), outputs["explain"])
 	image := read(t, filepath.Join(clone, "saxpy.elf"))
 	assert.Contains(t, rowsOf(t, image), "0x0:9")
 	assert.Regexp(t, `(?s)limit.*saxpy.cl:6.*saxpy.*saxpy.cl:13`, outputs["lookup"])
@@ -94,7 +95,7 @@ func TestTheReadmesProgramBuildsAgainstAClone(t *testing.T) {
 	t.Parallel()
 	dir, env := consumer(t)
 	clone := copyProject(t)
-	for line := range strings.Lines(blocks(t, "README.md", "text")[0]) {
+	for line := range strings.Lines(blocks(t, "docs/integration.md", "text")[0]) {
 		words := strings.Fields(line)
 		words[len(words)-1] = strings.Replace(words[len(words)-1], "/path/to/clone", clone, 1)
 		run(t, dir, env, words[0], words[1:]...)
