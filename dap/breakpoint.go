@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // address is an instruction of a binary, wherever that is loaded.
@@ -36,7 +36,7 @@ type breakpoints struct {
 	at       map[address][]*breakpoint
 }
 
-var conditionTerm = regexp.MustCompile(`^\s*(lane|wave)\s*(?:==|\s)\s*(\d{1,9})\s*$`)
+var conditionTerm = lazy.Regexp(`^\s*(lane|wave)\s*(?:==|\s)\s*(\d{1,9})\s*$`)
 
 func (b *breakpoint) parseCondition(condition string) error {
 	b.lane, b.wave = anyLane, anyWave
@@ -44,7 +44,7 @@ func (b *breakpoint) parseCondition(condition string) error {
 		return nil
 	}
 	for term := range strings.SplitSeq(condition, "&&") {
-		match := conditionTerm.FindStringSubmatch(term)
+		match := conditionTerm().FindStringSubmatch(term)
 		if match == nil {
 			return errors.New(`a condition is "lane == N", "wave == N", or both with "&&"`)
 		}

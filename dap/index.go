@@ -3,7 +3,6 @@ package dap
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,10 +10,11 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // builtinIndex matches the indexes and sizes that CUDA and HIP give a kernel, and their components.
-var builtinIndex = regexp.MustCompile(`^(threadIdx|blockIdx|blockDim|gridDim)(?:\s*\.\s*([xyz]))?$`)
+var builtinIndex = lazy.Regexp(`^(threadIdx|blockIdx|blockDim|gridDim)(?:\s*\.\s*([xyz]))?$`)
 
 // builtin is one of those, or a component of one.
 type builtin struct {
@@ -24,7 +24,7 @@ type builtin struct {
 
 // builtinNamed returns false for any other path, and for a name that a local variable has.
 func (f *frame) builtinNamed(path string) (builtin, bool) {
-	match := builtinIndex.FindStringSubmatch(strings.TrimSpace(path))
+	match := builtinIndex().FindStringSubmatch(strings.TrimSpace(path))
 	if match == nil || slices.ContainsFunc(f.Variables(), func(o inspect.Object) bool { return o.Name == match[1] }) {
 		return builtin{}, false
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -31,9 +31,9 @@ type memoryPlace struct {
 
 var (
 	// memoryAddress matches an address as a pointer's value spells it, and then what a memory reference adds.
-	memoryAddress = regexp.MustCompile(`^(?:(\w+)#)?(0[xX][[:xdigit:]]+|\d+)(?:\s*@\s*(\d+))?(?: in wave (\d{1,9}))?$`)
+	memoryAddress = lazy.Regexp(`^(?:(\w+)#)?(0[xX][[:xdigit:]]+|\d+)(?:\s*@\s*(\d+))?(?: in wave (\d{1,9}))?$`)
 	// memoryCommand is what shows memory in an editor that has no view for it.
-	memoryCommand = regexp.MustCompile(`^memory\s+([^\s\[.@-].*?)(?:\s+(\d{1,9}))?$`)
+	memoryCommand = lazy.Regexp(`^memory\s+([^\s\[.@-].*?)(?:\s+(\d{1,9}))?$`)
 )
 
 // reference returns what the client names the place by.
@@ -90,7 +90,7 @@ func (f *frame) readFrom(p memoryPlace, into []byte) (done int) {
 }
 
 func (s *session) readMemory(a protocol.ReadMemoryArguments) (any, error) {
-	match := memoryAddress.FindStringSubmatch(a.MemoryReference)
+	match := memoryAddress().FindStringSubmatch(a.MemoryReference)
 	if match == nil {
 		return nil, fmt.Errorf("%q is no memory reference", a.MemoryReference)
 	}
@@ -143,7 +143,7 @@ func (s *session) showMemory(f *frame, where, count string) (any, error) {
 }
 
 func (s *session) placeNamed(f *frame, where string) (memoryPlace, error) {
-	if match := memoryAddress.FindStringSubmatch(where); match != nil && match[4] == "" {
+	if match := memoryAddress().FindStringSubmatch(where); match != nil && match[4] == "" {
 		return placeOf(match, f.view)
 	}
 	path, lane, err := cutLane(where, f.view)

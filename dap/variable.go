@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 const (
@@ -261,7 +261,7 @@ func (s *session) describeRegister(f *frame, r inspect.Register, lane int) proto
 }
 
 // predicate matches the names of NVIDIA's predicates, for each of which a state has a word.
-var predicate = regexp.MustCompile(`^u?p\d$`)
+var predicate = lazy.Regexp(`^u?p\d$`)
 
 // registerText spells a register in hexadecimal: as one number or, if it is wider, as words from the lowest up.
 func (f *frame) registerText(r inspect.Register, lane int) string {
@@ -279,7 +279,7 @@ func (f *frame) registerText(r inspect.Register, lane int) string {
 	} else if offset < 0 || !f.view.registers.ReadRegister(r.Name, offset, data) {
 		return unavailable(errors.New("it is not known at this instruction"))
 	}
-	if predicate.MatchString(r.Name) {
+	if predicate().MatchString(r.Name) {
 		return strconv.FormatBool(data[0]&1 != 0)
 	}
 	wordBytes := 8

@@ -3,7 +3,6 @@ package dap
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // maxExpression is in bytes. It bounds the work for an expression, which is looked up in each lane.
@@ -18,9 +18,9 @@ const maxExpression = 1024
 
 var (
 	// laneCommand is what chooses a lane in the editor's console.
-	laneCommand = regexp.MustCompile(`^lane\s+(\d+|any)$`)
+	laneCommand = lazy.Regexp(`^lane\s+(\d+|any)$`)
 	// variableIndex matches an innermost index that is no number, as in "tile[p.hi]".
-	variableIndex = regexp.MustCompile(`\[\s*([^\s\d\[\]-](?:[^\[\]]|\[\s*-?\d\w*\s*\])*)\]`)
+	variableIndex = lazy.Regexp(`\[\s*([^\s\d\[\]-](?:[^\[\]]|\[\s*-?\d\w*\s*\])*)\]`)
 )
 
 func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
@@ -35,10 +35,10 @@ func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if match := laneCommand.FindStringSubmatch(expression); match != nil && a.Context != "watch" && a.Context != "hover" {
+	if match := laneCommand().FindStringSubmatch(expression); match != nil && a.Context != "watch" && a.Context != "hover" {
 		return s.chooseLane(f.view, match[1])
 	}
-	if match := memoryCommand.FindStringSubmatch(expression); match != nil {
+	if match := memoryCommand().FindStringSubmatch(expression); match != nil {
 		return s.showMemory(f, match[1], match[2])
 	}
 	v, err := s.watch(f, expression)
@@ -75,7 +75,7 @@ func (s *session) watch(f *frame, expression string) (protocol.Variable, error) 
 		return s.describeRegister(f, registers[at], lane), nil
 	}
 	q := quantity{f, path, path, lane, func(lane int) (inspect.Object, error) { return f.find(path, lane) }}
-	if !variableIndex.MatchString(path) {
+	if !variableIndex().MatchString(path) {
 		o, err := f.Find(path)
 		if err != nil {
 			return protocol.Variable{}, err
@@ -95,7 +95,7 @@ func (s *session) watch(f *frame, expression string) (protocol.Variable, error) 
 // find is [inspect.StackFrame.Find] for a path whose indexes may be paths too, which it reads in a lane.
 func (f *frame) find(path string, lane int) (inspect.Object, error) {
 	for {
-		at := variableIndex.FindStringSubmatchIndex(path)
+		at := variableIndex().FindStringSubmatchIndex(path)
 		if at == nil {
 			return f.Find(path)
 		}

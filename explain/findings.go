@@ -2,12 +2,12 @@ package explain
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
@@ -108,7 +108,7 @@ func (r *Report) who(lanes []int) string {
 }
 
 // abiTag matches the hash of a hundred letters that numba puts in each name.
-var abiTag = regexp.MustCompile(`\[abi:[^\]]*\]`)
+var abiTag = lazy.Regexp(`\[abi:[^\]]*\]`)
 
 // launchLine spells the launch as CUDA's source does.
 func (r *Report) launchLine() string {
@@ -118,7 +118,7 @@ func (r *Report) launchLine() string {
 	if l.Block != (dump.Index{}) {
 		text += fmt.Sprintf(" <<<%s, %s>>>", spellSize(l.Grid), spellSize(l.Block))
 	}
-	if kernel := abiTag.ReplaceAllString(inspect.Demangle(l.Kernel), ""); kernel != "" && !strings.HasSuffix(r.Headline(), " in "+kernel) {
+	if kernel := abiTag().ReplaceAllString(inspect.Demangle(l.Kernel), ""); kernel != "" && !strings.HasSuffix(r.Headline(), " in "+kernel) {
 		text = kernel + " " + text
 	}
 	if l.Cluster[0]*l.Cluster[1]*l.Cluster[2] > 1 {

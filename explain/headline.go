@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -37,7 +37,7 @@ func WhyUnavailable(values ...inspect.Value) string {
 // vendorSource matches the paths of the headers and libraries that come with CUDA, ROCm,
 // the compilers and the kernel languages. CUDA's own headers are also known by name,
 // since a build may have mapped their directory to another.
-var vendorSource = regexp.MustCompile(`(?i)` +
+var vendorSource = lazy.Regexp(`(?i)` +
 	`/(?:cuda(?:-?[\d.]+)?|cuda/v[\d.]+|targets/[\w-]+|nvidia/\w+)/(?:bin/+\.\./+)?(?:\.\./+)*include/|/opt/rocm[^/]*/|/lib/clang/[\d.]+/include/|^/usr/include/` +
 	`|/include/(?:cuda|cccl|cub|thrust|crt|cooperative_groups|cutlass|cute|hip|hipcub|rocprim|rocwmma|c\+\+)/|/libcudacxx/|/(?:ockl|ocml)/src/` +
 	`|/triton/language/|/numba(?:_cuda/numba)?/cuda/` +
@@ -47,7 +47,7 @@ var vendorSource = regexp.MustCompile(`(?i)` +
 // source, and not in a vendor's header. Failing that it is the innermost that has a line, or 0.
 func OwnFrame(frames []inspect.FrameDetail) int {
 	own := slices.IndexFunc(frames, func(f inspect.FrameDetail) bool {
-		return f.Line != 0 && !vendorSource.MatchString(strings.ReplaceAll(f.File, `\`, "/"))
+		return f.Line != 0 && !vendorSource().MatchString(strings.ReplaceAll(f.File, `\`, "/"))
 	})
 	if own >= 0 {
 		return own

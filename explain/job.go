@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/internal/input"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/parallel"
 )
 
@@ -98,12 +98,12 @@ func nameMembers(members []*member) {
 	}
 }
 
-var number = regexp.MustCompile(`\d+`)
+var number = lazy.Regexp(`\d+`)
 
 // compareNames puts rank2 before rank10.
 func compareNames(a, b string) int {
 	padded := func(name string) string {
-		return number.ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%020s", digits) })
+		return number().ReplaceAllStringFunc(name, func(digits string) string { return fmt.Sprintf("%020s", digits) })
 	}
 	return strings.Compare(padded(a), padded(b))
 }
@@ -125,9 +125,9 @@ func pairCores(members []*member, named bool) []*member {
 	}
 	paired := map[*member]bool{}
 	for _, gpu := range gpus {
-		numbers := number.FindAllString(filepath.Base(gpu.path), -1)
+		numbers := number().FindAllString(filepath.Base(gpu.path), -1)
 		candidates := slices.DeleteFunc(slices.Clone(hosts), func(host *member) bool {
-			own := number.FindAllString(filepath.Base(host.path), -1)
+			own := number().FindAllString(filepath.Base(host.path), -1)
 			if len(gpus) == 1 && len(hosts) == 1 && (named || own == nil) {
 				return false
 			}

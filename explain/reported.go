@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/cxxname"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -46,18 +46,18 @@ func errorKey(e *dump.ReportedError) string {
 }
 
 var (
-	titleNoise   = regexp.MustCompile(`^\(?(?:Error|ERROR|Warning|WARN)\)?: | at __shared__ 0x.*| in block \(.*`)
-	invalidTitle = regexp.MustCompile(`^(?:Invalid|Uninitialized) __(\w+)__ (?:memory )?(read|write|atomic) of size (\d{1,9})`)
-	addressLine  = regexp.MustCompile(`^(?:Address|Access (?:at|to)) 0x([[:xdigit:]]{1,16})\b`)
+	titleNoise   = lazy.Regexp(`^\(?(?:Error|ERROR|Warning|WARN)\)?: | at __shared__ 0x.*| in block \(.*`)
+	invalidTitle = lazy.Regexp(`^(?:Invalid|Uninitialized) __(\w+)__ (?:memory )?(read|write|atomic) of size (\d{1,9})`)
+	addressLine  = lazy.Regexp(`^(?:Address|Access (?:at|to)) 0x([[:xdigit:]]{1,16})\b`)
 )
 
 func causeOfError(e *dump.ReportedError) string {
-	return strings.TrimRight(titleNoise.ReplaceAllString(e.Title, ""), ".:")
+	return strings.TrimRight(titleNoise().ReplaceAllString(e.Title, ""), ".:")
 }
 
 // accessOf returns what a report says of its access, or nil. It names a thread and no lane.
 func accessOf(e *dump.ReportedError) *accessJSON {
-	match := invalidTitle.FindStringSubmatch(e.Title)
+	match := invalidTitle().FindStringSubmatch(e.Title)
 	if match == nil {
 		return nil
 	}
@@ -65,7 +65,7 @@ func accessOf(e *dump.ReportedError) *accessJSON {
 	a := &accessJSON{Kind: kinds[match[2]], Space: match[1], Addresses: []addressJSON{}, Suspects: []int{}}
 	a.Size, _ = strconv.Atoi(match[3])
 	for _, line := range e.Details {
-		if address := addressLine.FindStringSubmatch(line); address != nil {
+		if address := addressLine().FindStringSubmatch(line); address != nil {
 			a.Addresses = []addressJSON{{Address: "0x" + address[1]}}
 		}
 	}

@@ -2,10 +2,10 @@ package inspect
 
 import (
 	"cmp"
-	"regexp"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/source"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Frame is one level of an inline chain. What is not known is empty or 0.
@@ -89,14 +89,14 @@ func (d FrameDetail) Demangled() string {
 
 // nameHash matches the tag in which numba puts a hash of a hundred letters, and the
 // namespace in which nvcc puts the static functions of its headers.
-var nameHash = regexp.MustCompile(`\[abi:[^\]]*\]|^_INTERNAL_\w+::`)
+var nameHash = lazy.Regexp(`\[abi:[^\]]*\]|^_INTERNAL_\w+::`)
 
 // Qualified is [FrameDetail.Demangled] without the parameters and the result, as in "ns::f".
 func (d FrameDetail) Qualified() string {
 	if d.Binary == nil {
 		return ""
 	}
-	return nameHash.ReplaceAllString(d.Binary.program.Qualified(d.frame), "")
+	return nameHash().ReplaceAllString(d.Binary.program.Qualified(d.frame), "")
 }
 
 // Demangle spells a C++ or Rust linkage name, such as a kernel's, as its source

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
@@ -72,7 +72,7 @@ of standard input is one. @FILE stands for the flags and addresses in that file.
 }
 
 // optionWord matches a word of a file of options, which quotes may hold together.
-var optionWord = regexp.MustCompile(`"([^"]*)"|'([^']*)'|(\S+)`)
+var optionWord = lazy.Regexp(`"([^"]*)"|'([^']*)'|(\S+)`)
 
 // expandOptionFiles reads the flags in each @FILE, and returns the addresses with those that it holds.
 func expandOptionFiles(cmd *cobra.Command, args []string) (addresses []string, err error) {
@@ -87,7 +87,7 @@ func expandOptionFiles(cmd *cobra.Command, args []string) (addresses []string, e
 			return nil, err
 		}
 		var words []string
-		for _, match := range optionWord.FindAllStringSubmatch(strings.TrimPrefix(string(text), "\ufeff"), -1) {
+		for _, match := range optionWord().FindAllStringSubmatch(strings.TrimPrefix(string(text), "\ufeff"), -1) {
 			words = append(words, match[1]+match[2]+match[3])
 		}
 		if err := cmd.Flags().Parse(words); err != nil {

@@ -28,7 +28,7 @@ type explanationPrinter struct {
 }
 
 func (p *explanationPrinter) line(format string, args ...any) {
-	fmt.Fprintln(p.out, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(p.out, spell.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (p *explanationPrinter) print(r *explain.Report) {

@@ -8,14 +8,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -61,7 +62,7 @@ func list(cmd *cobra.Command, b *query.Binary, path string, asJSON bool, directo
 		}
 		switch {
 		case err != nil:
-			fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: %s\n", printable(err.Error()))
+			fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: %s\n", spell.Printable(err.Error()))
 			outcome = errReported
 			continue
 		case asJSON:
@@ -93,7 +94,7 @@ func extract(entry *query.Listed, path, directory string) error {
 	}})
 }
 
-var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_+.-]`)
+var unsafeInFileName = lazy.Regexp(`[^\pL\pN_+.-]`)
 
 // extractedName gives "app.3.sm_90.cubin". The number keeps the names apart.
 func extractedName(path string, img *query.Listed) string {
@@ -111,23 +112,23 @@ func extractedName(path string, img *query.Listed) string {
 		extension = "hsaco"
 	}
 	name := fmt.Sprintf("%s.%d.%.64s.%s", stem, img.Image, cmp.Or(img.Arch, "unknown"), extension)
-	return unsafeInFileName.ReplaceAllString(name, "_")
+	return unsafeInFileName().ReplaceAllString(name, "_")
 }
 
 func printListed(w io.Writer, l *query.Listed) {
-	fmt.Fprintf(w, "%d: %s %s, %d bytes", l.Image, printable(cmp.Or(l.Arch, "??")), l.Format, l.Size)
+	fmt.Fprintf(w, "%d: %s %s, %d bytes", l.Image, spell.Printable(cmp.Or(l.Arch, "??")), l.Format, l.Size)
 	if l.Format == "elf" || l.Format == "isa" {
 		has := map[bool]string{false: "no "}
-		fmt.Fprintf(w, ", %s, %slines, %svariables", counted(len(l.Kernels), "kernel"), has[l.Lines], has[l.Variables])
+		fmt.Fprintf(w, ", %s, %slines, %svariables", spell.Counted(len(l.Kernels), "kernel"), has[l.Lines], has[l.Variables])
 	}
 	if l.Name != "" {
-		fmt.Fprintf(w, ", from %s", printable(l.Name))
+		fmt.Fprintf(w, ", from %s", spell.Printable(l.Name))
 	}
 	if l.Extracted != "" {
-		fmt.Fprintf(w, " -> %s", printable(l.Extracted))
+		fmt.Fprintf(w, " -> %s", spell.Printable(l.Extracted))
 	}
 	fmt.Fprintln(w)
 	for _, kernel := range l.Kernels {
-		fmt.Fprintf(w, "    %s\n", printable(kernel))
+		fmt.Fprintf(w, "    %s\n", spell.Printable(kernel))
 	}
 }

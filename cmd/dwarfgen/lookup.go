@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -118,7 +119,7 @@ func (l *lookup) answer(format query.Format, out *bufio.Writer, stderr io.Writer
 		if err != nil {
 			l.failed = true
 			_ = out.Flush() // keeps the two streams in order; a failure sticks
-			fmt.Fprintf(stderr, "dwarfgen: %s: %s\n", printable(l.queries[i]), printable(err.Error()))
+			fmt.Fprintf(stderr, "dwarfgen: %s: %s\n", spell.Printable(l.queries[i]), spell.Printable(err.Error()))
 		}
 		_, _ = out.Write(text)
 	})

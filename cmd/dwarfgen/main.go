@@ -13,7 +13,6 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/explain"
-	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -108,7 +107,3 @@ func version() string {
 	}
 	return "(devel)"
 }
-
-func printable(s string) string { return spell.Printable(s) }
-
-func counted(n int, noun string) string { return spell.Counted(n, noun) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -82,12 +83,12 @@ func printReport(w io.Writer, path string, report *inspect.Report) {
 		place := path
 		for _, within := range []string{f.Image, f.Place} {
 			if within != "" {
-				place += ": " + printable(within)
+				place += ": " + spell.Printable(within)
 			}
 		}
-		fmt.Fprintf(w, "%s: %s: %s [%s]\n    so %s\n", place, f.Severity, printable(f.Message), f.Check, f.Consequence)
+		fmt.Fprintf(w, "%s: %s: %s [%s]\n    so %s\n", place, f.Severity, spell.Printable(f.Message), f.Check, f.Consequence)
 	}
-	fmt.Fprintf(w, "%s: %s, %s", path, counted(report.Errors, "error"), counted(report.Warnings, "warning"))
+	fmt.Fprintf(w, "%s: %s, %s", path, spell.Counted(report.Errors, "error"), spell.Counted(report.Warnings, "warning"))
 	if report.Allowed > 0 {
 		fmt.Fprintf(w, ", %d allowed", report.Allowed)
 	}
@@ -97,7 +98,7 @@ func printReport(w io.Writer, path string, report *inspect.Report) {
 	fmt.Fprintln(w)
 	printCoverage(w, report.Coverage)
 	for _, img := range report.Images {
-		fmt.Fprintf(w, "%s: %s: %s, %s\n", path, printable(img.Image), counted(img.Errors, "error"), counted(img.Warnings, "warning"))
+		fmt.Fprintf(w, "%s: %s: %s, %s\n", path, spell.Printable(img.Image), spell.Counted(img.Errors, "error"), spell.Counted(img.Warnings, "warning"))
 		printCoverage(w, img.Coverage)
 	}
 }
@@ -118,13 +119,13 @@ func printVariableCoverage(w io.Writer, variables []inspect.VariableCoverage) {
 	for _, v := range variables {
 		located, scope = located+v.BytesWithLocation, scope+v.ScopeBytes
 	}
-	fmt.Fprintf(w, "  variables: %s of the scope bytes of %s\n", percentOf(located, scope), counted(len(variables), "variable"))
+	fmt.Fprintf(w, "  variables: %s of the scope bytes of %s\n", percentOf(located, scope), spell.Counted(len(variables), "variable"))
 	share := func(v inspect.VariableCoverage) float64 {
 		return float64(v.BytesWithLocation) / float64(max(v.ScopeBytes, 1))
 	}
 	slices.SortStableFunc(variables, func(a, b inspect.VariableCoverage) int { return cmp.Compare(share(a), share(b)) })
 	for _, v := range variables[:min(len(variables), variablesInSummary)] {
-		fmt.Fprintf(w, "    %6s  %s in %s\n", percentOf(v.BytesWithLocation, v.ScopeBytes), printable(cmp.Or(v.Name, "??")), printable(v.Function))
+		fmt.Fprintf(w, "    %6s  %s in %s\n", percentOf(v.BytesWithLocation, v.ScopeBytes), spell.Printable(cmp.Or(v.Name, "??")), spell.Printable(v.Function))
 	}
 	if left := len(variables) - variablesInSummary; left > 0 {
 		fmt.Fprintf(w, "            and %d with as much or more, which --json lists\n", left)

@@ -21,6 +21,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/outfile"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -83,7 +84,7 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 	var copied []string
 	options.Copied = func(source string) { copied = append(copied, source) }
 	options.Warn = func(warning error) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s\n", printable(warning.Error()))
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s\n", spell.Printable(warning.Error()))
 	}
 	err = writer.Write(outfile.Output{Path: output, PartOf: []string{path}, Fill: func(w io.Writer) error {
 		out := bufio.NewWriter(w)
@@ -95,7 +96,7 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 		return err
 	}
 	for _, source := range copied {
-		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: the page holds a copy of %s\n", printable(source))
+		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: the page holds a copy of %s\n", spell.Printable(source))
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ func (f *finder) readArchive(archive part) error {
 		switch {
 		case name == "//":
 			longNames = &member
-		case name == "/", name == "/SYM64/", oclocPadding.MatchString(name):
+		case name == "/", name == "/SYM64/", oclocPadding().MatchString(name):
 		default:
 			if name, member, err = fullName(name, member, longNames); err != nil {
 				return fmt.Errorf("the name of the archive's member %q: %w", name, err)

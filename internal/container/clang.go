@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // readBundles reads Clang's offload bundles. One section may hold both plain
@@ -57,7 +57,7 @@ func (f *finder) readBundle(bundle part) (end uint64, err error) {
 
 // bundledArch finds the processor in an id such as hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-.
 // Counting fields would not do: the triple has three or four, and the processor may have dashes.
-var bundledArch = regexp.MustCompile(`-((?:gfx|sm_)\d.*)$|--(.+)$`)
+var bundledArch = lazy.Regexp(`-((?:gfx|sm_)\d.*)$|--(.+)$`)
 
 func (f *finder) visitBundled(image part, id string) error {
 	// The host's entry is a placeholder of no bytes, or of one in a section.
@@ -65,7 +65,7 @@ func (f *finder) visitBundled(image part, id string) error {
 		return nil
 	}
 	image.Device = !strings.HasPrefix(id, "host-")
-	if match := bundledArch.FindStringSubmatch(id); match != nil && image.Device {
+	if match := bundledArch().FindStringSubmatch(id); match != nil && image.Device {
 		image.Arch = cmp.Or(match[1], match[2])
 	}
 	return f.visit(image)

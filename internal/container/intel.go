@@ -2,10 +2,10 @@ package container
 
 import (
 	"fmt"
-	"regexp"
 
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Intel's legacy program, made of patch tokens, and its debug data have the
@@ -94,8 +94,8 @@ func intelKernel(p part, offset, nameSize, size uint64, format Format) (part, er
 // A member of ocloc's fat binary is named for its pointer size and the version
 // of its GPU, such as 64.12.10.0. Others are there to align those.
 var (
-	oclocMember  = regexp.MustCompile(`^(?:32|64)\.(\d+\.\d+)\.\d+$`)
-	oclocPadding = regexp.MustCompile(`^pad_\d+/$`)
+	oclocMember  = lazy.Regexp(`^(?:32|64)\.(\d+\.\d+)\.\d+$`)
+	oclocPadding = lazy.Regexp(`^pad_\d+/$`)
 )
 
 // oclocProcessors names GPU versions, as "ocloc ids" gives them.
@@ -109,7 +109,7 @@ var oclocProcessors = map[string]string{
 // oclocArch returns the architecture that a member's name gives, or "". Later
 // GPUs have only ZeBins, which say it themselves.
 func oclocArch(member string) string {
-	match := oclocMember.FindStringSubmatch(member)
+	match := oclocMember().FindStringSubmatch(member)
 	if match == nil {
 		return ""
 	}

@@ -9,10 +9,11 @@
 package cxxname
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 const (
@@ -49,24 +50,24 @@ func Matcher(name string, demangle func(symbol string) string) func(symbol strin
 }
 
 var (
-	operator   = regexp.MustCompile(`\boperator ?(\(\)|\[\]|[-<>=!+*/%^&|~,]{1,3})( ?[<(])`)
-	instance   = regexp.MustCompile(` \(instance (\d+)\)\]`)
-	abiTag     = regexp.MustCompile(`\[abi:[^\]]*\]|__attribute__ ?\(\(\w+\("\w+"\)\)\)`)
-	cast       = regexp.MustCompile(`\([^()]+\)(-?\d+)`)
-	suffix     = regexp.MustCompile(`\b(\d+)u?l{0,2}\b`)
-	token      = regexp.MustCompile(`[\pL\pN_$@#]+|::|\.\.\.|\S`)
-	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	operator   = lazy.Regexp(`\boperator ?(\(\)|\[\]|[-<>=!+*/%^&|~,]{1,3})( ?[<(])`)
+	instance   = lazy.Regexp(` \(instance (\d+)\)\]`)
+	abiTag     = lazy.Regexp(`\[abi:[^\]]*\]|__attribute__ ?\(\(\w+\("\w+"\)\)\)`)
+	cast       = lazy.Regexp(`\([^()]+\)(-?\d+)`)
+	suffix     = lazy.Regexp(`\b(\d+)u?l{0,2}\b`)
+	token      = lazy.Regexp(`[\pL\pN_$@#]+|::|\.\.\.|\S`)
+	identifier = lazy.Regexp(`^[A-Za-z_]\w*$`)
 	respelling = strings.NewReplacer("<unnamed>", "@", "(anonymous namespace)", "@", "[lambda(", "{lambda(")
 	synonyms   = map[string]string{"true": "1", "false": "0", "__restrict__": "", "restrict": "", "_Float16": "half"}
 	closers    = map[string]string{"(": ")", "<": ">", "[": "]", "{": "}"}
 )
 
-var clone = regexp.MustCompile(`^\[clone (.*?\)|\w+)\] (.+)`)
+var clone = lazy.Regexp(`^\[clone (.*?\)|\w+)\] (.+)`)
 
 // CutClone splits compute-sanitizer's "[clone KERNEL] FUNCTION", which names a kernel's own
 // copy of a function. An offset after such a name counts from the kernel's start.
 func CutClone(name string) (kernel, function string, found bool) {
-	if match := clone.FindStringSubmatch(name); match != nil {
+	if match := clone().FindStringSubmatch(name); match != nil {
 		return match[1], match[2], true
 	}
 	return "", name, false
@@ -83,17 +84,17 @@ func KeysOf(name string) Keys {
 	if len(name) > maxNameBytes || !strings.ContainsAny(name, "(< ") {
 		return Keys{Signature: name}
 	}
-	name = operator.ReplaceAllStringFunc(name, func(text string) string {
-		match := operator.FindStringSubmatch(text)
+	name = operator().ReplaceAllStringFunc(name, func(text string) string {
+		match := operator().FindStringSubmatch(text)
 		word := "operator"
 		for _, c := range []byte(match[1]) { // brackets in its name need not pair
 			word += "_" + strconv.Itoa(int(c))
 		}
 		return word + match[2]
 	})
-	name = instance.ReplaceAllString(respelling.Replace(abiTag.ReplaceAllString(name, "")), "#$1}")
-	name = suffix.ReplaceAllString(cast.ReplaceAllString(name, "$1"), "$1")
-	p := parser{token.FindAllString(name, -1)}
+	name = instance().ReplaceAllString(respelling.Replace(abiTag().ReplaceAllString(name, "")), "#$1}")
+	name = suffix().ReplaceAllString(cast().ReplaceAllString(name, "$1"), "$1")
+	p := parser{token().FindAllString(name, -1)}
 	whole := slices.Concat(p.list("", 0)...)
 	at := lastIndex(whole, "(")
 	if at < 0 {
@@ -105,7 +106,7 @@ func KeysOf(name string) Keys {
 	keys.Signature = spell(own, nil)
 	for _, p := range own {
 		// Mangling spells out every name but those of operators and of parts of std.
-		if identifier.MatchString(p.text) && p.text != "const" && !strings.HasPrefix(p.text, "operator") && own[0].text != "std" {
+		if identifier().MatchString(p.text) && p.text != "const" && !strings.HasPrefix(p.text, "operator") && own[0].text != "std" {
 			keys.word = p.text
 		}
 	}

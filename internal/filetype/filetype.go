@@ -5,10 +5,10 @@ package filetype
 import (
 	"bytes"
 	"debug/elf"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Type is a format of file.
@@ -75,9 +75,7 @@ func plain(what, fix string, magics ...string) *Type {
 
 // ptxStart matches the .version that PTX starts with, after any comments. Its number may still
 // be a placeholder. The directive of that name in assembly takes a string.
-var ptxStart = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*\.version\s+[^\s"]`)
-})
+var ptxStart = lazy.Regexp(`^(?:\s|(?://|#)[^\r\n]*[\r\n]|/\*(?s:.*?)\*/)*\.version\s+[^\s"]`)
 
 // Of returns the type of a file that starts with the given bytes. It is never nil.
 func Of(start []byte) *Type {

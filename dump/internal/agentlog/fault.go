@@ -7,19 +7,20 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // faultLines are the lines with which one vendor's software reports a fault and no wave.
 type faultLines struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	words   []string // a part of each match, since few lines are worth a regular expression
 	advice  string
 }
 
 // amdFaults matches what ROCr, the runtimes above it, the agent and the kernel say.
 var amdFaults = &faultLines{
-	regexp.MustCompile(`(?:[Mm]emory access fault (?:by|at) GPU|HW Exception by GPU|aborting with error ?: HSA_STATUS_` +
+	lazy.Regexp(`(?:[Mm]emory access fault (?:by|at) GPU|HW Exception by GPU|aborting with error ?: HSA_STATUS_` +
 		`|Queue error (?:\(|state)|System event \(HSA_|Faulting page: |Address: 0x[[:xdigit:]]*xxx |GPU core dump ` +
 		`|\[(?:gfx|mm)hub\d*\] [\w -]*page fault|in page starting at address |VM fault \(0x).*`),
 	[]string{" GPU", "GPU core", "HSA_", "Queue error", "Faulting page", "xxx ", "page fault", "in page", "VM fault"},
@@ -31,7 +32,7 @@ var amdFaults = &faultLines{
 // nvidiaFaults matches the kernel driver's Xid lines, what the CUDA driver prints of an
 // exception and of its dump, and the runtime's names for the errors that a kernel causes.
 var nvidiaFaults = &faultLines{
-	regexp.MustCompile(`(?:NVRM: Xid \(|Starting GPU coredump generation|coredump: +(?:Detected an exception|- (?:PC|Device|SM|Warp) |#\d+\s|Writing ELF file to)` +
+	lazy.Regexp(`(?:NVRM: Xid \(|Starting GPU coredump generation|coredump: +(?:Detected an exception|- (?:PC|Device|SM|Warp) |#\d+\s|Writing ELF file to)` +
 		`|(?:CUDA error: )?(?:an illegal (?:memory access|instruction) was encountered|device-side assert triggered|unspecified launch failure)` +
 		`|CUDA error: misaligned address|cudaError(?:IllegalAddress|IllegalInstruction|MisalignedAddress|LaunchFailure|Assert)\b` +
 		`|CUDA_ERROR_(?:ILLEGAL_ADDRESS|ILLEGAL_INSTRUCTION|MISALIGNED_ADDRESS|LAUNCH_FAILED|ASSERT)\b).*`),
@@ -41,7 +42,7 @@ var nvidiaFaults = &faultLines{
 }
 
 // pagePart matches the address in one of AMD's lines. The agent before 2020 writes xxx for the bits within the page.
-var pagePart = regexp.MustCompile(`(?:[Aa]ddress:?|Faulting page:) (?:0x([[:xdigit:]]{1,16})(xxx)?\b|\(nil\))`)
+var pagePart = lazy.Regexp(`(?:[Aa]ddress:?|Faulting page:) (?:0x([[:xdigit:]]{1,16})(xxx)?\b|\(nil\))`)
 
 const maxPages = 1 << 12
 

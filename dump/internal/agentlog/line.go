@@ -10,17 +10,19 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 var (
 	// escape matches colours, the choices of character set that tput adds to them, and links.
-	escape = regexp.MustCompile("\x1b(?:\\[[0-9;?]*[ -/]*[@-~]|[()][0-~]|\\][^\x07\x1b]*(?:\x07|\x1b\\\\))\x0f?")
+	escape = lazy.Regexp("\x1b(?:\\[[0-9;?]*[ -/]*[@-~]|[()][0-~]|\\][^\x07\x1b]*(?:\x07|\x1b\\\\))\x0f?")
 
 	// timeStamp matches dates, times of day, and seconds with at least three decimals.
-	timeStamp = regexp.MustCompile(`\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+(?:\.\d+)+`)
-	decimal   = regexp.MustCompile(`\d+\.\d+`)
+	timeStamp = lazy.Regexp(`\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+(?:\.\d+)+`)
+	decimal   = lazy.Regexp(`\d+\.\d+`)
 
-	labelKey = regexp.MustCompile(`(?i)rank|host|node|pod|container|pid$|process|task|worker|replica`)
+	labelKey = lazy.Regexp(`(?i)rank|host|node|pod|container|pid$|process|task|worker|replica`)
 )
 
 // messageKeys are those under which loggers keep the text of a line.
@@ -47,11 +49,11 @@ func labelsOf(fields map[string]any) (label string) {
 		case map[string]any:
 			label += labelsOf(value)
 		case float64:
-			if labelKey.MatchString(key) {
+			if labelKey().MatchString(key) {
 				label += fmt.Sprintf("%s=%.0f ", key, value)
 			}
 		case string:
-			if labelKey.MatchString(key) {
+			if labelKey().MatchString(key) {
 				label += fmt.Sprintf("%s=%s ", key, value)
 			}
 		}
@@ -72,7 +74,7 @@ const (
 
 func labelOf(prefix string) (l label) {
 	if strings.ContainsAny(prefix, "-/:.") {
-		prefix = timeStamp.ReplaceAllStringFunc(prefix, func(number string) string {
+		prefix = timeStamp().ReplaceAllStringFunc(prefix, func(number string) string {
 			const addressParts, stepDigits = 4, 2
 			parts := strings.Split(number, ".")
 			if !strings.Contains(number, ":") && (len(parts) == addressParts || len(parts) == 2 && len(parts[1]) <= stepDigits) {
@@ -84,7 +86,7 @@ func labelOf(prefix string) (l label) {
 	l[withoutTimes] = strings.Join(strings.Fields(prefix), " ")
 	l[withoutDecimals] = l[withoutTimes]
 	if strings.Contains(prefix, ".") {
-		l[withoutDecimals] = strings.Join(strings.Fields(decimal.ReplaceAllString(prefix, "")), " ")
+		l[withoutDecimals] = strings.Join(strings.Fields(decimal().ReplaceAllString(prefix, "")), " ")
 	}
 	l[withoutDigits] = strings.Join(strings.FieldsFunc(l[withoutDecimals], func(r rune) bool { return unicode.IsDigit(r) || r == ' ' }), "")
 	return l
@@ -151,11 +153,11 @@ type logLine struct {
 
 // has matches the line against a pattern. The hint is text that every match
 // contains, which is quicker to look for.
-func (l *logLine) has(hint string, pattern *regexp.Regexp) bool {
+func (l *logLine) has(hint string, pattern func() *regexp.Regexp) bool {
 	if !strings.Contains(l.text, hint) {
 		return false
 	}
-	l.groups = pattern.FindStringSubmatch(l.text)
+	l.groups = pattern().FindStringSubmatch(l.text)
 	if l.groups != nil {
 		l.prefix, _, _ = strings.Cut(l.text, l.groups[0])
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -54,19 +55,19 @@ type reader struct {
 }
 
 var (
-	waveLine      = regexp.MustCompile(`wave_(\d+):\s+pc=0x([[:xdigit:]]{1,16})\s+\(`)
-	entryPart     = regexp.MustCompile(`kernel_code_entry=0x([[:xdigit:]]{1,16})\s+<(.*)>(?:,\s+kernargs=|\)(?:\s+\(|\s*$))`)
-	argumentsPart = regexp.MustCompile(`, kernargs=0x([[:xdigit:]]{1,16})\)`)
-	reasonPart    = regexp.MustCompile(`\((?:stopped,\s+reason:\s+([\w|]+)\)|running\))`)
-	oldWaveLine   = regexp.MustCompile(`(\d+) wavefront\(s\) found in (?:[\w ]+ )?@PC: 0x([[:xdigit:]]{16})`)
+	waveLine      = lazy.Regexp(`wave_(\d+):\s+pc=0x([[:xdigit:]]{1,16})\s+\(`)
+	entryPart     = lazy.Regexp(`kernel_code_entry=0x([[:xdigit:]]{1,16})\s+<(.*)>(?:,\s+kernargs=|\)(?:\s+\(|\s*$))`)
+	argumentsPart = lazy.Regexp(`, kernargs=0x([[:xdigit:]]{1,16})\)`)
+	reasonPart    = lazy.Regexp(`\((?:stopped,\s+reason:\s+([\w|]+)\)|running\))`)
+	oldWaveLine   = lazy.Regexp(`(\d+) wavefront\(s\) found in (?:[\w ]+ )?@PC: 0x([[:xdigit:]]{16})`)
 
-	laneLine        = regexp.MustCompile(`(?:ACC )?Lane 0x([[:xdigit:]]{1,2})\b`)
-	functionLine    = regexp.MustCompile(`Disassembly(?: for function (.*))?:`)
-	objectLine      = regexp.MustCompile(`code object:\s+((?:file|memory)://\S*)`)
-	loadedLine      = regexp.MustCompile(`loaded at:\s+\[0x([[:xdigit:]]{1,16})-0x([[:xdigit:]]{1,16})\]`)
-	instructionLine = regexp.MustCompile(`(?:=>\s+)?0x([[:xdigit:]]{1,16})(?:\s+<([+-]\d+)>)?:\s+([a-z]+_\w+)(?:\s+(\w+))?`)
-	sourceLine      = regexp.MustCompile(`^([1-9]\d{0,6}) `)
-	offsetLine      = regexp.MustCompile(`PC offset: ([[:xdigit:]]{1,16})\b`)
+	laneLine        = lazy.Regexp(`(?:ACC )?Lane 0x([[:xdigit:]]{1,2})\b`)
+	functionLine    = lazy.Regexp(`Disassembly(?: for function (.*))?:`)
+	objectLine      = lazy.Regexp(`code object:\s+((?:file|memory)://\S*)`)
+	loadedLine      = lazy.Regexp(`loaded at:\s+\[0x([[:xdigit:]]{1,16})-0x([[:xdigit:]]{1,16})\]`)
+	instructionLine = lazy.Regexp(`(?:=>\s+)?0x([[:xdigit:]]{1,16})(?:\s+<([+-]\d+)>)?:\s+([a-z]+_\w+)(?:\s+(\w+))?`)
+	sourceLine      = lazy.Regexp(`^([1-9]\d{0,6}) `)
+	offsetLine      = lazy.Regexp(`PC offset: ([[:xdigit:]]{1,16})\b`)
 )
 
 var errTooLarge = fmt.Errorf("%w: a log may have %d GiB, with lines of %d MiB, %d waves or errors, %d code objects, and %d MiB of registers and LDS",
@@ -172,7 +173,7 @@ func (l *reader) readLine(line string) {
 		message = line
 	}
 	if strings.Contains(message, "\x1b") {
-		message = escape.ReplaceAllString(message, "")
+		message = escape().ReplaceAllString(message, "")
 	}
 	for text := range strings.Lines(message) {
 		l.read(label + text)
@@ -247,7 +248,7 @@ func (l *reader) keep(name string) string {
 // readListing reads the lines that say where a wave's code is.
 func (l *reader) readListing(line *logLine) bool {
 	var w *wave
-	is := func(hint string, pattern *regexp.Regexp) bool {
+	is := func(hint string, pattern func() *regexp.Regexp) bool {
 		if line.has(hint, pattern) {
 			w = l.waves.of(line.prefix)
 		}
@@ -285,7 +286,7 @@ func (l *reader) list(w *wave, line *logLine) {
 	}
 	in := amdcode.Listed{Address: line.hex(1), Mnemonic: l.keep(line.groups[3])}
 	if source, found := strings.CutPrefix(l.previous, strings.TrimRight(line.prefix, " ")); found {
-		if match := sourceLine.FindStringSubmatch(strings.TrimPrefix(source, " ")); match != nil {
+		if match := sourceLine().FindStringSubmatch(strings.TrimPrefix(source, " ")); match != nil {
 			in.Line, _ = strconv.Atoi(match[1])
 		}
 	}

@@ -1,12 +1,12 @@
 package agentlog
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cxxname"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // compute-sanitizer starts each of its lines with a mark. A line that is not
@@ -26,13 +26,13 @@ const (
 )
 
 var (
-	placePart    = regexp.MustCompile(`^(.+)\+0x([[:xdigit:]]{1,16})(?: in (.+):(\d{1,9}))?(?: \[.*\])?$`)
-	oldPlacePart = regexp.MustCompile(`^0x([[:xdigit:]]{1,16}) in (?:(.+?):(\d{1,9}):)?(.+?)(?: \[\d+ hazards\])?$`)
-	oldFramePart = regexp.MustCompile(`^(?:(.+?):(\d{1,9}):)?(.+) \[0x([[:xdigit:]]{1,16})\]$`)
+	placePart    = lazy.Regexp(`^(.+)\+0x([[:xdigit:]]{1,16})(?: in (.+):(\d{1,9}))?(?: \[.*\])?$`)
+	oldPlacePart = lazy.Regexp(`^0x([[:xdigit:]]{1,16}) in (?:(.+?):(\d{1,9}):)?(.+?)(?: \[\d+ hazards\])?$`)
+	oldFramePart = lazy.Regexp(`^(?:(.+?):(\d{1,9}):)?(.+) \[0x([[:xdigit:]]{1,16})\]$`)
 
 	// accessPart matches the line of one side of a race.
-	accessPart = regexp.MustCompile(`^(.*?)(?:\b(?:between|and) )?((?:Read|Write) (?:access|Thread \(\d+,\d+,\d+\))) at (.*)`)
-	threadPart = regexp.MustCompile(`^by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)`)
+	accessPart = lazy.Regexp(`^(.*?)(?:\b(?:between|and) )?((?:Read|Write) (?:access|Thread \(\d+,\d+,\d+\))) at (.*)`)
+	threadPart = lazy.Regexp(`^by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)`)
 )
 
 // report is the report that compute-sanitizer is printing.
@@ -49,7 +49,7 @@ func (l *reader) readSanitizer(line string) bool {
 		return false
 	}
 	text = strings.TrimSpace(text)
-	race := accessPart.FindStringSubmatch(text)
+	race := accessPart().FindStringSubmatch(text)
 	r := l.reports.of(prefix)
 	if beginsReport(text) || r == nil {
 		r = &report{ReportedError: crash.ReportedError{Title: text, Line: l.line}}
@@ -70,7 +70,7 @@ func (l *reader) readSanitizer(line string) bool {
 		l.addPlace(r, "", place, true)
 	} else if place, found := strings.CutPrefix(text, "Device Frame:"); found {
 		l.addPlace(r, "", strings.TrimSpace(place), false)
-	} else if match := threadPart.FindStringSubmatch(text); match != nil {
+	} else if match := threadPart().FindStringSubmatch(text); match != nil {
 		r.Thread, r.Block = indexOf(match[1:4]), indexOf(match[4:7])
 	} else if r.Stacks != nil && text != "" && !strings.HasPrefix(text, "Host Frame:") && !strings.HasPrefix(text, "Saved host backtrace") {
 		r.Details = append(r.Details, strings.Clone(text))
@@ -94,11 +94,11 @@ func beginsReport(text string) bool {
 
 func (l *reader) addPlace(r *report, role, text string, beginsStack bool) {
 	var function, offset, file, line string
-	if m := placePart.FindStringSubmatch(text); m != nil {
+	if m := placePart().FindStringSubmatch(text); m != nil {
 		function, offset, file, line = m[1], m[2], m[3], m[4]
-	} else if m := oldPlacePart.FindStringSubmatch(text); m != nil {
+	} else if m := oldPlacePart().FindStringSubmatch(text); m != nil {
 		function, offset, file, line = m[4], m[1], m[2], m[3]
-	} else if m := oldFramePart.FindStringSubmatch(text); m != nil {
+	} else if m := oldFramePart().FindStringSubmatch(text); m != nil {
 		function, offset, file, line = m[3], m[4], m[1], m[2]
 	} else {
 		return

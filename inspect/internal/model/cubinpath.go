@@ -2,18 +2,19 @@ package model
 
 import (
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // PTX is ASCII, so a compiler escapes the other bytes of a path, and ptxas copies
 // the escapes into the line table. nvcc writes \303\266, and dwarfgen %C3%B6.
 var (
-	pathEscapes = regexp.MustCompile(`(?:\\[23][0-7]{2})+|(?:%(?:[018-9A-F][0-9A-F]|22|7F))+`)
+	pathEscapes = lazy.Regexp(`(?:\\[23][0-7]{2})+|(?:%(?:[018-9A-F][0-9A-F]|22|7F))+`)
 	// ptxas splits a path at its last backslash, even if that starts an escape.
-	splitEscape = regexp.MustCompile(`(\\[23][0-7]{2})/(2[0-7]{2})`)
+	splitEscape = lazy.Regexp(`(\\[23][0-7]{2})/(2[0-7]{2})`)
 )
 
 // unescapeCubinPath decodes the escapes that stand for UTF-8, and leaves all else as it is.
@@ -21,7 +22,7 @@ func unescapeCubinPath(path string) string {
 	if !strings.ContainsAny(path, `\%`) {
 		return path
 	}
-	return pathEscapes.ReplaceAllStringFunc(rejoin(path), func(escapes string) string {
+	return pathEscapes().ReplaceAllStringFunc(rejoin(path), func(escapes string) string {
 		text, err := url.PathUnescape(escapes)
 		if escapes[0] == '\\' {
 			text, err = strconv.Unquote(`"` + escapes + `"`)
@@ -35,7 +36,7 @@ func unescapeCubinPath(path string) string {
 
 // rejoin undoes the split of a path inside a character.
 func rejoin(path string) string {
-	for _, at := range splitEscape.FindAllStringSubmatchIndex(path, -1) {
+	for _, at := range splitEscape().FindAllStringSubmatchIndex(path, -1) {
 		if slash := at[3]; !strings.Contains(path[slash:], `\`) {
 			return path[:slash] + `\` + path[slash+1:]
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/image"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 )
 
@@ -44,29 +45,29 @@ func (l listing) within(r ranges.Range) []instruction {
 type listingForm struct {
 	// pattern has the groups "at" and "text". "bits" is the encoding, as
 	// little-endian words of any size in hexadecimal. "target", if there is one, says where a branch goes.
-	pattern  *regexp.Regexp
+	pattern  func() *regexp.Regexp
 	isOffset bool // "at" counts from the start of the section, and is no address in the file
 	isSPIRV  bool
 }
 
 var listingForms = []*listingForm{
 	// nvdisasm, cuobjdump and iga
-	{pattern: regexp.MustCompile(`^\s*/\*\s*\[?(?P<at>[[:xdigit:]]+)\]?\s*\*/\s*(?P<text>\S.*?)\s*(?:/\* 0x(?P<bits>[[:xdigit:]]{16}) \*/|/\*[^*]*\*/)?$`), isOffset: true},
+	{pattern: lazy.Regexp(`^\s*/\*\s*\[?(?P<at>[[:xdigit:]]+)\]?\s*\*/\s*(?P<text>\S.*?)\s*(?:/\* 0x(?P<bits>[[:xdigit:]]{16}) \*/|/\*[^*]*\*/)?$`), isOffset: true},
 	// llvm-objdump for AMD
-	{pattern: regexp.MustCompile(`^\s*(?P<text>\S.*?)\s*// (?P<at>[[:xdigit:]]{8,}):(?P<bits>(?: [[:xdigit:]]{8}\b)*)(?P<target> <.*>)?`)},
+	{pattern: lazy.Regexp(`^\s*(?P<text>\S.*?)\s*// (?P<at>[[:xdigit:]]{8,}):(?P<bits>(?: [[:xdigit:]]{8}\b)*)(?P<target> <.*>)?`)},
 	// objdump
-	{pattern: regexp.MustCompile(`^\s*(?P<at>[[:xdigit:]]+):\s+(?P<bits>(?:[[:xdigit:]]{2}\s+)*)\t(?P<text>\S.*)$`)},
+	{pattern: lazy.Regexp(`^\s*(?P<at>[[:xdigit:]]+):\s+(?P<bits>(?:[[:xdigit:]]{2}\s+)*)\t(?P<text>\S.*)$`)},
 	// spirv-dis
-	{pattern: regexp.MustCompile(`^\s*(?P<text>\S.*?)\s*; 0x(?P<at>[[:xdigit:]]{8})(?:, .*)?$`), isOffset: true, isSPIRV: true},
+	{pattern: lazy.Regexp(`^\s*(?P<text>\S.*?)\s*; 0x(?P<at>[[:xdigit:]]{8})(?:, .*)?$`), isOffset: true, isSPIRV: true},
 }
 
 var (
 	// heading finds the name in a line that starts a section or a function.
-	heading = regexp.MustCompile(`^(?:Disassembly of section (\S+):|\s*\.section\s+([^,\s]+).*|[[:xdigit:]]+ <(.+)>:|(\S+):|\s*Function : (\S+))$`)
+	heading = lazy.Regexp(`^(?:Disassembly of section (\S+):|\s*\.section\s+([^,\s]+).*|[[:xdigit:]]+ <(.+)>:|(\S+):|\s*Function : (\S+))$`)
 	// moreBits finds the rest of a long encoding, which nvdisasm and GNU objdump print on a line of its own.
-	moreBits = regexp.MustCompile(`^\s*(?:/\* 0x([[:xdigit:]]{16}) \*/|[[:xdigit:]]+:((?:\s[[:xdigit:]]{2})+))$`)
+	moreBits = lazy.Regexp(`^\s*(?:/\* 0x([[:xdigit:]]{16}) \*/|[[:xdigit:]]+:((?:\s[[:xdigit:]]{2})+))$`)
 	// colour finds a terminal's escape sequences.
-	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	colour = lazy.Regexp("\x1b\\[[0-9;]*m")
 )
 
 // listingReader follows which section a disassembly is in, and compares it with the code.
@@ -129,7 +130,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // undecorated takes off a line's colours, and the table of registers' life ranges that nvdisasm -plr draws beside it.
 func undecorated(line string) string {
 	if strings.Contains(line, "\x1b") {
-		line = colour.ReplaceAllString(line, "")
+		line = colour().ReplaceAllString(line, "")
 	}
 	line, _, _ = strings.Cut(line, " // |")
 	line, _, _ = strings.Cut(line, " // +")
@@ -194,7 +195,7 @@ func someOf(names []string) string {
 }
 
 func (r *listingReader) line(line string) error {
-	if m := heading.FindStringSubmatch(line); m != nil {
+	if m := heading().FindStringSubmatch(line); m != nil {
 		if s := r.sections[cmp.Or(m[1:]...)]; s != nil {
 			r.current, r.skipping = s, false
 		} else if name := cmp.Or(m[1], m[2], m[5]); name != "" {
@@ -209,11 +210,11 @@ func (r *listingReader) line(line string) error {
 	if r.skipping {
 		return nil
 	}
-	if m := moreBits.FindStringSubmatch(line); m != nil && r.started && r.last().end != 0 {
+	if m := moreBits().FindStringSubmatch(line); m != nil && r.started && r.last().end != 0 {
 		return r.compareBits(r.last().end, m[1]+m[2])
 	}
 	for i, form := range r.forms {
-		if m := form.pattern.FindStringSubmatch(line); m != nil {
+		if m := form.pattern().FindStringSubmatch(line); m != nil {
 			// Quoted source may look like another tool's instructions.
 			r.forms = r.forms[i : i+1]
 			return r.instruction(form, m)
@@ -226,7 +227,7 @@ func (r *listingReader) last() *instruction { return &r.instructions[len(r.instr
 
 func (r *listingReader) instruction(form *listingForm, match []string) error {
 	group := func(name string) string {
-		if i := form.pattern.SubexpIndex(name); i >= 0 {
+		if i := form.pattern().SubexpIndex(name); i >= 0 {
 			return match[i]
 		}
 		return ""

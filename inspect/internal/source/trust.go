@@ -5,11 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // A binary or a dump may come from anyone, and can name any file on the disk as
@@ -103,7 +103,7 @@ func (s *Finder) isNear(path string) bool {
 	return false
 }
 
-var identifier = regexp.MustCompile(`[\pL_][\pL\pN_]*`)
+var identifier = lazy.Regexp(`[\pL_][\pL\pN_]*`)
 
 // namesAFunction reports whether text has the name of one of the program's functions as a word.
 func (s *Finder) namesAFunction(text string) bool {
@@ -125,5 +125,5 @@ func (s *Finder) namesAFunction(text string) bool {
 			add(call)
 		}
 	}
-	return slices.ContainsFunc(identifier.FindAllString(text, -1), func(word string) bool { return s.functions[word] })
+	return slices.ContainsFunc(identifier().FindAllString(text, -1), func(word string) bool { return s.functions[word] })
 }

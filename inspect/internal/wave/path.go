@@ -2,17 +2,17 @@ package wave
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/lookup"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/value"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // pathStep matches the first name, member or index of a path.
-var pathStep = regexp.MustCompile(`^\s*(?:(\.|->)?\s*([^\s.\[\]*-]+)|\[\s*(-?\w+)\s*\])\s*`)
+var pathStep = lazy.Regexp(`^\s*(?:(\.|->)?\s*([^\s.\[\]*-]+)|\[\s*(-?\w+)\s*\])\s*`)
 
 // Find returns the object at a path such as "tile[3]", "p.lo", "node->next" or
 // "*out". Of variables with one name it takes the innermost. The error for a
@@ -20,7 +20,7 @@ var pathStep = regexp.MustCompile(`^\s*(?:(\.|->)?\s*([^\s.\[\]*-]+)|\[\s*(-?\w+
 func (f *Frame) Find(path string) (Object, error) {
 	rest := strings.TrimLeft(path, "* \t")
 	stars := strings.Count(path[:len(path)-len(rest)], "*")
-	match := pathStep.FindStringSubmatch(rest)
+	match := pathStep().FindStringSubmatch(rest)
 	if match == nil || match[1] != "" || match[2] == "" {
 		return Object{}, fmt.Errorf("%q does not start with a variable's name", path)
 	}
@@ -33,7 +33,7 @@ func (f *Frame) Find(path string) (Object, error) {
 	o := inReach[at]
 	for rest = rest[len(match[0]):] + strings.Repeat("[0]", stars); rest != ""; rest = rest[len(match[0]):] {
 		var err error
-		match = pathStep.FindStringSubmatch(rest)
+		match = pathStep().FindStringSubmatch(rest)
 		switch {
 		case match != nil && match[1] != "":
 			o, err = o.member(match[2])
