@@ -2,7 +2,6 @@ package query_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/dwarfgen/dwarfgen/query"
 )
@@ -10,7 +9,8 @@ import (
 func Example() {
 	b, err := query.Open("../examples/cuda/plain.cubin", query.Options{})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer b.Close() //nolint:errcheck // only read
 	for image := range b.List() {

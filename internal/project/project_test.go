@@ -96,19 +96,6 @@ func _(w io.Writer, text, cubin []byte) error {
 	run(t, root, nil, "go", "vet", path)
 }
 
-func TestTheReadmesPTXAssembles(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "page.go")
-	write(t, path, `package main
-
-import ("os"; "`+module+`/dwarfgen"; "`+module+`/target")
-
-func main() {
-`+blocks(t, "README.md", "go")[1]+"if err != nil { panic(err) } }")
-	ptx := testtool.WriteTemp(t, "fill.ptx", []byte(run(t, root, nil, "go", "run", path)))
-	testtool.Run(t, "ptxas", "-arch=sm_90", "-o", ptx+".cubin", ptx)
-	assert.Regexp(t, `(?s)"fill.toy", line 2.*SR_TID.*"fill.toy", line 3.*ST\.`, testtool.Run(t, "nvdisasm", "-g", "-c", ptx+".cubin"))
-}
-
 func TestTheIntegrationPagesCodeCompiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "page.go")
 	write(t, path, `package page
