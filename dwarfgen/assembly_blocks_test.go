@@ -133,7 +133,7 @@ func TestAssemblyAsGeneratorsWriteIt(t *testing.T) {
 			".data\nENTRY(k)\nTWO(§,\n x)\nmovb $§, \\\n %al\nI" + tailOfK},
 		"comments like cpp": {plain, headOfK + ".if 1\nI\n# if it is zero\n.endif\nI\n# else\nI" + tailOfK},
 
-		"previous":       {plain, headOfK + "I\n.data\n.previous\nI\n.previous\n.byte 0xb0\n.previous\nI" + tailOfK},
+		"previous":       {plain, headOfK + "I\n.data\n.previous\nI\n.previous\n.long 1\n.previous" + tailOfK},
 		"init":           {plain, ".section .init\nk:\nI\nI" + tailOfK},
 		"ltext":          {onlyLLVM, ".section .ltext.k\nk:\nI\nI" + tailOfK},
 		"numeric flags":  {plain, ".section code,\"6\"\nk:\nI\nI" + tailOfK},
