@@ -233,10 +233,7 @@ func TestWhatNeedsALabelInARepeatedBlockIsLeftOut(t *testing.T) {
 }
 
 func TestAssemblyThatCannotBeFollowedIsRefusedByLine(t *testing.T) {
-	bomb := ".macro m0\nnop\n.endm\n"
-	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf(".macro m%d a\nm%d \\a\\a\n.endm\n", i, i-1)
-	}
+	bomb := ".macro m a\n.byte " + strings.Repeat(`\a`, 1000) + "\n.endm\n"
 	for text, want := range map[string]string{
 		"k: nop\n.ifdef a\n.data\n.endif\nnop":                       "line 5 of the text: the section that this lies in depends on the condition on line 2",
 		"k: nop\n.ifdef a\n.section .debug_info\n.endif\n.long 1":    "line 5 of the text: the section that this lies in depends",
@@ -247,7 +244,7 @@ func TestAssemblyThatCannotBeFollowedIsRefusedByLine(t *testing.T) {
 		"#define L .loc 1 2\nk: nop\nL":                              "line 3 of the text: a macro of the preprocessor holds .loc",
 		"#if A\n.if 1\n#endif\nk: nop\n.endif":                       "line 3 of the text: #endif crosses the .if of line 2",
 		"k: nop\n.macro m":                                           "line 2 of the text: .macro is not closed",
-		bomb + "k: m39 " + strings.Repeat("x", 1<<20):                "line 121 of the text: what the macros expand to is over the limit",
+		bomb + "k: m " + strings.Repeat("1", 100_000):                "line 4 of the text: what the macros expand to is over the limit",
 	} {
 		m := dwarfgen.New(target.X86_64)
 		m.Kernel("k", m.File("k.c", "").Pos(1, 0), nil)

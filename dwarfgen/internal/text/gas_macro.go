@@ -14,7 +14,7 @@ import (
 
 // maxExpansion bounds the bytes that macros expand to. Each statement counts for at least statementCost.
 const (
-	maxExpansion  = 256 << 20
+	maxExpansion  = 64 << 20
 	statementCost = 16
 )
 
