@@ -81,9 +81,9 @@ func TestAMDLaunchIsReadWithAndWithoutTheCodeObject(t *testing.T) {
 func compiledWaits(t *testing.T) (path string, find func(kernel, pattern string) (pc uint64, groups []string)) {
 	folder := t.TempDir()
 	object, path := filepath.Join(folder, "waits.o"), filepath.Join(folder, "waits.hsaco")
-	testtool.Run(t, "clang-22", "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-w", "-O2", "-g", "-c", "../internal/isa/amdgpu/testdata/waits.cl", "-o", object)
-	testtool.Run(t, "ld.lld-22", "-shared", object, "-o", path)
-	listing := testtool.Run(t, "llvm-objdump-22", "-d", path)
+	testtool.Run(t, "clang", "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-w", "-O2", "-g", "-c", "../internal/isa/amdgpu/testdata/waits.cl", "-o", object)
+	testtool.Run(t, "ld.lld", "-shared", object, "-o", path)
+	listing := testtool.Run(t, "llvm-objdump", "-d", path)
 	return path, func(kernel, pattern string) (uint64, []string) {
 		_, own, _ := strings.Cut(listing, "<"+kernel+">:")
 		match := regexp.MustCompile(pattern + `.*// ([0-9A-F]{12}):`).FindStringSubmatch(own)

@@ -58,6 +58,9 @@ func (t Target) ParseRegister(name string) (Register, error) {
 	if s.Virtual {
 		return Virtual(name), nil
 	}
+	if s == &x86Spec {
+		name = strings.TrimPrefix(name, "%") // as in GNU's assembly
+	}
 	if r, ok := findAMDPart(name); ok && s == &amdSpec {
 		return Register(r), nil
 	}

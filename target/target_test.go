@@ -70,3 +70,9 @@ func TestLocalMeansWhatTheVendorMeans(t *testing.T) {
 	_, err := target.Intel.ParseSpace("param")
 	assert.ErrorIs(t, err, target.ErrUnknown)
 }
+
+func TestX86RegistersMayBeSpelledAsInAssembly(t *testing.T) {
+	r, err := target.X86_64.ParseRegister("%eax")
+	require.NoError(t, err)
+	assert.Equal(t, target.RAX, r)
+}

@@ -34,7 +34,7 @@ var (
 
 func disassemble(t *testing.T, path string) (code []byte, list []listed) {
 	line := 0
-	for text := range strings.SplitSeq(testtool.Run(t, "llvm-objdump-22", "-dlz", path), "\n") {
+	for text := range strings.SplitSeq(testtool.Run(t, "llvm-objdump", "-dlz", path), "\n") {
 		if match := sourceLine.FindStringSubmatch(text); match != nil {
 			line, _ = strconv.Atoi(match[1])
 		}
@@ -104,7 +104,7 @@ func TestWaitsInClangsCodeAreThoseOfTheSource(t *testing.T) {
 	for _, name := range []string{"gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1200"} {
 		t.Run(name, func(t *testing.T) {
 			object := filepath.Join(t.TempDir(), "waits.o")
-			testtool.Run(t, "clang-22", "-target", "amdgcn-amd-amdhsa", "-mcpu="+name, "-nogpulib", "-w", "-O2", "-g", "-c", "testdata/waits.cl", "-o", object)
+			testtool.Run(t, "clang", "-target", "amdgcn-amd-amdhsa", "-mcpu="+name, "-nogpulib", "-w", "-O2", "-g", "-c", "testdata/waits.cl", "-o", object)
 			code, list := disassemble(t, object)
 			p := processorNamed(t, name)
 			checkDecoding(t, p, code, list)
