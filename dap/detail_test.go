@@ -155,3 +155,12 @@ func TestBracesInAnErrorAreNoVariables(t *testing.T) {
 	shown := strings.ReplaceAll(body.Error.Format, "{_text}", body.Error.Variables["_text"])
 	assert.Equal(t, []string{"{_text}", `the request "{a}" is not supported`}, []string{body.Error.Format, shown})
 }
+
+func TestABreakpointThatMovesCountsLinesAsTheClientDoes(t *testing.T) {
+	for fromOne, line := range map[bool]int{true: 15, false: 14} { // which has no code, but the next has
+		e := connect(t, newToy(toyBinary(t), toyRun))
+		e.do("initialize", args{"linesStartAt1": fromOne})
+		e.do("launch", nil)
+		assert.Equal(t, []protocol.Breakpoint{{Id: 1, Verified: true, Line: line + 1}}, e.setLines("/build/k.c", args{"line": line}))
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // Where the entries of an SM, a warp and a lane have their exception.
@@ -101,5 +102,30 @@ func TestNVIDIAsFaultLinesAreQuoted(t *testing.T) {
 		assert.Contains(t, notes[0], line)
 		assert.Contains(t, notes[1], "CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1")
 		assert.NotContains(t, strings.Join(notes, ""), "ROCr")
+	}
+}
+
+// The windows onto the shared memory of a cluster's blocks lie end to end, in the order of x, then y, then z.
+func TestEachBlockOfAClusterHasItsOwnWindow(t *testing.T) {
+	const blockIndex, blockCluster, sharedWindow, tile = 8, 40, 8, 0x400
+	for _, c := range []struct {
+		block, cluster dump.Index
+		rank           uint64
+	}{
+		{dump.Index{4, 0, 0}, dump.Index{4, 1, 1}, 0},
+		{dump.Index{7, 5, 0}, dump.Index{4, 1, 1}, 3},
+		{dump.Index{2, 3, 0}, dump.Index{2, 4, 1}, 6},
+		{dump.Index{3, 2, 5}, dump.Index{2, 2, 2}, 5},
+	} {
+		e := editCUDA(t, "types") // whose tile starts with 100
+		copy(e.entries(blockTable)[0][blockIndex:], pack(c.block))
+		copy(e.entries(blockTable)[0][blockCluster:], pack(c.cluster))
+		window := binary.LittleEndian.Uint64(e.entries(contextTable)[0][sharedWindow:])
+		state := readDump(t, e.bytes(), dump.Options{}).Waves[0].State
+		for rank := range uint64(8) {
+			var first [1]byte
+			known := state.ReadMemory(target.Generic, 0, window+rank<<24+tile, first[:])
+			assert.Equal(t, rank == c.rank, known && first[0] == 100, "rank %d, from %+v", rank, c)
+		}
 	}
 }

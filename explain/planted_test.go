@@ -159,3 +159,41 @@ func TestLanesOfAFault(t *testing.T) {
 	assert.Equal(t, "stopped in stage, async.cu:15", innocent.Headline())
 	assert.Nil(t, innocent.Fault)
 }
+
+func TestKeysOfPlantedDumps(t *testing.T) {
+	for name, keys := range map[string]map[string]string{
+		"gather-bare": {
+			"block": "[1,0,0]", "threads": "[[45,0,0]]", "lanes": "[13]", "launch.grid": "[2,1,1]", "launch.block": "[128,1,1]",
+			"launch.demangled": `"gather(float const*, long const*, float*, int, float)"`,
+			"launch.arguments": `[
+				{"offset": 0, "size": 8, "hex": "0000e08f3f7f0000", "text": "0x7f3f8fe00000", "type": "float const*"},
+				{"offset": 8, "size": 8, "hex": "0014e08f3f7f0000", "text": "0x7f3f8fe01400", "type": "long const*"},
+				{"offset": 16, "size": 8, "hex": "0010e08f3f7f0000", "text": "0x7f3f8fe01000", "type": "float*"},
+				{"offset": 24, "size": 4, "hex": "fa000000", "text": "250", "type": "int"},
+				{"offset": 28, "size": 4, "hex": "0000003f", "text": "0.5", "type": "float"}]`,
+		},
+		"cluster": {"launch.cluster": "[2,1,1]", "launch.grid": "[4,1,1]", "block": "[3,0,0]", "approximate": "true"},
+		"assert":  {"assertion.line": "7", "assertion.file": `"assert.cu"`, "threads": "[[37,0,0]]", "stack_overflow": "null"},
+		"stack":   {"stack_overflow": "true", "assertion": "null"},
+		"hang-spin": {
+			"causes": "[]", "waiting.kind": `"poll"`, "waiting.space": `"global"`, "waiting.size": "4",
+			"waiting.address": `"0x7f0137e00004"`, "waiting.value": "6", "waiting.barrier": "null",
+		},
+		"hang-barrier": {"waves": "4", "waiting.exited": "null", "access": "null"},
+	} {
+		reports, _ := reportsOf(t, explain.Options{}, explain.Choice{Brief: true}, cudaDumps+"planted/"+name+".nvcudmp.gz")
+		var text strings.Builder
+		require.NoError(t, reports[0].WriteJSON(&text))
+		for path, want := range keys {
+			var value any
+			require.NoError(t, json.Unmarshal([]byte(text.String()), &value))
+			for key := range strings.SplitSeq(path, ".") {
+				object, _ := value.(map[string]any)
+				value = object[key]
+			}
+			got, err := json.Marshal(value)
+			require.NoError(t, err)
+			assert.JSONEq(t, want, string(got), "%s: %s", name, path)
+		}
+	}
+}

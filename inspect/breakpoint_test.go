@@ -44,3 +44,25 @@ func TestBreakpointOnALineThatHoldsOnlyAnInlinedCall(t *testing.T) {
 		assert.Equal(t, c.offsets, offsets, "%s:%d", c.file, c.line)
 	}
 }
+
+func TestBreakpointsMatchWholePathElements(t *testing.T) {
+	m := dwarfgen.New(target.AMDGPU)
+	k := m.Kernel("k", m.File("/src/k.cu", "").Pos(1, 1), make([]byte, 0x40))
+	for i, path := range []string{"/src/lib/util.h", "/src/mylib/util.h", "/src/lib/myutil.h"} {
+		header := m.File(path, "")
+		k.Inline(m.Function(path, header.Pos(1, 1)), m.File("/src/k.cu", "").Pos(2+i, 1)).At(dwarfgen.Offset(0x10*i), header.Pos(10+i/2, 1))
+	}
+	f := loaded(t, emitted(t, m))
+	for file, want := range map[string][]uint64{
+		"util.h": {0, 0x10}, "lib/util.h": {0}, "./mylib/util.h": {0x10}, `src\lib\util.h`: {0}, "/src/lib/util.h": {0},
+		"myutil.h": {0x20}, "ib/util.h": nil, "/lib/util.h": nil, "til.h": nil,
+	} {
+		places, err := f.Breakpoints(file, 10)
+		var offsets []uint64
+		for _, at := range places {
+			offsets = append(offsets, at.Offset)
+		}
+		assert.Equal(t, want, offsets, file)
+		assert.Equal(t, want == nil, err != nil, file)
+	}
+}

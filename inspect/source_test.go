@@ -128,3 +128,34 @@ func TestACubinsSourcesMayHaveAnyName(t *testing.T) {
 		assert.Equal(t, source, framesIn(t, f, "k", 0)[0].File)
 	}
 }
+
+func TestAnEmbeddedSourceIsPreferredToOneThatHasChanged(t *testing.T) {
+	const compiled = "kernel void blur() {}\n"
+	for _, hasChecksums := range []bool{true, false} {
+		path := plant(t, filepath.Join(t.TempDir(), "k.cl"), compiled, 0o644)
+		m := dwarfgen.New(target.X86_64, dwarfgen.Version(5))
+		k := m.Kernel("blur", m.File(path, compiled).Pos(1, 1), []byte{0x90, 0xc3})
+		if !hasChecksums { // a line table has them for all its files or for none
+			k.At(0, m.File(path, compiled).Pos(1, 1))
+			k.At(1, m.File("unknown.h", "").Pos(1, 1))
+		}
+		f := loaded(t, emitted(t, m))
+		at, err := f.In("blur", 0)
+		require.NoError(t, err)
+		frame := f.AppendFrameDetails(nil, at)[0]
+		assert.Equal(t, inspect.Source{Text: compiled, Path: path}, frame.Source())
+		plant(t, path, "// a new line\n"+compiled, 0o644)
+		assert.Equal(t, inspect.Source{Text: compiled}, frame.Source(), "checksums: %v", hasChecksums)
+	}
+}
+
+func TestAMovedSourceIsFoundByTheLongestTailOfItsPath(t *testing.T) {
+	binaries, first, second := t.TempDir(), t.TempDir(), t.TempDir()
+	for _, path := range []string{ // each is better than the one before
+		filepath.Join(binaries, "k.cu"), filepath.Join(second, "k.cu"), filepath.Join(first, "k.cu"),
+		filepath.Join(second, "ops/k.cu"), filepath.Join(binaries, "src/ops/k.cu"),
+	} {
+		plant(t, path, "\ufeffvoid blur();\n", 0o644)
+		assert.Equal(t, inspect.Source{Text: "void blur();\n", Path: path}, sourceNamed(t, binaries, "/gone/src/ops/k.cu", first, second))
+	}
+}

@@ -284,3 +284,16 @@ func TestEvaluationIsBounded(t *testing.T) {
 	_, err = f.Evaluate(at, inspect.Wave{State: liveWave{}}, 0)
 	assert.ErrorIs(t, err, inspect.ErrLimit)
 }
+
+func TestGlobalsInNamespacesAreShown(t *testing.T) {
+	m, _ := oneKernel(t)
+	outer := m.Namespace(dwarfgen.Namespace{}, "outer")
+	for i, owner := range []dwarfgen.Entity{nil, outer, m.Namespace(outer, "inner")} {
+		m.Global(fmt.Sprint("depth", i), m.Unsigned("uchar", 1)).Describe(dwarfgen.VariableInfo{Owner: owner}).Always(dwarfgen.Memory(target.Shared, uint64(i)))
+	}
+	var values []string
+	for _, v := range explainStart(t, m, inspect.Snapshot{Memory: []inspect.Region{{Space: target.Shared, Data: []byte{10, 11, 12}}}}).Globals {
+		values = append(values, v.Values[0].String())
+	}
+	assert.ElementsMatch(t, []string{"10", "11", "12"}, values)
+}

@@ -123,3 +123,20 @@ func TestEachLaneHasItsOwnTensor(t *testing.T) {
 		assert.Equal(t, uint64(3), tensor.Len())
 	}
 }
+
+// Global memory holds the ints 1 to 6 from 0x1000 on.
+func TestAPointerStepsByTheSizeOfItsElement(t *testing.T) {
+	frame := twoLanes(t, target.AMDGPU, "gfx1100", "v3", func(m *dwarfgen.Module, k dwarfgen.Kernel, _ dwarfgen.Location) {
+		i32 := m.Signed("int", 4)
+		triple := m.Struct(dwarfgen.Composite{Name: "triple", Size: 12, Members: []dwarfgen.Member{{Name: "a", Type: i32}, {Name: "c", Type: i32, Offset: 8}}})
+		for name, element := range map[string]dwarfgen.Type{"bytes": m.Unsigned("uchar", 1), "ints": i32, "triples": triple, "rows": m.Array(i32, 3)} {
+			k.Var(name, m.Pointer(element, target.Global)).Always(dwarfgen.Constant(0x100c))
+		}
+	})
+	for path, want := range map[string]string{
+		"*ints": "4", "ints[1]": "5", "ints[-3]": "1", "ints[3]": "<unavailable>", "bytes[1]": "0", "bytes[8]": "6",
+		"triples->c": "6", "triples[-1]": "{a = 1, c = 3}", "rows[-1][1]": "2", "*rows": "{4, 5, 6}",
+	} {
+		assert.Equal(t, "["+want+" "+want+"]", printed(t, frame, path), path)
+	}
+}

@@ -41,3 +41,22 @@ func TestPointersWithinAStruct(t *testing.T) {
 	assert.Equal(t, map[int]uint64{8: 0x7f12_0000_1000, 16: 0x40}, a.Pointers(16))
 	assert.Empty(t, Argument{Type: "long", Bytes: a.Bytes[4:12]}.Pointers(-1))
 }
+
+func TestParametersOfANameLieAtMultiplesOfTheirSize(t *testing.T) {
+	for kernel, want := range map[string][][2]int{ // offsets and sizes
+		"_Z1kci":     {{0, 1}, {4, 4}},                   // char, int
+		"_Z1kbPfsd":  {{0, 1}, {8, 8}, {16, 2}, {24, 8}}, // bool, float*, short, double
+		"_Z1khsbl":   {{0, 1}, {2, 2}, {4, 1}, {8, 8}},   // unsigned char, short, bool, long
+		"_Z1kPKifc":  {{0, 8}, {8, 4}, {12, 1}},          // const int*, float, char
+		"_Z1ki4Pair": nil,                                // int, Pair
+		"_Z1kM1Si":   nil,                                // int S::*
+		"_Z1kv":      nil,
+		"k":          nil,
+	} {
+		var got [][2]int
+		for _, s := range NaturalSlots(kernel) {
+			got = append(got, [2]int{s.Offset, s.Size})
+		}
+		assert.Equal(t, want, got, kernel)
+	}
+}
