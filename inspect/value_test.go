@@ -151,6 +151,7 @@ Body body = {{-2}, -3, 70000, Way::Back, {5}};
 float3 path[2] = {{1, 2, 3}, {4, 5, 6}};
 _Float16 grid[2][2] = {{0.5, 1}, {1.5, 2}};
 __int128 huge = -((__int128)1 << 100);
+namespace outer { int shallow = 7; namespace inner { int deep = 8; } }
 void run() {}
 `
 
@@ -169,6 +170,7 @@ func TestValuesOfClangsTypes(t *testing.T) {
 		for name, want := range map[string]string{
 			"body": "{<Base> = {id = -2}, low = -3, wide = 70000, way = Back, {n = 5}}",
 			"path": "{{1, 2, 3}, {4, 5, 6}}", "grid": "{{0.5, 1}, {1.5, 2}}", "huge": "-1267650600228229401496703205376",
+			"shallow": "7", "deep": "8",
 		} {
 			assert.Equal(t, want, variableNamed(t, x, name).Values[0].String(), "DWARF %s", version)
 		}
