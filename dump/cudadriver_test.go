@@ -126,6 +126,8 @@ func TestEachBlockOfAClusterHasItsOwnWindow(t *testing.T) {
 			var first [1]byte
 			known := state.ReadMemory(target.Generic, 0, window+rank<<24+tile, first[:])
 			assert.Equal(t, rank == c.rank, known && first[0] == 100, "rank %d, from %+v", rank, c)
+			known = state.ReadMemory(target.Shared, 0, rank<<24+tile, first[:])
+			assert.Equal(t, rank == c.rank || rank == 0, known, "a shared address of rank 0 is the block's own too: rank %d, from %+v", rank, c)
 		}
 	}
 }

@@ -240,3 +240,48 @@ func FuzzLog(f *testing.F) {
 		})
 	})
 }
+
+func TestTheSanitizerLogsOfAJobAreJoined(t *testing.T) {
+	errorsOf := func(function string, threads ...int) (log string) {
+		for _, thread := range threads {
+			log += fmt.Sprintf("========= Invalid __global__ read of size 4 bytes\n=========     at %s+0x10 in k.cu:3\n"+
+				"=========     by thread (%d,0,0) in block (0,0,0)\n", function, thread)
+		}
+		return log
+	}
+	folder := folderOf(t, map[string]string{"0.log": errorsOf("rare", 9) + errorsOf("common", 1), "1.log": errorsOf("common", 2, 3)})
+	for want, choice := range map[string]explain.Choice{
+		"common: 3 in 2, by (1,0,0); rare: 1 in 1, by (9,0,0); ": {All: true},
+		"common: 3 in 2, by (1,0,0); ":                           {},
+		"common: 1 in 1, by (3,0,0); ":                           {Thread: &dump.Index{3}},
+	} {
+		reports, _ := reportsOf(t, explain.Options{}, choice, folder)
+		got := ""
+		for _, r := range reports {
+			got += fmt.Sprintf("%s: %d in %d, by %v; ", r.OwnFrame().Function, r.Count, len(r.Dumps), r.Reported.Errors[0].Thread)
+		}
+		assert.Equal(t, want, got)
+	}
+	for want, choice := range map[string]explain.Choice{"no dump has that block or thread": {Thread: &dump.Index{4}}, "name only that one": {Wave: new(int)}} {
+		c, err := explain.Open([]string{folder}, explain.Options{})
+		require.NoError(t, err)
+		_, err = c.Explain(choice, nil)
+		assert.ErrorContains(t, err, want)
+		c.Close()
+	}
+}
+
+func TestProcessesOfAJSONLogAreToldApartByName(t *testing.T) {
+	var log strings.Builder
+	for i, host := range []string{"north", "south", "east"} {
+		for line := range strings.Lines(logOf(i, "running", 0x10+0x70*(i%2))) {
+			fmt.Fprintf(&log, `{"level":"info","host":%q,"msg":%q}`+"\n", host, line)
+		}
+	}
+	reports, _ := reportsOf(t, streamOf([]byte(log.String())), explain.Choice{}, "-")
+	assert.Equal(t, "stopped in ring+0x80", reports[0].Headline())
+	require.NotNil(t, reports[0].Job)
+	require.Len(t, reports[0].Job.Classes, 2)
+	assert.Equal(t, []string{"host=south"}, reports[0].Job.Classes[0].Ranks)
+	assert.Equal(t, []string{"host=north", "host=east"}, reports[0].Job.Classes[1].Ranks)
+}

@@ -179,3 +179,52 @@ func TestSanitizerErrorsAreGroupedByPlaceAndChosenByThread(t *testing.T) {
 		assert.Equal(t, []any{c.line, c.others, c.by}, []any{reports[0].Frames[0].Line, others, reports[0].Findings()[0]})
 	}
 }
+
+func TestAnAccessIsRelatedToTheMemoryThatIsMapped(t *testing.T) {
+	const table, host = 0x7f5c2fe00000, 0x5500_0000_0000
+	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+"planted/gather-bare-full.nvcudmp.gz")
+	r := reports[0]
+	findings := func(base int, address uint64) string {
+		r.Fault = &dump.Fault{Access: &dump.Access{
+			Kind: "load", Space: target.Global, Size: 4, Base: base, Suspects: []int{0}, Addresses: []dump.Address{{Address: address}},
+		}}
+		return strings.Join(r.Findings(), "\n")
+	}
+	mapped, _ := r.Group[0].MappedBelow(table)
+	require.Less(t, table-mapped.Address, mapped.Size)
+	end := mapped.Address + mapped.Size
+	assert.NotContains(t, findings(0, end-4), "the dump maps")
+	assert.Contains(t, findings(0, end), "it is at the end of the memory that the dump maps")
+	assert.Contains(t, findings(0, end+16), "it is 16 bytes past the end of the memory that the dump maps")
+
+	r.Launch.Arguments[2].Bytes = binary.LittleEndian.AppendUint64(nil, host)
+	assert.Contains(t, findings(16, host), "the dump maps no memory at argument 2,")
+	assert.Contains(t, findings(-1, host), "the dump maps no memory at argument 2,")
+	assert.NotContains(t, findings(0, end), "no memory at argument", "the access is through another argument")
+
+	r.Launch.Arguments = []dump.Argument{{Name: "params", Offset: 8, Bytes: binary.LittleEndian.AppendUint64(make([]byte, 16), table)}}
+	assert.Contains(t, findings(24, table+8), "8 bytes past the pointer at byte 16 of argument 0 (params),")
+}
+
+func TestWhatIsKnownOfAnAssertionOrALaunchIsSpelled(t *testing.T) {
+	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+"planted/assert.nvcudmp.gz")
+	r := reports[0]
+	for want, assertion := range map[string]dump.Assertion{
+		"assertion `n > 0` failed": {Text: "n > 0"}, "an assertion failed at line 7": {Line: 7}, "an assertion failed in k.cu": {File: "k.cu"},
+	} {
+		r.Fault = &dump.Fault{Assertion: &assertion}
+		assert.Equal(t, want, r.Findings()[0])
+	}
+	long := dump.Argument{Text: "{" + strings.Repeat("12345678, ", 49) + "0}", Bytes: make([]byte, 400)}
+	for want, launch := range map[string]dump.Launch{
+		`^launched$`:                             {},
+		`^launched with \(\)$`:                   {Arguments: []dump.Argument{}},
+		` in clusters of \(1,2,1\)$`:             {Cluster: dump.Index{1, 2, 1}},
+		` with \((7, ){32}\.\.\.\)$`:             {Arguments: slices.Repeat([]dump.Argument{{Text: "7"}}, 33)},
+		`\(\{(12345678, )+\.\.\. 400 bytes\}\)$`: {Arguments: []dump.Argument{long}},
+	} {
+		r.Launch = &launch
+		findings := r.Findings()
+		assert.Regexp(t, want, findings[len(findings)-1])
+	}
+}

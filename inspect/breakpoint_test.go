@@ -66,3 +66,20 @@ func TestBreakpointsMatchWholePathElements(t *testing.T) {
 		assert.Equal(t, want == nil, err != nil, file)
 	}
 }
+
+func TestFunctionsAreFoundAsPeopleAndToolsSpellThem(t *testing.T) {
+	m := dwarfgen.New(target.AMDGPU)
+	const fill, less, local = "_ZN2ns4fillIiEEvPT_", "_ZN3VecltERKS_", "__nv_static_26__4a5b_4_k_cu_1f__Z6helperi"
+	for _, name := range []string{fill, less, local} {
+		m.Kernel(name, m.File("k.cu", "").Pos(1, 1), make([]byte, 0x40))
+	}
+	f := loaded(t, emitted(t, m))
+	for name, want := range map[string]string{
+		"fill": fill, "ns::fill": fill, "ns::fill<int>": fill, "void ns::fill<int>(int *)": fill, "void ns::fill<int>(T1 *)": fill,
+		"[clone void ns::fill<int>(T1 *)] put(int)": fill, "Vec::operator<": less, "operator<": less, "helper(int)": local,
+		"other::fill": "", "ns::fill<float>": "", "Vec::operator": "",
+	} {
+		at, err := f.In(name, 8)
+		assert.Equal(t, want, at.Kernel, "%s: %v", name, err)
+	}
+}

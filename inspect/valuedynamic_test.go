@@ -140,3 +140,27 @@ func TestAPointerStepsByTheSizeOfItsElement(t *testing.T) {
 		assert.Equal(t, "["+want+" "+want+"]", printed(t, frame, path), path)
 	}
 }
+
+// After the address of its data, lane 0's descriptor has 3, 2, 1, 3, and lane 1's has 2, 3, 0, -1.
+func TestBoundsAndTagsThatDifferByLane(t *testing.T) {
+	frame := twoLanes(t, target.AMDGPU, "gfx1100", "v3", func(m *dwarfgen.Module, k dwarfgen.Kernel, r dwarfgen.Location) {
+		i32 := m.Signed("int", 4)
+		field := func(offset int) dwarfgen.Property { return dwarfgen.Field(i32, offset) }
+		for name, d := range map[string]dwarfgen.Descriptor{
+			"bounded":    {Dimensions: []dwarfgen.Dimension{{LowerBound: dwarfgen.Fixed(2), UpperBound: field(8)}}},
+			"allocated":  {Allocated: field(16), Dimensions: []dwarfgen.Dimension{{Count: dwarfgen.Fixed(1)}}},
+			"associated": {Associated: field(16), Dimensions: []dwarfgen.Dimension{{Count: dwarfgen.Fixed(1)}}},
+		} {
+			d.Size, d.Data = 24, dwarfgen.Field(m.Pointer(i32, target.Global), 0)
+			k.Var(name, m.DynamicArray(i32, d)).Always(dwarfgen.Memory(target.Private, descriptorAddress))
+		}
+		k.Var("two", m.TaggedUnion(dwarfgen.TaggedUnion{Name: "two", Size: 4, Tag: dwarfgen.Member{Type: i32}, Variants: []dwarfgen.Variant{
+			{Name: "Two", Value: 2, Members: []dwarfgen.Member{{Name: "n", Type: i32}}},
+		}})).Always(r)
+	})
+	for path, want := range map[string]string{
+		"bounded": "[{1, 2} {6}]", "allocated": "[{1} <unavailable>]", "associated": "[{1} <unavailable>]", "two": "[{Two = {n = 2}} <unavailable>]",
+	} {
+		assert.Equal(t, want, printed(t, frame, path), path)
+	}
+}
