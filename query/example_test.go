@@ -13,8 +13,10 @@ func Example() {
 		return
 	}
 	defer b.Close() //nolint:errcheck // only read
-	for image := range b.List() {
-		fmt.Println(image.Arch, image.Kernels)
+	for image, err := range b.List() {
+		if err == nil {
+			fmt.Println(image.Arch, image.Kernels)
+		}
 	}
 	lookup, err := b.Lookup()
 	if err != nil {

@@ -32,12 +32,13 @@ func TestResultsComeInOrderWhicheverEndsFirst(t *testing.T) {
 func TestWorkIsBoundedAndEndsWithTheLoop(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	var started, running atomic.Int32
-	for range Map(make([]int, 10_000), func(int) (int, error) {
+	for _, err := range Map(make([]int, 10_000), func(int) (int, error) {
 		started.Add(1)
 		assert.LessOrEqual(t, running.Add(1), int32(2))
 		runtime.Gosched()
 		return int(running.Add(-1)), nil
 	}) {
+		assert.NoError(t, err)
 		break
 	}
 	assert.Zero(t, running.Load())

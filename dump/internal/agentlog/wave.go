@@ -279,7 +279,7 @@ func (w *wave) findTrap() {
 	isCause := func(id uint8) bool { return w.Causes&target.CurrentTraps.Meaning(id) != 0 }
 	switch {
 	case isCause(w.trapBefore):
-		w.PC, w.Stop.TrapID = w.Stop.PC-trapBytes, w.trapBefore
+		w.PC, w.TrapID = w.PC-trapBytes, w.trapBefore
 	case isCause(w.trapAt):
 		w.TrapID = w.trapAt
 	default:
@@ -298,7 +298,7 @@ func (w *wave) findTrap() {
 func (w *wave) ReadRegister(name string, offset int, into []byte) bool {
 	register := w.registers[name]
 	if name == "pc" {
-		register = &words{[]uint32{uint32(w.PC), uint32(w.Stop.PC >> 32)}, []bool{true, true}}
+		register = &words{[]uint32{uint32(w.PC), uint32(w.PC >> 32)}, []bool{true, true}}
 	}
 	return register.read(uint64(offset), into)
 }

@@ -168,7 +168,7 @@ func (r *Types) composite(e *dwarf.Entry) *Type {
 func (r *Types) member(e *dwarf.Entry) member {
 	m := member{Type: r.At(typeOf(e)), name: nameOf(e)}
 	if e.Tag == dwarf.TagInheritance {
-		m.name = "<" + m.Type.Name + ">"
+		m.name = "<" + m.Name + ">"
 	}
 	bytes, ok := r.memberBytes(e)
 	if !ok || isComputed(e, dwarf.AttrDataBitOffset, dwarf.AttrBitOffset, dwarf.AttrBitSize) {
