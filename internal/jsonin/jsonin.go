@@ -77,11 +77,19 @@ func (doc Document) Text(r Ref) string { return doc.refs[r] }
 // is an [*Error], and one for input past a limit wraps [limit.Err].
 func Read(r io.Reader, v any) (Document, error) {
 	text, err := limit.ReadAll(r, MaxSize)
-	if err == nil && len(text) > 0 && text[0] >= utf8.RuneSelf { // only a byte-order mark is worth a copy
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
 	if err != nil {
 		return Document{}, err
+	}
+	return Parse(text, v)
+}
+
+// Parse is [Read] for a text of at most [MaxSize] bytes, which the document keeps.
+func Parse(text []byte, v any) (Document, error) {
+	if len(text) > 0 && text[0] >= utf8.RuneSelf { // only a byte-order mark is worth a copy
+		var err error
+		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+			return Document{}, err
+		}
 	}
 	d := idleDecoders.Get().(*Decoder)
 	d.tokenizer, d.doc, d.refs = tokenizerAt(text, 0), Document{text: text, refs: []string{""}}, map[string]Ref{}
