@@ -31,19 +31,20 @@ type regionBuilder struct {
 
 // extentsIn returns the functions or objects of a section. A kernel's own section needs no symbol.
 func (e *editor) extentsIn(section int) (list []namedRange) {
+	list = slices.Grow(list, len(e.extents[section]))
 	for _, x := range e.extents[section] {
 		if elffile.Within(x.offset, x.size, e.sections[section].Size) {
 			list = append(list, e.rangeOf(section, x))
 		}
 	}
-	if name, isOwn := strings.CutPrefix(e.sections[section].Name, kernelPrefix); isOwn && list == nil {
+	if name, isOwn := strings.CutPrefix(e.sections[section].Name, kernelPrefix); isOwn && len(list) == 0 {
 		return []namedRange{{name, e.sectionRange(section)}}
 	}
 	return list
 }
 
 func (e *editor) extentsByName() map[string][]namedRange {
-	all := map[string][]namedRange{}
+	all := make(map[string][]namedRange, len(e.table.symbols))
 	for _, p := range e.placed {
 		for _, x := range e.extentsIn(p.Value) {
 			all[x.name] = append(all[x.name], x)
@@ -54,7 +55,7 @@ func (e *editor) extentsByName() map[string][]namedRange {
 
 func (b *regionBuilder) build() error {
 	b.oldByName, b.newByName = b.from.extentsByName(), b.to.extentsByName()
-	b.mapped, b.functions = map[string]int{}, map[string]dwarfedit.Move{}
+	b.mapped, b.functions = make(map[string]int, len(b.kernels)), make(map[string]dwarfedit.Move, len(b.oldByName))
 	for i, k := range b.kernels {
 		if err := b.checkKernel(k); err != nil {
 			return &MapError{i, -1, err}
@@ -86,6 +87,8 @@ func (b *regionBuilder) checkKernel(k KernelMap) error {
 			return fmt.Errorf("in the %s file there is %w", side.file, side.missingKernel(side.table, k.Name))
 		case len(side.found) > 1:
 			return fmt.Errorf("the %s file has %d functions called %q", side.file, len(side.found), k.Name)
+		case side.found[0].High-side.found[0].Low > dwarfedit.MaxRewritten:
+			return elffile.Limitf("in the %s file %q has 4 GiB of code or more", side.file, k.Name)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ package dwarfedit
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // The sections that the package looks into or refers to.
@@ -64,8 +65,16 @@ func (p *Piece) addNumber(v uint64, size int) {
 }
 
 func (p *Piece) addField(v uint64, size int, into string) {
-	p.Fields = append(p.Fields, Field{Offset: len(p.Data), Size: size, Into: into})
+	p.list(Field{Offset: len(p.Data), Size: size, Into: into})
 	p.addNumber(v, size)
+}
+
+// list adds to Fields. It doubles their room, since append's small steps take five times the final size in all.
+func (p *Piece) list(x Field) {
+	if len(p.Fields) == cap(p.Fields) {
+		p.Fields = slices.Grow(p.Fields, len(p.Fields)+1)
+	}
+	p.Fields = append(p.Fields, x)
 }
 
 func (p *Piece) addString(text []byte) { p.Data = append(append(p.Data, text...), 0) }

@@ -1,7 +1,7 @@
 package dwarfedit
 
 import (
-	"cmp"
+	"math/bits"
 	"slices"
 	"sort"
 
@@ -9,65 +9,90 @@ import (
 )
 
 // An order indexes the moves of a rewritten function by their old addresses, so
-// that a question about any old range takes one binary search for each of its ends.
+// that a question about any old range takes one short search for each of its ends.
 type order struct {
 	sameOrder   bool // see Rewritten
 	isReordered bool // some move goes back in the old code
 	movedBytes  uint64
 
 	// stretches holds the old code that is left, in order, and then an empty one at the function's end.
-	stretches  []stretch
+	stretches []stretch
+	// atStep has the index of the boundary at every 1<<stepBits old bytes, which is about one for each stretch.
+	// A search then reads one or two stretches. One through all of them spent a tenth of the time waiting for memory.
+	atStep     []uint32
+	stepBits   int
 	deletes    bool     // some old code is in no move
 	inserted   []uint64 // for each move, the inserted bytes before it; nil if there are none at all
 	*copyIndex          // nil unless some old code is in several moves
 }
 
-// A stretch is old code whose first copy lies in one move.
+// A stretch is old code whose first copy lies in one move. There may be one for each
+// instruction, so it holds offsets into the old and the new function, half the size of addresses.
 type stretch struct {
-	ranges.Range
-	to   uint64 // the new address of its first byte
-	move int
-	// earlierRunAt is the new address by which all stretches before this one have run.
-	// laterRunAt is the lowest new address of this stretch and all those after it.
-	earlierRunAt, laterRunAt uint64
-	bytesBefore              uint64 // in the stretches before this one
+	low, high uint32
+	to        uint32 // the new offset of its first byte
+	move      uint32
+	// earlierRunAt is the new offset by which all stretches before this one have run.
+	// laterRunAt is the lowest new offset of this stretch and all those after it.
+	earlierRunAt, laterRunAt uint32
+	bytesBefore              uint32 // in the stretches before this one
+}
+
+// addStretch adds some of the old code of a move.
+func (g *Region) addStretch(old ranges.Range, move int) {
+	m := g.moves[move]
+	g.stretches = append(g.stretches, stretch{
+		low: uint32(old.Low - g.old.Low), high: uint32(old.High - g.old.Low),
+		to: uint32(m.To + old.Low - m.From - g.new.Low), move: uint32(move),
+	})
 }
 
 // A copyIndex answers for the later copies, which stretches leave out.
 type copyIndex struct {
 	// byFrom lists the moves in order of From. It is read as a balanced tree, with
 	// the middle of each slice as its root. reach is the highest old end under each root.
-	byFrom     []int32
+	byFrom     []moveKey
 	reach      []uint64
 	repeats    []Move   // the moves that hold a later copy of some byte
 	lowestLeft []uint64 // for each move, the lowest old start among it and the moves after
 }
 
+// A moveKey has a move's old offset above its index, so that keys sort as plain numbers.
+type moveKey uint64
+
+func (k moveKey) move() int { return int(uint32(k)) }
+
 func (g *Region) index(sameOrder bool) {
 	o := &order{sameOrder: sameOrder, stretches: make([]stretch, 0, len(g.moves)+1)}
-	byFrom := make([]int32, len(g.moves))
+	byFrom := make([]moveKey, 0, 256) // on the stack, for most functions
+	byFrom = slices.Grow(byFrom, len(g.moves))
 	for i, m := range g.moves {
 		o.isReordered = o.isReordered || i > 0 && m.From < g.moves[i-1].old().High
-		byFrom[i], o.movedBytes = int32(i), o.movedBytes+m.Size
+		byFrom, o.movedBytes = append(byFrom, moveKey((m.From-g.old.Low)<<32|uint64(i))), o.movedBytes+m.Size
 	}
 	g.order = o
-	slices.SortFunc(byFrom, func(a, b int32) int { return cmp.Compare(g.moves[a].From, g.moves[b].From) })
-	for n, i := range byFrom {
-		if n > 0 && g.moves[i].From < o.stretches[n-1].High {
-			g.indexCopies(byFrom)
+	slices.Sort(byFrom)
+	end := g.old.Low
+	for _, key := range byFrom {
+		old := g.moves[key.move()].old()
+		if old.Low < end {
+			g.indexCopies(slices.Clone(byFrom))
 			break
 		}
-		o.stretches = append(o.stretches, stretch{Range: g.moves[i].old(), to: g.moves[i].To, move: int(i)})
+		g.addStretch(old, key.move())
+		end = old.High
 	}
-	o.stretches = append(o.stretches, stretch{Range: ranges.Range{Low: g.old.High, High: g.old.High}, to: g.new.High})
-	earlier, later, bytes := g.new.Low, g.new.High, uint64(0)
+	oldSize, newSize := uint32(g.old.High-g.old.Low), uint32(g.new.High-g.new.Low)
+	o.stretches = append(o.stretches, stretch{low: oldSize, high: oldSize, to: newSize})
+	earlier, later, bytes := uint32(0), newSize, uint32(0)
 	for i := range o.stretches {
 		s, fromEnd := &o.stretches[i], &o.stretches[len(o.stretches)-1-i]
 		s.earlierRunAt, s.bytesBefore = earlier, bytes
-		earlier, later, bytes = max(earlier, s.to+s.High-s.Low), min(later, fromEnd.to), bytes+s.High-s.Low
+		earlier, later, bytes = max(earlier, s.to+s.high-s.low), min(later, fromEnd.to), bytes+s.high-s.low
 		fromEnd.laterRunAt = later
 	}
-	o.deletes = bytes < g.old.High-g.old.Low
+	o.deletes = bytes < oldSize
+	o.indexSteps(oldSize)
 	if o.movedBytes < g.new.High-g.new.Low {
 		o.inserted = make([]uint64, len(g.moves))
 		moved := g.new.Low
@@ -77,8 +102,21 @@ func (g *Region) index(sameOrder bool) {
 	}
 }
 
+// indexSteps sets atStep, up to the step after the one in which the old function ends.
+func (o *order) indexSteps(oldSize uint32) {
+	o.stepBits = bits.Len32(oldSize / uint32(len(o.stretches)))
+	o.atStep = make([]uint32, int(oldSize>>o.stepBits)+2)
+	i, last := 0, len(o.stretches)-1
+	for step := range o.atStep {
+		for i < last && uint64(o.stretches[i].high) <= uint64(step)<<o.stepBits {
+			i++
+		}
+		o.atStep[step] = uint32(i)
+	}
+}
+
 // indexCopies sets stretches and copyIndex for moves that overlap in the old code.
-func (g *Region) indexCopies(byFrom []int32) {
+func (g *Region) indexCopies(byFrom []moveKey) {
 	n := len(g.moves)
 	g.copyIndex = &copyIndex{byFrom: byFrom, reach: make([]uint64, n), lowestLeft: make([]uint64, n)}
 	g.setReach(0, n)
@@ -91,8 +129,7 @@ func (g *Region) indexCopies(byFrom []int32) {
 	g.stretches = g.stretches[:0]
 	firstBytes := make([]uint64, n)
 	for _, p := range ranges.NewIndex(pieces) {
-		m := g.moves[p.Value]
-		g.stretches = append(g.stretches, stretch{Range: p.Range, to: m.To + p.Low - m.From, move: p.Value})
+		g.addStretch(p.Range, p.Value)
 		firstBytes[p.Value] += p.High - p.Low
 	}
 	for i, m := range g.moves {
@@ -107,7 +144,7 @@ func (g *Region) setReach(start, end int) uint64 {
 		return 0
 	}
 	root := (start + end) / 2
-	g.reach[root] = max(g.moves[g.byFrom[root]].old().High, g.setReach(start, root), g.setReach(root+1, end))
+	g.reach[root] = max(g.moves[g.byFrom[root].move()].old().High, g.setReach(start, root), g.setReach(root+1, end))
 	return g.reach[root]
 }
 
@@ -119,10 +156,10 @@ func (g *Region) eachOverlapping(r ranges.Range, start, end int, visit func(move
 			return
 		}
 		g.eachOverlapping(r, start, root, visit)
-		if g.moves[g.byFrom[root]].From >= r.High {
+		if g.moves[g.byFrom[root].move()].From >= r.High {
 			return
 		}
-		visit(int(g.byFrom[root]))
+		visit(g.byFrom[root].move())
 		start = root + 1
 	}
 }
@@ -131,28 +168,29 @@ func (g *Region) eachOverlapping(r ranges.Range, start, end int, visit func(move
 type boundary struct {
 	*stretch        // the first that ends after the address, or else the empty one
 	index    int    // of that stretch
-	within   uint64 // how many of its bytes lie before the address
+	within   uint32 // how many of its bytes lie before the address
 }
 
 func (g *Region) boundaryAt(address uint64) boundary {
-	low, count := 0, len(g.stretches)
-	for count > 1 { // this form of binary search compiles without a branch
-		half := count / 2
-		if g.stretches[low+half-1].High <= address {
-			low += half
-		}
-		count -= half
-	}
+	offset := uint32(min(max(address, g.old.Low), g.old.High) - g.old.Low)
+	step := offset >> g.stepBits
+	low, high := int(g.atStep[step]), int(g.atStep[step+1])
+	low += sort.Search(high-low, func(i int) bool { return g.stretches[low+i].high > offset })
 	s := &g.stretches[low]
-	return boundary{s, low, max(address, s.Low) - s.Low}
+	return boundary{s, low, max(offset, s.low) - s.low}
 }
 
-// allRun returns the new address by which every instruction before the boundary has run once.
-func (b boundary) allRun() uint64 {
+func (g *Region) oldAt(offset uint32) uint64 { return g.old.Low + uint64(offset) }
+
+func (g *Region) newAt(offset uint32) uint64 { return g.new.Low + uint64(offset) }
+
+// allRun returns the new address by which every instruction before an old one has run once.
+func (g *Region) allRun(address uint64) uint64 {
+	b := g.boundaryAt(address)
 	if b.within == 0 {
-		return b.earlierRunAt
+		return g.newAt(b.earlierRunAt)
 	}
-	return max(b.earlierRunAt, b.to+b.within)
+	return g.newAt(max(b.earlierRunAt, b.to+b.within))
 }
 
 // noneRun returns the new address up to which no instruction has run that ends at
@@ -162,10 +200,10 @@ func (g *Region) noneRun(address uint64) uint64 {
 		return g.new.High
 	}
 	last := g.boundaryAt(address - 1)
-	if last.Low >= address { // the byte before the address was deleted
-		return last.laterRunAt
+	if g.oldAt(last.low) >= address { // the byte before the address was deleted
+		return g.newAt(last.laterRunAt)
 	}
-	return min(last.to+last.within+1, g.stretches[last.index+1].laterRunAt)
+	return g.newAt(min(last.to+last.within+1, g.stretches[last.index+1].laterRunAt))
 }
 
 // undecided returns the new code in which the instructions before an old address
@@ -174,7 +212,7 @@ func (g *Region) undecided(address uint64) ranges.Range {
 	if g.sameOrder || address == g.old.Low {
 		return ranges.Range{}
 	}
-	return ranges.Range{Low: g.noneRun(address), High: g.boundaryAt(address).allRun()}
+	return ranges.Range{Low: g.noneRun(address), High: g.allRun(address)}
 }
 
 // deletedBefore returns where the deleted code starts that ends at an old address,
@@ -189,7 +227,7 @@ func (g *Region) deletedBefore(address uint64) uint64 {
 	case b.index == 0:
 		return g.old.Low
 	default:
-		return g.stretches[b.index-1].High
+		return g.oldAt(g.stretches[b.index-1].high)
 	}
 }
 
@@ -204,7 +242,7 @@ func (g *Region) appendValid(list []ranges.Range, r ranges.Range) []ranges.Range
 	if g.sameOrder {
 		return g.appendValidInPlace(list, r)
 	}
-	valid := ranges.Range{Low: g.boundaryAt(r.Low).allRun(), High: g.noneRun(r.High)}
+	valid := ranges.Range{Low: g.allRun(r.Low), High: g.noneRun(r.High)}
 	if g.deletedBefore(r.Low) < r.Low { // code that was put in its place belongs to the range before
 		next := sort.Search(len(g.moves), func(i int) bool { return g.moves[i].To >= valid.Low })
 		if next == len(g.moves) {
@@ -260,7 +298,7 @@ func (g *Region) appendValidInPlace(list []ranges.Range, r ranges.Range) []range
 func (g *Region) bytesFrom(r ranges.Range) (n uint64) {
 	if g.copyIndex == nil {
 		low, high := g.boundaryAt(r.Low), g.boundaryAt(r.High)
-		return high.bytesBefore + high.within - low.bytesBefore - low.within
+		return uint64(high.bytesBefore + high.within - low.bytesBefore - low.within)
 	}
 	for _, p := range g.appendParts(nil, r) {
 		n += p.old.High - p.old.Low

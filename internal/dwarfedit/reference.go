@@ -31,7 +31,7 @@ func (f *fragment) reset() {
 func (f *fragment) add(other *fragment) {
 	for _, x := range other.Fields {
 		x.Offset += len(f.Data)
-		f.Fields = append(f.Fields, x)
+		f.list(x)
 	}
 	for _, r := range other.references {
 		r.at += len(f.Data)

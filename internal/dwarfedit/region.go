@@ -2,6 +2,7 @@ package dwarfedit
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 
@@ -32,7 +33,10 @@ func Shifted(old ranges.Range, to uint64) *Region {
 // Deleted returns a region of which nothing is left.
 func Deleted(old ranges.Range) *Region { return &Region{old: old} }
 
-// Rewritten returns the region of a function that lay at from and now lies at to.
+// MaxRewritten is the size of the largest function that can be rewritten.
+const MaxRewritten = math.MaxUint32
+
+// Rewritten returns the region of a function that lay at from and now lies at to, neither larger than [MaxRewritten].
 // The moves, which it keeps, lie within those ranges, are not empty, and are sorted
 // by To without overlapping there. With sameOrder, jumps make the moved instructions
 // run in their old order. Otherwise they are taken to run in the order they now lie in.
@@ -89,8 +93,19 @@ func (g *Region) appendParts(parts []part, r ranges.Range) []part {
 	case g.copyIndex != nil:
 		g.eachOverlapping(r, 0, len(g.moves), add)
 	default:
-		for i := g.boundaryAt(r.Low).index; g.stretches[i].Low < r.High; i++ {
-			add(g.stretches[i].move)
+		first := g.boundaryAt(r.Low).index
+		end, lowest, highest := first, len(g.moves), 0
+		for ; g.oldAt(g.stretches[end].low) < r.High; end++ {
+			lowest, highest = min(lowest, int(g.stretches[end].move)), max(highest, int(g.stretches[end].move))
+		}
+		if highest-lowest < 4*(end-first) { // the code has stayed together, so passing over other moves costs less than sorting
+			for i := lowest; i <= highest; i++ {
+				add(i)
+			}
+			return parts
+		}
+		for _, s := range g.stretches[first:end] {
+			add(int(s.move))
 		}
 	}
 	slices.SortFunc(parts[start:], func(a, b part) int { return a.move - b.move })
@@ -219,7 +234,7 @@ func (m *Map) label(address uint64) (_ uint64, ok bool) {
 		return r.Low, ok
 	}
 	b := g.boundaryAt(address)
-	return b.to + b.within, !b.Empty() || address == g.old.High
+	return g.newAt(b.to + b.within), b.low < b.high || address == g.old.High
 }
 
 // copies returns the new address of each copy of the byte at an old address.

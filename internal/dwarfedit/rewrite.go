@@ -1,7 +1,6 @@
 package dwarfedit
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -172,7 +171,11 @@ func (s *source) newWriter(isRecording bool) *writer {
 	}
 }
 
-func (w *writer) fail(err error) { w.err = cmp.Or(w.err, err) }
+func (w *writer) fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
 
 // spend charges the budget for count ranges or rows, and reports whether to go on.
 func (w *writer) spend(count int) bool {
@@ -292,7 +295,7 @@ func (w *writer) addMoved(f *fragment, x Field, value uint64) (ok bool) {
 	case "":
 		if x.Symbol != 0 {
 			x.Offset = len(f.Data)
-			f.Fields = append(f.Fields, x)
+			f.list(x)
 			f.addNumber(value, x.Size)
 			return true
 		}
