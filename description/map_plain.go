@@ -11,7 +11,7 @@ import (
 // decimal numbers, and strings of ASCII without escapes. It reports false for any other
 // text, sound or not, which is left to package jsonin.
 //
-// A map may have a move for each instruction. This reads them five times as fast as jsonin,
+// A map may have a move for each instruction. This reads them three times as fast as jsonin,
 // which takes a fifth off the time of the whole rewrite.
 func readPlainMap(text []byte) (m elfpack.CodeMap, ok bool) {
 	r := plainReader{text: text}
