@@ -117,7 +117,7 @@ func TestAMDHangSaysWhoHoldsTheOthersUp(t *testing.T) {
 	assert.Equal(t, 18, e.reports[1].Frames[0].Line)
 	assert.Equal(t, swap, e.reports[1].PC)
 	assert.Regexp(t, fmt.Sprintf(`^{"address":"%#x","elsewhere":\[{"place":"waiting at a barrier in .*","threads":128,"wave_numbers":\[11,12\]}\],`+
-		`"kind":"poll","size":4,"space":"global","value":41}$`, argumentsAt+16), e.key(t, 1, "waiting"))
+		`"kind":"poll","size":4,"space":"global","value":41}$`, uint64(argumentsAt+16)), e.key(t, 1, "waiting"))
 }
 
 func TestAMDWaitsInALog(t *testing.T) {
@@ -161,21 +161,21 @@ func TestLanesThatPointIntoTheFaultingPage(t *testing.T) {
 		return explainFiles(t, "testdata/amd/d5.hsaco", writeIn(t, t.TempDir(), "job.log", []byte(log)))
 	}
 	// Lane 0 adds 0xffffffff to s[0:1]. So would lane 4, which is not active.
-	e := explainLog(fmt.Sprintf(fault, 0x7f13_0000_0000) + strings.Replace(text, "[3] 00000002 [4] 00000000", "[3] 00000002 [4] ffffffff", 1))
+	e := explainLog(fmt.Sprintf(fault, uint64(0x7f13_0000_0000)) + strings.Replace(text, "[3] 00000002 [4] 00000000", "[3] 00000002 [4] ffffffff", 1))
 	assert.Contains(t, e.screen, "the page that faulted is at 0x7f1300000000\ns[0:1] + v4 points into it in lane 0, at 0x7f1300000fff\n")
 	assert.Contains(t, e.key(t, 0, "access"), `"suspects":[0]`)
 
 	pairs := strings.NewReplacer("v6: [0] 00000000 [1] 00000000 [2] 00000000", "v6: [0] 00004000 [1] 00005010 [2] 00005ffc",
 		"v7: [0] 00000000 [1] 00000000 [2] 00000000", "v7: [0] 00007e00 [1] 00007e00 [2] 00007e00").Replace(text)
-	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, 0x7e00_0000_5000)).screen, "v[6:7] points into it in lanes 1-2, at 0x7e0000005010 to 0x7e0000005ffc\n")
-	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, 0x7f12_0000_2000)).screen, "s[2:3] points into it for the whole wave")
-	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, 0x7000_0000_0000)).screen, "no register of this wave points into it now")
+	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, uint64(0x7e00_0000_5000))).screen, "v[6:7] points into it in lanes 1-2, at 0x7e0000005010 to 0x7e0000005ffc\n")
+	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, uint64(0x7f12_0000_2000))).screen, "s[2:3] points into it for the whole wave")
+	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, uint64(0x7000_0000_0000))).screen, "no register of this wave points into it now")
 
 	// Another rank's fault is not this one's.
 	label := func(rank, text string) string {
 		return eachLine(text, func(_ int, line string) string { return rank + ": " + line }) + "\n"
 	}
-	ranks := explainLog(label("0", pairs) + label("1", fmt.Sprintf(fault, 0x7e00_0000_5000)+pairs))
+	ranks := explainLog(label("0", pairs) + label("1", fmt.Sprintf(fault, uint64(0x7e00_0000_5000))+pairs))
 	assert.NotContains(t, ranks.screen, "the page")
 }
 

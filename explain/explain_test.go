@@ -113,9 +113,9 @@ func TestSanitizerReportsWithoutTheirBinary(t *testing.T) {
 
 // logOf returns a log with a wave at each offset in a kernel, which was loaded at an address of the rank's own.
 func logOf(rank int, reason string, offsets ...int) (log string) {
-	entry := 0x7f00_0000_1000 + rank<<24
+	entry := 0x7f00_0000_1000 + int64(rank)<<24
 	for i, offset := range offsets {
-		log += fmt.Sprintf("wave_%d: pc=%#x (kernel_code_entry=%#x <ring>) (%s)\nexec: ffffffffffffffff\n", i, entry+offset, entry, reason)
+		log += fmt.Sprintf("wave_%d: pc=%#x (kernel_code_entry=%#x <ring>) (%s)\nexec: ffffffffffffffff\n", i, entry+int64(offset), entry, reason)
 	}
 	return log
 }
