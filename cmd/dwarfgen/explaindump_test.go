@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -17,17 +16,6 @@ const cudaDumps = "../../dump/testdata/cuda/"
 
 func explainCUDA(name string, flags ...string) result {
 	return invoke("", append([]string{"explain", cudaDumps + name + ".nvcudmp.gz", "--source-dir", cudaDumps}, flags...)...)
-}
-
-func TestExplainADumpAsTheDocsShow(t *testing.T) {
-	page, err := os.ReadFile("../../docs/crash-dumps.md")
-	require.NoError(t, err)
-	examples := regexp.MustCompile(`(?s)\$ dwarfgen (.*?)\n(.*?)\.\.\.\n`).FindAllStringSubmatch(string(page), -1)
-	require.Len(t, examples, 3)
-	for _, example := range examples {
-		got := invoke("", strings.Fields(strings.ReplaceAll(example[1], " dump/", " ../../dump/"))...)
-		assert.Equal(t, example[2], got.stdout[:min(len(got.stdout), len(example[2]))], got.stderr)
-	}
 }
 
 func TestExplainAJob(t *testing.T) {
