@@ -181,6 +181,8 @@ class InstalledCommand(unittest.TestCase):
         self.assertIn(b"crash.cu:4", said)
 
     def test_run_passes_signals_on(self):
+        # Under nohup, the command would rightly go on ignoring SIGHUP.
+        self.addCleanup(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_DFL))
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
             with subprocess.Popen(
                 [*INSTALLED, "run", "sh", "-c", "echo; exec sleep 60"], stdout=subprocess.PIPE, stderr=subprocess.PIPE
