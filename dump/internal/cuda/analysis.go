@@ -67,16 +67,14 @@ func (s *warp) Fault() *crash.Fault {
 	f := s.analysed()
 	result := &crash.Fault{
 		PC: f.PC, Lanes: slices.Collect(f.Lanes.All()), MoreLanes: f.Others != 0 || f.Exited, RanOn: f.RanOn,
-		StackOverflow: f.StackOverflow, Assertion: (*crash.Assertion)(f.Assertion),
+		StackOverflow: f.StackOverflow, Assertion: f.Assertion,
 	}
 	if a := f.Access; a != nil {
 		result.Access = &crash.Access{
 			Kind: a.Kind, Space: a.Space, Size: a.Size, Mnemonic: a.Mnemonic,
 			Suspects: slices.Collect(a.Suspects.All()), Unknown: a.Unknown, Base: a.Base, Incidental: s.exception.cause() == fault.OtherCause,
 		}
-		for _, address := range a.Addresses {
-			result.Access.Addresses = append(result.Access.Addresses, crash.Address(address))
-		}
+		result.Access.Addresses = append(result.Access.Addresses, a.Addresses...)
 	}
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -94,7 +95,7 @@ func (a *Access) list(s *stop, places *[warpLanes]location, lanes Lanes) {
 		if a.Space == target.Generic {
 			at.address += map[sass.Space]uint64{sass.Shared: s.launch.SharedWindow, sass.Local: s.launch.LocalWindow}[at.space]
 		}
-		a.Addresses = append(a.Addresses, Address{lane, at.address})
+		a.Addresses = append(a.Addresses, crash.Address{Lane: lane, Address: at.address})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 )
@@ -23,7 +24,7 @@ const (
 
 // assertion finds the arguments of the call into the driver. The driver has
 // overwritten them, but they are constants, which the code before the call loads.
-func (s *stop) assertion(lanes Lanes) *Assertion {
+func (s *stop) assertion(lanes Lanes) *crash.Assertion {
 	if lanes == 0 {
 		return nil
 	}
@@ -46,7 +47,7 @@ func (s *stop) assertion(lanes Lanes) *Assertion {
 		return s.text(site.graph.section.module, uint64(high)<<32|uint64(low), fits)
 	}
 	isFile := sourceFile.MatchString
-	a := &Assertion{
+	a := &crash.Assertion{
 		Text:     text(textArgument, func(t string) bool { return !isFile(t) }),
 		File:     text(fileArgument, isFile),
 		Function: text(functionArgument, func(t string) bool { return !isFile(t) }),
@@ -54,7 +55,7 @@ func (s *stop) assertion(lanes Lanes) *Assertion {
 	if line, known := q.registers.read(lineArgument, lane); known {
 		a.Line = int(int32(line))
 	}
-	if *a == (Assertion{}) {
+	if *a == (crash.Assertion{}) {
 		return nil
 	}
 	return a

@@ -7,7 +7,10 @@
 // proved is left out, with the reason.
 package fault
 
-import "github.com/dwarfgen/dwarfgen/target"
+import (
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/target"
+)
 
 // Lanes is a set of a warp's lanes. Bit i stands for lane i.
 type Lanes uint32
@@ -33,8 +36,8 @@ type Fault struct {
 	PC            uint64
 	Trap          bool // the instruction is a trap, as from __trap()
 	StackOverflow bool
-	Access        *Access    // nil unless the instruction accesses memory
-	Assertion     *Assertion // nil unless an assert failed and something of it is known
+	Access        *Access          // nil unless the instruction accesses memory
+	Assertion     *crash.Assertion // nil unless an assert failed and something of it is known
 
 	// Lanes are proved to have run the instruction. Others may have run it, but
 	// that is not proved. The remaining lanes did not, or have exited.
@@ -63,25 +66,13 @@ type Access struct {
 	Size     int          // in bytes for each lane; 0 if it is not known
 	Mnemonic string       // such as "LDG"
 
-	Addresses []Address // those that are proved, by rising lane
-	Suspects  Lanes     // the lanes whose address is shown to be bad
+	Addresses []crash.Address // those that are proved, by rising lane
+	Suspects  Lanes           // the lanes whose address is shown to be bad
 	// Unknown is a sentence that says why some lanes have no address, or "".
 	Unknown string
 	// Base is the offset among the kernel's parameters of the pointer that the
 	// addresses were computed from, or -1 if that is not known.
 	Base int
-}
-
-// Address is the address that one lane accessed.
-type Address struct {
-	Lane    int
-	Address uint64
-}
-
-// Assertion is an assert that failed. A part that is not known is "" or 0.
-type Assertion struct {
-	Text, File, Function string
-	Line                 int
 }
 
 // WaitKind says what lanes wait for.

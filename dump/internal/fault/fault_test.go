@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/fault"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -144,7 +145,7 @@ func TestAnAddressThatALoadOverwroteIsWorkedOut(t *testing.T) {
 	f := warpAt(90, gather, 0xb0, 0xd0, gatherState()).Fault()
 	require.Len(t, f.Access.Addresses, 32)
 	for lane, a := range f.Access.Addresses {
-		assert.Equal(t, fault.Address{Lane: lane, Address: uint64(buffer + 4*gatherIndex(int64(lane)))}, a)
+		assert.Equal(t, crash.Address{Lane: lane, Address: uint64(buffer + 4*gatherIndex(int64(lane)))}, a)
 	}
 	assert.Equal(t, []any{fault.Lanes(1 << 5), 0, ""}, []any{f.Access.Suspects, f.Access.Base, f.Access.Unknown})
 
@@ -193,7 +194,7 @@ func TestAStoreInALoopIsKnownOnlyIfThereWasOneTurn(t *testing.T) {
 	f := afterFill(20).Fault()
 	assert.Equal(t, []fault.Lanes{1<<20 - 1, 0}, []fault.Lanes{f.Lanes, f.Others})
 	require.Len(t, f.Access.Addresses, 20)
-	assert.Equal(t, fault.Address{Lane: 19, Address: buffer + 4*19}, f.Access.Addresses[19])
+	assert.Equal(t, crash.Address{Lane: 19, Address: buffer + 4*19}, f.Access.Addresses[19])
 
 	f = afterFill(33).Fault() // only lane 0 has a second turn
 	assert.Empty(t, f.Access.Addresses)
