@@ -80,7 +80,7 @@ func TestAValueOpensAsItIsInALaneThatIsThere(t *testing.T) {
 }
 
 func TestACallerHasOnlyTheRegistersThatWereKept(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), nil)
+	e, stop := launch(t, openDump(t, crashPath), nil)
 	frames := e.stack(stop.ThreadId)
 	assert.NotContains(t, e.watch(frames[1].Id, "$r4@0").Result, "unavailable", "an inlined call shares its caller's")
 	assert.Equal(t, "<unavailable: a callee may have changed it>", e.watch(frames[2].Id, "$r4@0").Result)

@@ -6,28 +6,46 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 // OfDump returns a dump's waves, with those that faulted first. The dump must stay open while they are served.
 func OfDump(d *dump.Dump) Debuggee {
-	crash := &crashDump{Dump: d, reports: map[int]*explain.Report{}}
+	served := &crashDump{Dump: d, reports: map[int]*report{}}
 	for _, w := range slices.Concat(dump.Group(d.Waves)...) {
-		crash.order = append(crash.order, w.Number)
+		served.order = append(served.order, w.Number)
 	}
-	return crash
+	return served
 }
 
 type crashDump struct {
 	*dump.Dump
 	order   []int
-	reports map[int]*explain.Report // by wave, once asked for
+	reports map[int]*report // by wave, once asked for
+}
+
+// report is what is known of a dump's wave beyond its frames.
+type report struct {
+	*explain.Report
+	wave   *dump.Wave
+	launch *crash.Launch
+	fault  *crash.Fault
+}
+
+// isWaiting reports whether the first of the lanes that are shown waits for something.
+func (r *report) isWaiting() bool {
+	return r.wave.WaitOf(append(slices.Clip(r.Lanes), 0)[0]) != nil
 }
 
 // report returns nil if the wave cannot be described. Its notes and its stack then say why.
-func (d *crashDump) report(wave int) *explain.Report {
+func (d *crashDump) report(wave int) *report {
 	r, known := d.reports[wave]
 	if !known {
-		r, _ = explain.Describe(d.Dump, d.Dump.Waves[wave])
+		w := d.Dump.Waves[wave]
+		described, err := explain.Describe(d.Dump, w)
+		if err == nil {
+			r = &report{described, w, w.Launch(), w.Fault()}
+		}
 		d.reports[wave] = r
 	}
 	return r
@@ -54,8 +72,8 @@ func (d *crashDump) Position(wave, lane int) Position {
 	if thread, known := w.Thread(lane); known {
 		at.Thread = &thread
 	}
-	if r := d.report(wave); r != nil && r.Launch != nil {
-		at.BlockSize, at.GridSize = unlessZero(r.Launch.Block), unlessZero(r.Launch.Grid)
+	if r := d.report(wave); r != nil && r.launch != nil {
+		at.BlockSize, at.GridSize = unlessZero(r.launch.Block), unlessZero(r.launch.Grid)
 	}
 	return at
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
-const crash = "cuda/crash.nvcudmp.gz"
+const crashPath = "cuda/crash.nvcudmp.gz"
 
 var withSources = args{"sourceDirs": []string{"../dump/testdata/cuda"}}
 
@@ -33,7 +33,7 @@ func spell(frames []protocol.StackFrame) string {
 }
 
 func TestADumpStopsInTheFaultingWave(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), withSources)
+	e, stop := launch(t, openDump(t, crashPath), withSources)
 	assert.Equal(t, protocol.StoppedEventBody{
 		Reason: "exception", ThreadId: 2, Description: "warp illegal address", Text: "warp illegal address", AllThreadsStopped: true,
 	}, stop)
@@ -52,7 +52,7 @@ func TestADumpStopsInTheFaultingWave(t *testing.T) {
 }
 
 func TestVariablesOpenIntoLanesAndParts(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), nil)
+	e, stop := launch(t, openDump(t, crashPath), nil)
 	kernel := e.stack(stop.ThreadId)[2].Id
 	locals := e.scope(kernel, "Locals")
 	assert.Equal(t, "64", locals["n"].Value)
@@ -76,7 +76,7 @@ func TestVariablesOpenIntoLanesAndParts(t *testing.T) {
 }
 
 func TestWatches(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), nil)
+	e, stop := launch(t, openDump(t, crashPath), nil)
 	kernel := e.stack(stop.ThreadId)[2].Id
 	for expression, want := range map[string]string{
 		"a": "2", " p.lo ": "2", "p.hi@5": "37", "tile[3]": "6", "arr[2]": "20",
@@ -94,7 +94,7 @@ func TestWatches(t *testing.T) {
 }
 
 func TestIndexesAndPredicatesInWatches(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), nil)
+	e, stop := launch(t, openDump(t, crashPath), nil)
 	frames := e.stack(stop.ThreadId)
 	for expression, want := range map[string]string{
 		"threadIdx@5": "(37,0,0)", "threadIdx.x@5": "37", "threadIdx.y": "0", "blockIdx": "(0,0,0)", "tile[threadIdx.x]@5": "74",
@@ -119,7 +119,7 @@ func TestIndexesAndPredicatesInWatches(t *testing.T) {
 }
 
 func TestReadingMemory(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), nil)
+	e, stop := launch(t, openDump(t, crashPath), nil)
 	kernel := e.stack(stop.ThreadId)[2].Id
 	read := func(reference string, offset, count int) (data []byte, body protocol.ReadMemoryResponseBody) {
 		body = bodyOf[protocol.ReadMemoryResponseBody](e, e.do("readMemory", args{"memoryReference": reference, "offset": offset, "count": count}))
@@ -185,7 +185,7 @@ func TestAWaveWithoutCodeStillHasRegisters(t *testing.T) {
 }
 
 func TestBadRequestsGetAnErrorAndTheSessionGoesOn(t *testing.T) {
-	e := connect(t, openDump(t, crash))
+	e := connect(t, openDump(t, crashPath))
 	e.do("initialize", args{"linesStartAt1": false})
 	assert.Contains(t, e.refused("stackTrace", args{"threadId": 2}), "launched")
 	assert.Contains(t, e.refused("launch", args{"sourceDirs": "one"}), "bad arguments")
@@ -227,7 +227,7 @@ func TestAMessageThatNeverEndsIsAnError(t *testing.T) {
 }
 
 func TestARefusedStepIsFollowedByAStop(t *testing.T) {
-	e, first := launch(t, openDump(t, crash), nil)
+	e, first := launch(t, openDump(t, crashPath), nil)
 	frame := e.stack(first.ThreadId)[2].Id
 	for _, command := range []string{"continue", "next", "stepIn", "stepOut"} {
 		e.refused(command, args{"threadId": first.ThreadId})
@@ -258,7 +258,7 @@ func FuzzRequest(f *testing.F) {
 	f.Add("setBreakpoints", `{"source": {"path": "/a/k.c"}, "breakpoints": [{"line": 11, "condition": "lane == 1"}]}`, "p.hi")
 	f.Add("setFunctionBreakpoints", `{"breakpoints": [{"name": "twice"}]}`, "big[i]")
 	f.Add("stepOut", `{"threadId": 1}`, "big")
-	dump, binary := openDump(f, crash), toyBinary(f)
+	dump, binary := openDump(f, crashPath), toyBinary(f)
 	f.Fuzz(func(t *testing.T, command, arguments, expression string) {
 		ask := func(command, arguments string) string {
 			name, _ := json.Marshal(command)

@@ -8,29 +8,29 @@ import (
 	protocol "github.com/google/go-dap"
 
 	"github.com/dwarfgen/dwarfgen/dump"
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 // This file shows what explain finds out about a dump's wave, beyond its frames.
 
 // reportOf returns nil unless the debuggee is a dump, and the wave can be described.
-func (s *session) reportOf(wave int) *explain.Report {
-	if crash, ok := s.debuggee.(*crashDump); ok {
-		return crash.report(wave)
+func (s *session) reportOf(wave int) *report {
+	if d, ok := s.debuggee.(*crashDump); ok {
+		return d.report(wave)
 	}
 	return nil
 }
 
 // account returns the lines that explain prints above a wave's frames.
 func (s *session) account(wave int) (lines []string) {
-	notes := explain.Notes(s.debuggee.Stopped(wave))
+	notes := crash.Notes(s.debuggee.Stopped(wave))
 	if r := s.reportOf(wave); r != nil {
 		lines, notes = slices.Insert(r.Findings(), 0, r.Headline()), r.Notes
 	}
-	if crash, ok := s.debuggee.(*crashDump); ok {
-		notes = slices.Concat(notes, crash.Notes())
+	if d, ok := s.debuggee.(*crashDump); ok {
+		notes = slices.Concat(notes, d.Notes())
 	}
 	for _, note := range notes {
 		lines = append(lines, "note: "+note)
@@ -44,7 +44,7 @@ func (s *session) reportScopes(v *view) (scopes []protocol.Scope) {
 		return nil
 	}
 	scopes = append(scopes, protocol.Scope{Name: "Why it stopped", VariablesReference: s.fixedList(numbered(s.account(v.wave)))})
-	if launch := v.report.Launch; launch != nil {
+	if launch := v.report.launch; launch != nil {
 		scopes = append(scopes, protocol.Scope{Name: "Launch", VariablesReference: s.fixedList(listLaunch(v, launch))})
 	}
 	return scopes
@@ -61,7 +61,7 @@ func numbered(lines []string) (list []protocol.Variable) {
 	return list
 }
 
-func listLaunch(v *view, l *dump.Launch) (list []protocol.Variable) {
+func listLaunch(v *view, l *crash.Launch) (list []protocol.Variable) {
 	add := func(name string, value any, known bool) {
 		if known {
 			list = append(list, protocol.Variable{Name: name, Value: fmt.Sprint(value)})
@@ -94,17 +94,17 @@ func (v *view) addFindings(entry *protocol.Variable, lane int) {
 	if v.report == nil {
 		return
 	}
-	for _, wait := range v.report.Group[0].Waits {
+	for _, wait := range v.report.wave.Waits {
 		if wait.Lanes == 0 || wait.Lanes>>lane&1 != 0 {
 			entry.Value += "; waits at " + waitName(wait)
 		}
 	}
-	fault := v.report.Fault
+	fault := v.report.fault
 	if fault == nil || fault.Access == nil {
 		return
 	}
 	access := fault.Access
-	if at := slices.IndexFunc(access.Addresses, func(a dump.Address) bool { return a.Lane == lane }); at >= 0 {
+	if at := slices.IndexFunc(access.Addresses, func(a crash.Address) bool { return a.Lane == lane }); at >= 0 {
 		address := access.Addresses[at].Address
 		entry.Value += fmt.Sprintf("; %s at %#x", access.Kind, address)
 		entry.MemoryReference = memoryPlace{cmp.Or(access.Space, target.Global), address, v.wave, lane}.reference()
@@ -115,13 +115,13 @@ func (v *view) addFindings(entry *protocol.Variable, lane int) {
 }
 
 // waitName spells a wait as what lanes wait at.
-func waitName(w dump.Wait) string {
+func waitName(w crash.Wait) string {
 	switch {
-	case w.Kind == dump.Barrier && w.Number >= 0:
+	case w.Kind == crash.Barrier && w.Number >= 0:
 		return fmt.Sprint("barrier ", w.Number)
-	case w.Kind == dump.MBarrier:
+	case w.Kind == crash.MBarrier:
 		return "an mbarrier"
-	case w.Kind == dump.Poll:
+	case w.Kind == crash.Poll:
 		return "a loop that polls memory"
 	}
 	return "a " + w.Kind

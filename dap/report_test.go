@@ -12,7 +12,7 @@ import (
 // Each of these dumps is of a program that says in its source what it does wrong.
 
 func TestTheLaunchIsShown(t *testing.T) {
-	e, stop := launch(t, openDump(t, crash), nil)
+	e, stop := launch(t, openDump(t, crashPath), nil)
 	frame := e.stack(stop.ThreadId)[0].Id
 	scope := e.scope(frame, "Launch")
 	for name, want := range map[string]string{"kernel": "saxpy", "gridDim": "(1,1,1)", "blockDim": "(64,1,1)", "argument 2 (a)": "2", "argument 3 (n)": "64"} {

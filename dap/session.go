@@ -11,8 +11,8 @@ import (
 
 	protocol "github.com/google/go-dap"
 
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 const (
@@ -226,7 +226,7 @@ func (s *session) stopOf(wave int) stop {
 		return stop{reason: "exception", wave: wave, text: cause}
 	}
 	paused := stop{reason: "pause", wave: wave}
-	if r := s.reportOf(wave); r != nil && r.Waiting != nil {
+	if r := s.reportOf(wave); r != nil && r.isWaiting() {
 		paused.text = r.Headline()
 	}
 	return paused
@@ -234,7 +234,7 @@ func (s *session) stopOf(wave int) stop {
 
 // causeOf names why a wave stopped, or gives "".
 func causeOf(s inspect.Stopped) string {
-	return strings.Join(explain.Causes(s.Stop, s.Exception), ", ")
+	return strings.Join(crash.Causes(s.Stop, s.Exception), ", ")
 }
 
 // halt tells the client of a stop. All that it was shown before is then void.

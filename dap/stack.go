@@ -8,18 +8,18 @@ import (
 
 	protocol "github.com/google/go-dap"
 
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 // view is a wave at one stop, as the user sees it.
 type view struct {
 	inspect.Stopped
 	wave   int
-	grid   Grid            // nil unless the debuggee is one
-	report *explain.Report // nil unless it is from a dump
-	lanes  int             // how many it has
-	active []int           // nil if not known
+	grid   Grid    // nil unless the debuggee is one
+	report *report // nil unless it is from a dump
+	lanes  int     // how many it has
+	active []int   // nil if not known
 
 	stacks []*inspect.Stack
 	shown  *inspect.Stack // that of the chosen lane, or else the first
@@ -178,7 +178,7 @@ func (s *session) stackTrace(a protocol.StackTraceArguments) (any, error) {
 		frames, details = append(frames, s.describeFrame(id, f)), append(details, f.FrameDetail)
 	}
 	// After a crash an editor opens the first source that is not played down, which is best the user's own.
-	for i := 0; v.report != nil && i < explain.OwnFrame(details); i++ {
+	for i := 0; v.report != nil && i < crash.OwnFrame(details); i++ {
 		if source := frames[i].Source; source != nil {
 			frames[i].Source = new(*source)
 			frames[i].Source.PresentationHint = "deemphasize"

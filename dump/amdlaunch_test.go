@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -123,7 +123,7 @@ func TestAMDHangSaysWhoHoldsTheOthersUp(t *testing.T) {
 func TestAMDWaitsInALog(t *testing.T) {
 	const header = "wave_1: pc=0x2008 (kernel_code_entry=0x2000 <k(int*)>) (running)\nDisassembly for function k(int*):\n"
 	w := readLog(t, header+"    0x2004 <+4>:    s_barrier\n => 0x2008 <+8>:    s_endpgm\n").Waves[0]
-	assert.Equal(t, []dump.Wait{{Kind: dump.Barrier, PC: 0x2004, Number: -1}}, w.Waits)
+	assert.Equal(t, []crash.Wait{{Kind: crash.Barrier, PC: 0x2004, Number: -1}}, w.Waits)
 	assert.Empty(t, readLog(t, header+"    0x2000 <+0>:    s_barrier\n => 0x2008 <+8>:    s_endpgm\n").Waves[0].Waits)
 
 	object, find := compiledWaits(t)

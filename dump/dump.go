@@ -10,9 +10,10 @@ package dump
 import (
 	"errors"
 	"slices"
+	"sync"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 var (
@@ -35,8 +36,8 @@ type Options struct {
 	Programs func(wanted func(symbol string) bool) []*inspect.File
 	// HostCore is the path of the host's core file that goes with an AMD GPU's.
 	HostCore string
-	// Files, if set, lets several dumps share the code objects that they name.
-	Files *Files
+	// Files, if set, lets several dumps share the code objects that they name. Its contents are this package's.
+	Files *sync.Map
 	// DebugDirs and ReadFile are for the separate debug files of the dump's code, as in [inspect.OpenOptions].
 	DebugDirs []string
 	ReadFile  func(path string) ([]byte, error)
@@ -69,59 +70,28 @@ func (d *Dump) Close() (err error) {
 	return err
 }
 
-// Wave is a wave or a warp, as it was when the dump was made. It has the fields of
-// the [inspect.Stopped] that its method Stopped returns, and these:
+// Wave is a wave or a warp, as it was when the dump was made. These of its fields and methods are for other programs:
 //
-//	Number  int      // in Dump.Waves
-//	Name    string   // in the vendor's terms
-//	Block   *Index   // nil if the dump does not say
-//	Process string   // its rank's label, in a log of several
-//	Detail  string   // the driver's own description of the fault
-//	Waits   []Wait   // what its lanes wait for
+//	Number  int    // in Dump.Waves
+//	Name    string // in the vendor's terms
+//	Block   *Index // nil if the dump does not say
+//	Process string // its rank's label, in a log of several
 //
-// Its methods Thread, Launch, Fault and Polled work out more on request.
+//	Stopped() inspect.Stopped      // for its calls and variables
+//	Faulted() bool                 // it stopped for a reason of its own
+//	Thread(lane int) (Index, bool) // false if it is not known
 type Wave = crash.Wave
-
-// What is known of a wave and its code.
-type (
-	// Launch has the Kernel's symbol, the Grid, Block and Cluster sizes, and the Arguments.
-	Launch = crash.Launch
-	// Argument has a Name and a Type where they are known, its Offset, its Bytes and its Text.
-	Argument = crash.Argument
-	// Fault has the PC that faulted and the Lanes that ran it, and any Access, Assertion or faulting Page.
-	Fault = crash.Fault
-	// Access has a Kind, Space and Size, the Addresses that are proved, and the Suspects among the lanes.
-	Access = crash.Access
-	// Address is a Lane and its Address.
-	Address = crash.Address
-	// Assertion has the Text, File and Line of an assert that failed.
-	Assertion = crash.Assertion
-	// Page has the Address of a faulting page, and the Pointers into it that registers hold.
-	Page = crash.Page
-	// Wait has a Kind, the mask of its Lanes, its PC, and a barrier's Number.
-	Wait = crash.Wait
-	// Polled has the Space and Address that a wait reads, and the Value there.
-	Polled = crash.Polled
-	// Function has the Address and Name of a kernel or a function.
-	Function = crash.Function
-	// Module is a binary that was loaded, with its Name and load Bias. File returns its debug information.
-	Module = crash.Module
-	// Files keeps the code objects that dumps name. The zero value is ready for use.
-	Files = crash.Files
-	// ReportedError has the Title, the Stacks and the Details of an error that compute-sanitizer reported.
-	ReportedError = crash.ReportedError
-	// NamedPlace is a Function and an Offset in such a stack.
-	NamedPlace = crash.NamedPlace
-)
-
-// The kinds of [Wait].
-const (
-	Barrier        = crash.Barrier
-	WarpBarrier    = crash.WarpBarrier
-	ClusterBarrier = crash.ClusterBarrier
-	MBarrier       = crash.MBarrier
-	Poll           = crash.Poll
-)
 
 // Index is the x, y and z of a block in its grid, or of a thread in its block.
 type Index = crash.Index
+
+// Module is a binary that was loaded, with its Name and load Bias. File returns its debug information.
+type Module = crash.Module
+
+// ReportedError has the Title and the Details of an error that compute-sanitizer reported.
+type ReportedError = crash.ReportedError
+
+// Group puts together waves that stopped in one place for one reason, through the same
+// calls, even if their processes loaded the code at different addresses. Groups that
+// faulted come first, and otherwise the larger before the smaller.
+func Group(waves []*Wave) [][]*Wave { return crash.Group(waves) }

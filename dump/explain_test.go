@@ -34,7 +34,7 @@ func explainFiles(t *testing.T, program string, paths ...string) (e explained) {
 	c, err := explain.Open(paths, options)
 	require.NoError(t, err)
 	t.Cleanup(c.Close)
-	_, err = c.Explain(explain.Choice{All: true}, func(r *explain.Report) error {
+	err = c.Explain(explain.Choice{All: true}, func(r *explain.Report) error {
 		if e.reports == nil {
 			e.screen = r.Headline() + "\n" + strings.Join(append(r.Findings(), r.Notes...), "\n")
 		}

@@ -3,6 +3,7 @@ package dump_test
 import (
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -32,8 +33,7 @@ func BenchmarkJob(b *testing.B) {
 		c, err := explain.Open(paths, explain.Options{})
 		require.NoError(b, err)
 		defer c.Close()
-		_, err = c.Explain(explain.Choice{}, func(*explain.Report) error { return nil })
-		require.NoError(b, err)
+		require.NoError(b, c.WriteText(io.Discard, explain.Choice{}))
 	}
 	b.Run("one by one", func(b *testing.B) {
 		for b.Loop() {

@@ -10,12 +10,13 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/agentlog"
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcore"
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/cuda"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
@@ -46,7 +47,7 @@ func Open(path string, options Options) (*Dump, error) {
 // is first copied to a temporary file.
 func Read(r io.Reader, options Options) (*Dump, error) {
 	contents := &crash.Dump{
-		Given: options.Programs, Files: cmp.Or(options.Files, new(Files)),
+		Given: options.Programs, Files: cmp.Or(options.Files, new(sync.Map)),
 		DebugDirs: options.DebugDirs, ReadFile: options.ReadFile, Progress: options.Progress,
 	}
 	if contents.Progress == nil {
@@ -70,9 +71,9 @@ func (d *Dump) read(r io.Reader, hostPath string) error {
 		return agentlog.Read(d.contents, log, size, progress)
 	})
 	switch {
-	case err != nil || format == Other:
+	case err != nil || format == crash.Other:
 		return err
-	case format == CUDACore:
+	case format == crash.CUDACore:
 		return cuda.Read(d.contents, file)
 	case hostPath == "":
 		return amdcore.Read(d.contents, file, nil)
@@ -90,7 +91,7 @@ func (d *Dump) read(r io.Reader, hostPath string) error {
 }
 
 // core returns a core file for reading at any offset. It hands anything that is no binary to readLog instead.
-func (d *Dump) core(r io.Reader, readLog func(log io.Reader, size int64, progress func(string)) error) (Format, *io.SectionReader, error) {
+func (d *Dump) core(r io.Reader, readLog func(log io.Reader, size int64, progress func(string)) error) (crash.Format, *io.SectionReader, error) {
 	var size int64 // of r; 0 if not known
 	file := input.InPlace(r)
 	if file != nil {
@@ -100,24 +101,24 @@ func (d *Dump) core(r io.Reader, readLog func(log io.Reader, size int64, progres
 	counted := &crash.CountingReader{Reader: r}
 	progress := func(task string) { d.contents.Progress(task, counted.Count, size) }
 	stream := bufio.NewReaderSize(counted, 1<<16)
-	expanded, err := expand(stream)
+	expanded, err := crash.Expand(stream)
 	if err != nil {
-		return Other, nil, crash.Malformed("%w", err)
+		return crash.Other, nil, crash.Malformed("%w", err)
 	}
 	if expanded != nil {
 		defer expanded.Close() //nolint:errcheck // only read
 		stream, file = bufio.NewReaderSize(expanded, 1<<16), nil
 	}
-	format, header := identify(stream)
+	format, header := crash.Header(stream)
 	start, _ := stream.Peek(filetype.HeadBytes)
 	switch kind := filetype.Of(start); {
-	case format == Other:
+	case format == crash.Other:
 		err = readLog(stream, size, progress)
 	case header == nil && kind == filetype.ELF:
 		err = crash.Malformed("it ends inside its ELF header")
 	case header == nil:
 		err = fmt.Errorf("%w: it is %s", ErrNotDump, kind.What)
-	case format == Binary:
+	case format == crash.Binary:
 		err = fmt.Errorf("%w: it is an ELF file of type %v for %v", ErrNotDump, elf.Type(header.Type), elf.Machine(header.Machine))
 	case file != nil:
 	case header.Shoff > maxExpandedBytes:

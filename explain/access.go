@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -19,7 +19,7 @@ var verbs = map[string][2]string{
 	"atomic": {"atomically updates", "atomically update"},
 }
 
-func verb(a *dump.Access, lanes int) string { return verbs[a.Kind][min(lanes, 2)-1] }
+func verb(a *crash.Access, lanes int) string { return verbs[a.Kind][min(lanes, 2)-1] }
 
 // spaceName spells a space as NVIDIA's programmers do where that differs.
 func spaceName(t target.Target, space target.Space) string {
@@ -47,7 +47,7 @@ func (r *Report) what(size int, space target.Space) string {
 // span is the lowest and the highest of some addresses.
 type span struct{ low, high uint64 }
 
-func spanOf(addresses []dump.Address) span {
+func spanOf(addresses []crash.Address) span {
 	s := span{math.MaxUint64, 0}
 	for _, a := range addresses {
 		s = span{min(s.low, a.Address), max(s.high, a.Address)}
@@ -62,15 +62,15 @@ func (s span) String() string {
 	return fmt.Sprintf("at %#x to %#x", s.low, s.high)
 }
 
-func lanesWith(addresses []dump.Address) (lanes []int) {
+func lanesWith(addresses []crash.Address) (lanes []int) {
 	for _, a := range addresses {
 		lanes = append(lanes, a.Lane)
 	}
 	return lanes
 }
 
-func (r *Report) accessLines(a *dump.Access, moreLanes bool) (lines []string) {
-	var bad, others []dump.Address
+func (r *Report) accessLines(a *crash.Access, moreLanes bool) (lines []string) {
+	var bad, others []crash.Address
 	for _, address := range a.Addresses {
 		if slices.Contains(a.Suspects, address.Lane) {
 			bad = append(bad, address)
@@ -115,12 +115,12 @@ const mapCaveat = "though a dump leaves out some, such as cudaMallocAsync's"
 
 // unmappedArguments names the pointers that the kernel was given and that lead to no
 // memory of the dump's. If the access is known to be through one argument, only that counts. It returns "" for none.
-func (r *Report) unmappedArguments(a *dump.Access) string {
-	if r.Launch == nil {
+func (r *Report) unmappedArguments(a *crash.Access) string {
+	if r.launch == nil {
 		return ""
 	}
 	var unmapped []int
-	for i, argument := range r.Launch.Arguments {
+	for i, argument := range r.launch.Arguments {
 		pointer := argument.Pointers(a.Base)[argument.Offset]
 		if len(argument.Bytes) != 8 || pointer == 0 || a.Base >= 0 && a.Base != argument.Offset || a.Base < 0 && !argument.IsPointer() {
 			continue
@@ -137,12 +137,12 @@ func (r *Report) unmappedArguments(a *dump.Access) string {
 
 // isUnmapped is false if the dump has no map of global memory.
 func (r *Report) isUnmapped(address uint64) bool {
-	mapped, hasMap := r.Group[0].MappedBelow(address)
+	mapped, hasMap := r.group[0].MappedBelow(address)
 	return hasMap && address-mapped.Address >= mapped.Size
 }
 
 // relate compares some addresses with those of the other lanes, with the arguments, and with the memory that the dump maps.
-func (r *Report) relate(a *dump.Access, these, others []dump.Address) (lines []string) {
+func (r *Report) relate(a *crash.Access, these, others []crash.Address) (lines []string) {
 	const nullPage = 1 << 16
 	own, subject := spanOf(these), "it is"
 	if own.low != own.high {
@@ -155,8 +155,8 @@ func (r *Report) relate(a *dump.Access, these, others []dump.Address) (lines []s
 		if len(others) > 0 {
 			lines = append(lines, fmt.Sprintf("the warp's other lanes %s %v", verb(a, 2), spanOf(others)))
 		}
-		if a.Space == target.Shared && r.Launch != nil && r.Launch.SharedBytes > 0 {
-			lines = append(lines, fmt.Sprintf("the block's shared memory ends at %#x", r.Launch.SharedBytes))
+		if a.Space == target.Shared && r.launch != nil && r.launch.SharedBytes > 0 {
+			lines = append(lines, fmt.Sprintf("the block's shared memory ends at %#x", r.launch.SharedBytes))
 		}
 		return lines
 	}
@@ -167,7 +167,7 @@ func (r *Report) relate(a *dump.Access, these, others []dump.Address) (lines []s
 		lines = append(lines, line)
 	}
 	const near = 1 << 30
-	switch mapped, _ := r.Group[0].MappedBelow(own.low); {
+	switch mapped, _ := r.group[0].MappedBelow(own.low); {
 	case !r.isUnmapped(own.low) || own.high < nullPage:
 	case len(others) > 0 && r.isUnmapped(others[0].Address): // the map leaves out this kind of memory
 	case mapped.Size > 0 && own.low-mapped.Address-mapped.Size < near:
@@ -180,7 +180,7 @@ func (r *Report) relate(a *dump.Access, these, others []dump.Address) (lines []s
 }
 
 // relateToArgument returns "" if there is nothing to compare with.
-func (r *Report) relateToArgument(a *dump.Access, own span, subject string, others []dump.Address) string {
+func (r *Report) relateToArgument(a *crash.Access, own span, subject string, others []crash.Address) string {
 	good := spanOf(others)
 	name, pointer, proved := r.pointerFor(a, own.low)
 	if len(others) > 0 && !proved {
@@ -206,12 +206,12 @@ func (r *Report) relateToArgument(a *dump.Access, own span, subject string, othe
 
 // pointerFor returns the pointer among the arguments that an access was computed from, if
 // that is proved, and otherwise the nearest at or below an address. Its name is "" for none.
-func (r *Report) pointerFor(a *dump.Access, address uint64) (name string, pointer uint64, proved bool) {
+func (r *Report) pointerFor(a *crash.Access, address uint64) (name string, pointer uint64, proved bool) {
 	const farthest = 1 << 40 // beyond a GPU's memory, nearness means nothing
-	if r.Launch == nil {
+	if r.launch == nil {
 		return "", 0, false
 	}
-	for i, argument := range r.Launch.Arguments {
+	for i, argument := range r.launch.Arguments {
 		pointers := argument.Pointers(a.Base)
 		for _, offset := range slices.Sorted(maps.Keys(pointers)) {
 			own := pointers[offset]
@@ -222,7 +222,7 @@ func (r *Report) pointerFor(a *dump.Access, address uint64) (name string, pointe
 			if argument.Name != "" {
 				name += " (" + argument.Name + ")"
 			}
-			if r.Launch.Unsplit {
+			if r.launch.Unsplit {
 				name = "the arguments"
 			}
 			if len(argument.Bytes) > 8 {
@@ -270,7 +270,7 @@ func grouped(n int) string {
 	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }
 
-func (r *Report) pageLines(page *dump.Page) []string {
+func (r *Report) pageLines(page *crash.Page) []string {
 	const mostPointers = 4
 	lines := []string{fmt.Sprintf("the page that faulted is at %#x", page.Address)}
 	if len(page.Pointers) == 0 && page.Address != 0 {

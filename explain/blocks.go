@@ -7,21 +7,22 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
-// Blocks is blocks of one kernel whose waves are in the same places.
-type Blocks struct {
+// blockClass is blocks of one kernel whose waves are in the same places.
+type blockClass struct {
 	Count  int
 	Names  []string  // of the first few
-	Places []Summary // those of the first block
+	Places []summary // those of the first block
 }
 
 // compareBlocks sorts the blocks that run one wave's kernel into classes, the rarest
 // first. It returns none if a wave has faulted, or there are no usual blocks to differ from.
-func compareBlocks(like *dump.Wave, groups []placed) (blocks []Blocks) {
+func compareBlocks(like *dump.Wave, groups []placed) (blocks []blockClass) {
 	const mostNames = 4
-	var members [][]Summary
+	var members [][]summary
 	var firsts []*dump.Wave
 	indexes := map[uint64]int{}
 	for _, group := range groups {
@@ -37,7 +38,7 @@ func compareBlocks(like *dump.Wave, groups []placed) (blocks []Blocks) {
 				members, firsts = append(members, nil), append(firsts, w)
 			}
 			i := indexes[w.BlockID]
-			members[i] = append(members[i], Summary{Headline: group.headline, Count: 1, Waves: []int{w.Number}, waits: w.Wait() != nil})
+			members[i] = append(members[i], summary{Headline: group.headline, Count: 1, Waves: []int{w.Number}, waits: w.Wait() != nil})
 		}
 	}
 	classes := classify(members, true)
@@ -50,7 +51,7 @@ func compareBlocks(like *dump.Wave, groups []placed) (blocks []Blocks) {
 	}
 	for _, class := range classes {
 		slices.SortFunc(class, func(a, b int) int { return compareIndexes(firsts[a].Block, firsts[b].Block) })
-		b := Blocks{Count: len(class), Places: merge(members[class[0]])}
+		b := blockClass{Count: len(class), Places: merge(members[class[0]])}
 		for _, i := range class[:min(len(class), mostNames)] {
 			b.Names = append(b.Names, blockName(firsts[i]))
 		}
@@ -70,22 +71,22 @@ func compareIndexes(a, b *dump.Index) int {
 func (r *Report) blockLines() (lines []string) {
 	const mostClasses, mostPlaces, mostRuns = 4, 4, 4
 	present := 0
-	for _, b := range r.Blocks {
+	for _, b := range r.blocks {
 		present += b.Count
 	}
 	switch {
-	case len(r.Blocks) == 0 || len(r.Blocks) == 1 && r.Waiting == nil:
+	case len(r.blocks) == 0 || len(r.blocks) == 1 && r.waiting == nil:
 		return nil
-	case len(r.Blocks) == 1 && present == 2:
+	case len(r.blocks) == 1 && present == 2:
 		lines = append(lines, "both blocks in the dump are alike")
-	case len(r.Blocks) == 1:
+	case len(r.blocks) == 1:
 		lines = append(lines, fmt.Sprintf("all %s blocks in the dump are alike", grouped(present)))
 	default:
-		usual := r.Blocks[len(r.Blocks)-1]
+		usual := r.blocks[len(r.blocks)-1]
 		lines = append(lines, fmt.Sprintf("%s of the %s blocks in the dump %s like %s; these differ:",
 			grouped(usual.Count), grouped(present), map[bool]string{true: "is", false: "are"}[usual.Count == 1], usual.Names[0]))
 	}
-	rare := r.Blocks[:len(r.Blocks)-1]
+	rare := r.blocks[:len(r.blocks)-1]
 	for _, b := range rare[:min(len(rare), mostClasses)] {
 		names := strings.Join(b.Names, ", ")
 		if b.Count > len(b.Names) {
@@ -103,7 +104,7 @@ func (r *Report) blockLines() (lines []string) {
 }
 
 // absentBlocks returns a note if the dump has fewer blocks than a wave's launch.
-func absentBlocks(w *dump.Wave, launch *dump.Launch, waves []*dump.Wave) []string {
+func absentBlocks(w *dump.Wave, launch *crash.Launch, waves []*dump.Wave) []string {
 	present := map[uint64]bool{}
 	for _, other := range waves {
 		if other.Kernel == w.Kernel {

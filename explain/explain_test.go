@@ -1,4 +1,4 @@
-package explain_test
+package explain
 
 import (
 	"bytes"
@@ -14,20 +14,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dump"
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/testtool"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
 const cudaDumps = "../dump/testdata/cuda/"
 
-func reportsOf(t *testing.T, options explain.Options, choice explain.Choice, paths ...string) (reports []*explain.Report, others []explain.Summary) {
+func reportsOf(t *testing.T, options Options, choice Choice, paths ...string) (reports []*Report, others []summary) {
 	t.Helper()
-	c, err := explain.Open(paths, options)
+	c, err := Open(paths, options)
 	require.NoError(t, err)
 	t.Cleanup(c.Close)
-	others, err = c.Explain(choice, func(r *explain.Report) error {
+	others, err = c.explain(choice, func(r *Report) error {
 		reports = append(reports, r)
 		return r.WriteJSON(io.Discard)
 	})
@@ -35,10 +35,10 @@ func reportsOf(t *testing.T, options explain.Options, choice explain.Choice, pat
 	return reports, others
 }
 
-func withProgram(t *testing.T, path string) explain.Options {
+func withProgram(t *testing.T, path string) Options {
 	program, err := query.Open(path, query.Options{})
 	require.NoError(t, err)
-	return explain.Options{Program: program}
+	return Options{Program: program}
 }
 
 func read(t testing.TB, path string) []byte {
@@ -77,12 +77,12 @@ func TestSanitizerReportsAreFoundInTheirBinary(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cubin := filepath.Join(t.TempDir(), "k.cubin")
 			testtool.Run(t, "nvcc", append(strings.Fields(c.flags), "-arch=sm_90", "-cubin", "-o", cubin, "testdata/sanitized.cu")...)
-			reports, _ := reportsOf(t, withProgram(t, cubin), explain.Choice{All: true}, "testdata/"+name+".log")
+			reports, _ := reportsOf(t, withProgram(t, cubin), Choice{All: true}, "testdata/"+name+".log")
 			require.Len(t, reports, 3)
 			race := reports[2]
 			assert.Equal(t, c.want, []string{spellStack(reports[0].Evaluation), spellStack(reports[1].Evaluation), spellStack(race.Evaluation), spellStack(race.Others[0])})
 			if name != "debug" {
-				other, _ := reportsOf(t, withProgram(t, cubin), explain.Choice{}, "testdata/debug.log")
+				other, _ := reportsOf(t, withProgram(t, cubin), Choice{}, "testdata/debug.log")
 				assert.Contains(t, other[0].Notes[0], "may not be the program that ran")
 			}
 		})
@@ -91,13 +91,13 @@ func TestSanitizerReportsAreFoundInTheirBinary(t *testing.T) {
 
 func TestSanitizerReportsWithoutTheirBinary(t *testing.T) {
 	log := strings.ReplaceAll(string(read(t, "testdata/lines.log")), "=========", "12:00:01 [rank3]: =========")
-	stream := func(text string) explain.Options {
-		return explain.Options{Streams: map[string]io.Reader{"-": strings.NewReader(text)}}
+	stream := func(text string) Options {
+		return Options{Streams: map[string]io.Reader{"-": strings.NewReader(text)}}
 	}
-	reports, others := reportsOf(t, stream(log), explain.Choice{Thread: &dump.Index{31}}, "-")
+	reports, others := reportsOf(t, stream(log), Choice{Thread: &dump.Index{31}}, "-")
 	assert.Equal(t, "Invalid __global__ write of size 4 bytes in ops::put(unsigned int *, long, unsigned int), sanitized.cu:11", reports[0].Headline())
 	assert.Equal(t, "by thread (31,0,0) of block (0,0,0)", reports[0].Findings()[0])
-	assert.Equal(t, 2, reports[0].Count)
+	assert.Equal(t, 2, reports[0].count)
 	assert.Empty(t, others)
 	var text strings.Builder
 	require.NoError(t, reports[0].WriteJSON(&text))
@@ -105,10 +105,10 @@ func TestSanitizerReportsWithoutTheirBinary(t *testing.T) {
 
 	const older = "========= Invalid __shared__ read of size 8 bytes\n=========     at 0x3b0 in /src/k.cu:12:void ns::k<int>(int *)\n" +
 		"=========     Device Frame:/src/k.cu:40:outer(int *) [0x80]\n"
-	reports, _ = reportsOf(t, stream(older), explain.Choice{}, "-")
-	assert.Equal(t, [][]dump.NamedPlace{{
+	reports, _ = reportsOf(t, stream(older), Choice{}, "-")
+	assert.Equal(t, [][]crash.NamedPlace{{
 		{Function: "void ns::k<int>(int *)", Offset: 0x3b0, File: "/src/k.cu", Line: 12}, {Function: "outer(int *)", Offset: 0x80, File: "/src/k.cu", Line: 40},
-	}}, reports[0].Reported.Errors[0].Stacks)
+	}}, reports[0].reported.Errors[0].Stacks)
 }
 
 // logOf returns a log with a wave at each offset in a kernel, which was loaded at an address of the rank's own.
@@ -130,22 +130,22 @@ func TestAJobGivesFaultsAndThenTheRanksThatDiffer(t *testing.T) {
 	}
 	folder := folderOf(t, files)
 	var progress []int64
-	options := explain.Options{Progress: func(task string, done, _ int64) {
+	options := Options{Progress: func(task string, done, _ int64) {
 		if task == "reading dumps" {
 			progress = append(progress, done)
 		}
 	}}
-	reports, _ := reportsOf(t, options, explain.Choice{All: true}, folder, filepath.Join(folder, "rank0.log"))
+	reports, _ := reportsOf(t, options, Choice{All: true}, folder, filepath.Join(folder, "rank0.log"))
 	assert.Equal(t, []int64{0, 1, 2, 3, 4, 5, 6, 7}, progress)
 
 	var got []string
 	for _, r := range reports {
-		got = append(got, fmt.Sprintf("%s: %d in %d", r.Headline(), r.Count, len(r.Dumps)))
+		got = append(got, fmt.Sprintf("%s: %d in %d", r.Headline(), r.count, len(r.paths)))
 	}
 	assert.Equal(t, []string{
 		"abort (trap id 2) in ring+0x40: 1 in 1", "stopped in ring+0x80: 1 in 1", "stopped in ring+0x20: 4 in 4", "stopped in ring+0x10: 9 in 5",
 	}, got)
-	job := reports[0].Job
+	job := reports[0].job
 	assert.Equal(t, []int{6, 15}, []int{job.Ranks, job.Waves})
 	assert.Equal(t, []string{"rank3.log"}, job.Faults[0].Ranks)
 	require.Len(t, job.Classes, 2)
@@ -163,18 +163,18 @@ func TestTheRanksOfOneLogAreAJobToo(t *testing.T) {
 			fmt.Fprintf(&log, "%d: %s", rank, line)
 		}
 	}
-	reports, others := reportsOf(t, explain.Options{}, explain.Choice{}, filepath.Join(folderOf(t, map[string]string{"log": log.String()}), "log"))
+	reports, others := reportsOf(t, Options{}, Choice{}, filepath.Join(folderOf(t, map[string]string{"log": log.String()}), "log"))
 	assert.Equal(t, "stopped in ring+0x80", reports[0].Headline())
-	assert.Equal(t, []string{"rank 2"}, reports[0].Job.Classes[0].Ranks)
-	assert.Equal(t, 6, reports[0].Job.Classes[1].Places[0].Count)
+	assert.Equal(t, []string{"rank 2"}, reports[0].job.Classes[0].Ranks)
+	assert.Equal(t, 6, reports[0].job.Classes[1].Places[0].Count)
 	assert.Empty(t, others)
 }
 
 func TestAJobWithNothingSaysWhy(t *testing.T) {
 	for want, folder := range map[string]string{"no files": t.TempDir(), "a.txt: not a crash dump": folderOf(t, map[string]string{"a.txt": "a"})} {
-		c, err := explain.Open([]string{folder}, explain.Options{})
+		c, err := Open([]string{folder}, Options{})
 		require.NoError(t, err)
-		_, err = c.Explain(explain.Choice{}, nil)
+		_, err = c.explain(Choice{}, nil)
 		assert.ErrorContains(t, err, want)
 		c.Close()
 	}
@@ -188,7 +188,7 @@ func TestLaunchesHaveTypesFromDWARFOrTheName(t *testing.T) {
 		"planted/gather-bare": "launched <<<2, 128>>> with (0x7f3f8fe00000, 0x7f3f8fe01400, 0x7f3f8fe01000, 250, 0.5)",
 		"planted/cluster":     "exchange(int*, int, int) launched <<<4, 32>>> in clusters of 2 with (0x7ff405e00000, 40000, 0)",
 	} {
-		reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+name+".nvcudmp.gz")
+		reports, _ := reportsOf(t, Options{}, Choice{}, cudaDumps+name+".nvcudmp.gz")
 		findings := reports[0].Findings()
 		assert.Contains(t, findings[len(findings)-1], want, name)
 	}
@@ -207,12 +207,12 @@ func TestTheUsersOwnLineComesFirst(t *testing.T) {
 		"/opt/rocm-6.4.0/include/hip/amd_detail/amd_hip_atomic.h", "/usr/lib/llvm-22/lib/clang/22/include/amdgpuintrin.h",
 		"/venv/lib/python3.12/site-packages/triton/language/standard.py", "/src/third_party/cutlass/include/cute/arch/copy_sm80.hpp",
 	} {
-		assert.Equal(t, 1, explain.OwnFrame(frames(vendor, "/src/k.cu", "/src/main.cu")), vendor)
+		assert.Equal(t, 1, crash.OwnFrame(frames(vendor, "/src/k.cu", "/src/main.cu")), vendor)
 	}
 	for _, own := range []string{"/home/me/cuda/k.cu", "/src/include/my_mma.h", "/src/pytorch/aten/src/ATen/native/cuda/Loops.cuh", "/src/kernels/triton/softmax.py"} {
-		assert.Zero(t, explain.OwnFrame(frames(own, "/src/k.cu")), own)
+		assert.Zero(t, crash.OwnFrame(frames(own, "/src/k.cu")), own)
 	}
-	assert.Equal(t, 1, explain.OwnFrame(frames("", "/usr/include/a.h", "/usr/include/b.h")))
+	assert.Equal(t, 1, crash.OwnFrame(frames("", "/usr/include/a.h", "/usr/include/b.h")))
 }
 
 // FuzzLog explains any text as a log, with a program for its waves and errors to be looked up in.
@@ -228,12 +228,12 @@ func FuzzLog(f *testing.F) {
 		}
 		binary, err := query.Read(bytes.NewReader(program), "program", query.Options{})
 		require.NoError(t, err)
-		c, err := explain.Open([]string{"-"}, explain.Options{Program: binary, Streams: map[string]io.Reader{"-": bytes.NewReader(log)}})
+		c, err := Open([]string{"-"}, Options{Program: binary, Streams: map[string]io.Reader{"-": bytes.NewReader(log)}})
 		if err != nil {
 			return
 		}
 		defer c.Close()
-		_, _ = c.Explain(explain.Choice{All: true}, func(r *explain.Report) error {
+		_, _ = c.explain(Choice{All: true}, func(r *Report) error {
 			assert.NotEmpty(t, append(r.Findings(), r.Headline()))
 			assert.NoError(t, r.WriteJSON(io.Discard))
 			return nil
@@ -250,22 +250,22 @@ func TestTheSanitizerLogsOfAJobAreJoined(t *testing.T) {
 		return log
 	}
 	folder := folderOf(t, map[string]string{"0.log": errorsOf("rare", 9) + errorsOf("common", 1), "1.log": errorsOf("common", 2, 3)})
-	for want, choice := range map[string]explain.Choice{
+	for want, choice := range map[string]Choice{
 		"common: 3 in 2, by (1,0,0); rare: 1 in 1, by (9,0,0); ": {All: true},
 		"common: 3 in 2, by (1,0,0); ":                           {},
 		"common: 1 in 1, by (3,0,0); ":                           {Thread: &dump.Index{3}},
 	} {
-		reports, _ := reportsOf(t, explain.Options{}, choice, folder)
+		reports, _ := reportsOf(t, Options{}, choice, folder)
 		got := ""
 		for _, r := range reports {
-			got += fmt.Sprintf("%s: %d in %d, by %v; ", r.OwnFrame().Function, r.Count, len(r.Dumps), r.Reported.Errors[0].Thread)
+			got += fmt.Sprintf("%s: %d in %d, by %v; ", r.OwnFrame().Function, r.count, len(r.paths), r.reported.Errors[0].Thread)
 		}
 		assert.Equal(t, want, got)
 	}
-	for want, choice := range map[string]explain.Choice{"no dump has that block or thread": {Thread: &dump.Index{4}}, "name only that one": {Wave: new(int)}} {
-		c, err := explain.Open([]string{folder}, explain.Options{})
+	for want, choice := range map[string]Choice{"no dump has that block or thread": {Thread: &dump.Index{4}}, "name only that one": {Wave: new(int)}} {
+		c, err := Open([]string{folder}, Options{})
 		require.NoError(t, err)
-		_, err = c.Explain(choice, nil)
+		_, err = c.explain(choice, nil)
 		assert.ErrorContains(t, err, want)
 		c.Close()
 	}
@@ -278,10 +278,10 @@ func TestProcessesOfAJSONLogAreToldApartByName(t *testing.T) {
 			fmt.Fprintf(&log, `{"level":"info","host":%q,"msg":%q}`+"\n", host, line)
 		}
 	}
-	reports, _ := reportsOf(t, streamOf([]byte(log.String())), explain.Choice{}, "-")
+	reports, _ := reportsOf(t, streamOf([]byte(log.String())), Choice{}, "-")
 	assert.Equal(t, "stopped in ring+0x80", reports[0].Headline())
-	require.NotNil(t, reports[0].Job)
-	require.Len(t, reports[0].Job.Classes, 2)
-	assert.Equal(t, []string{"host=south"}, reports[0].Job.Classes[0].Ranks)
-	assert.Equal(t, []string{"host=north", "host=east"}, reports[0].Job.Classes[1].Ranks)
+	require.NotNil(t, reports[0].job)
+	require.Len(t, reports[0].job.Classes, 2)
+	assert.Equal(t, []string{"host=south"}, reports[0].job.Classes[0].Ranks)
+	assert.Equal(t, []string{"host=north", "host=east"}, reports[0].job.Classes[1].Ranks)
 }

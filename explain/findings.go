@@ -7,31 +7,31 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
-	"github.com/dwarfgen/dwarfgen/internal/lazy"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // Findings returns the lines that follow the headline: what the fault or the wait was, and the launch.
 func (r *Report) Findings() (lines []string) {
-	if r.Reported != nil {
+	if r.reported != nil {
 		return r.reportedLines()
 	}
-	if r.Group == nil {
+	if r.group == nil {
 		return nil
 	}
-	if f := r.Fault; f != nil {
+	if f := r.fault; f != nil {
 		lines = r.faultLines(f)
 	}
-	if detail := r.Group[0].Detail; detail != "" {
+	if detail := r.group[0].Detail; detail != "" {
 		lines = append(lines, "the driver says: "+detail)
 	}
-	if r.Waiting != nil {
+	if r.waiting != nil {
 		lines = append(lines, r.waitLines()...)
 	}
 	lines = append(lines, r.blockLines()...)
-	if r.Launch != nil {
+	if r.launch != nil {
 		lines = append(lines, r.launchLine())
-	} else if kernel := r.Group[0].Kernel.Name; kernel != "" && !strings.Contains(r.Headline(), " "+inspect.Demangle(kernel)) && !r.hasFrameNamed(kernel) {
+	} else if kernel := r.group[0].Kernel.Name; kernel != "" && !strings.Contains(r.Headline(), " "+inspect.Demangle(kernel)) && !r.hasFrameNamed(kernel) {
 		lines = append(lines, "the kernel is "+inspect.Demangle(kernel))
 	}
 	return lines
@@ -41,7 +41,7 @@ func (r *Report) hasFrameNamed(name string) bool {
 	return slices.ContainsFunc(r.Frames, func(f inspect.EvaluatedFrame) bool { return f.Demangled() == name || f.Function == name })
 }
 
-func (r *Report) faultLines(f *dump.Fault) (lines []string) {
+func (r *Report) faultLines(f *crash.Fault) (lines []string) {
 	if f.StackOverflow {
 		lines = append(lines, "stack overflow: the calls are too deep for the thread's stack, whose size cudaLimitStackSize sets")
 	}
@@ -63,7 +63,7 @@ func (r *Report) faultLines(f *dump.Fault) (lines []string) {
 	return lines
 }
 
-func spellAssertion(a *dump.Assertion) string {
+func spellAssertion(a *crash.Assertion) string {
 	text := "an assertion failed"
 	if a.Text != "" {
 		text = "assertion `" + a.Text + "` failed"
@@ -88,7 +88,7 @@ func (r *Report) offset() string {
 
 // who names the threads of some lanes of the wave that is shown.
 func (r *Report) who(lanes []int) string {
-	w := r.Group[0]
+	w := r.group[0]
 	text := spell.Runs("lane", lanes, len(lanes))
 	first, hasFirst := w.Thread(lanes[0])
 	last, hasLast := w.Thread(lanes[len(lanes)-1])
@@ -107,18 +107,15 @@ func (r *Report) who(lanes []int) string {
 	return text
 }
 
-// abiTag matches the hash of a hundred letters that numba puts in each name.
-var abiTag = lazy.Regexp(`\[abi:[^\]]*\]`)
-
 // launchLine spells the launch as CUDA's source does.
 func (r *Report) launchLine() string {
 	const longestValue, mostArguments = 120, 32
-	l := r.Launch
+	l := r.launch
 	text := "launched"
 	if l.Block != (dump.Index{}) {
 		text += fmt.Sprintf(" <<<%s, %s>>>", spellSize(l.Grid), spellSize(l.Block))
 	}
-	if kernel := abiTag().ReplaceAllString(inspect.Demangle(l.Kernel), ""); kernel != "" && !strings.HasSuffix(r.Headline(), " in "+kernel) {
+	if kernel := spell.Untagged(inspect.Demangle(l.Kernel)); kernel != "" && !strings.HasSuffix(r.Headline(), " in "+kernel) {
 		text = kernel + " " + text
 	}
 	if l.Cluster[0]*l.Cluster[1]*l.Cluster[2] > 1 {

@@ -1,4 +1,4 @@
-package explain_test
+package explain
 
 import (
 	"bytes"
@@ -14,13 +14,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dump"
-	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-func streamOf(data []byte) explain.Options {
-	return explain.Options{Streams: map[string]io.Reader{"-": bytes.NewReader(data)}}
+func streamOf(data []byte) Options {
+	return Options{Streams: map[string]io.Reader{"-": bytes.NewReader(data)}}
 }
 
 // reshaped returns the dump of a hang, whose two blocks have 160 threads each, as if its launch had other sizes.
@@ -59,7 +59,7 @@ func TestLaunchesOfThreeDimensions(t *testing.T) {
 		{dump.Index{2, 1, 7}, dump.Index{160, 1, 1}, "<<<(2,1,7), 160>>>", "2 of the launch's 14 blocks", ""},
 		{dump.Index{2, 3, 5}, dump.Index{16, 4, 3}, "<<<(2,3,5), (16,4,3)>>>", "2 of the launch's 30 blocks", "32 threads: exited"},
 	} {
-		reports, _ := reportsOf(t, streamOf(reshaped(t, c.grid, c.block)), explain.Choice{}, "-")
+		reports, _ := reportsOf(t, streamOf(reshaped(t, c.grid, c.block)), Choice{}, "-")
 		screen := strings.Join(append(reports[0].Findings(), reports[0].Notes...), "\n")
 		for _, want := range []string{c.launch, c.absent, c.exited, "threads 64-95 (wave 2): waiting at barrier 2"} {
 			assert.Contains(t, screen, want)
@@ -72,24 +72,24 @@ func TestLaunchesOfThreeDimensions(t *testing.T) {
 func TestAWaveIsChosenByItsBlockAndThread(t *testing.T) {
 	data := reshaped(t, dump.Index{2, 1, 1}, dump.Index{8, 5, 4})
 	block, thread := dump.Index{1, 0, 0}, dump.Index{3, 4, 1} // thread 75, in warp 2
-	reports, others := reportsOf(t, streamOf(data), explain.Choice{Block: &block, Thread: &thread}, "-")
+	reports, others := reportsOf(t, streamOf(data), Choice{Block: &block, Thread: &thread}, "-")
 	r := reports[0]
 	assert.Equal(t, "waiting at barrier 2 in pipeline, barrier.cu:9", r.Headline())
-	assert.Equal(t, []any{block, []int{11}, []dump.Index{thread}, 1}, []any{*r.Group[0].Block, r.Lanes, r.Threads(), r.Count})
+	assert.Equal(t, []any{block, []int{11}, []dump.Index{thread}, 1}, []any{*r.group[0].Block, r.Lanes, r.threads(), r.count})
 	assert.Empty(t, others)
 
-	c, err := explain.Open([]string{"-"}, streamOf(data))
+	c, err := Open([]string{"-"}, streamOf(data))
 	require.NoError(t, err)
 	defer c.Close()
 	past, before := 10, -1
-	for want, choice := range map[string]explain.Choice{
+	for want, choice := range map[string]Choice{
 		"wave 10 not found: the dump has 10": {Wave: &past},
 		"wave -1 not found":                  {Wave: &before},
 		"block (0,1,0) not found":            {Block: &dump.Index{0, 1, 0}},
 		"thread (8,0,0) not found":           {Thread: &dump.Index{8, 0, 0}},
 		"both choose a lane":                 {Thread: &thread, Lanes: []int{0}},
 	} {
-		_, err := c.Explain(choice, func(*explain.Report) error { return nil })
+		_, err := c.explain(choice, func(*Report) error { return nil })
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -97,12 +97,12 @@ func TestAWaveIsChosenByItsBlockAndThread(t *testing.T) {
 // The report is of the warp with threads 32 to 63 of block 1. Each case gives it another access.
 func TestAnAccessIsRelatedToTheArguments(t *testing.T) {
 	const in, out = 0x7f00_0000_0000, 0x7f00_4000_0000
-	pointer := func(name string, offset int, value uint64) dump.Argument {
-		return dump.Argument{Name: name, Type: "float*", Offset: offset, Bytes: binary.LittleEndian.AppendUint64(nil, value)}
+	pointer := func(name string, offset int, value uint64) crash.Argument {
+		return crash.Argument{Name: name, Type: "float*", Offset: offset, Bytes: binary.LittleEndian.AppendUint64(nil, value)}
 	}
-	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+"planted/gather-bare.nvcudmp.gz")
+	reports, _ := reportsOf(t, Options{}, Choice{}, cudaDumps+"planted/gather-bare.nvcudmp.gz")
 	r := reports[0]
-	r.Launch = &dump.Launch{Arguments: []dump.Argument{pointer("out", 0, out), pointer("in", 8, in)}}
+	r.launch = &crash.Launch{Arguments: []crash.Argument{pointer("out", 0, out), pointer("in", 8, in)}}
 	for _, c := range []struct {
 		base      int      // the offset of the argument that the address is computed from
 		addresses []uint64 // of the first lanes
@@ -124,21 +124,21 @@ func TestAnAccessIsRelatedToTheArguments(t *testing.T) {
 		{-1, nil, []int{3}, "thread (35,0,0) of block (1,0,0) stores 4 bytes at an address that is not known"},
 		{-1, nil, nil, "the instruction stores 4 bytes at an address that is not known"},
 	} {
-		access := &dump.Access{Kind: "store", Mnemonic: "STG", Space: target.Global, Size: 4, Base: c.base, Suspects: c.suspects}
+		access := &crash.Access{Kind: "store", Mnemonic: "STG", Space: target.Global, Size: 4, Base: c.base, Suspects: c.suspects}
 		for lane, address := range c.addresses {
-			access.Addresses = append(access.Addresses, dump.Address{Lane: lane, Address: address})
+			access.Addresses = append(access.Addresses, crash.Address{Lane: lane, Address: address})
 		}
-		r.Fault = &dump.Fault{Access: access}
+		r.fault = &crash.Fault{Access: access}
 		assert.Contains(t, strings.Join(r.Findings(), "\n"), c.want)
 	}
 }
 
 func TestBlocksThatDifferAreNamed(t *testing.T) {
-	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+"planted/hang-barrier.nvcudmp.gz")
+	reports, _ := reportsOf(t, Options{}, Choice{}, cudaDumps+"planted/hang-barrier.nvcudmp.gz")
 	r := reports[0]
-	r.Blocks = []explain.Blocks{
-		{Count: 1, Names: []string{"block 7"}, Places: []explain.Summary{{Headline: "polling", Waves: []int{3}}}},
-		{Count: 5, Names: []string{"block 1", "block 2"}, Places: []explain.Summary{{Headline: "sleeping", Waves: []int{4, 5, 6}}}},
+	r.blocks = []blockClass{
+		{Count: 1, Names: []string{"block 7"}, Places: []summary{{Headline: "polling", Waves: []int{3}}}},
+		{Count: 5, Names: []string{"block 1", "block 2"}, Places: []summary{{Headline: "sleeping", Waves: []int{4, 5, 6}}}},
 		{Count: 1018, Names: []string{"block 0", "block 9"}},
 	}
 	assert.Contains(t, strings.Join(r.Findings(), "\n"), `
@@ -162,14 +162,14 @@ func TestSanitizerErrorsAreGroupedByPlaceAndChosenByThread(t *testing.T) {
 =========     by thread (4,5,6) in block (1,2,3)
 `
 	for _, c := range []struct {
-		choice       explain.Choice
+		choice       Choice
 		line, others int
 		by           string
 	}{
-		{explain.Choice{}, 3, 2, "by thread (1,2,3) of block (4,5,6)"},
-		{explain.Choice{Thread: &dump.Index{1, 2, 3}}, 3, 1, "by thread (1,2,3) of block (4,5,6)"},
-		{explain.Choice{Block: &dump.Index{1, 2, 3}}, 4, 0, "by thread (4,5,6) of block (1,2,3)"},
-		{explain.Choice{Block: &dump.Index{}, Thread: &dump.Index{1, 2, 3}}, 4, 0, "by thread (1,2,3) of block (0,0,0)"},
+		{Choice{}, 3, 2, "by thread (1,2,3) of block (4,5,6)"},
+		{Choice{Thread: &dump.Index{1, 2, 3}}, 3, 1, "by thread (1,2,3) of block (4,5,6)"},
+		{Choice{Block: &dump.Index{1, 2, 3}}, 4, 0, "by thread (4,5,6) of block (1,2,3)"},
+		{Choice{Block: &dump.Index{}, Thread: &dump.Index{1, 2, 3}}, 4, 0, "by thread (1,2,3) of block (0,0,0)"},
 	} {
 		reports, summaries := reportsOf(t, streamOf([]byte(log)), c.choice, "-")
 		others := 0
@@ -182,48 +182,48 @@ func TestSanitizerErrorsAreGroupedByPlaceAndChosenByThread(t *testing.T) {
 
 func TestAnAccessIsRelatedToTheMemoryThatIsMapped(t *testing.T) {
 	const table, host = 0x7f5c2fe00000, 0x5500_0000_0000
-	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+"planted/gather-bare-full.nvcudmp.gz")
+	reports, _ := reportsOf(t, Options{}, Choice{}, cudaDumps+"planted/gather-bare-full.nvcudmp.gz")
 	r := reports[0]
 	findings := func(base int, address uint64) string {
-		r.Fault = &dump.Fault{Access: &dump.Access{
-			Kind: "load", Space: target.Global, Size: 4, Base: base, Suspects: []int{0}, Addresses: []dump.Address{{Address: address}},
+		r.fault = &crash.Fault{Access: &crash.Access{
+			Kind: "load", Space: target.Global, Size: 4, Base: base, Suspects: []int{0}, Addresses: []crash.Address{{Address: address}},
 		}}
 		return strings.Join(r.Findings(), "\n")
 	}
-	mapped, _ := r.Group[0].MappedBelow(table)
+	mapped, _ := r.group[0].MappedBelow(table)
 	require.Less(t, table-mapped.Address, mapped.Size)
 	end := mapped.Address + mapped.Size
 	assert.NotContains(t, findings(0, end-4), "the dump maps")
 	assert.Contains(t, findings(0, end), "it is at the end of the memory that the dump maps")
 	assert.Contains(t, findings(0, end+16), "it is 16 bytes past the end of the memory that the dump maps")
 
-	r.Launch.Arguments[2].Bytes = binary.LittleEndian.AppendUint64(nil, host)
+	r.launch.Arguments[2].Bytes = binary.LittleEndian.AppendUint64(nil, host)
 	assert.Contains(t, findings(16, host), "the dump maps no memory at argument 2,")
 	assert.Contains(t, findings(-1, host), "the dump maps no memory at argument 2,")
 	assert.NotContains(t, findings(0, end), "no memory at argument", "the access is through another argument")
 
-	r.Launch.Arguments = []dump.Argument{{Name: "params", Offset: 8, Bytes: binary.LittleEndian.AppendUint64(make([]byte, 16), table)}}
+	r.launch.Arguments = []crash.Argument{{Name: "params", Offset: 8, Bytes: binary.LittleEndian.AppendUint64(make([]byte, 16), table)}}
 	assert.Contains(t, findings(24, table+8), "8 bytes past the pointer at byte 16 of argument 0 (params),")
 }
 
 func TestWhatIsKnownOfAnAssertionOrALaunchIsSpelled(t *testing.T) {
-	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{}, cudaDumps+"planted/assert.nvcudmp.gz")
+	reports, _ := reportsOf(t, Options{}, Choice{}, cudaDumps+"planted/assert.nvcudmp.gz")
 	r := reports[0]
-	for want, assertion := range map[string]dump.Assertion{
+	for want, assertion := range map[string]crash.Assertion{
 		"assertion `n > 0` failed": {Text: "n > 0"}, "an assertion failed at line 7": {Line: 7}, "an assertion failed in k.cu": {File: "k.cu"},
 	} {
-		r.Fault = &dump.Fault{Assertion: &assertion}
+		r.fault = &crash.Fault{Assertion: &assertion}
 		assert.Equal(t, want, r.Findings()[0])
 	}
-	long := dump.Argument{Text: "{" + strings.Repeat("12345678, ", 49) + "0}", Bytes: make([]byte, 400)}
-	for want, launch := range map[string]dump.Launch{
+	long := crash.Argument{Text: "{" + strings.Repeat("12345678, ", 49) + "0}", Bytes: make([]byte, 400)}
+	for want, launch := range map[string]crash.Launch{
 		`^launched$`:                             {},
-		`^launched with \(\)$`:                   {Arguments: []dump.Argument{}},
+		`^launched with \(\)$`:                   {Arguments: []crash.Argument{}},
 		` in clusters of \(1,2,1\)$`:             {Cluster: dump.Index{1, 2, 1}},
-		` with \((7, ){32}\.\.\.\)$`:             {Arguments: slices.Repeat([]dump.Argument{{Text: "7"}}, 33)},
-		`\(\{(12345678, )+\.\.\. 400 bytes\}\)$`: {Arguments: []dump.Argument{long}},
+		` with \((7, ){32}\.\.\.\)$`:             {Arguments: slices.Repeat([]crash.Argument{{Text: "7"}}, 33)},
+		`\(\{(12345678, )+\.\.\. 400 bytes\}\)$`: {Arguments: []crash.Argument{long}},
 	} {
-		r.Launch = &launch
+		r.launch = &launch
 		findings := r.Findings()
 		assert.Regexp(t, want, findings[len(findings)-1])
 	}

@@ -9,50 +9,21 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
-	"github.com/dwarfgen/dwarfgen/internal/lazy"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// Causes names why a wave stopped. There are none for a wave that was running.
-func Causes(stop target.Stop, exception string) []string {
-	if exception != "" {
-		return append(stop.Causes.Names(), exception)
-	}
-	return stop.Causes.Names()
-}
-
-// WhyUnavailable returns the reason of the first value or part that is unavailable, or "".
-func WhyUnavailable(values ...inspect.Value) string {
+// whyUnavailable returns the reason of the first value or part that is unavailable, or "".
+func whyUnavailable(values ...inspect.Value) string {
 	for _, v := range values {
 		if errors.Is(v.Err, inspect.ErrUnavailable) {
 			return strings.TrimPrefix(v.Err.Error(), inspect.ErrUnavailable.Error()+": ")
 		}
-		if reason := WhyUnavailable(v.Parts...); reason != "" {
+		if reason := whyUnavailable(v.Parts...); reason != "" {
 			return reason
 		}
 	}
 	return ""
-}
-
-// vendorSource matches the paths of the headers and libraries that come with CUDA, ROCm,
-// the compilers and the kernel languages. CUDA's own headers are also known by name,
-// since a build may have mapped their directory to another.
-var vendorSource = lazy.Regexp(`(?i)` +
-	`/(?:cuda(?:-?[\d.]+)?|cuda/v[\d.]+|targets/[\w-]+|nvidia/\w+)/(?:bin/+\.\./+)?(?:\.\./+)*include/|/opt/rocm[^/]*/|/lib/clang/[\d.]+/include/|^/usr/include/` +
-	`|/include/(?:cuda|cccl|cub|thrust|crt|cooperative_groups|cutlass|cute|hip|hipcub|rocprim|rocwmma|c\+\+)/|/libcudacxx/|/(?:ockl|ocml)/src/` +
-	`|/triton/language/|/numba(?:_cuda/numba)?/cuda/` +
-	`|(?:^|/)(?:sm_\d+_\w+|device_\w*functions|math_functions|cuda_(?:fp\d+|bf16|awbarrier\w*|pipeline\w*)|cooperative_groups|mma|amd_hip_\w+|amd_\w+_functions|__clang_(?:cuda|hip)_\w+)\.h(?:pp)?$`)
-
-// OwnFrame returns the index of the innermost frame that has a line in the user's own
-// source, and not in a vendor's header. Failing that it is the innermost that has a line, or 0.
-func OwnFrame(frames []inspect.FrameDetail) int {
-	own := slices.IndexFunc(frames, func(f inspect.FrameDetail) bool {
-		return f.Line != 0 && !vendorSource().MatchString(strings.ReplaceAll(f.File, `\`, "/"))
-	})
-	if own >= 0 {
-		return own
-	}
-	return max(0, slices.IndexFunc(frames, func(f inspect.FrameDetail) bool { return f.Line != 0 }))
 }
 
 // namer spells the names of functions, and sentences that have them.
@@ -69,7 +40,7 @@ func (n namer) of(frame inspect.FrameDetail) string {
 type situation struct {
 	stop      target.Stop
 	exception string
-	wait      *dump.Wait
+	wait      *crash.Wait
 	frames    []inspect.FrameDetail
 	wave      *dump.Wave // nil for a snapshot
 	// ranOn is set if the place of a fault is not known, and frames are of where its lanes stopped.
@@ -77,7 +48,7 @@ type situation struct {
 }
 
 func (s situation) cause() string {
-	text := strings.Join(Causes(s.stop, s.exception), ", ")
+	text := strings.Join(crash.Causes(s.stop, s.exception), ", ")
 	switch {
 	case s.stop.TrapID != 0:
 		return fmt.Sprintf("%s (trap id %d)", cmp.Or(text, "stopped"), s.stop.TrapID)
@@ -87,13 +58,13 @@ func (s situation) cause() string {
 	return cmp.Or(text, "stopped")
 }
 
-func spellWait(wait *dump.Wait) string {
+func spellWait(wait *crash.Wait) string {
 	switch {
-	case wait.Kind == dump.Barrier && wait.Number >= 0:
+	case wait.Kind == crash.Barrier && wait.Number >= 0:
 		return fmt.Sprintf("waiting at barrier %d", wait.Number)
-	case wait.Kind == dump.MBarrier:
+	case wait.Kind == crash.MBarrier:
 		return "waiting on an mbarrier"
-	case wait.Kind == dump.Poll:
+	case wait.Kind == crash.Poll:
 		return "polling memory"
 	}
 	return "waiting at a " + wait.Kind
@@ -141,7 +112,7 @@ func placeWithoutCode(w *dump.Wave, pc uint64) (name string, offset uint64, know
 // also goes through real calls, of which it names the first few.
 func (n namer) chain(frames []inspect.FrameDetail, sites, callers bool) string {
 	const mostCalls = 4
-	own, within := OwnFrame(frames), ""
+	own, within := crash.OwnFrame(frames), ""
 	if slices.ContainsFunc(frames[:own], func(f inspect.FrameDetail) bool { return f.Line != 0 }) {
 		frames, own, within = frames[own:], 0, ", within "+n.of(frames[own-1])
 	}
@@ -186,12 +157,12 @@ func situationOf(w *dump.Wave, lane int) situation {
 	if err != nil {
 		return s
 	}
-	s.stop, s.exception, s.frames = x.Stop, x.Exception, stackDetails(stacks[0])
+	s.stop, s.exception, s.frames = x.Stop, x.Exception, crash.Details(stacks[0])
 	if lane >= 0 {
-		s.wait = waitOf(w, lane)
+		s.wait = w.WaitOf(lane)
 	}
 	if len(s.frames) == 0 && len(stacks) > 1 && isUnplaced(w) {
-		s.frames, s.ranOn = stackDetails(stacks[1]), true
+		s.frames, s.ranOn = crash.Details(stacks[1]), true
 	}
 	return s
 }
@@ -203,16 +174,6 @@ func isUnplaced(w *dump.Wave) bool {
 	}
 	moment := w.Earlier()
 	return moment != nil && moment.PC == 0
-}
-
-// waitOf returns what a lane waits for, or nil.
-func waitOf(w *dump.Wave, lane int) *dump.Wait {
-	for i, wait := range w.Waits {
-		if wait.Lanes == 0 || wait.Lanes>>lane&1 != 0 {
-			return &w.Waits[i]
-		}
-	}
-	return nil
 }
 
 func lanesOf(mask uint64) (lanes []int) {

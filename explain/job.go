@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/parallel"
@@ -117,9 +118,9 @@ func pairCores(members []*member, named bool) []*member {
 	var gpus, hosts []*member
 	for _, m := range members {
 		switch formatOf(m.path) {
-		case dump.AMDCore:
+		case crash.AMDCore:
 			gpus = append(gpus, m)
-		case dump.HostCore:
+		case crash.HostCore:
 			hosts = append(hosts, m)
 		}
 	}
@@ -144,16 +145,16 @@ func pairCores(members []*member, named bool) []*member {
 }
 
 // formatOf takes a file that can be read only once, such as a pipe, for a log.
-func formatOf(path string) dump.Format {
+func formatOf(path string) crash.Format {
 	if _, err := input.StatNamed(path); err != nil {
-		return dump.Other
+		return crash.Other
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return dump.Other
+		return crash.Other
 	}
 	defer file.Close() //nolint:errcheck // only read
-	return dump.Identify(file)
+	return crash.Identify(file)
 }
 
 // readMembers sums up the dumps, as many at once as there are cores.
@@ -217,7 +218,7 @@ func (c *Crash) sumUp(m *member, choice Choice) error {
 	}
 	if len(d.Waves) == 0 {
 		errs, _ := choice.errors(d.Errors) // another dump may have those that were chosen
-		var places []Summary
+		var places []summary
 		for _, group := range groupErrors(errs) {
 			places = append(places, c.explainErrors(group).errorSummary())
 			m.groups = append(m.groups, jobGroup{key: errorKey(group[0]), headline: places[len(places)-1].Headline, count: len(group), faulted: true})
@@ -228,7 +229,7 @@ func (c *Crash) sumUp(m *member, choice Choice) error {
 	waves, _ := choice.waves(d.Waves)
 	groups := c.names.place(dump.Group(waves))
 	for _, group := range groups {
-		m.groups = append(m.groups, jobGroup{key: dump.GroupKey(group.waves[0]), headline: group.headline, count: len(group.waves), faulted: group.waves[0].Faulted()})
+		m.groups = append(m.groups, jobGroup{key: crash.GroupKey(group.waves[0]), headline: group.headline, count: len(group.waves), faulted: group.waves[0].Faulted()})
 	}
 	m.ranks = ranksOf(m.name, groups)
 	return nil
@@ -297,7 +298,7 @@ func nothingIn(files, ranks int, choice Choice) string {
 }
 
 // showGroups explains each group in its first dump, and keeps the last dumps that it used open.
-func (c *Crash) showGroups(job *Job, groups []*jobGroup, choice Choice, show func(*Report) error) error {
+func (c *Crash) showGroups(job *jobSummary, groups []*jobGroup, choice Choice, show func(*Report) error) error {
 	const mostOpen = 2
 	type opened struct {
 		member *member
@@ -327,7 +328,7 @@ func (c *Crash) showGroups(job *Job, groups []*jobGroup, choice Choice, show fun
 			waves, _ := choice.waves(d.Waves)
 			o := &opened{m, d, c.names.place(dump.Group(waves)), map[string]int{}}
 			for j, group := range o.groups {
-				o.byKey[dump.GroupKey(group.waves[0])] = j
+				o.byKey[crash.GroupKey(group.waves[0])] = j
 			}
 			at, open = len(open), append(open, o)
 		}
@@ -336,12 +337,12 @@ func (c *Crash) showGroups(job *Job, groups []*jobGroup, choice Choice, show fun
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.path, err)
 		}
-		r.Dump, r.Count = m.path, g.count
+		r.path, r.count = m.path, g.count
 		for _, other := range g.members {
-			r.Dumps = append(r.Dumps, other.path)
+			r.paths = append(r.paths, other.path)
 		}
 		if i == 0 {
-			r.Job = job
+			r.job = job
 		}
 		if err := show(r); err != nil {
 			return err

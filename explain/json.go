@@ -10,6 +10,8 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 type explanationJSON struct {
@@ -74,11 +76,24 @@ type valueJSON struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// WriteJSON writes the report of every group that is chosen, each as one object on a line.
+func (c *Crash) WriteJSON(w io.Writer, choice Choice) error {
+	choice.All = true
+	return c.Explain(choice, func(r *Report) error {
+		if r.job != nil && c.options.Warn != nil {
+			for _, unread := range r.job.Unread {
+				c.options.Warn(errors.New("not read: " + spell.Printable(unread.Error())))
+			}
+		}
+		return r.WriteJSON(w)
+	})
+}
+
 // WriteJSON writes the report as one object on a line.
 func (r *Report) WriteJSON(w io.Writer) error {
 	out := explanationJSON{
 		Target: r.Target.String(), Processor: r.Target.Processor(),
-		Causes: Causes(r.Stop, r.Exception), AMDCauses: r.Causes.AMDNames(), Unconfirmed: r.Unconfirmed.Names(), TrapID: r.TrapID,
+		Causes: crash.Causes(r.Stop, r.Exception), AMDCauses: r.Causes.AMDNames(), Unconfirmed: r.Unconfirmed.Names(), TrapID: r.TrapID,
 		PC: fmt.Sprintf("%#x", r.PC), Kernel: r.Place.Kernel, Approximate: r.Approximate(),
 		Active: r.Active, stackJSON: r.stackJSON(r.Evaluation),
 		Globals: variablesJSON(r.Globals, r.Lanes), Notes: append([]string{}, r.Notes...),
@@ -88,28 +103,28 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	}
 	for _, other := range r.Others {
 		stack := r.stackJSON(other)
-		stack.Waiting = r.waitingJSON(r.WaitOf(other))
+		stack.Waiting = r.waitingJSON(r.waitOfOther(other))
 		out.Others = append(out.Others, stack)
 	}
-	if r.Group != nil {
-		w := r.Group[0]
-		out.groupJSON = &groupJSON{r.Count, r.WaveNumbers(), w.Name, w.Block, r.Threads()}
+	if r.group != nil {
+		w := r.group[0]
+		out.groupJSON = &groupJSON{r.count, numbersOf(r.group), w.Name, w.Block, r.threads()}
 		out.Approximate = out.Approximate || isUnplaced(w)
 		if name, offset, known := placeWithoutCode(w, r.PC); known && out.Kernel == "" {
 			out.Kernel, out.Offset = name, fmt.Sprintf("%#x", offset)
 		}
 	}
-	if r.Reported != nil {
-		e := r.Reported.Errors[0]
+	if r.reported != nil {
+		e := r.reported.Errors[0]
 		out.groupJSON = &groupJSON{Numbers: []int{}, Block: e.Block}
 		if e.Thread != nil {
 			out.Threads = []dump.Index{*e.Thread}
 		}
 	}
-	if r.Fault != nil && out.Incomplete == "" {
-		out.Incomplete = r.Fault.RanOn
+	if r.fault != nil && out.Incomplete == "" {
+		out.Incomplete = r.fault.RanOn
 	}
-	out.Waiting, out.findingsJSON = r.waitingJSON(r.Waiting), r.findingsJSON()
+	out.Waiting, out.findingsJSON = r.waitingJSON(r.waiting), r.findingsJSON()
 	return encode(w, out)
 }
 
@@ -146,7 +161,7 @@ func variablesJSON(variables []inspect.Variable, lanes []int) []variableJSON {
 		for j, value := range v.Values {
 			list[i].Values[j] = valueJSON{
 				Status: statusOf(value), Value: plainValue(value), Text: value.String(),
-				Reason: WhyUnavailable(value),
+				Reason: whyUnavailable(value),
 			}
 			if j < len(lanes) {
 				list[i].Values[j].Lane = &lanes[j]

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -96,7 +97,7 @@ type blocksJSON struct {
 
 func hexOf(n uint64) string { return fmt.Sprintf("%#x", n) }
 
-func addressOf(a dump.Address) addressJSON {
+func addressOf(a crash.Address) addressJSON {
 	if a.Lane < 0 {
 		return addressJSON{Address: hexOf(a.Address)}
 	}
@@ -104,8 +105,8 @@ func addressOf(a dump.Address) addressJSON {
 }
 
 func (r *Report) findingsJSON() findingsJSON {
-	out := findingsJSON{OwnFrame: OwnFrame(details(r.Frames)), Dump: r.Dump, Dumps: r.Dumps}
-	if l := r.Launch; l != nil {
+	out := findingsJSON{OwnFrame: crash.OwnFrame(details(r.Frames)), Dump: r.path, Dumps: r.paths}
+	if l := r.launch; l != nil {
 		out.Launch = &launchJSON{Kernel: l.Kernel, Demangled: inspect.Demangle(l.Kernel), Grid: l.Grid, Block: l.Block, Cluster: l.Cluster}
 		if l.Arguments != nil {
 			out.Launch.Arguments = []argumentJSON{}
@@ -114,22 +115,22 @@ func (r *Report) findingsJSON() findingsJSON {
 			out.Launch.Arguments = append(out.Launch.Arguments, argumentJSON{a.Offset, len(a.Bytes), hex.EncodeToString(a.Bytes), a.Text, a.Name, a.Type})
 		}
 	}
-	if f := r.Fault; f != nil {
+	if f := r.fault; f != nil {
 		out.Access, out.Assertion, out.Overflow = r.accessJSON(f), (*assertionJSON)(f.Assertion), f.StackOverflow
 	}
-	if r.Reported != nil {
-		e := r.Reported.Errors[0]
-		out.Access, out.Detail, out.Errors = accessOf(e), strings.Join(e.Details, " "), r.Count
+	if r.reported != nil {
+		e := r.reported.Errors[0]
+		out.Access, out.Detail, out.Errors = accessOf(e), strings.Join(e.Details, " "), r.count
 	}
-	for _, w := range r.Group {
+	for _, w := range r.group {
 		if w.Process != "" && !slices.Contains(out.Processes, w.Process) {
 			out.Processes = append(out.Processes, w.Process)
 		}
 	}
-	if r.Group != nil {
-		out.Detail = r.Group[0].Detail
+	if r.group != nil {
+		out.Detail = r.group[0].Detail
 	}
-	for _, b := range r.Blocks {
+	for _, b := range r.blocks {
 		own := blocksJSON{Count: b.Count, First: b.Names}
 		for _, s := range b.Places {
 			own.Places = append(own.Places, threadsJSON{Place: s.Headline, Waves: s.Waves})
@@ -139,7 +140,7 @@ func (r *Report) findingsJSON() findingsJSON {
 	return out
 }
 
-func (r *Report) accessJSON(f *dump.Fault) *accessJSON {
+func (r *Report) accessJSON(f *crash.Fault) *accessJSON {
 	out := &accessJSON{Addresses: []addressJSON{}, Suspects: []int{}}
 	switch a := f.Access; {
 	case a != nil:
@@ -169,12 +170,12 @@ func (r *Report) accessJSON(f *dump.Fault) *accessJSON {
 	return out
 }
 
-func (r *Report) waitingJSON(w *Waiting) *waitingJSON {
+func (r *Report) waitingJSON(w *waiting) *waitingJSON {
 	if w == nil {
 		return nil
 	}
 	out := &waitingJSON{Kind: w.Kind, Arrived: w.Arrived, Expected: w.Expected, Exited: w.Exited}
-	if w.Kind == dump.Barrier && w.Number >= 0 {
+	if w.Kind == crash.Barrier && w.Number >= 0 {
 		out.Barrier = &w.Number
 	}
 	if w.ReadsMemory() {

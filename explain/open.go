@@ -1,7 +1,6 @@
-// Package explain says why a kernel died or hangs. It reads crash dumps and
-// snapshots, chooses the waves to show, and gives each group of like waves a
-// [Report], in sentences and as JSON. The command, the debug adapter, C and
-// Python all present a stop through it.
+// Package explain says why a kernel died or hangs. [Open] reads crash dumps or a
+// snapshot, and [Crash.WriteText] and [Crash.WriteJSON] print what the command does.
+// [Crash.Explain] gives a [Report] for each group of like waves.
 package explain
 
 import (
@@ -40,10 +39,14 @@ type Options struct {
 	Program *query.Binary
 	// DebugDirs are searched for the separate debug files of a dump's code.
 	DebugDirs []string
+	// SourceDirs are searched for the source that the text quotes.
+	SourceDirs []string
 	// Streams are read in place of the paths that are their keys, such as "-".
 	Streams map[string]io.Reader
 	// Progress, if set, is called now and then during long work. A total of 0 is not known.
 	Progress func(task string, done, total int64)
+	// Warn, if set, is told of each file of a job that [Crash.WriteJSON] could not read.
+	Warn func(error)
 	// Processor, such as "gfx90a", replaces the one that the input names.
 	Processor string
 	// AddressMask, if not 0, says that addresses may carry their space's tag.
@@ -70,7 +73,7 @@ type Crash struct {
 	snapshot *inspect.Snapshot
 	program  *inspect.File // of the snapshot
 
-	files      dump.Files
+	files      sync.Map
 	programMu  sync.Mutex // the dumps of a job are read at once
 	programErr error
 }
@@ -91,22 +94,6 @@ func (d *openDump) close() {
 	if d.file != nil {
 		_ = d.file.Close()
 	}
-}
-
-// IsProgram reports whether the first of several paths is the program, and not the first dump of a job.
-func IsProgram(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return err != nil || !info.IsDir()
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return true
-	}
-	defer file.Close() //nolint:errcheck // only read
-	head, whole := input.Peek(file)
-	mayBeDump := []*filetype.Type{filetype.ELF, filetype.Gzip, filetype.Zstd, filetype.JSON, filetype.Unknown}
-	return !slices.Contains(mayBeDump, filetype.Of(head)) || dump.Identify(whole) == dump.Binary
 }
 
 // Open reads a snapshot or a crash dump. Several paths, or that of a folder, are the
@@ -170,9 +157,14 @@ func (c *Crash) openInput(path string) (*openDump, error) {
 // IsSnapshot reports whether the crash is the snapshot of one wave.
 func (c *Crash) IsSnapshot() bool { return c.snapshot != nil }
 
-// Explain calls show with the report of each group that is explained in full. It
-// then returns a summary of the other groups, unless the first report's Job has that.
-func (c *Crash) Explain(choice Choice, show func(*Report) error) ([]Summary, error) {
+// Explain calls show with the report of the group that matters most, or of each if all are chosen.
+func (c *Crash) Explain(choice Choice, show func(*Report) error) error {
+	_, err := c.explain(choice, show)
+	return err
+}
+
+// explain also returns a summary of the other groups, unless the first report's job has that.
+func (c *Crash) explain(choice Choice, show func(*Report) error) ([]summary, error) {
 	if choice.Thread != nil && len(choice.Lanes) > 0 {
 		return nil, OptionError{errors.New("--thread and --lane both choose a lane")}
 	}

@@ -1,4 +1,4 @@
-package explain_test
+package explain
 
 import (
 	"encoding/json"
@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/dump"
-	"github.com/dwarfgen/dwarfgen/explain"
 )
 
 // group has the keys of a report's JSON that the planted truths are about.
@@ -39,7 +38,7 @@ type group struct {
 }
 
 func explainPlanted(t *testing.T, name string) (screen string, groups []group) {
-	reports, _ := reportsOf(t, explain.Options{}, explain.Choice{All: true}, cudaDumps+"planted/"+name+".nvcudmp.gz")
+	reports, _ := reportsOf(t, Options{}, Choice{All: true}, cudaDumps+"planted/"+name+".nvcudmp.gz")
 	for _, r := range reports {
 		var text strings.Builder
 		var g group
@@ -147,17 +146,17 @@ both blocks in the dump are alike
 }
 
 func TestLanesOfAFault(t *testing.T) {
-	lanes := func(name string, choice explain.Choice) *explain.Report {
-		reports, _ := reportsOf(t, explain.Options{}, choice, cudaDumps+name+".nvcudmp.gz")
+	lanes := func(name string, choice Choice) *Report {
+		reports, _ := reportsOf(t, Options{}, choice, cudaDumps+name+".nvcudmp.gz")
 		return reports[0]
 	}
-	assert.Len(t, lanes("crash", explain.Choice{}).Lanes, 32)
-	assert.Equal(t, []int{5}, lanes("crash", explain.Choice{Brief: true}).Lanes)
-	assert.Equal(t, []int{0}, lanes("planted/bulk-copy", explain.Choice{}).Lanes, "the active lanes never ran the copy")
-	assert.Equal(t, "warp illegal address", lanes("planted/bulk-copy", explain.Choice{Thread: &dump.Index{0}}).Exception)
-	innocent := lanes("planted/bulk-copy", explain.Choice{Thread: &dump.Index{7}})
+	assert.Len(t, lanes("crash", Choice{}).Lanes, 32)
+	assert.Equal(t, []int{5}, lanes("crash", Choice{brief: true}).Lanes)
+	assert.Equal(t, []int{0}, lanes("planted/bulk-copy", Choice{}).Lanes, "the active lanes never ran the copy")
+	assert.Equal(t, "warp illegal address", lanes("planted/bulk-copy", Choice{Thread: &dump.Index{0}}).Exception)
+	innocent := lanes("planted/bulk-copy", Choice{Thread: &dump.Index{7}})
 	assert.Equal(t, "stopped in stage, async.cu:15", innocent.Headline())
-	assert.Nil(t, innocent.Fault)
+	assert.Nil(t, innocent.fault)
 }
 
 func TestKeysOfPlantedDumps(t *testing.T) {
@@ -181,7 +180,7 @@ func TestKeysOfPlantedDumps(t *testing.T) {
 		},
 		"hang-barrier": {"waves": "4", "waiting.exited": "null", "access": "null"},
 	} {
-		reports, _ := reportsOf(t, explain.Options{}, explain.Choice{Brief: true}, cudaDumps+"planted/"+name+".nvcudmp.gz")
+		reports, _ := reportsOf(t, Options{}, Choice{brief: true}, cudaDumps+"planted/"+name+".nvcudmp.gz")
 		var text strings.Builder
 		require.NoError(t, reports[0].WriteJSON(&text))
 		for path, want := range keys {

@@ -9,29 +9,29 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 )
 
-// Job sums up the ranks of a job. A rank is a dump, or one process of a log.
-type Job struct {
+// jobSummary sums up the ranks of a job. A rank is a dump, or one process of a log.
+type jobSummary struct {
 	Ranks, Waves int
 	// Faults has the places where waves faulted, in any rank.
-	Faults []Summary
+	Faults []summary
 	// Classes sorts the ranks with no fault into those that are alike. The rarest class is first.
-	Classes []Class
+	Classes []rankClass
 	// Unread says why each file that gave nothing did not.
 	Unread []error
 
 	rarity map[string]int // for each headline, how many ranks with no fault have it
 }
 
-// Class is ranks whose waves are in the same places.
-type Class struct {
+// rankClass is ranks whose waves are in the same places.
+type rankClass struct {
 	Ranks  []string
-	Places []Summary // none if no kernel was running
+	Places []summary // none if no kernel was running
 }
 
 // rank is what a job keeps of one, so that its dump can be closed.
 type rank struct {
 	name   string
-	places []Summary
+	places []summary
 }
 
 // ranksOf divides a dump's groups among its processes, in the order of their first waves.
@@ -58,15 +58,15 @@ func ranksOf(name string, groups []placed) (ranks []rank) {
 	for _, label := range labels {
 		r := rank{name: name, places: summarize(processes[label].groups)}
 		if len(labels) > 1 {
-			r.name = strings.TrimSpace(name + " " + ProcessName(label))
+			r.name = strings.TrimSpace(name + " " + processName(label))
 		}
 		ranks = append(ranks, r)
 	}
 	return ranks
 }
 
-// ProcessName spells the label that a log gives a process's lines.
-func ProcessName(label string) string {
+// processName spells the label that a log gives a process's lines.
+func processName(label string) string {
 	switch {
 	case label == "":
 		return "the process with no label"
@@ -76,11 +76,11 @@ func ProcessName(label string) string {
 	return label
 }
 
-func jobOf(ranks []rank) *Job {
-	job := &Job{Ranks: len(ranks), rarity: map[string]int{}}
-	var faults []Summary
+func jobOf(ranks []rank) *jobSummary {
+	job := &jobSummary{Ranks: len(ranks), rarity: map[string]int{}}
+	var faults []summary
 	var sound []rank
-	var members [][]Summary
+	var members [][]summary
 	for _, r := range ranks {
 		for i := range r.places {
 			s := &r.places[i]
@@ -96,7 +96,7 @@ func jobOf(ranks []rank) *Job {
 	}
 	job.Faults = merge(faults)
 	for _, indexes := range classify(members, false) {
-		var class Class
+		var class rankClass
 		for _, i := range indexes {
 			class.Ranks, class.Places = append(class.Ranks, sound[i].name), append(class.Places, sound[i].places...)
 		}
@@ -113,9 +113,9 @@ func jobOf(ranks []rank) *Job {
 
 // order compares two groups by their headlines: faults first, the more common before the
 // rarer; and then the places that the fewest ranks are in.
-func (j *Job) order(a, b string) int {
+func (j *jobSummary) order(a, b string) int {
 	weight := func(headline string) int {
-		if at := slices.IndexFunc(j.Faults, func(s Summary) bool { return s.Headline == headline }); at >= 0 {
+		if at := slices.IndexFunc(j.Faults, func(s summary) bool { return s.Headline == headline }); at >= 0 {
 			return at - len(j.Faults)
 		}
 		return cmp.Or(j.rarity[headline], j.Ranks+1) // only ranks with a fault have it
@@ -123,6 +123,6 @@ func (j *Job) order(a, b string) int {
 	return weight(a) - weight(b)
 }
 
-func (j *Job) putOddFirst(groups []placed) {
+func (j *jobSummary) putOddFirst(groups []placed) {
 	slices.SortStableFunc(groups, func(a, b placed) int { return j.order(a.headline, b.headline) })
 }

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 const maxLanes = 64
@@ -19,46 +19,45 @@ type Choice struct {
 	Wave          *int // its number in the dump
 	Block, Thread *dump.Index
 	Lanes         []int
-	// Brief leaves out the lanes that ran a faulting access with a good address, where some are shown to have a bad one.
-	Brief bool
+
+	// brief leaves out the lanes that ran a faulting access with a good address, where some are shown to have a bad one.
+	brief bool
 }
 
 // Report is the explanation of a snapshot, of the first of a dump's group of
 // waves, or of an error that compute-sanitizer reported.
 type Report struct {
 	*inspect.Explanation
-	Group    []*dump.Wave // nil unless it is of waves; in a job, those of one dump
-	Reported *Reported    // nil unless it is of compute-sanitizer's errors
+
+	group    []*dump.Wave // nil unless it is of waves; in a job, those of one dump
+	reported *reported    // nil unless it is of compute-sanitizer's errors
 
 	// Each of these is nil where it does not apply or is not known.
-	Launch  *dump.Launch
-	Fault   *dump.Fault
-	Waiting *Waiting
-	// Blocks sorts the kernel's blocks into those that are alike, the rarest first. Only the first report has it.
-	Blocks []Blocks
+	launch  *crash.Launch
+	fault   *crash.Fault
+	waiting *waiting
+	// blocks sorts the kernel's blocks into those that are alike, the rarest first. Only the first report has it.
+	blocks []blockClass
 
-	// In a job, Dump is the path of the dump that is shown, and Dumps lists all that
-	// have waves of the group. Count is that of those waves. Only the first report has Job.
-	Dump  string
-	Dumps []string
-	Count int
-	Job   *Job
+	// In a job, path is that of the dump that is shown, and paths lists all that
+	// have waves of the group. count is that of those waves. Only the first report has job.
+	path  string
+	paths []string
+	count int
+	job   *jobSummary
 
 	names namer
 	waves []*dump.Wave // all those of the dump
 }
 
-// Name spells a frame's function as the options ask.
-func (r *Report) Name(frame inspect.FrameDetail) string { return r.names.of(frame) }
-
 // Headline is the cause and the calls that lead to the user's own line, in one sentence.
 func (r *Report) Headline() string {
 	s := situation{stop: r.Stop, exception: r.Exception, frames: details(r.Frames)}
-	if r.Group != nil {
-		s.wave = r.Group[0]
+	if r.group != nil {
+		s.wave = r.group[0]
 	}
-	if r.Waiting != nil {
-		s.wait = &r.Waiting.Wait
+	if r.waiting != nil {
+		s.wait = &r.waiting.Wait
 	}
 	if len(s.frames) == 0 && len(r.Others) > 0 && isUnplaced(s.wave) {
 		s.frames, s.ranOn = details(r.Others[0].Frames), true
@@ -71,27 +70,19 @@ func (r *Report) OwnFrame() *inspect.EvaluatedFrame {
 	if len(r.Frames) == 0 {
 		return nil
 	}
-	return &r.Frames[OwnFrame(details(r.Frames))]
+	return &r.Frames[crash.OwnFrame(details(r.Frames))]
 }
 
-// Unread says why each file of a job that gave nothing did not. Only the first report has any.
-func (r *Report) Unread() []error {
-	if r.Job == nil {
+// waitOfOther returns what the lanes of one of the report's other stacks wait for, or nil.
+func (r *Report) waitOfOther(other inspect.Evaluation) *waiting {
+	if r.group == nil || len(other.Lanes) == 0 {
 		return nil
 	}
-	return r.Job.Unread
-}
-
-// WaitOf returns what the lanes of one of the report's other stacks wait for, or nil.
-func (r *Report) WaitOf(other inspect.Evaluation) *Waiting {
-	if r.Group == nil || len(other.Lanes) == 0 {
-		return nil
-	}
-	wait := waitOf(r.Group[0], other.Lanes[0])
+	wait := r.group[0].WaitOf(other.Lanes[0])
 	if wait == nil {
 		return nil
 	}
-	return r.names.waiting(r.Group[0], wait, r.waves, r.Launch)
+	return r.names.waiting(r.group[0], wait, r.waves, r.launch)
 }
 
 // Describe returns the report of one wave of a dump, and reads no variable: its frames have none.
@@ -117,21 +108,21 @@ func Describe(d *dump.Dump, w *dump.Wave) (*Report, error) {
 // report adds what the dump shows beyond a wave's frames.
 func (n namer) report(x *inspect.Explanation, group []*dump.Wave, d *dump.Dump) *Report {
 	w := group[0]
-	r := &Report{Explanation: x, Group: group, Count: len(group), Launch: w.Launch(), names: n, waves: d.Waves}
-	if len(Causes(x.Stop, x.Exception)) > 0 { // the lanes that were chosen may not be those of the fault
-		r.Fault = w.Fault()
-		if r.Fault != nil && r.Fault.Access != nil { // the findings give its reason
-			x.Notes = slices.DeleteFunc(x.Notes, func(note string) bool { return note == r.Fault.Access.Unknown })
+	r := &Report{Explanation: x, group: group, count: len(group), launch: w.Launch(), names: n, waves: d.Waves}
+	if len(crash.Causes(x.Stop, x.Exception)) > 0 { // the lanes that were chosen may not be those of the fault
+		r.fault = w.Fault()
+		if r.fault != nil && r.fault.Access != nil { // the findings give its reason
+			x.Notes = slices.DeleteFunc(x.Notes, func(note string) bool { return note == r.fault.Access.Unknown })
 		}
-	} else if wait := waitOf(w, append(slices.Clip(x.Lanes), 0)[0]); wait != nil {
-		r.Waiting = n.waiting(w, wait, d.Waves, r.Launch)
+	} else if wait := w.WaitOf(append(slices.Clip(x.Lanes), 0)[0]); wait != nil {
+		r.waiting = n.waiting(w, wait, d.Waves, r.launch)
 	}
-	x.Notes = append(x.Notes, advice(details(x.Frames))...)
+	x.Notes = append(x.Notes, crash.Advice(details(x.Frames))...)
 	return r
 }
 
 // explainDump calls show with the first group's report, or with that of each, and returns a summary of the rest.
-func (c *Crash) explainDump(choice Choice, show func(*Report) error) ([]Summary, error) {
+func (c *Crash) explainDump(choice Choice, show func(*Report) error) ([]summary, error) {
 	if len(c.Dump.Waves) == 0 {
 		return c.explainLog(choice, show)
 	}
@@ -140,7 +131,7 @@ func (c *Crash) explainDump(choice Choice, show func(*Report) error) ([]Summary,
 		return nil, err
 	}
 	groups := c.names.place(dump.Group(waves))
-	var job *Job
+	var job *jobSummary
 	if ranks := ranksOf("", groups); len(ranks) > 1 {
 		job = jobOf(ranks)
 		job.putOddFirst(groups)
@@ -156,7 +147,7 @@ func (c *Crash) explainDump(choice Choice, show func(*Report) error) ([]Summary,
 			return nil, err
 		}
 		if i == 0 {
-			r.Job = job
+			r.job = job
 			r.addFirst(c.Dump, groups)
 		}
 		if err := show(r); err != nil {
@@ -170,14 +161,14 @@ func (c *Crash) explainDump(choice Choice, show func(*Report) error) ([]Summary,
 }
 
 // explainLog is explainDump for compute-sanitizer's errors.
-func (c *Crash) explainLog(choice Choice, show func(*Report) error) (others []Summary, err error) {
+func (c *Crash) explainLog(choice Choice, show func(*Report) error) (others []summary, err error) {
 	errs, err := choice.errors(c.Dump.Errors)
 	if err != nil {
 		return nil, err
 	}
 	for i, group := range groupErrors(errs) {
 		r := c.explainErrors(group)
-		r.Count = len(group)
+		r.count = len(group)
 		if i == 0 {
 			r.Notes = append(r.Notes, c.Dump.Notes()...)
 		}
@@ -190,16 +181,16 @@ func (c *Crash) explainLog(choice Choice, show func(*Report) error) (others []Su
 	return merge(others), nil
 }
 
-func (r *Report) errorSummary() Summary {
+func (r *Report) errorSummary() summary {
 	headline := r.names.headline(situation{exception: r.Exception, frames: details(r.Frames)}, true)
-	return Summary{Headline: headline, Faulted: true, Count: len(r.Reported.Errors)}
+	return summary{Headline: headline, Faulted: true, Count: len(r.reported.Errors)}
 }
 
 // addFirst adds what is said once of a dump.
 func (r *Report) addFirst(d *dump.Dump, groups []placed) {
-	r.Blocks = compareBlocks(r.Group[0], groups)
-	if r.Waiting != nil {
-		r.Notes = slices.Concat(r.Notes, absentBlocks(r.Group[0], r.Launch, d.Waves), []string{noteOneMoment})
+	r.blocks = compareBlocks(r.group[0], groups)
+	if r.waiting != nil {
+		r.Notes = slices.Concat(r.Notes, absentBlocks(r.group[0], r.launch, d.Waves), []string{noteOneMoment})
 	}
 	r.Notes = append(r.Notes, d.Notes()...)
 }
@@ -266,7 +257,7 @@ func (c Choice) explain(w *dump.Wave, first bool) (*inspect.Explanation, error) 
 	if c.Thread != nil {
 		lanes = []int{laneOf(w, *c.Thread)}
 	}
-	if len(lanes) == 0 && c.Brief {
+	if len(lanes) == 0 && c.brief {
 		lanes = briefLanes(w)
 	}
 	x, err := stopped.Explain(lanes...)
@@ -304,34 +295,6 @@ func briefLanes(w *dump.Wave) []int {
 	})
 }
 
-// advice returns notes on the debug information that some frames lack.
-func advice(frames []inspect.FrameDetail) (notes []string) {
-	if len(frames) == 0 || frames[0].Binary == nil {
-		return nil
-	}
-	for _, warning := range frames[0].Binary.Warnings() {
-		if !strings.HasPrefix(warning, "there is no debug information") {
-			notes = append(notes, "For this module, "+warning+".")
-		}
-	}
-	switch {
-	case slices.ContainsFunc(frames, func(f inspect.FrameDetail) bool { return f.File != "" }):
-		return notes
-	case slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, "debug file") }):
-		return append(notes, "So there are no lines. --debug-dir says where separate debug files are.")
-	}
-	return append(notes, "The code has no line table. Build it with debug information, such as nvcc's -lineinfo or clang's -g.")
-}
-
-// Notes returns the sentences on what is uncertain in a wave, and reads no variable.
-func Notes(wave inspect.Stopped) []string {
-	x, stacks, err := wave.Outline()
-	if err != nil {
-		return append(slices.Clip(wave.Notes), err.Error())
-	}
-	return append(x.Notes, advice(stackDetails(stacks[0]))...)
-}
-
 func details(frames []inspect.EvaluatedFrame) (list []inspect.FrameDetail) {
 	for _, f := range frames {
 		list = append(list, f.FrameDetail)
@@ -339,17 +302,10 @@ func details(frames []inspect.EvaluatedFrame) (list []inspect.FrameDetail) {
 	return list
 }
 
-func stackDetails(stack *inspect.Stack) (list []inspect.FrameDetail) {
-	for _, f := range stack.Frames {
-		list = append(list, f.FrameDetail)
-	}
-	return list
-}
-
-// Threads returns the thread of each lane that is shown, or none unless all are known.
-func (r *Report) Threads() (threads []dump.Index) {
+// threads returns the thread of each lane that is shown, or none unless all are known.
+func (r *Report) threads() (threads []dump.Index) {
 	for _, lane := range r.Lanes {
-		thread, known := r.Group[0].Thread(lane)
+		thread, known := r.group[0].Thread(lane)
 		if !known {
 			return nil
 		}
@@ -357,9 +313,6 @@ func (r *Report) Threads() (threads []dump.Index) {
 	}
 	return threads
 }
-
-// WaveNumbers returns the numbers of the group's waves in their dump.
-func (r *Report) WaveNumbers() []int { return numbersOf(r.Group) }
 
 func numbersOf(waves []*dump.Wave) (numbers []int) {
 	for _, w := range waves {

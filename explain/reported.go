@@ -9,13 +9,14 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cxxname"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// Reported is a group of errors that compute-sanitizer reported at one place. The first is the one shown.
-type Reported struct {
+// reported is a group of errors that compute-sanitizer reported at one place. The first is the one shown.
+type reported struct {
 	Errors []*dump.ReportedError
 	// Roles names the access of the report's own frames and of each of its Others, in a race.
 	Roles []string
@@ -76,7 +77,7 @@ func accessOf(e *dump.ReportedError) *accessJSON {
 func (c *Crash) explainErrors(group []*dump.ReportedError) *Report {
 	e := group[0]
 	x := &inspect.Explanation{Exception: causeOfError(e), Target: target.NVIDIA}
-	r := &Report{Explanation: x, Reported: &Reported{Errors: group}, names: c.names}
+	r := &Report{Explanation: x, reported: &reported{Errors: group}, names: c.names}
 	for i, stack := range e.Stacks {
 		frames, note := c.resolve(stack)
 		var evaluation inspect.Evaluation
@@ -88,20 +89,20 @@ func (c *Crash) explainErrors(group []*dump.ReportedError) *Report {
 		} else {
 			x.Others = append(x.Others, evaluation)
 		}
-		r.Reported.Roles = append(r.Reported.Roles, stack[0].Role)
+		r.reported.Roles = append(r.reported.Roles, stack[0].Role)
 		if note != "" && !slices.Contains(x.Notes, note) {
 			x.Notes = append(x.Notes, note)
 		}
 	}
 	if x.Frames[0].Binary != nil {
-		x.Target, x.Notes = x.Frames[0].Binary.Target(), append(x.Notes, advice(details(x.Frames))...)
+		x.Target, x.Notes = x.Frames[0].Binary.Target(), append(x.Notes, crash.Advice(details(x.Frames))...)
 	}
 	return r
 }
 
 // resolve turns the places of one access into frames, of which there is at least one.
 // The places that it cannot find stay as the report has them, and a note says why.
-func (c *Crash) resolve(stack []dump.NamedPlace) (frames []inspect.FrameDetail, note string) {
+func (c *Crash) resolve(stack []crash.NamedPlace) (frames []inspect.FrameDetail, note string) {
 	for len(stack) > 0 {
 		chain, used, why := c.findPlace(stack)
 		if chain == nil {
@@ -119,7 +120,7 @@ func (c *Crash) resolve(stack []dump.NamedPlace) (frames []inspect.FrameDetail, 
 // findPlace returns the inline chain at the first of some places, and how many of them
 // that stands for. The report names an inlined function with an offset in the function
 // that holds it, and then the functions that it is inlined in.
-func (c *Crash) findPlace(stack []dump.NamedPlace) (chain []inspect.FrameDetail, used int, why string) {
+func (c *Crash) findPlace(stack []crash.NamedPlace) (chain []inspect.FrameDetail, used int, why string) {
 	if c.options.Program == nil {
 		return nil, 0, "Give the program or its cubin before the log, for source lines and inlined calls."
 	}
@@ -163,7 +164,7 @@ func (c *Crash) findPlace(stack []dump.NamedPlace) (chain []inspect.FrameDetail,
 }
 
 // chainsAt returns the different inline chains that agree with a place, at its offset in some functions of each file.
-func chainsAt(files []*inspect.File, p dump.NamedPlace, functions func(*inspect.File) []string) (chains [][]inspect.FrameDetail) {
+func chainsAt(files []*inspect.File, p crash.NamedPlace, functions func(*inspect.File) []string) (chains [][]inspect.FrameDetail) {
 	for _, file := range files {
 		for _, function := range functions(file) {
 			at, err := file.In(function, p.Offset)
@@ -182,16 +183,16 @@ func chainsAt(files []*inspect.File, p dump.NamedPlace, functions func(*inspect.
 	return chains
 }
 
-func isFrame(f inspect.FrameDetail, p dump.NamedPlace) bool {
+func isFrame(f inspect.FrameDetail, p crash.NamedPlace) bool {
 	return (f.Function == p.Function || cxxname.Same(f.Demangled(), inspect.Demangle(p.Function))) && (p.Line == 0 || f.Line == 0 || f.Line == p.Line)
 }
 
 func (r *Report) reportedLines() (lines []string) {
-	e := r.Reported.Errors[0]
+	e := r.reported.Errors[0]
 	if e.Thread != nil {
 		lines = append(lines, fmt.Sprintf("by thread %v of block %v", e.Thread, e.Block))
 	}
-	for i, role := range r.Reported.Roles {
+	for i, role := range r.reported.Roles {
 		if role != "" {
 			frames := details(append([]inspect.Evaluation{r.Evaluation}, r.Others...)[i].Frames)
 			lines = append(lines, role+r.names.chain(frames, true, false))

@@ -9,8 +9,8 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 )
 
-// Summary is the waves that stopped on one source line for one reason, through the same call sites.
-type Summary struct {
+// summary is the waves that stopped on one source line for one reason, through the same call sites.
+type summary struct {
 	Headline string
 	Faulted  bool
 	Count    int
@@ -36,9 +36,9 @@ func (n namer) place(groups [][]*dump.Wave) []placed {
 	return list
 }
 
-func (p placed) summary() Summary {
+func (p placed) summary() summary {
 	w := p.waves[0]
-	s := Summary{Headline: p.headline, Faulted: w.Faulted(), Count: len(p.waves), Waves: numbersOf(p.waves), waits: w.Wait() != nil}
+	s := summary{Headline: p.headline, Faulted: w.Faulted(), Count: len(p.waves), Waves: numbersOf(p.waves), waits: w.Wait() != nil}
 	if s.waits {
 		if polled, known := w.Polled(*w.Wait()); known {
 			s.Example = spellPolled(w.Target, polled)
@@ -49,14 +49,14 @@ func (p placed) summary() Summary {
 
 // merge joins the summaries that have one headline. Those that faulted come
 // first, and otherwise the larger before the smaller.
-func merge(parts []Summary) (summaries []Summary) {
+func merge(parts []summary) (summaries []summary) {
 	indexes := map[string]int{}
 	for _, part := range parts {
 		i, known := indexes[part.Headline]
 		if !known {
 			i = len(summaries)
 			indexes[part.Headline] = i
-			summaries = append(summaries, Summary{Headline: part.Headline, Faulted: part.Faulted, Example: part.Example, waits: part.waits})
+			summaries = append(summaries, summary{Headline: part.Headline, Faulted: part.Faulted, Example: part.Example, waits: part.waits})
 		}
 		s := &summaries[i]
 		s.Count, s.Waves = s.Count+part.Count, append(s.Waves, part.Waves...)
@@ -69,7 +69,7 @@ func merge(parts []Summary) (summaries []Summary) {
 	for _, s := range summaries {
 		slices.Sort(s.Waves)
 	}
-	slices.SortStableFunc(summaries, func(a, b Summary) int { return cmp.Or(trueFirst(a.Faulted, b.Faulted), b.Count-a.Count) })
+	slices.SortStableFunc(summaries, func(a, b summary) int { return cmp.Or(trueFirst(a.Faulted, b.Faulted), b.Count-a.Count) })
 	return summaries
 }
 
@@ -83,8 +83,8 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-func summarize(groups []placed) []Summary {
-	parts := make([]Summary, len(groups))
+func summarize(groups []placed) []summary {
+	parts := make([]summary, len(groups))
 	for i, group := range groups {
 		parts[i] = group.summary()
 	}
@@ -94,7 +94,7 @@ func summarize(groups []placed) []Summary {
 // classify sorts blocks or ranks, each given as the places of its waves, into classes that are
 // alike. The rarest class comes first. Waves that run are at other places in each, so if
 // no class has most of the members, it tries again with all such places taken as one.
-func classify(members [][]Summary, byCount bool) (classes [][]int) {
+func classify(members [][]summary, byCount bool) (classes [][]int) {
 	for _, runningAlike := range []bool{false, true} {
 		classes = nil
 		indexes := map[string]int{}
@@ -115,7 +115,7 @@ func classify(members [][]Summary, byCount bool) (classes [][]int) {
 	return classes
 }
 
-func signature(places []Summary, byCount, runningAlike bool) string {
+func signature(places []summary, byCount, runningAlike bool) string {
 	counts := map[string]int{}
 	for _, s := range places {
 		if runningAlike && !s.waits && !s.Faulted {

@@ -6,26 +6,27 @@ import (
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
 const noteOneMoment = "A dump shows one moment, so it cannot prove that nothing moves. Compare two dumps to be sure."
 
-// Waiting is what some lanes wait for, and where the rest of their block is.
-type Waiting struct {
-	dump.Wait
-	Polled *dump.Polled // nil unless the wait reads a place that is known
+// waiting is what some lanes wait for, and where the rest of their block is.
+type waiting struct {
+	crash.Wait
+	Polled *crash.Polled // nil unless the wait reads a place that is known
 
 	// Arrived and Expected count threads of one block at a barrier. Each is 0 if it is not known.
 	Arrived, Expected int
 	// Elsewhere has the block's threads that are not at this wait, and Exited counts those that have ended.
-	Elsewhere []Threads
+	Elsewhere []threadGroup
 	Exited    int
 }
 
-// Threads is some threads of one block that are in one place.
-type Threads struct {
+// threadGroup is some threads of one block that are in one place.
+type threadGroup struct {
 	Headline string
 	Count    int
 	Waves    []int
@@ -46,8 +47,8 @@ func lanesOfWave(w *dump.Wave) (lanes []int) {
 }
 
 // waiting describes a wait of a wave. Waves are all those of its dump.
-func (n namer) waiting(w *dump.Wave, wait *dump.Wait, waves []*dump.Wave, launch *dump.Launch) *Waiting {
-	result := &Waiting{Wait: *wait}
+func (n namer) waiting(w *dump.Wave, wait *crash.Wait, waves []*dump.Wave, launch *crash.Launch) *waiting {
+	result := &waiting{Wait: *wait}
 	if polled, known := w.Polled(*wait); known && wait.ReadsMemory() {
 		result.Polled = &polled
 	}
@@ -61,8 +62,8 @@ func (n namer) waiting(w *dump.Wave, wait *dump.Wait, waves []*dump.Wave, launch
 		}
 		for _, lanes := range byPlace(peer) {
 			live += len(lanes)
-			own := waitOf(peer, lanes[0])
-			sameBarrier := own != nil && own.Kind == dump.Barrier && wait.Kind == dump.Barrier && own.Number == wait.Number
+			own := peer.WaitOf(lanes[0])
+			sameBarrier := own != nil && own.Kind == crash.Barrier && wait.Kind == crash.Barrier && own.Number == wait.Number
 			if sameBarrier && (wait.Number >= 0 || wait.Threads == 0) {
 				result.Arrived += len(lanes)
 			}
@@ -71,7 +72,7 @@ func (n namer) waiting(w *dump.Wave, wait *dump.Wait, waves []*dump.Wave, launch
 			}
 		}
 	}
-	if wait.Kind == dump.Barrier && wait.Threads >= 0 {
+	if wait.Kind == crash.Barrier && wait.Threads >= 0 {
 		result.Expected = cmp.Or(wait.Threads, live)
 	}
 	// A workgroup at the edge of an AMD grid may be smaller than the launch says.
@@ -81,11 +82,11 @@ func (n namer) waiting(w *dump.Wave, wait *dump.Wait, waves []*dump.Wave, launch
 	for _, t := range result.Elsewhere {
 		slices.Sort(t.Threads)
 	}
-	slices.SortStableFunc(result.Elsewhere, func(a, b Threads) int { return slices.Compare(a.Threads, b.Threads) })
+	slices.SortStableFunc(result.Elsewhere, func(a, b threadGroup) int { return slices.Compare(a.Threads, b.Threads) })
 	return result
 }
 
-func isAtEdge(w *dump.Wave, launch *dump.Launch) bool {
+func isAtEdge(w *dump.Wave, launch *crash.Launch) bool {
 	for i, count := range launch.Grid {
 		if launch.Partial[i] && (w.Block == nil || w.Block[i]+1 == count) {
 			return true
@@ -97,12 +98,12 @@ func isAtEdge(w *dump.Wave, launch *dump.Launch) bool {
 // byPlace divides a wave's lanes by their wait, or else by their PC.
 func byPlace(w *dump.Wave) (parts [][]int) {
 	type place struct {
-		wait *dump.Wait
+		wait *crash.Wait
 		pc   uint64
 	}
 	indexes := map[place]int{}
 	for _, lane := range lanesOfWave(w) {
-		p := place{wait: waitOf(w, lane)}
+		p := place{wait: w.WaitOf(lane)}
 		if p.wait == nil && w.Trace != nil {
 			p.pc = append(w.Trace(lane), 0)[0]
 		}
@@ -115,10 +116,10 @@ func byPlace(w *dump.Wave) (parts [][]int) {
 	return parts
 }
 
-func (w *Waiting) add(headline string, wave *dump.Wave, lanes []int, launch *dump.Launch) {
-	at := slices.IndexFunc(w.Elsewhere, func(t Threads) bool { return t.Headline == headline })
+func (w *waiting) add(headline string, wave *dump.Wave, lanes []int, launch *crash.Launch) {
+	at := slices.IndexFunc(w.Elsewhere, func(t threadGroup) bool { return t.Headline == headline })
 	if at < 0 {
-		at, w.Elsewhere = len(w.Elsewhere), append(w.Elsewhere, Threads{Headline: headline})
+		at, w.Elsewhere = len(w.Elsewhere), append(w.Elsewhere, threadGroup{Headline: headline})
 	}
 	t := &w.Elsewhere[at]
 	t.Count += len(lanes)
@@ -132,7 +133,7 @@ func (w *Waiting) add(headline string, wave *dump.Wave, lanes []int, launch *dum
 	}
 }
 
-func spellPolled(t target.Target, p dump.Polled) string {
+func spellPolled(t target.Target, p crash.Polled) string {
 	text := fmt.Sprintf("%#x", p.Address)
 	if p.Space != target.Global && p.Space != target.Generic {
 		text += " of " + spaceName(t, p.Space) + " memory"
@@ -149,13 +150,13 @@ func spellPolled(t target.Target, p dump.Polled) string {
 
 func (r *Report) waitLines() (lines []string) {
 	const mostPlaces, mostRuns = 8, 4
-	w, block := r.Waiting, blockName(r.Group[0])
+	w, block := r.waiting, blockName(r.group[0])
 	switch p := w.Polled; {
 	case w.Arrived > 0 && w.Expected > 0:
 		lines = append(lines, fmt.Sprintf("%d of %d threads have arrived, in %s", w.Arrived, w.Expected, block))
 	case w.Arrived > 0:
 		lines = append(lines, fmt.Sprintf("%d threads have arrived, in %s", w.Arrived, block))
-	case p != nil && w.Kind == dump.MBarrier:
+	case p != nil && w.Kind == crash.MBarrier:
 		lines = append(lines, fmt.Sprintf("%s waits on the mbarrier at %s", r.who([]int{p.Lane}), spellPolled(r.Target, *p)))
 	case p != nil:
 		lines = append(lines, fmt.Sprintf("%s polls %s at %s", r.who([]int{p.Lane}), r.what(w.Size, target.Global), spellPolled(r.Target, *p)))

@@ -6,6 +6,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/inspect/internal/source"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // Frame is one level of an inline chain. What is not known is empty or 0.
@@ -87,16 +88,15 @@ func (d FrameDetail) Demangled() string {
 	return d.Binary.program.Demangled(d.frame)
 }
 
-// nameHash matches the tag in which numba puts a hash of a hundred letters, and the
-// namespace in which nvcc puts the static functions of its headers.
-var nameHash = lazy.Regexp(`\[abi:[^\]]*\]|^_INTERNAL_\w+::`)
+// staticSpace matches the namespace in which nvcc puts the static functions of its headers.
+var staticSpace = lazy.Regexp(`^_INTERNAL_\w+::`)
 
 // Qualified is [FrameDetail.Demangled] without the parameters and the result, as in "ns::f".
 func (d FrameDetail) Qualified() string {
 	if d.Binary == nil {
 		return ""
 	}
-	return nameHash().ReplaceAllString(d.Binary.program.Qualified(d.frame), "")
+	return staticSpace().ReplaceAllString(spell.Untagged(d.Binary.program.Qualified(d.frame)), "")
 }
 
 // Demangle spells a C++ or Rust linkage name, such as a kernel's, as its source

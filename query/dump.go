@@ -9,6 +9,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/filetype"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
@@ -21,10 +22,10 @@ func readDump(r io.Reader, options Options) (*dump.Dump, io.Reader, error) {
 	head, r := input.Peek(r)
 	file, kind := input.InPlace(r), filetype.Of(head)
 	isPacked := kind == filetype.Gzip || kind == filetype.Zstd
-	format := dump.Identify(bytes.NewReader(head))
+	format := crash.Identify(bytes.NewReader(head))
 	// A log is searched only in a file, where that cannot take for ever.
 	mayBeLog := file != nil && kind != filetype.PTX && !bytes.Contains(head, []byte{0}) && utf8.Valid(head[:len(head)/2]) && !kind.HasImages
-	if format == dump.Binary || format == dump.Other && !isPacked && !mayBeLog {
+	if format == crash.Binary || format == crash.Other && !isPacked && !mayBeLog {
 		return nil, r, nil
 	}
 	from := r

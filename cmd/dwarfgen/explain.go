@@ -1,23 +1,16 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
-	"github.com/dwarfgen/dwarfgen/explain"
-	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 func init() { commands = append(commands, newExplainCommand) }
 
 type explainCommand struct {
 	flags.Explain
-	json    bool
-	printer explanationPrinter
+	json bool
 }
 
 func newExplainCommand() *cobra.Command {
@@ -41,7 +34,7 @@ func newExplainCommand() *cobra.Command {
 	}
 	x.Register(cmd.Flags())
 	cmd.Flags().BoolVar(&x.json, "json", false, "print JSON: an object on a line for each group of waves")
-	cmd.Flags().StringArrayVar(&x.printer.sourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
+	cmd.Flags().StringArrayVar(&x.SourceDirs, "source-dir", nil, "a directory to look for sources in (repeatable)")
 	flags.AddImages(cmd.Flags())
 	return cmd
 }
@@ -50,27 +43,16 @@ func (x *explainCommand) run(cmd *cobra.Command, args []string) (err error) {
 	meter := newProgress(cmd.ErrOrStderr())
 	defer meter.clear()
 	x.Progress = meter.show
-	crash, err := x.OpenArguments(args, streamsOf(cmd), warnTo(cmd))
+	crash, err := x.OpenArguments(args, streamsOf(cmd), func(warning error) {
+		meter.clear()
+		warnTo(cmd)(warning)
+	})
 	if err != nil {
 		return err
 	}
 	defer crash.Close()
-	p := &x.printer
-	p.out = bufio.NewWriter(cmd.OutOrStdout())
-	x.Choice.All, x.Choice.Brief = x.Choice.All || x.json, !x.json
-	others, err := crash.Explain(x.Choice, func(r *explain.Report) error {
-		meter.clear()
-		if !x.json {
-			p.print(r)
-			return p.out.Flush()
-		}
-		for _, unread := range r.Unread() {
-			warnTo(cmd)(errors.New("not read: " + spell.Printable(unread.Error())))
-		}
-		return cmp.Or(r.WriteJSON(p.out), p.out.Flush())
-	})
-	if len(others) > 0 {
-		p.summarize(others, crash.Dump)
+	if x.json {
+		return crash.WriteJSON(meter.before(cmd.OutOrStdout()), x.Choice)
 	}
-	return cmp.Or(err, p.out.Flush())
+	return crash.WriteText(meter.before(cmd.OutOrStdout()), x.Choice)
 }

@@ -49,3 +49,16 @@ func (p *progress) clear() {
 		p.width = 0
 	}
 }
+
+// before returns a writer to w that first clears the line, since both may go to one terminal.
+func (p *progress) before(w io.Writer) io.Writer { return clearing{p, w} }
+
+type clearing struct {
+	meter *progress
+	w     io.Writer
+}
+
+func (c clearing) Write(text []byte) (int, error) {
+	c.meter.clear()
+	return c.w.Write(text)
+}

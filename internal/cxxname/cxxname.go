@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 const (
@@ -52,7 +53,7 @@ func Matcher(name string, demangle func(symbol string) string) func(symbol strin
 var (
 	operator   = lazy.Regexp(`\boperator ?(\(\)|\[\]|[-<>=!+*/%^&|~,]{1,3})( ?[<(])`)
 	instance   = lazy.Regexp(` \(instance (\d+)\)\]`)
-	abiTag     = lazy.Regexp(`\[abi:[^\]]*\]|__attribute__ ?\(\(\w+\("\w+"\)\)\)`)
+	attribute  = lazy.Regexp(`__attribute__ ?\(\(\w+\("\w+"\)\)\)`)
 	cast       = lazy.Regexp(`\([^()]+\)(-?\d+)`)
 	suffix     = lazy.Regexp(`\b(\d+)u?l{0,2}\b`)
 	token      = lazy.Regexp(`[\pL\pN_$@#]+|::|\.\.\.|\S`)
@@ -92,7 +93,7 @@ func KeysOf(name string) Keys {
 		}
 		return word + match[2]
 	})
-	name = instance().ReplaceAllString(respelling.Replace(abiTag().ReplaceAllString(name, "")), "#$1}")
+	name = instance().ReplaceAllString(respelling.Replace(attribute().ReplaceAllString(spell.Untagged(name), "")), "#$1}")
 	name = suffix().ReplaceAllString(cast().ReplaceAllString(name, "$1"), "$1")
 	p := parser{token().FindAllString(name, -1)}
 	whole := slices.Concat(p.list("", 0)...)
@@ -103,7 +104,7 @@ func KeysOf(name string) Keys {
 	own := withoutResult(whole[:at])
 	var keys Keys
 	var arguments [][]part
-	keys.Signature = spell(own, nil)
+	keys.Signature = respell(own, nil)
 	for _, p := range own {
 		// Mangling spells out every name but those of operators and of parts of std.
 		if identifier().MatchString(p.text) && p.text != "const" && !strings.HasPrefix(p.text, "operator") && own[0].text != "std" {
@@ -113,7 +114,7 @@ func KeysOf(name string) Keys {
 	if last := len(own) - 1; last >= 0 && own[last].text == "<" {
 		keys.Instance, arguments = keys.Signature, own[last].items
 	}
-	keys.Signature += spell(whole[at:], arguments)
+	keys.Signature += respell(whole[at:], arguments)
 	return keys
 }
 
@@ -164,10 +165,10 @@ func withoutResult(parts []part) []part {
 	return parts
 }
 
-// spell writes one item. It moves each const to the end, where its place does not
+// respell writes one item. It moves each const to the end, where its place does not
 // matter, and puts the template's arguments in place of T1, T2 and so on. Of a function
 // that a lambda or a type is declared in, and of a lambda, it leaves out the parameters.
-func spell(parts []part, arguments [][]part) string {
+func respell(parts []part, arguments [][]part) string {
 	var expanded []part
 	for _, p := range parts {
 		number, isParameter := strings.CutPrefix(p.text, "T")
@@ -197,7 +198,7 @@ func spell(parts []part, arguments [][]part) string {
 		default:
 			items := make([]string, len(p.items))
 			for j, item := range p.items {
-				items[j] = spell(item, onlyIn(parts, p, arguments))
+				items[j] = respell(item, onlyIn(parts, p, arguments))
 			}
 			text.WriteString(p.text + strings.Join(items, ",") + closers[p.text])
 		}

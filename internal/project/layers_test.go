@@ -16,6 +16,7 @@ const (
 	record  = "dwarfgen/internal/record"
 	resolve = "dwarfgen/internal/resolve"
 	encode  = "dwarfgen/internal/encode"
+	crash   = "internal/crash"
 	text    = "dwarfgen/internal/text"
 )
 
@@ -35,10 +36,11 @@ var layers = map[string][]string{
 	"spirv":       {"dwarfgen", "target"},
 	"description": {"dwarfgen", "spirv", "linetable", "visamap", "target", "elfpack"},
 	"inspect":     {"elfpack", "target"},
-	"dump":        {"inspect", "target"},
-	"explain":     {"dump", "inspect", "query", "target"},
-	"query":       {"dump", "inspect", "target"},
-	"dap":         {"explain", "dump", "inspect", "target"},
+	crash:         {"inspect", "target"},
+	"dump":        {crash, "inspect", "target"},
+	"explain":     {crash, "dump", "inspect", "query", "target"},
+	"query":       {crash, "dump", "inspect", "target"},
+	"dap":         {crash, "explain", "dump", "inspect", "target"},
 }
 
 // programs are the folders that may import anything.

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Printable quotes text from a binary that a terminal would act on.
@@ -96,3 +98,19 @@ func Runs(noun string, numbers []int, most int) string {
 	}
 	return noun + "s " + strings.Join(runs, ", ")
 }
+
+// escape matches colours, the choices of character set that tput adds to them, and links.
+var escape = lazy.Regexp("\x1b(?:\\[[0-9;?]*[ -/]*[@-~]|[()][0-~]|\\][^\x07\x1b]*(?:\x07|\x1b\\\\))\x0f?")
+
+// Uncoloured takes a terminal's escape sequences out of some text.
+func Uncoloured(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return escape().ReplaceAllString(text, "")
+}
+
+var abiTag = lazy.Regexp(`\[abi:[^\]]*\]`)
+
+// Untagged takes the ABI tags out of a demangled name. numba puts a hash of a hundred letters in one.
+func Untagged(name string) string { return abiTag().ReplaceAllString(name, "") }

@@ -2,6 +2,7 @@ package flags
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/explain"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/filetype"
+	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/query"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -90,13 +94,13 @@ func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)
 	if x.Record, err = recordShape(x.record); err != nil {
 		return nil, err
 	}
-	if len(args) > 1 && (streams[args[0]] != nil || explain.IsProgram(args[0])) {
+	if len(args) > 1 && (streams[args[0]] != nil || isProgram(args[0])) {
 		if x.Program, err = OpenBinary(x.set, args[0], streams, query.Options{Warn: warn}); err != nil {
 			return nil, err
 		}
 		args = args[1:]
 	}
-	x.Streams = streams
+	x.Streams, x.Warn = streams, warn
 	x.DebugDirs, _ = x.set.GetStringArray("debug-dir")
 	if c, err = explain.Open(args, x.Options); err != nil {
 		return nil, err
@@ -111,6 +115,22 @@ func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)
 		return nil, err
 	}
 	return c, nil
+}
+
+// isProgram reports whether the first of several paths is the program, and not the first dump of a job.
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return err != nil || !info.IsDir()
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close() //nolint:errcheck // only read
+	head, whole := input.Peek(file)
+	mayBeDump := []*filetype.Type{filetype.ELF, filetype.Gzip, filetype.Zstd, filetype.JSON, filetype.Unknown}
+	return !slices.Contains(mayBeDump, filetype.Of(head)) || crash.Identify(whole) == crash.Binary
 }
 
 // Refuse returns an error if one of the named flags was given.

@@ -3,12 +3,10 @@ package library
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 
 	"github.com/spf13/pflag"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/query"
 )
 
@@ -26,14 +24,7 @@ func (q *request) explain() error {
 		return err
 	}
 	defer crash.Close()
-	x.Choice.All = true
-	_, err = crash.Explain(x.Choice, func(r *explain.Report) error {
-		for _, unread := range r.Unread() {
-			q.warn(fmt.Errorf("not read: %w", unread))
-		}
-		return r.WriteJSON(&q.out)
-	})
-	return err
+	return crash.WriteJSON(&q.out, x.Choice)
 }
 
 // open parses the arguments of a command that takes one FILE, and opens that. The caller closes it.

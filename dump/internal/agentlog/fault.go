@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/target"
 )

@@ -15,9 +15,6 @@ import (
 )
 
 var (
-	// escape matches colours, the choices of character set that tput adds to them, and links.
-	escape = lazy.Regexp("\x1b(?:\\[[0-9;?]*[ -/]*[@-~]|[()][0-~]|\\][^\x07\x1b]*(?:\x07|\x1b\\\\))\x0f?")
-
 	// timeStamp matches dates, times of day, and seconds with at least three decimals.
 	timeStamp = lazy.Regexp(`\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+(?:\.\d+)+`)
 	decimal   = lazy.Regexp(`\d+\.\d+`)

@@ -17,11 +17,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -172,10 +173,7 @@ func (l *reader) readLine(line string) {
 	if !isJSON {
 		message = line
 	}
-	if strings.Contains(message, "\x1b") {
-		message = escape().ReplaceAllString(message, "")
-	}
-	for text := range strings.Lines(message) {
+	for text := range strings.Lines(spell.Uncoloured(message)) {
 		l.read(label + text)
 		l.previous = label + text
 	}

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cxxname"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )

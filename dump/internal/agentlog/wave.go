@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cxxname"
 	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 )

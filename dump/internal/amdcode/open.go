@@ -34,7 +34,7 @@ func (p *Process) open(o *object) (*inspect.File, error) {
 	if uri, _ := container.ParseURI(o.URI); uri.Memory || uri.Path == "" {
 		file, err = load()
 	} else {
-		file, err = p.dump.Files.Load(fmt.Sprint(uri), load)
+		file, err = p.dump.Load(fmt.Sprint(uri), load)
 	}
 	if err != nil {
 		return nil, err

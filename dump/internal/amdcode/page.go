@@ -3,8 +3,8 @@ package amdcode
 import (
 	"fmt"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 // PageBytes is the unit in which a faulting address is reported.

@@ -10,8 +10,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 // Limits on a core file or a log. A node of eight of the largest GPUs runs 80,000

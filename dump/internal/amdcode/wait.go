@@ -4,9 +4,9 @@ import (
 	"math/bits"
 	"strconv"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 	"github.com/dwarfgen/dwarfgen/target"

@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cursor"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/limit"

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 // This file joins a warp to package fault, which reads its machine code.
@@ -65,18 +65,10 @@ func (s *warp) Fault() *crash.Fault {
 		return nil
 	}
 	f := s.analysed()
-	result := &crash.Fault{
+	return &crash.Fault{
 		PC: f.PC, Lanes: slices.Collect(f.Lanes.All()), MoreLanes: f.Others != 0 || f.Exited, RanOn: f.RanOn,
-		StackOverflow: f.StackOverflow, Assertion: f.Assertion,
+		StackOverflow: f.StackOverflow, Access: f.Access, Assertion: f.Assertion,
 	}
-	if a := f.Access; a != nil {
-		result.Access = &crash.Access{
-			Kind: a.Kind, Space: a.Space, Size: a.Size, Mnemonic: a.Mnemonic,
-			Suspects: slices.Collect(a.Suspects.All()), Unknown: a.Unknown, Base: a.Base, Incidental: s.exception.cause() == fault.OtherCause,
-		}
-		result.Access.Addresses = append(result.Access.Addresses, a.Addresses...)
-	}
-	return result
 }
 
 // earlier returns the moment of the warp's fault or of its polling loop's read. A warp
@@ -110,28 +102,4 @@ func clause(sentence string) string {
 }
 
 // Polled implements [crash.Analysis].
-func (s *warp) Polled(wait crash.Wait) (crash.Polled, bool) {
-	w := s.forAnalysis()
-	for _, own := range w.Waits() {
-		if own.PC == wait.PC && uint64(own.Lanes) == wait.Lanes {
-			polled, known := w.Polled(own)
-			return crash.Polled(polled), known
-		}
-	}
-	return crash.Polled{}, false
-}
-
-// waitOrder puts first the lanes that others wait for: a lane that polls holds up
-// those at a barrier of the warp, and the lanes that do not wait hold up all.
-var waitOrder = []string{crash.Poll, crash.MBarrier, crash.ClusterBarrier, crash.Barrier, crash.WarpBarrier}
-
-func waitsOf(w *fault.Warp) (waits []crash.Wait) {
-	for _, wait := range w.Waits() {
-		waits = append(waits, crash.Wait{
-			Kind: string(wait.Kind), Lanes: uint64(wait.Lanes), PC: wait.PC,
-			Number: wait.Number, Threads: wait.Threads, Space: wait.Space, Size: wait.Size,
-		})
-	}
-	slices.SortStableFunc(waits, func(a, b crash.Wait) int { return slices.Index(waitOrder, a.Kind) - slices.Index(waitOrder, b.Kind) })
-	return waits
-}
+func (s *warp) Polled(wait crash.Wait) (crash.Polled, bool) { return s.forAnalysis().Polled(wait) }

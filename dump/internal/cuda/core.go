@@ -11,7 +11,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 )
 

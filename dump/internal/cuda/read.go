@@ -8,9 +8,9 @@ import (
 	"math/bits"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/fault"
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -164,7 +164,7 @@ func (s *warp) findTrapOrWaits(w *crash.Wave) uint32 {
 		s.trapPC, w.Exception = pc, "trap"
 		return 0
 	}
-	w.Waits = waitsOf(analysis)
+	w.Waits = analysis.Waits()
 	s.waits = w.Waits
 	running := s.valid
 	for _, wait := range w.Waits {

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -16,12 +16,15 @@ var accessKinds = map[sass.Op]string{
 }
 
 // accessOf returns what an instruction says of its access, or nil if it makes none.
-func (s *stop) accessOf(in *sass.Instruction) *Access {
+func (s *stop) accessOf(in *sass.Instruction) *crash.Access {
 	kind := accessKinds[in.Op]
 	if kind == "" {
 		return nil
 	}
-	a := &Access{Kind: kind, Space: targetSpaces[s.faultingAddress(in).Space], Size: int(in.Bytes), Mnemonic: in.Name, Base: -1}
+	a := &crash.Access{
+		Kind: kind, Space: targetSpaces[s.faultingAddress(in).Space], Size: int(in.Bytes), Mnemonic: in.Name,
+		Incidental: s.Cause == OtherCause, Base: -1,
+	}
 	if in.Op == sass.TensorCopy {
 		a.Space = target.Global
 	}
@@ -62,13 +65,14 @@ func (q *search) describeAccess(f *Fault) {
 	if q.base > 0 && uint64(q.base-1) >= s.launch.Parameters && s.faultingAddress(&q.in) == q.in.Address {
 		a.Base = q.base - 1 - int(s.launch.Parameters)
 	}
-	a.Suspects = q.suspects(f, &places, found) & found & f.Lanes
-	if q.reread != 0 && a.Suspects == 0 && !q.someLooksBad(&places, found&f.Lanes) {
+	f.suspects = q.suspects(f, &places, found) & found & f.Lanes
+	a.Suspects = slices.Collect(f.suspects.All())
+	if q.reread != 0 && f.suspects == 0 && !q.someLooksBad(&places, found&f.Lanes) {
 		found &^= q.reread // nothing bears out that memory has not changed
 	}
 	q.describeCallers(f)
 	found &= f.Lanes
-	a.list(s, &places, found)
+	s.listAddresses(a, &places, found)
 	switch {
 	case f.RanOn == notFollowed, f.RanOn == ranAgain && found != q.possible:
 		a.Unknown = f.RanOn
@@ -76,13 +80,13 @@ func (q *search) describeAccess(f *Fault) {
 		a.Unknown = overwritten
 	case f.Others != 0:
 		a.Unknown = maybeNotRun
-	case f.Exited && a.Suspects == 0:
+	case f.Exited && f.suspects == 0:
 		a.Unknown = someExited
 	}
 }
 
-// list sets the addresses. They are generic only if they lie in several spaces.
-func (a *Access) list(s *stop, places *[warpLanes]location, lanes Lanes) {
+// listAddresses sets the addresses. They are generic only if they lie in several spaces.
+func (s *stop) listAddresses(a *crash.Access, places *[warpLanes]location, lanes Lanes) {
 	var all spaces
 	for lane := range lanes.All() {
 		all |= 1 << places[lane].space

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 )

@@ -15,8 +15,8 @@ func (q *search) describeCallers(f *Fault) {
 		return
 	}
 	blamed := q.possible
-	if f.Access != nil && f.Access.Suspects != 0 {
-		blamed = f.Access.Suspects
+	if f.suspects != 0 {
+		blamed = f.suspects
 	} else if f.Exited { // the one that faulted may be gone, and have come another way
 		f.RanOn = cmp.Or(f.RanOn, someExited)
 		return

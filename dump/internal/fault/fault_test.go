@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dwarfgen/dwarfgen/dump/internal/crash"
 	"github.com/dwarfgen/dwarfgen/dump/internal/fault"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -147,7 +147,7 @@ func TestAnAddressThatALoadOverwroteIsWorkedOut(t *testing.T) {
 	for lane, a := range f.Access.Addresses {
 		assert.Equal(t, crash.Address{Lane: lane, Address: uint64(buffer + 4*gatherIndex(int64(lane)))}, a)
 	}
-	assert.Equal(t, []any{fault.Lanes(1 << 5), 0, ""}, []any{f.Access.Suspects, f.Access.Base, f.Access.Unknown})
+	assert.Equal(t, []any{[]int{5}, 0, ""}, []any{f.Access.Suspects, f.Access.Base, f.Access.Unknown})
 
 	var high [4]byte
 	require.True(t, f.ReadRegister("r5", 4*5, high[:]), "the register is given as it was before the load")
@@ -204,14 +204,14 @@ func TestAStoreInALoopIsKnownOnlyIfThereWasOneTurn(t *testing.T) {
 
 func TestOnlyTheBarrierIsAWait(t *testing.T) {
 	w := afterFill(20)
-	assert.Equal(t, []fault.Wait{{Kind: fault.Barrier, Lanes: w.Valid, PC: entry + 0xf0}}, w.Waits())
+	assert.Equal(t, []crash.Wait{{Kind: crash.Barrier, Lanes: uint64(w.Valid), PC: entry + 0xf0}}, w.Waits())
 	for lane := range 20 {
 		w.PC[lane] = entry + 0xa0
 	}
 	for lane := 20; lane < 32; lane++ {
 		w.PC[lane] = entry + 0xe0
 	}
-	assert.Equal(t, []fault.Wait{{Kind: fault.WarpBarrier, Lanes: w.Valid &^ (1<<20 - 1), PC: entry + 0xe0}}, w.Waits())
+	assert.Equal(t, []crash.Wait{{Kind: crash.WarpBarrier, Lanes: uint64(w.Valid &^ (1<<20 - 1)), PC: entry + 0xe0}}, w.Waits())
 }
 
 func FuzzWarp(f *testing.F) {
@@ -245,7 +245,7 @@ func FuzzWarp(f *testing.F) {
 		require.Zero(t, result.Lanes&result.Others)
 		require.Zero(t, (result.Lanes|result.Others)&^w.Valid)
 		if a := result.Access; a != nil {
-			require.Zero(t, a.Suspects&^result.Lanes)
+			require.Subset(t, slices.Collect(result.Lanes.All()), a.Suspects)
 			for _, address := range a.Addresses {
 				require.True(t, result.Lanes.Has(address.Lane))
 			}

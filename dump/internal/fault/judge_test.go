@@ -85,7 +85,7 @@ func explained(t *testing.T, dumps ...string) (groups []group) {
 	crash, err := explain.Open(dumps, explain.Options{})
 	require.NoError(t, err)
 	defer crash.Close()
-	_, err = crash.Explain(explain.Choice{All: true}, func(r *explain.Report) error {
+	err = crash.Explain(explain.Choice{All: true}, func(r *explain.Report) error {
 		var text bytes.Buffer
 		require.NoError(t, r.WriteJSON(&text))
 		groups = append(groups, group{})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 )
 
@@ -22,12 +23,12 @@ type loop struct {
 	shown   uint64 // the instruction to put the wait on
 }
 
-func (l *loop) wait(lanes Lanes) Wait {
-	kind := Poll
+func (l *loop) wait(lanes Lanes) crash.Wait {
+	kind := crash.Poll
 	if l.read.Op == sass.MBarrierTest {
-		kind = MBarrier
+		kind = crash.MBarrier
 	}
-	return Wait{Kind: kind, Lanes: lanes, PC: l.shown, Space: targetSpaces[l.read.Address.Space], Size: int(l.read.Bytes)}
+	return crash.Wait{Kind: kind, Lanes: uint64(lanes), PC: l.shown, Space: targetSpaces[l.read.Address.Space], Size: int(l.read.Bytes)}
 }
 
 // pollingLoop returns the innermost loop around a block that polls, or nil.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
 )
 
@@ -33,23 +34,28 @@ func (p *Program) waitAt(pc uint64) *waitSite {
 	return site
 }
 
+// waitOrder puts first the lanes that others wait for: a lane that polls holds up
+// those at a barrier of the warp, and the lanes that do not wait hold up all.
+var waitOrder = []string{crash.Poll, crash.MBarrier, crash.ClusterBarrier, crash.Barrier, crash.WarpBarrier}
+
 // Waits returns what the warp's lanes wait for, as far as that is known.
-func (w *Warp) Waits() (waits []Wait) {
+func (w *Warp) Waits() (waits []crash.Wait) {
 	for _, lanes := range w.groups() {
 		wait, waiting := w.waitOf(lanes)
 		if !waiting {
 			continue
 		}
-		if at := slices.IndexFunc(waits, func(other Wait) bool { other.Lanes = wait.Lanes; return other == wait }); at >= 0 {
+		if at := slices.IndexFunc(waits, func(other crash.Wait) bool { other.Lanes = wait.Lanes; return other == wait }); at >= 0 {
 			waits[at].Lanes |= wait.Lanes
 		} else {
 			waits = append(waits, wait)
 		}
 	}
+	slices.SortStableFunc(waits, func(a, b crash.Wait) int { return slices.Index(waitOrder, a.Kind) - slices.Index(waitOrder, b.Kind) })
 	return waits
 }
 
-func (w *Warp) waitOf(lanes Lanes) (Wait, bool) {
+func (w *Warp) waitOf(lanes Lanes) (crash.Wait, bool) {
 	pc := w.PC[lanes.first()]
 	site := w.Program.waitAt(pc)
 	switch {
@@ -59,11 +65,11 @@ func (w *Warp) waitOf(lanes Lanes) (Wait, bool) {
 	case site.barrier != nil && w.whereTrue(site.barrier.Guard, lanes) != 0:
 		return w.barrierWait(site.barrier, pc-sass.Size, lanes), true
 	case site.at == sass.ClusterWait:
-		return Wait{Kind: ClusterBarrier, Lanes: lanes, PC: pc}, true
+		return crash.Wait{Kind: crash.ClusterBarrier, Lanes: uint64(lanes), PC: pc}, true
 	case site.at == sass.Converge && w.someElsewhere(pc):
-		return Wait{Kind: WarpBarrier, Lanes: lanes, PC: pc}, true
+		return crash.Wait{Kind: crash.WarpBarrier, Lanes: uint64(lanes), PC: pc}, true
 	}
-	return Wait{}, false
+	return crash.Wait{}, false
 }
 
 func (w *Warp) someElsewhere(pc uint64) bool {
@@ -89,7 +95,7 @@ func (w *Warp) whereTrue(c sass.Condition, lanes Lanes) Lanes {
 }
 
 // barrierWait is for lanes that have run a BAR and nothing since, so its registers are as they were.
-func (w *Warp) barrierWait(in *sass.Instruction, pc uint64, lanes Lanes) Wait {
+func (w *Warp) barrierWait(in *sass.Instruction, pc uint64, lanes Lanes) crash.Wait {
 	read := func(o sass.Operand) int {
 		if o.Kind == sass.Immediate {
 			return int(o.Value)
@@ -99,7 +105,7 @@ func (w *Warp) barrierWait(in *sass.Instruction, pc uint64, lanes Lanes) Wait {
 		}
 		return -1
 	}
-	wait := Wait{Kind: Barrier, Lanes: lanes, PC: pc, Number: read(in.Sources[0]), Threads: read(in.Sources[1])}
+	wait := crash.Wait{Kind: crash.Barrier, Lanes: uint64(lanes), PC: pc, Number: read(in.Sources[0]), Threads: read(in.Sources[1])}
 	if packed := in.Sources[0] == in.Sources[1] && in.Sources[0].Kind == sass.Register; packed && wait.Number >= 0 {
 		wait.Threads >>= 4
 	}
@@ -110,14 +116,14 @@ func (w *Warp) barrierWait(in *sass.Instruction, pc uint64, lanes Lanes) Wait {
 }
 
 // Polled returns the place that an MBarrier or a Poll reads, if that is known.
-func (w *Warp) Polled(wait Wait) (Polled, bool) {
-	if wait.Lanes&w.Valid == 0 {
-		return Polled{}, false
+func (w *Warp) Polled(wait crash.Wait) (crash.Polled, bool) {
+	if Lanes(wait.Lanes)&w.Valid == 0 {
+		return crash.Polled{}, false
 	}
-	lanes, s := wait.Lanes&w.Valid, w.stop()
+	lanes, s := Lanes(wait.Lanes)&w.Valid, w.stop()
 	l := w.Program.waitAt(w.PC[lanes.first()]).poll
 	if l == nil || l.shown != wait.PC {
-		return Polled{}, false
+		return crash.Polled{}, false
 	}
 	// The address is the same on each turn, so it is worked out for the next, from
 	// the registers that the loop leaves alone.
@@ -137,7 +143,7 @@ func (w *Warp) Polled(wait Wait) (Polled, bool) {
 	return polled, found && w.Program.spend(0)
 }
 
-func (s *stop) polledAt(in *sass.Instruction, m *moment, lanes Lanes) (polled Polled, found bool) {
+func (s *stop) polledAt(in *sass.Instruction, m *moment, lanes Lanes) (polled crash.Polled, found bool) {
 	if _, fails := is(m.registers[in.Guard.Reg], in.Guard); lanes&^fails != 0 {
 		lanes &^= fails
 	}
@@ -150,7 +156,7 @@ func (s *stop) polledAt(in *sass.Instruction, m *moment, lanes Lanes) (polled Po
 		case known:
 			var data [16]byte
 			first, found = at, true
-			polled = Polled{Space: targetSpaces[at.space], Address: at.address, Lane: lane}
+			polled = crash.Polled{Space: targetSpaces[at.space], Address: at.address, Lane: lane}
 			polled.HasValue = in.Bytes <= 8 && s.read(at, lane, data[:in.Bytes])
 			polled.Value = binary.LittleEndian.Uint64(data[:])
 		}

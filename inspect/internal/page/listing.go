@@ -20,6 +20,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // listing is a disassembly.
@@ -66,8 +67,6 @@ var (
 	heading = lazy.Regexp(`^(?:Disassembly of section (\S+):|\s*\.section\s+([^,\s]+).*|[[:xdigit:]]+ <(.+)>:|(\S+):|\s*Function : (\S+))$`)
 	// moreBits finds the rest of a long encoding, which nvdisasm and GNU objdump print on a line of its own.
 	moreBits = lazy.Regexp(`^\s*(?:/\* 0x([[:xdigit:]]{16}) \*/|[[:xdigit:]]+:((?:\s[[:xdigit:]]{2})+))$`)
-	// colour finds a terminal's escape sequences.
-	colour = lazy.Regexp("\x1b\\[[0-9;]*m")
 )
 
 // listingReader follows which section a disassembly is in, and compares it with the code.
@@ -129,10 +128,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // undecorated takes off a line's colours, and the table of registers' life ranges that nvdisasm -plr draws beside it.
 func undecorated(line string) string {
-	if strings.Contains(line, "\x1b") {
-		line = colour().ReplaceAllString(line, "")
-	}
-	line, _, _ = strings.Cut(line, " // |")
+	line, _, _ = strings.Cut(spell.Uncoloured(line), " // |")
 	line, _, _ = strings.Cut(line, " // +")
 	return strings.TrimRight(line, " \t\n")
 }

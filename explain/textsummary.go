@@ -1,16 +1,15 @@
-package main
+package explain
 
 import (
 	"fmt"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // summarize gives a line to each place where the waves that were not shown stopped.
-func (p *explanationPrinter) summarize(others []explain.Summary, d *dump.Dump) {
+func (p *printer) summarize(others []summary, d *dump.Dump) {
 	p.line("")
 	if len(d.Waves) == 0 {
 		p.line("other errors, of %d in the log (--block, --thread or --all shows them in full)", len(d.Errors))
@@ -20,7 +19,7 @@ func (p *explanationPrinter) summarize(others []explain.Summary, d *dump.Dump) {
 	p.printSummaries(others, maxSummaries, false)
 }
 
-func (p *explanationPrinter) printSummaries(list []explain.Summary, most int, withRanks bool) {
+func (p *printer) printSummaries(list []summary, most int, withRanks bool) {
 	for _, s := range list[:min(len(list), most)] {
 		text := s.Headline
 		if s.Example != "" {
@@ -40,7 +39,7 @@ func (p *explanationPrinter) printSummaries(list []explain.Summary, most int, wi
 }
 
 // printJob gives the faults, then the ranks that differ from the rest, then the rest.
-func (p *explanationPrinter) printJob(job *explain.Job) {
+func (p *printer) printJob(job *jobSummary) {
 	const mostClasses, mostPlaces, mostUnread = 8, 6, 32
 	p.line("")
 	p.line("the job has %s and %s", spell.Counted(job.Ranks, "rank"), spell.Counted(job.Waves, "wave"))

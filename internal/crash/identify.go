@@ -1,4 +1,4 @@
-package dump
+package crash
 
 import (
 	"bufio"
@@ -29,7 +29,7 @@ var coreFormats = map[elf.Machine]Format{elf.EM_CUDA: CUDACore, elf.EM_AMDGPU: A
 // Identify reads the start of a file, through any compression.
 func Identify(r io.Reader) Format {
 	stream := bufio.NewReader(r)
-	expanded, err := expand(stream)
+	expanded, err := Expand(stream)
 	if err != nil {
 		return Other
 	}
@@ -37,12 +37,13 @@ func Identify(r io.Reader) Format {
 		defer expanded.Close() //nolint:errcheck // only read
 		stream = bufio.NewReader(expanded)
 	}
-	format, _ := identify(stream)
+	format, _ := Header(stream)
 	return format
 }
 
-// identify also returns the header of an ELF file, and nil if there is no whole one.
-func identify(stream *bufio.Reader) (Format, *elf.Header64) {
+// Header is [Identify] for a stream that is not compressed. It also returns
+// the header of an ELF file, and nil if there is no whole one.
+func Header(stream *bufio.Reader) (Format, *elf.Header64) {
 	start, _ := stream.Peek(filetype.HeadBytes)
 	var h elf.Header64
 	switch kind := filetype.Of(start); {
@@ -60,8 +61,8 @@ func identify(stream *bufio.Reader) (Format, *elf.Header64) {
 	return Binary, &h
 }
 
-// expand returns nil for a stream that is not compressed.
-func expand(r *bufio.Reader) (io.ReadCloser, error) {
+// Expand returns nil for a stream that is not compressed.
+func Expand(r *bufio.Reader) (io.ReadCloser, error) {
 	const largestWindow = 1 << 31 // that of zstd --long=31
 	magic, _ := r.Peek(4)
 	switch filetype.Of(magic) {

@@ -38,12 +38,8 @@ func (m *Module) File() (*inspect.File, error) {
 	return m.file, m.err
 }
 
-// Files keeps the files that dumps name, so that each is loaded once. The zero
-// value is ready for use, by several goroutines at once.
-type Files struct{ loaders sync.Map }
-
-// Load returns what the first load with this key returned.
-func (f *Files) Load(key string, load func() (*inspect.File, error)) (*inspect.File, error) {
-	once, _ := f.loaders.LoadOrStore(key, sync.OnceValues(load))
+// Load returns what the first load with this key returned, for any of the dumps that share their files.
+func (d *Dump) Load(key string, load func() (*inspect.File, error)) (*inspect.File, error) {
+	once, _ := d.Files.LoadOrStore(key, sync.OnceValues(load))
 	return once.(func() (*inspect.File, error))()
 }

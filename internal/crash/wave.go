@@ -63,6 +63,16 @@ func (w *Wave) Wait() *Wait {
 	return &w.Waits[0]
 }
 
+// WaitOf returns what a lane waits for, or nil.
+func (w *Wave) WaitOf(lane int) *Wait {
+	for i, wait := range w.Waits {
+		if wait.Lanes == 0 || wait.Lanes>>lane&1 != 0 {
+			return &w.Waits[i]
+		}
+	}
+	return nil
+}
+
 // Stopped returns the wave in the form that can be unwound and explained.
 func (w *Wave) Stopped() inspect.Stopped { return w.stopped }
 

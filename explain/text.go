@@ -1,15 +1,15 @@
-package main
+package explain
 
 import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/dwarfgen/dwarfgen/explain"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -20,38 +20,53 @@ const (
 	mostWaveRuns = 4
 )
 
-// explanationPrinter prints reports as text.
-type explanationPrinter struct {
-	out        *bufio.Writer
-	sourceDirs []string
-	report     *explain.Report // the last one printed
+// WriteText writes the report of the group that matters most and a summary of the others, or
+// each report if all are chosen. Where only some lanes of an access are bad, it shows those.
+func (c *Crash) WriteText(w io.Writer, choice Choice) error {
+	choice.brief = true
+	p := &printer{out: bufio.NewWriter(w), sourceDirs: c.options.SourceDirs}
+	others, err := c.explain(choice, func(r *Report) error {
+		p.print(r)
+		return p.out.Flush()
+	})
+	if len(others) > 0 {
+		p.summarize(others, c.Dump)
+	}
+	return cmp.Or(err, p.out.Flush())
 }
 
-func (p *explanationPrinter) line(format string, args ...any) {
+// printer prints reports as text.
+type printer struct {
+	out        *bufio.Writer
+	sourceDirs []string
+	last       *Report
+}
+
+func (p *printer) line(format string, args ...any) {
 	fmt.Fprintln(p.out, spell.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (p *explanationPrinter) print(r *explain.Report) {
-	if p.report != nil {
+func (p *printer) print(r *Report) {
+	if p.last != nil {
 		p.line("")
 		p.line("%s", strings.Repeat("-", 80))
 	}
-	p.report = r
+	p.last = r
 	p.line("%s", r.Headline())
-	isSnapshot := r.Group == nil && r.Reported == nil
+	isSnapshot := r.group == nil && r.reported == nil
 	if source := p.sourceLine(r.OwnFrame()); source != "" && (!isSnapshot || p.sourceDirs != nil) {
 		p.line("%s", source)
 	}
 	for _, finding := range r.Findings() {
 		p.line("  %s", finding)
 	}
-	if r.Job != nil {
-		p.printJob(r.Job)
+	if r.job != nil {
+		p.printJob(r.job)
 	}
 	if !isSnapshot {
 		p.line("%s", describeGroup(r))
 	}
-	if r.Reported == nil {
+	if r.reported == nil {
 		p.line("%s", whereabouts(r.Explanation))
 	}
 	for _, note := range r.Notes {
@@ -70,7 +85,7 @@ func (p *explanationPrinter) print(r *explain.Report) {
 	for i, other := range r.Others {
 		p.line("")
 		p.line("%s", describeOther(r, i))
-		if slices.Equal(other.Lanes, r.Lanes) && r.Reported == nil {
+		if slices.Equal(other.Lanes, r.Lanes) && r.reported == nil {
 			p.printFrames(other, r.Frames)
 		} else {
 			p.printFrames(other, nil)
@@ -79,9 +94,9 @@ func (p *explanationPrinter) print(r *explain.Report) {
 }
 
 // describeOther says how one of the other stacks relates to the first.
-func describeOther(r *explain.Report, index int) string {
-	if r.Reported != nil {
-		return r.Reported.Roles[index+1]
+func describeOther(r *Report, index int) string {
+	if r.reported != nil {
+		return r.reported.Roles[index+1]
 	}
 	other := r.Others[index]
 	ranOn := len(r.Lanes) == 0 || slices.ContainsFunc(other.Lanes, func(lane int) bool { return slices.Contains(r.Lanes, lane) })
@@ -93,44 +108,44 @@ func describeOther(r *explain.Report, index int) string {
 }
 
 // describeGroup says which wave is shown, and which are like it.
-func describeGroup(r *explain.Report) string {
-	if r.Reported != nil {
-		return inDump(r, strings.TrimSuffix(fmt.Sprintf("line %d of the log; %d more alike", r.Reported.Errors[0].Line, r.Count-1), "; 0 more alike"))
+func describeGroup(r *Report) string {
+	if r.reported != nil {
+		return inDump(r, strings.TrimSuffix(fmt.Sprintf("line %d of the log; %d more alike", r.reported.Errors[0].Line, r.count-1), "; 0 more alike"))
 	}
-	text := r.Group[0].String()
-	if process := r.Group[0].Process; process != "" {
-		text = explain.ProcessName(process) + ": " + text
+	text := r.group[0].String()
+	if process := r.group[0].Process; process != "" {
+		text = processName(process) + ": " + text
 	}
-	switch threads := r.Threads(); {
+	switch threads := r.threads(); {
 	case len(threads) == 1:
 		text += fmt.Sprintf(", thread %v", threads[0])
 	case len(threads) > 1:
 		text += fmt.Sprintf(", threads from %v to %v", threads[0], threads[len(threads)-1])
 	}
-	if alike := r.WaveNumbers()[1:]; len(alike) > 0 {
+	if alike := numbersOf(r.group)[1:]; len(alike) > 0 {
 		text += fmt.Sprintf("; %d more alike: %s", len(alike), spell.Runs("wave", alike, mostWaveRuns))
 	}
 	return inDump(r, text)
 }
 
-func inDump(r *explain.Report, text string) string {
-	if r.Dump == "" {
+func inDump(r *Report, text string) string {
+	if r.path == "" {
 		return text
 	}
-	if others := len(r.Dumps) - 1; others > 0 {
+	if others := len(r.paths) - 1; others > 0 {
 		text += "; also in " + spell.Counted(others, "other dump")
 	}
-	return r.Dump + ": " + text
+	return r.path + ": " + text
 }
 
 // printFrames leaves out the variables of frames that have been shown, which it
 // tells by their distance from the outermost.
-func (p *explanationPrinter) printFrames(e inspect.Evaluation, shown []inspect.EvaluatedFrame) {
+func (p *printer) printFrames(e inspect.Evaluation, shown []inspect.EvaluatedFrame) {
 	for i, frame := range e.Frames {
 		if shown == nil {
 			p.line("")
 		}
-		p.line("#%d %s (%s)", i, p.report.Name(frame.FrameDetail), sourcePosition(frame))
+		p.line("#%d %s (%s)", i, p.last.names.of(frame.FrameDetail), sourcePosition(frame))
 		at := len(shown) - len(e.Frames) + i
 		if at < 0 || !reflect.DeepEqual(shown[at].Variables, frame.Variables) {
 			p.printVariables(frame.Variables, e.Lanes)
@@ -147,7 +162,7 @@ func (p *explanationPrinter) printFrames(e inspect.Evaluation, shown []inspect.E
 	}
 }
 
-func (p *explanationPrinter) printVariables(variables []inspect.Variable, lanes []int) {
+func (p *printer) printVariables(variables []inspect.Variable, lanes []int) {
 	for _, v := range variables {
 		for _, text := range variableLines(v, lanes) {
 			p.line("    %s", text)
@@ -156,7 +171,7 @@ func (p *explanationPrinter) printVariables(variables []inspect.Variable, lanes 
 }
 
 // sourceLine quotes the line of a frame, if it has one and its file can be read.
-func (p *explanationPrinter) sourceLine(frame *inspect.EvaluatedFrame) string {
+func (p *printer) sourceLine(frame *inspect.EvaluatedFrame) string {
 	const longest = 200 // characters
 	if frame == nil || frame.Line < 1 {
 		return ""
@@ -225,7 +240,7 @@ func variableLines(v inspect.Variable, lanes []int) []string {
 	if !same {
 		about += ", per lane"
 	}
-	if reason := explain.WhyUnavailable(v.Values...); reason != "" {
+	if reason := whyUnavailable(v.Values...); reason != "" {
 		about += "; " + reason
 	}
 	switch {

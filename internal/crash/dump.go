@@ -1,5 +1,6 @@
 // Package crash holds what the reader of each format fills in: the waves, notes
-// about the dump, and the modules of code. Package dump is its public face.
+// about the dump, and the modules of code. Package dump is its public face, and
+// explain, query and dap take from here what other programs do not need.
 package crash
 
 import (
@@ -7,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
@@ -27,7 +29,7 @@ func Malformed(format string, args ...any) error {
 type Dump struct {
 	// Given returns the user's files that have a function whose symbol is wanted, or the only one.
 	Given     func(wanted func(symbol string) bool) []*inspect.File
-	Files     *Files
+	Files     *sync.Map // of the code objects that it names, which other dumps may share
 	ReadFile  func(path string) ([]byte, error)
 	DebugDirs []string
 	Progress  func(task string, done, total int64)

@@ -1,4 +1,4 @@
-package dump
+package crash
 
 import (
 	"cmp"
@@ -9,9 +9,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
-// Group puts together waves that stopped in one place for one reason, through the same
-// calls, even if their processes loaded the code at different addresses. Groups that
-// faulted come first, and otherwise the larger before the smaller.
+// Group is dump.Group.
 func Group(waves []*Wave) [][]*Wave {
 	// A wave's addresses are quick to compare. Its place in the code is found once for each.
 	type addresses struct {
