@@ -151,7 +151,7 @@ func (m *Module) Attach(w io.Writer, binary Binary, options ...elfpack.Options) 
 			debug.Kernels = append(debug.Kernels, elfpack.Kernel{Name: k.Name, Size: size})
 		}
 	}
-	debug.Unmapped = replacedDirectories(m.recorded.Prefixes)
+	debug.Paths = pathMap(m.recorded.Prefixes)
 	if m.recorded.Keep {
 		file.Keep()
 	}

@@ -6,11 +6,12 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/elfpack"
 )
 
 // PrefixMap writes the directory old, at the start of [Directory] or of a file's
 // name, as replacement, so that the output does not depend on where it was built.
-// It may be given several times, and the last that matches wins.
+// It may be given several times, and the last that matches wins. It maps what [Keep] keeps too.
 func PrefixMap(old, replacement string) Option {
 	return Option{func(c *record.Config) {
 		c.Prefixes = append(c.Prefixes, record.Prefix{Old: cleanPath(old), New: replacement})
@@ -55,13 +56,17 @@ func cleanPath(name string) string {
 	return strings.Join(parts, "/")
 }
 
-// replacedDirectories returns the absolute directories that the prefixes take out of paths.
-func replacedDirectories(prefixes []record.Prefix) (dirs []string) {
+// pathMap returns the prefixes in the form that attaching takes, or nil for none.
+func pathMap(prefixes []record.Prefix) *elfpack.PathMap {
+	if len(prefixes) == 0 {
+		return nil
+	}
+	m := &elfpack.PathMap{Path: func(name string) (string, bool) { return mapPrefix(prefixes, name) }}
 	for _, p := range prefixes {
 		isPutBack := slices.ContainsFunc(prefixes, func(other record.Prefix) bool { return strings.Contains(other.New, p.Old) })
 		if path.IsAbs(p.Old) && p.Old != "/" && !isPutBack {
-			dirs = append(dirs, p.Old)
+			m.Hidden = append(m.Hidden, p.Old)
 		}
 	}
-	return dirs
+	return m
 }

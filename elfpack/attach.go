@@ -49,11 +49,13 @@ func (f *File) Attach(d Debug) error {
 		for _, k := range d.Kernels {
 			f.checkSize(k.Name, k.Size)
 		}
-		if err := f.attach(t, nil, &pendingDebug{sections: d.Sections, origins: origins}); err != nil {
+		if err := f.attach(t, nil, &pendingDebug{sections: d.Sections, origins: origins, keptPaths: d.Paths}); err != nil {
 			return err
 		}
-		if f.source != nil {
-			f.warnOfUnmapped(d.Unmapped)
+		if f.source != nil && d.Paths != nil {
+			if err := f.hideDirectories(d.Paths); err != nil {
+				return err
+			}
 		}
 		if f.source == nil && !f.keep && shareASection(origins) {
 			f.addSection(apartName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, apartMark(d.Sections))
@@ -199,8 +201,8 @@ func (f *File) hasFrames() bool {
 	return slices.ContainsFunc(f.sections, func(s *section) bool { return s.PlainName() == frameName && s.FileSize() > 0 })
 }
 
-// hasDebugInformation reports whether the file has more DWARF than call frames.
-func (f *File) hasDebugInformation() bool {
+// HasDebugInformation reports whether the file has more DWARF than call frames.
+func (f *File) HasDebugInformation() bool {
 	return slices.ContainsFunc(f.sections, func(s *section) bool { return s.isDebug() && s.FileSize() > 0 && s.PlainName() != frameName })
 }
 

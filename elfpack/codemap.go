@@ -122,7 +122,10 @@ func (b *regionBuilder) moveDebug() (*pendingDebug, error) {
 		b.to.warnf("the debug information of code that no symbol names is dropped, since it cannot be found in the new file")
 	}
 	b.to.warnOfLoss(loss)
-	p.rewritten = &rewrittenCode{isStale: b.hasOldCopy(dwarfedit.Line), bringsFrames: old.replacesFrames() || old.loadedFrames != nil}
+	p.rewritten = &rewrittenCode{
+		isStale:      b.hasOldCopy(b.from.File, dwarfedit.Line) || !b.to.HasDebugInformation() && b.hasOldCopy(b.from.withCode(), elffile.DebugLinkSection),
+		bringsFrames: old.replacesFrames() || old.loadedFrames != nil,
+	}
 	code := ranges.Union(b.code)
 	for _, fn := range b.to.functions() {
 		if !code.Contains(fn.Low) {
@@ -132,25 +135,30 @@ func (b *regionBuilder) moveDebug() (*pendingDebug, error) {
 	return p, b.to.renewAranges(p)
 }
 
-// hasOldCopy reports whether a section of the new file has the same bytes as in the old.
-func (b *regionBuilder) hasOldCopy(name string) bool {
-	old, oldErr := b.from.contents(b.from.sections[b.from.sectionNamed(name)])
+// hasOldCopy reports whether a section of the new file has the same bytes as in an old one.
+func (b *regionBuilder) hasOldCopy(from *File, name string) bool {
+	old, oldErr := from.contents(from.sections[from.sectionNamed(name)])
 	now, err := b.to.contents(b.to.sections[b.to.sectionNamed(name)])
 	return oldErr == nil && err == nil && len(old) > 0 && bytes.Equal(old, now)
 }
 
 // loadedFrames returns the old file's .eh_frame, or nil if the new file has one that fits its code.
 func (b *regionBuilder) loadedFrames() ([]byte, error) {
-	index := b.from.sectionNamed(dwarfedit.EHFrame)
-	isStale := b.isChanged && b.hasOldCopy(dwarfedit.EHFrame)
-	if b.from.sections[index].FileSize() == 0 || b.to.sections[b.to.sectionNamed(dwarfedit.EHFrame)].FileSize() > 0 && !isStale {
+	old := b.from.withCode()
+	index := old.sectionNamed(dwarfedit.EHFrame)
+	isStale := b.isChanged && b.hasOldCopy(old, dwarfedit.EHFrame)
+	if old.sections[index].FileSize() == 0 || b.to.sections[b.to.sectionNamed(dwarfedit.EHFrame)].FileSize() > 0 && !isStale {
 		return nil, nil
 	}
 	if isStale {
 		b.to.warnf("section %q still has the rules of the old code. Debuggers get the new ones in %q, "+
 			"but exceptions use the former, which is loaded: the tool that rewrote the code must update it", dwarfedit.EHFrame, frameName)
 	}
-	return b.from.relocatedContents(index)
+	t, err := old.symbols()
+	if err != nil {
+		return nil, err
+	}
+	return old.newEditor(t).relocatedContents(index)
 }
 
 func (f *File) warnOfLoss(loss dwarfedit.Loss) {

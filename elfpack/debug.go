@@ -11,9 +11,17 @@ type Debug struct {
 	// Kernels, which may be nil, gives the Name and Size of the code that the
 	// sections describe. [File.Attach] warns of a kernel that has another size.
 	Kernels []Kernel
-	// Unmapped, which may be nil, lists directories that the sections spell another
-	// way. [File.Attach] warns of each other section that still names one.
-	Unmapped []string
+	// Paths, unless nil, is how the sections' paths were mapped. [File.Attach] maps those of
+	// the debug information that it keeps too, and warns of each section that still names an old one.
+	Paths *PathMap
+}
+
+// PathMap spells directories another way.
+type PathMap struct {
+	// Path returns the new spelling of a path, and whether a directory was replaced in it.
+	Path func(old string) (_ string, mapped bool)
+	// Hidden lists the absolute directories that should be left nowhere.
+	Hidden []string
 }
 
 // Section is one debug section.

@@ -116,6 +116,7 @@ func (e *editor) view(p *pendingDebug) dwarfedit.Sections {
 func (e *editor) rewrite(p *pendingDebug, m *dwarfedit.Map, functions map[string]dwarfedit.Move, to *editor) (*pendingDebug, dwarfedit.Loss, error) {
 	t, _ := targetOf(to.header.Machine)
 	in := dwarfedit.Input{Sections: e.view(p), Spec: arch.Ref(t).Spec(), AddressSize: int(e.enc.WordSize()), Functions: functions}
+	in.Paths = (*dwarfedit.PathMap)(p.keptPaths)
 	if p.loadedFrames != nil {
 		in.Sections[dwarfedit.EHFrame], in.EHFrameAt = p.loadedFrames, e.bases[e.sectionNamed(dwarfedit.EHFrame)]
 	}

@@ -40,6 +40,8 @@ type File struct {
 	hollowSegments []elf.ProgHeader
 
 	source *elffile.File // nil for a file from New
+	// splitFrom, unless nil, is the binary that this debug file was split off.
+	splitFrom *File
 	// trailer is the bytes at the source's end that no header accounts for. They end the output too.
 	trailer ranges.Range
 	// stripped is set once debug information has been taken out. Even a file with

@@ -37,7 +37,7 @@ func (f *File) join(t *symbolTable, pending []*pendingDebug) (*pendingDebug, err
 
 // joinUnits is join for all but the file's own call frames.
 func (f *File) joinUnits(t *symbolTable, pending []*pendingDebug) (*pendingDebug, error) {
-	hasOld := f.hasDebugInformation() && !pending[0].hasStaleCopy()
+	hasOld := f.HasDebugInformation() && !pending[0].hasStaleCopy()
 	keepsOld := f.keep && hasOld
 	if len(pending) == 1 && !hasOld {
 		return pending[0], nil
@@ -56,7 +56,7 @@ func (f *File) joinUnits(t *symbolTable, pending []*pendingDebug) (*pendingDebug
 	case err != nil:
 		return nil, err
 	case keepsOld:
-		old, err := e.remainder(described)
+		old, err := e.remainder(described, pending[0].keptPaths)
 		if err != nil {
 			return nil, fmt.Errorf("cannot keep the binary's debug information: %w", err)
 		}
@@ -117,11 +117,12 @@ func (e *editor) warnOfDropped(described ranges.Set) {
 }
 
 // remainder returns the file's own DWARF, less its call frames and what it says of some code.
-func (e *editor) remainder(code ranges.Set) (*pendingDebug, error) {
+func (e *editor) remainder(code ranges.Set, paths *PathMap) (*pendingDebug, error) {
 	p, err := e.liftOwn(func(name string) bool { return name != frameName })
 	if err != nil {
 		return nil, err
 	}
+	p.keptPaths = paths
 	dropIndexes(p)
 	if code, err = e.view(p).WholeFunctions(code); err != nil {
 		return nil, err

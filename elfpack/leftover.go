@@ -66,15 +66,27 @@ func (f *File) warnOfSourceNames(names []string) {
 	}
 }
 
-// warnOfUnmapped names the sections that hold a directory which a prefix map was meant to hide.
-func (f *File) warnOfUnmapped(dirs []string) {
+// hideDirectories takes a mapped directory from the names of file symbols, and
+// warns of the sections that still hold one.
+func (f *File) hideDirectories(paths *PathMap) error {
+	t, err := f.symbolTable(elf.SHT_SYMTAB)
+	if err != nil {
+		return err
+	}
+	err = f.shortenFileSymbols(t, func(name string) int {
+		if _, mapped := paths.Path(name); !mapped {
+			return 0
+		}
+		return strings.LastIndexAny(name, `/\`) + 1
+	})
 	var whole []string
-	for _, dir := range dirs {
+	for _, dir := range paths.Hidden {
 		whole = append(whole, dir+"/", dir+"\x00", dir+" ", dir+`"`)
 	}
 	if found := f.sectionsHolding(whole, func(*section) bool { return true }); found != nil {
-		f.warnf("a directory of the prefix map stays in %s: only the paths of the new debug information are mapped", listNames(found))
+		f.warnf("a directory of the prefix map stays in %s, as a part of the program, its source text or a compiler's own record", listNames(found))
 	}
+	return err
 }
 
 // sectionsHolding returns the names of those chosen sections that hold any of the texts.

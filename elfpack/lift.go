@@ -78,7 +78,10 @@ func (f *File) checkDebugFile(debug *File) error {
 	if debug.err != nil {
 		return debug.err
 	}
-	if !debug.hasDebugInformation() {
+	if name, isSplit := debug.debugLink(); isSplit {
+		return fmt.Errorf("the debug file: its debug information was split off to %q: give that file", name)
+	}
+	if !debug.HasDebugInformation() {
 		return errors.New("the debug file: it has no debug information")
 	}
 	return f.checkSameTarget(debug)

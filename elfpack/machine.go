@@ -39,7 +39,7 @@ func (f *File) setMachine(o Options) error {
 		f.header.Type = elf.ET_REL // a vendor's own type means nothing to another machine
 	}
 	f.header.Machine = o.Machine
-	if f.isObject() && from.DebuggerAddsFields != to.DebuggerAddsFields && f.hasDebugInformation() {
+	if f.isObject() && from.DebuggerAddsFields != to.DebuggerAddsFields && f.HasDebugInformation() {
 		return f.relocateAnew()
 	}
 	return nil

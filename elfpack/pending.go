@@ -18,6 +18,8 @@ type pendingDebug struct {
 	isRelocated bool
 	// loadedFrames, unless nil, is the file's .eh_frame, whose rules go along with its own sections.
 	loadedFrames []byte
+	// keptPaths, unless nil, maps the paths of what is kept of the file's own sections.
+	keptPaths *PathMap
 	// rewritten, unless nil, says that the sections came through a map.
 	rewritten *rewrittenCode
 }
@@ -26,7 +28,7 @@ type pendingDebug struct {
 // its code. Such a tool tends to leave the old sections in the file, where they fit nothing.
 type rewrittenCode struct {
 	added        []ranges.Range // the functions that the old file lacks
-	isStale      bool           // the file's line tables are those of the old file
+	isStale      bool           // the file's line tables, or its link to them, are those of the old file
 	bringsFrames bool           // the old file has call frames
 }
 

@@ -2,6 +2,7 @@ package elfpack
 
 import (
 	"cmp"
+	"debug/elf"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,6 +127,9 @@ func (b *regionBuilder) addSection(section int) error {
 	slices.SortStableFunc(extents, func(x, y namedRange) int {
 		return cmp.Or(cmp.Compare(x.Low, y.Low), cmp.Compare(y.High, x.High), rank(x)-rank(y))
 	})
+	if b.to.sections[b.to.table.index].Type == elf.SHT_DYNSYM { // it is stripped, so what it does not name may still be there
+		extents = slices.DeleteFunc(extents, func(x namedRange) bool { return b.newByName[x.name] == nil && rank(x) != 0 })
+	}
 	var matches []*match
 	for _, x := range extents {
 		var m *match

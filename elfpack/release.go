@@ -25,7 +25,7 @@ func (f *File) setBuildID(o Options) error {
 	// A linker's id is loaded, and so cannot change. Core dumps and profiles know the code by it.
 	// Once the debug information is gone, the id is what finds it, so any id stays.
 	id, err := f.note(elffile.BuildIDOwner, elffile.BuildIDType)
-	if err != nil || id != nil && (!f.hasOwnBuildID() || !f.hasDebugInformation()) {
+	if err != nil || id != nil && (!f.hasOwnBuildID() || !f.HasDebugInformation()) {
 		return err
 	}
 	if readsLast := f.container().ReadsLastNote; id == nil && readsLast != nil && readsLast(f.identity(&err)) {
@@ -72,7 +72,7 @@ func (f *File) renewIDs(sections []Section) error {
 // debugLink returns the name of the file that holds the debug information, if that was split off.
 func (f *File) debugLink() (name string, isSplit bool) {
 	i := f.sectionNamed(elffile.DebugLinkSection)
-	if i == 0 || f.hasDebugInformation() {
+	if i == 0 || f.HasDebugInformation() {
 		return "", false
 	}
 	data, _ := f.contents(f.sections[i]) // the name is only for messages
@@ -80,9 +80,18 @@ func (f *File) debugLink() (name string, isSplit bool) {
 	return name, f.sections[i].FileSize() > 0
 }
 
+// SplitFrom says that f is the debug file of a binary. As the source of [File.AttachFrom] or
+// [File.AttachRewritten], it then stands for that binary as it was before it was split.
+// The caller has checked that the two belong together, as inspect.DebugFile does.
+func (f *File) SplitFrom(binary *File) { f.splitFrom = binary }
+
+// withCode returns the file that holds the bytes of f's loaded sections.
+func (f *File) withCode() *File { return cmp.Or(f.splitFrom, f) }
+
 // dropDebugLink empties the link to a debug file, which new debug sections supersede.
 func (f *File) dropDebugLink(t *symbolTable, from []*File, pending []*pendingDebug) error {
 	name, isSplit := f.debugLink()
+	isSplit = isSplit && !pending[0].hasStaleCopy() // a rewriter has copied the link of the old binary
 	if isSplit && f.keep {
 		return fmt.Errorf("cannot keep the binary's debug information, which was split off to %[1]q: "+
 			"put it back first (pack --debug %[1]s)", printable(name))
@@ -125,7 +134,7 @@ func (f *File) SplitDebug(w io.Writer, name string) error {
 		if err := checkName("debug file", name); err != nil {
 			return err
 		}
-		if !f.hasDebugInformation() {
+		if !f.HasDebugInformation() {
 			return errors.New("it has no debug information to split off")
 		}
 		checksum := crc32.NewIEEE()

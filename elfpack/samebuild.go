@@ -18,12 +18,12 @@ func (f *File) checkSameBuild(debug *File) error {
 		return nil
 	}
 	isSplitOff := slices.ContainsFunc(debug.sections, func(s *section) bool { return s.isCode() && s.IsNoBits() })
-	if !isSplitOff {
-		f.warnOfOtherCode(debug)
-		return nil
+	differing, isSame := f.compareCode(debug.withCode())
+	if differing != nil {
+		f.warnf("the code in %s is not that of the debug file, whose lines hold only if no instruction has moved: see --map", listNames(differing))
 	}
 	// Attaching renews an id, so the ids of a binary with debug information say nothing of its code.
-	if f.hasDebugInformation() {
+	if !isSplitOff || isSame || f.HasDebugInformation() {
 		return nil
 	}
 	const another = "the debug file was split off another build"
@@ -48,25 +48,31 @@ func (f *File) checkSameBuild(debug *File) error {
 	return nil
 }
 
-// warnOfOtherCode compares the kernels of two cubins or ZeBins, whose bytes do not depend on where they lie.
-func (f *File) warnOfOtherCode(debug *File) {
-	c := f.container()
-	if len(f.sections) == 0 || !c.SectionPerKernel || debug.sectionNamed(c.DriverSection) == 0 || !debug.isMovable() || !f.isMovable() {
-		return
+// compareCode names the code sections whose bytes differ in another binary, and reports whether
+// all are the same. It leaves out one of another size, which is reported by its kernels' names.
+func (f *File) compareCode(other *File) (differing []string, isSame bool) {
+	// A debug ELF from New need not hold the real code, and linking changes some bytes.
+	mark := f.container().DriverSection
+	if len(f.sections) == 0 || other.isMovable() != f.isMovable() || other.sectionNamed(recordName) != 0 || mark != "" && other.sectionNamed(mark) == 0 {
+		return nil, false
 	}
-	var differing []string
-	for _, s := range debug.sections {
+	isSame = true
+	for i, s := range other.sections {
+		if !s.isCode() || other.sectionNamed(s.Name) != i {
+			continue
+		}
 		own := f.sections[f.sectionNamed(s.Name)]
-		if !s.isCode() || own.Name != s.Name || own.Size != s.Size { // another size is reported as such
+		if own.FileSize() != s.Size || s.IsNoBits() {
+			isSame = false
 			continue
 		}
 		a, errA := f.contents(own)
-		b, errB := debug.contents(s)
-		if errA == nil && errB == nil && !bytes.Equal(a, b) {
+		b, errB := other.contents(s)
+		isEqual := errA == nil && errB == nil && bytes.Equal(a, b)
+		if !isEqual && len(bytes.TrimLeft(b, "\x00")) > 0 {
 			differing = append(differing, s.Name)
 		}
+		isSame = isSame && isEqual
 	}
-	if differing != nil {
-		f.warnf("the code in %s is not that of the debug file, whose lines hold only if no instruction has moved: see --map", listNames(differing))
-	}
+	return differing, isSame
 }

@@ -121,10 +121,15 @@ func (f *File) removeOtherDebug(oldNames []string) error {
 	return nil
 }
 
-// eraseFileSymbols takes the names from the symbols of type STT_FILE, and from the
-// string table. The symbols themselves stay, so that no index changes.
+// eraseFileSymbols takes the names from the symbols of type STT_FILE. The symbols
+// themselves stay, so that no index changes.
 func (f *File) eraseFileSymbols(t *symbolTable) error {
-	isFile := func(s symbol) bool { return s.Type() == elf.STT_FILE && s.Name != "" }
+	return f.shortenFileSymbols(t, func(name string) int { return len(name) })
+}
+
+// shortenFileSymbols takes some bytes from the start of each file symbol's name, and from the string table.
+func (f *File) shortenFileSymbols(t *symbolTable, count func(name string) int) error {
+	isFile := func(s symbol) bool { return s.Type() == elf.STT_FILE && count(s.Name) > 0 }
 	if !slices.ContainsFunc(t.symbols, isFile) {
 		return nil
 	}
@@ -141,9 +146,14 @@ func (f *File) eraseFileSymbols(t *symbolTable) error {
 	data := slices.Clone(old)
 	put := func(offset uint32, name string) { copy(data[min(uint64(offset), uint64(len(data))):], name) }
 	for i, s := range t.symbols {
-		if isFile(s) {
-			put(s.NameOffset, strings.Repeat("\x00", len(s.Name)))
-			t.symbols[i].Name, t.symbols[i].NameOffset = "", 0
+		if !isFile(s) {
+			continue
+		}
+		n := count(s.Name)
+		put(s.NameOffset, strings.Repeat("\x00", n))
+		t.symbols[i].Name, t.symbols[i].NameOffset = s.Name[n:], s.NameOffset+uint32(n)
+		if n == len(s.Name) {
+			t.symbols[i].NameOffset = 0
 		}
 	}
 	for _, s := range t.symbols {

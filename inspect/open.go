@@ -63,6 +63,23 @@ func ReadWith(r io.Reader, options OpenOptions) (*File, error) {
 	return options.load(raw, "")
 }
 
+// DebugFile returns the path of the separate debug file that [OpenWith] reads for a binary, given
+// debugDirs. It is "" if the binary has DWARF of its own, or has no debug link and no such file.
+func DebugFile(path string, debugDirs []string) (string, error) {
+	raw, err := input.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	img, err := debugfile.Read(raw)
+	if err != nil {
+		return "", err
+	}
+	var missing error
+	finder := debugfile.Finder{Path: path, Dirs: debugDirs, ReadFile: input.ReadFile, Warn: func(err error) { missing = err }}
+	_, err = finder.Separate(img)
+	return finder.SeparatePath(), errors.Join(err, missing)
+}
+
 func (o OpenOptions) readFile(path string) ([]byte, error) {
 	if o.ReadFile != nil {
 		return o.ReadFile(path)

@@ -30,7 +30,9 @@ type secretBuild struct {
 	// present is the secrets that the debug information must hold, and gone those that no file may.
 	// Under --keep, the old secrets of a kernel that is described anew are in neither.
 	present, allowed, gone []string
-	isSplit                bool
+	// dirs gives the directory that holds each secret of a directory.
+	dirs    map[string]string
+	isSplit bool
 }
 
 // codeOf returns the bytes of a binary's code, in the order of its sections.
@@ -88,8 +90,14 @@ func (b *secretBuild) attach(keep bool) {
 	if isMapped {
 		args = append(args, "--prefix-map", dir+"=/mapped=here")
 	}
+	var hidden []string // the old secrets whose directories are mapped now
 	if keep {
 		args = append(args, "--keep")
+		for _, old := range slices.Sorted(maps.Keys(b.dirs)) {
+			if b.random.IntN(2) == 0 {
+				hidden, args = append(hidden, old), append(args, "--prefix-map", b.dirs[old]+"=/kept")
+			}
+		}
 	}
 	if keep && b.isSplit {
 		require.Contains(b.t, b.do(description, args...).stderr, "split off")
@@ -97,7 +105,12 @@ func (b *secretBuild) attach(keep bool) {
 	}
 	b.mustDo(description, args...)
 	if keep {
-		b.allowed, b.present = append(b.allowed, b.present...), nil
+		b.allowed, b.present, b.gone = append(b.allowed, b.present...), nil, append(b.gone, hidden...)
+		for _, old := range hidden {
+			for name, line := range b.lines {
+				b.lines[name] = strings.Replace(line, b.dirs[old], "/kept", 1)
+			}
+		}
 	} else {
 		b.forgetAll()
 	}
@@ -112,7 +125,7 @@ func (b *secretBuild) attach(keep bool) {
 	if isMapped {
 		b.gone, b.lines[kernel] = append(b.gone, secret("dir")), "/mapped=here/"+b.lines[kernel]
 	} else {
-		b.present = append(b.present, secret("dir"))
+		b.present, b.dirs[secret("dir")] = append(b.present, secret("dir")), dir
 	}
 }
 
@@ -177,6 +190,7 @@ func outsideKept(t *testing.T, path string) []byte {
 }
 
 func TestSecretsAreOnlyWhereTheyShouldBe(t *testing.T) {
+	const fixtureDirectory = "/src/kernels"
 	fixture := func(name string) func(*testing.T) string {
 		return func(*testing.T) string { return filepath.Join("..", "..", "testdata", name) }
 	}
@@ -212,8 +226,13 @@ func TestSecretsAreOnlyWhereTheyShouldBe(t *testing.T) {
 				b := secretBuild{t: t, random: rand.New(rand.NewPCG(seed, 24)), path: filepath.Join(t.TempDir(), "k")}
 				require.NoError(t, os.WriteFile(b.path, bytesOf(t, original), 0o600))
 				b.code, b.present, b.lines = codeOf(t, original), strings.Fields(c.secrets), map[string]string{}
+				b.dirs = map[string]string{fixtureDirectory: fixtureDirectory}
+				if dir := filepath.Dir(filepath.Dir(original)); filepath.IsAbs(dir) { // it holds the source too
+					b.dirs = map[string]string{dir: dir}
+				}
 				for kernel := range strings.FieldsSeq(c.kernels) {
-					_, b.lines[kernel], _ = strings.Cut(succeed(t, "", "lookup", original, kernel+"+0"), "/")
+					found := succeed(t, "", "lookup", original, kernel+"+0")
+					b.lines[kernel] = found[max(strings.Index(found, "/"), 0):]
 				}
 				for range 8 {
 					b.step()
@@ -250,21 +269,13 @@ func TestSecretsInText(t *testing.T) {
 			assert.NotContains(t, string(bytesOf(t, text)), "textdir")
 			c.assemble(t, text, b.path)
 			b.present, b.gone, b.lines = []string{"textfile"}, []string{"textdir"}, map[string]string{"k": "/src/textfile.toy:"}
+			b.dirs = map[string]string{}
 			for range 12 {
 				b.check()
 				b.step()
 			}
 		})
 	}
-}
-
-func TestAPrefixMapNamesWhatItCannotReach(t *testing.T) {
-	binary := filepath.Join("..", "..", "testdata", "amdgpu", "calls-gfx90a-O2-dw5", "calls.hsaco")
-	emit := func(flags ...string) string {
-		return invoke(oneKernel("calls", "", ""), append([]string{"emit", "-", "--attach", binary, "-o", "-", "--prefix-map", "/src=/x"}, flags...)...).stderr
-	}
-	assert.Contains(t, emit("--keep"), "prefix map stays in .debug_")
-	assert.NotContains(t, emit(), "prefix map")
 }
 
 func TestBuildsThatShareALinkersIDKeepTheirDebugFilesApart(t *testing.T) {

@@ -67,6 +67,7 @@ func (w *unitWriter) write() {
 	}
 	w.current, w.newOffset = w.first, len(w.out.Data)
 	end := w.out.beginRecord(w.OffsetSize)
+	w.useMacroStrings()
 	w.writeHeader()
 	w.writeTree(0, nil)
 	end()
@@ -309,6 +310,9 @@ func isPlainForm(form dw.Form) bool {
 
 // writeValue writes an attribute by the class of its form alone.
 func (w *unitWriter) writeValue(f *dwarfread.Field) {
+	if w.Paths != nil && w.writeMappedString(f) {
+		return
+	}
 	start, form := len(w.body.Data), f.Code()
 	if isPlainForm(f.Form) {
 		w.addSpec(f.Attr, form)

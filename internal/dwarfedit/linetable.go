@@ -8,7 +8,7 @@ import (
 )
 
 // writeLineTables writes a section of line tables. Each keeps its version and its
-// opcodes, and its header too unless files are left out.
+// opcodes, and its header too unless files are left out or mapped.
 func (w *writer) writeLineTables(section string) {
 	for _, t := range w.tables[section] {
 		var files *fileTable
@@ -39,7 +39,7 @@ func (w *writer) writeLineHeader(out *fragment, section string, t *lineTable, fi
 	}
 	lengthAt := len(out.Data) + before
 	tail := t.Program - len(t.HeaderTail)
-	if files == nil && t.DefinesFiles {
+	if files == nil && (t.DefinesFiles || t.isMapped) {
 		files = newFileTable(t, func(uint64) bool { return true })
 	}
 	if files == nil {

@@ -120,54 +120,6 @@ func (s Sections) arrayFields(section, into string) ([]Field, error) {
 	return fields, nil
 }
 
-// macroOperands gives the operands of each DW_MACRO opcode: "n" is a ULEB128 number, "s" a
-// string, and any other word an offset into that section. "-" is one into a supplementary file.
-var macroOperands = [...][]string{
-	1: {"n", "s"}, 2: {"n", "s"}, // define, undef
-	3: {"n", "n"}, 4: {}, // start_file, end_file
-	5: {"n", Str}, 6: {"n", Str}, 7: {Macro}, // define_strp, undef_strp, import
-	8: {"n", "-"}, 9: {"n", "-"}, 10: {"-"}, // their supplementary twins
-	11: {"n", "n"}, 12: {"n", "n"}, // define_strx, undef_strx
-}
-
-func (s Sections) macroOffsets() (fields []Field, err error) {
-	const is64Bit, hasLineTable, hasOwnOpcodes = 1, 2, 4
-	for c := cursor.New(s[Macro]); c.Left() > 0; {
-		start := c.Pos()
-		c.U16() // the version
-		flags := c.U8()
-		size := 4 << (flags & is64Bit)
-		var operands []string
-		if flags&hasLineTable != 0 {
-			operands = []string{Line}
-		}
-		for {
-			for _, operand := range operands {
-				switch operand {
-				case "n":
-					c.SkipLEB()
-				case "s":
-					c.CString()
-				case "-":
-					c.Uint(size)
-				default:
-					fields = append(fields, Field{Offset: c.Pos(), Size: size, Into: operand})
-					c.Uint(size)
-				}
-			}
-			opcode := int(c.U8())
-			if c.Failed() || opcode >= len(macroOperands) || flags&hasOwnOpcodes != 0 {
-				return nil, defect.At(defect.List, Macro, start, "the table is cut short, or has a vendor's own opcodes")
-			}
-			if opcode == 0 {
-				break
-			}
-			operands = macroOperands[opcode]
-		}
-	}
-	return fields, nil
-}
-
 // sectionOf returns the section that an attribute holds an offset into, or "".
 func sectionOf(f *dwarfread.Field, version int) string {
 	switch f.Form {

@@ -90,7 +90,7 @@ func (w *writer) moveLiveRange(function Move, start, end uint64) []ranges.Range 
 	return list
 }
 
-// writePTXText copies a section of PTX, but empties the lines of deleted functions.
+// writePTXText copies a section of PTX, but empties the lines of deleted functions and maps the paths.
 func (w *writer) writePTXText(name string) {
 	var deleted, kept []ranges.Range
 	for _, t := range w.tables[PTXLines] {
@@ -119,6 +119,6 @@ func (w *writer) writePTXText(name string) {
 		if gone.Contains(line) && !needed.Contains(line) {
 			text = []byte{0}
 		}
-		out.addBytes(text...)
+		out.addBytes(w.Paths.inText(text)...)
 	}
 }

@@ -29,6 +29,8 @@ type Input struct {
 	EHFrameAt uint64
 	// Functions gives the old and the new address of each function, for the tables that go by name.
 	Functions map[string]Move
+	// Paths, unless nil, spells the paths another way.
+	Paths *PathMap
 }
 
 // Output is the debug sections that take the place of an [Input].
@@ -60,7 +62,7 @@ func Rewrite(in Input, m *Map) (*Output, error) {
 	// Writing is what finds the entries that lost their code, and what each entry uses.
 	// So it is done again if anything turns out to be deleted. What entries use is
 	// recorded from the start only where that is likely.
-	w := s.newWriter(false)
+	w := s.newWriter(in.Paths != nil)
 	err = w.writeAll()
 	if err == nil && w.hasDeleted() && !w.isRecording {
 		w = s.newWriter(true)
@@ -87,6 +89,8 @@ type source struct {
 	infoUnits []*unit
 	entries   int                     // in all units
 	tables    map[string][]*lineTable // by section
+	// macroTables has the new offset of each table by its old one, for a section of macros whose layout has changed.
+	macroTables map[string]map[uint64]uint64
 
 	// These are nil until findUnused has found something to leave out.
 	isUnused  []bool             // by the entry's number
@@ -133,6 +137,12 @@ func readSource(in Input, m *Map) (*source, error) {
 			return nil, err
 		}
 		s.tables[section] = tables
+	}
+	if in.Paths != nil {
+		s.Sections, s.macroTables = maps.Clone(in.Sections), map[string]map[uint64]uint64{}
+		s.mapLineTables()
+		s.mapMacros(Macinfo)
+		s.mapMacros(Macro)
 	}
 	return s, nil
 }
@@ -310,7 +320,9 @@ func (w *writer) addMoved(f *fragment, x Field, value uint64) (ok bool) {
 		value, ok = w.moveString(x.Into, value)
 	case Line:
 		value, ok = w.tableOffsets[value]
-	case Addr, Macinfo, Macro, StrOffsets: // they keep their layout
+	case Macinfo, Macro:
+		value, ok = w.macroTable(x.Into, value)
+	case Addr, StrOffsets: // they keep their layout
 		ok = true
 	}
 	if ok {
@@ -340,6 +352,9 @@ func (w *writer) moveString(section string, old uint64) (offset uint64, ok bool)
 	if !ok || w.err != nil {
 		return 0, false
 	}
+	if section == Str {
+		text = w.Paths.inText(text)
+	}
 	out := w.section(section)
 	offset = uint64(len(out.Data))
 	out.addString(text)
@@ -363,8 +378,7 @@ func (w *writer) copyTables(name string) {
 		}
 	}
 	w.fail(err)
-	// Macros use string indexes too, and are not read for them.
-	if name == StrOffsets && w.isUnused != nil && len(w.Sections[Macro]) == 0 {
+	if name == StrOffsets && (w.isUnused != nil || w.Paths != nil) {
 		data = slices.Clone(data)
 		empty := uint64(len(w.Sections[Str]) - 1) // the last string's NUL
 		for _, x := range fields {

@@ -66,6 +66,7 @@ func lineTableOf(u *dwarfread.Unit) (offset int, found bool) {
 type lineTable struct {
 	*dwarfread.LineTable
 	dwarfread.Lines
+	isMapped bool // some of its directories or files are no longer those in its header
 }
 
 // lineTables decodes a section that holds line tables.
@@ -80,7 +81,7 @@ func (s Sections) lineTables(section string) ([]*lineTable, error) {
 		if err := t.Read(&lines); err != nil {
 			return nil, err
 		}
-		tables = append(tables, &lineTable{t, lines})
+		tables = append(tables, &lineTable{LineTable: t, Lines: lines})
 	}
 	return tables, err
 }

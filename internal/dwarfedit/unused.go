@@ -15,7 +15,7 @@ type uses struct {
 	needs       []need          // in the order that they were written
 	rowFiles    map[int]*rowUse // by the offset of the line table
 
-	stringSlots map[int]bool // the offsets in .debug_str_offsets that entries use
+	stringSlots map[int]bool // the offsets in .debug_str_offsets that entries and macros use
 }
 
 // fate is what the map does to the code or data of an entry.

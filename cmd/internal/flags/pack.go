@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/description"
 	"github.com/dwarfgen/dwarfgen/elfpack"
+	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/input"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -21,12 +23,14 @@ import (
 
 // Pack holds those flags of pack that name no output.
 type Pack struct {
+	// Debug gains, in Open, the debug file of each split binary in it.
 	Debug []string
 	Map   string
 	// WillSplit and WillReplace say that the caller goes on to split the result, or to write it over IN.
 	WillSplit, WillReplace bool
 
 	layout          Layout
+	debugDirs       []string
 	kernel, machine string
 	keep, strip     bool
 }
@@ -36,6 +40,7 @@ func (p *Pack) Register(set *pflag.FlagSet) {
 	set.StringVar(&p.kernel, "kernel", "", "rename .text to .text.`NAME`")
 	set.StringVar(&p.machine, "machine", "", "set e_machine to `M`, a target's name or a number; relocation types follow")
 	set.StringArrayVar(&p.Debug, "debug", nil, "attach the debug sections of `FILE`, in place of those in IN; may be repeated")
+	set.StringArrayVar(&p.debugDirs, "debug-dir", nil, "if --debug names a split binary, look in `DIR` too for its debug file (repeatable)")
 	set.StringVar(&p.Map, "map", "", "with --debug, IN is that file with its code rewritten as `MAP.json` says")
 	set.BoolVar(&p.keep, "keep", false, "with --debug, keep what IN says of the other functions")
 	set.BoolVar(&p.strip, "strip-debug", false, "take out all debug information")
@@ -80,6 +85,8 @@ func (p *Pack) options(arg string) (elfpack.Options, error) {
 		return o, WrongCallf("--map needs one --debug, the binary that IN was rewritten from")
 	case p.keep && len(p.Debug) == 0:
 		return o, WrongCallf("--keep needs --debug")
+	case len(p.debugDirs) > 0 && len(p.Debug) == 0:
+		return o, WrongCallf("--debug-dir needs --debug")
 	case p.strip && (p.WillSplit || len(p.Debug) > 0):
 		return o, WrongCallf("--strip-debug discards the debug information, so it cannot go with --debug or --split-debug")
 	}
@@ -112,7 +119,7 @@ func (p *Pack) attach(in *ELF, streams Streams) (err error) {
 	var files []*elfpack.File
 	var names []string
 	for _, arg := range p.Debug {
-		debug, err := openELF(arg, streams)
+		debug, err := p.openDebug(arg, streams)
 		if err != nil {
 			return err
 		}
@@ -131,6 +138,34 @@ func (p *Pack) attach(in *ELF, streams Streams) (err error) {
 		return fmt.Errorf("attaching %s to %s: %w", strings.Join(names, ", "), in.Name, err)
 	}
 	return nil
+}
+
+// openDebug opens a file that --debug names or, if that is a split binary, its debug file.
+func (p *Pack) openDebug(arg string, streams Streams) (*ELF, error) {
+	binary, err := openELF(arg, streams)
+	if err != nil || binary.HasDebugInformation() || !isRegularFile(arg, streams) {
+		return binary, err
+	}
+	path, err := inspect.DebugFile(arg, p.debugDirs)
+	if err == nil && path == "" {
+		return binary, nil // attaching says that it has nothing
+	}
+	var debug *ELF
+	if err == nil {
+		debug, err = openELF(path, nil)
+	}
+	if err != nil {
+		binary.Close()
+		return nil, fmt.Errorf("%s: %w", arg, err)
+	}
+	p.Debug = append(p.Debug, path)
+	debug.SplitFrom(binary.File)
+	return &ELF{debug.File, debug.Name, func() { debug.Close(); binary.Close() }}, nil
+}
+
+func isRegularFile(arg string, streams Streams) bool {
+	info, err := os.Stat(arg)
+	return streams[arg] == nil && err == nil && info.Mode().IsRegular()
 }
 
 func (p *Pack) attachRewritten(rewritten, old *elfpack.File, streams Streams) error {

@@ -184,6 +184,9 @@ func (f *Finder) Separate(img *image.Image) (*image.Image, error) {
 	return whole, nil
 }
 
+// SeparatePath returns the path of the file that [Finder.Separate] found, or "".
+func (f *Finder) SeparatePath() string { return f.separate }
+
 // byLink returns where gdb looks for the file that a debug link names, and the name in each of Dirs.
 func (f *Finder) byLink(name string) []string {
 	if name == "" {

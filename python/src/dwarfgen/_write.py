@@ -38,6 +38,7 @@ class Options(_LayoutOptions, total=False):
 class PackOptions(_LayoutOptions, total=False):
     """The flags of pack that name no file."""
 
+    debug_dir: Path | Sequence[Path] | None
     kernel: str | None
     machine: str | None
     strip_debug: bool | None
