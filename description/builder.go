@@ -11,7 +11,7 @@ import (
 
 // build replays the description into a module. Some faults show only when that
 // is written: see [Description.locate].
-func (d *Description) build(o Options) (*dwarfgen.Module, error) {
+func (d *Description) build(o Options) (*builder, error) {
 	b := &builder{
 		Description: d, options: o,
 		files:    map[string]dwarfgen.File{},
@@ -27,7 +27,7 @@ func (d *Description) build(o Options) (*dwarfgen.Module, error) {
 			return nil, b.err
 		}
 	}
-	return b.m, nil
+	return b, nil
 }
 
 // builder replays a description. As in the module, the first error sticks and
@@ -35,8 +35,8 @@ func (d *Description) build(o Options) (*dwarfgen.Module, error) {
 // order in the text changes nothing.
 type builder struct {
 	*Description
-	options  Options
-	m        *dwarfgen.Module
+	options Options
+	configuredModule
 	files    map[string]dwarfgen.File // by name as written
 	contents map[string][]byte        // by path
 	entities map[string]*entity
@@ -89,45 +89,16 @@ func (b *builder) newModule() {
 		t, err = t.WithProcessor(root.Processor)
 		b.fail(root.Place, "processor", err)
 	}
-	b.m = dwarfgen.New(t, b.moduleOptions()...)
-	b.blame(root.Place, "")
-}
-
-// moduleOptions lists the options so that the later ones win.
-func (b *builder) moduleOptions() []dwarfgen.Option {
-	root := &b.root
-	options := append(b.spirvOptions(), dwarfgen.Statements(root.Statements.Policy))
-	if root.Producer != "" {
-		options = append(options, dwarfgen.Producer(root.Producer))
-	}
-	if root.Directory != "" {
-		options = append(options, dwarfgen.Directory(sourcePath(root.Directory)))
-	}
-	if root.Language != 0 {
-		options = append(options, dwarfgen.SourceLanguage(dwarfgen.Language(root.Language)))
-	}
-	if root.AddressSize.Set {
-		options = append(options, dwarfgen.AddressSize(int(root.AddressSize.Value)))
-	}
-	if root.DWARF.Set {
-		options = append(options, dwarfgen.Version(int(root.DWARF.Value)))
-	}
-	if b.options.DWARF != 0 {
-		options = append(options, dwarfgen.Version(b.options.DWARF))
+	b.settings = settings{
+		target: t, policy: root.Statements.Policy, producer: root.Producer, directory: root.Directory, language: root.Language,
+		addressSize: root.AddressSize, version: root.DWARF, overridingVersion: b.options.DWARF, keep: b.options.Keep, linesOnly: b.options.LinesOnly,
 	}
 	for _, p := range root.PrefixMap {
-		options = append(options, dwarfgen.PrefixMap(sourcePath(p.Old), sourcePath(p.New)))
+		b.prefixes = append(b.prefixes, Prefix{p.Old, p.New})
 	}
-	for _, p := range b.options.Prefixes {
-		options = append(options, dwarfgen.PrefixMap(sourcePath(p.Old), sourcePath(p.New)))
-	}
-	if b.options.Keep {
-		options = append(options, dwarfgen.Keep())
-	}
-	if b.options.LinesOnly {
-		options = append(options, dwarfgen.LinesOnly())
-	}
-	return options
+	b.prefixes = append(b.prefixes, b.options.Prefixes...)
+	b.takeModule(b.spirvOptions())
+	b.blame(root.Place, "")
 }
 
 func (b *builder) fillModule() {

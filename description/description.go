@@ -124,10 +124,11 @@ func (d *Description) Emit(w io.Writer, o Options) error {
 	if o.Warn == nil {
 		o.Warn = func(error) {}
 	}
-	m, err := d.build(o)
+	b, err := d.build(o)
 	if err != nil {
 		return public(err)
 	}
+	m := b.m
 	var layout []elfpack.Options
 	if o.Layout != nil {
 		layout = append(layout, *o.Layout)
@@ -157,5 +158,6 @@ func (d *Description) Emit(w io.Writer, o Options) error {
 	for _, warning := range m.Warnings() {
 		o.Warn(warning)
 	}
+	b.giveBack()
 	return nil
 }

@@ -87,7 +87,7 @@ func (d *Decoder) decodeText(v reflect.Value) error {
 }
 
 func (d *Decoder) decodeBool(v reflect.Value) error {
-	v.SetBool(string(d.raw()) == "true")
+	v.SetBool(string(d.raw()) == "true" || d.marshal.code == typeTrue)
 	return d.expect(Bool)
 }
 
@@ -164,7 +164,16 @@ func (d *Decoder) sliceDecoder(t reflect.Type) decodeFunc {
 	// which saves growing each of many. A list inside its own kind finds the
 	// buffer taken and makes another.
 	var spare reflect.Value
+	lent := d.newListStore(t)
 	return func(v reflect.Value) error {
+		if length := d.length(); length > 0 {
+			lent.lend(v, length)
+			n := 0
+			return d.each(List, func() error {
+				n++
+				return (*decode)(v.Index(n - 1))
+			})
+		}
 		items := spare
 		spare = reflect.Value{}
 		if !items.IsValid() {

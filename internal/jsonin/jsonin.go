@@ -14,6 +14,8 @@
 // from its embedded structs. A [Place] field records where the object stood and
 // a [Given] field which keys it had; see also [Checker].
 //
+// Python can hand over the same values as [Marshalled] data.
+//
 // Package jsontext parses. Values are filled in here and not by its Unmarshal,
 // which cannot tell an object where it stood or which keys it had.
 package jsonin
@@ -76,6 +78,9 @@ func (doc Document) Text(r Ref) string { return doc.refs[r] }
 // Read decodes all of r into the value that v points to. An error in the text
 // is an [*Error], and one for input past a limit wraps [limit.Err].
 func Read(r io.Reader, v any) (Document, error) {
+	if m, isMarshalled := r.(*Marshalled); isMarshalled {
+		return m.decode(v)
+	}
 	text, err := limit.ReadAll(r, MaxSize)
 	if err != nil {
 		return Document{}, err
@@ -92,20 +97,36 @@ func Parse(text []byte, v any) (Document, error) {
 		}
 	}
 	d := idleDecoders.Get().(*Decoder)
-	d.tokenizer, d.doc, d.refs = tokenizerAt(text, 0), Document{text: text, refs: []string{""}}, map[string]Ref{}
+	d.tokenizer = *tokenizerAt(text, 0)
 	if d.skipSpace(0) == len(text) {
-		return Document{}, d.doc.errorf(0, "the file is empty")
+		return Document{}, Document{text: text}.errorf(0, "the file is empty")
 	}
+	doc, err := d.document(v)
+	if err == nil {
+		d.release()
+	}
+	return doc, err
+}
+
+// document decodes all of the input.
+func (d *Decoder) document(v any) (Document, error) {
+	d.doc, d.refs = Document{text: d.text, refs: []string{""}}, map[string]Ref{}
 	if err := d.advance(); err != nil {
 		return Document{}, err
 	}
 	if err := d.Decode(v); err != nil {
 		return Document{}, err
 	}
-	doc, err := d.doc, d.finish()
-	d.tokenizer, d.doc, d.refs = nil, Document{}, nil
+	return d.doc, d.finish()
+}
+
+// release leaves d for another document.
+func (d *Decoder) release() {
+	for _, store := range d.stores {
+		store.lent = 0
+	}
+	*d = Decoder{decoders: d.decoders, stores: d.stores, marshal: marshalReader{refs: d.marshal.refs[:0]}}
 	idleDecoders.Put(d)
-	return doc, err
 }
 
 // idleDecoders holds decoders that have read a document to its end. Setting one up for its

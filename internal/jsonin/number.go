@@ -120,6 +120,8 @@ func (d *Decoder) number() (Number, error) {
 		return n, d.placed(d.start, err)
 	case d.kind != Numeral:
 		return "", d.expect(Numeral)
+	case d.isMarshalled():
+		return d.marshal.number()
 	case !d.runsOn():
 		return Number(d.raw()), nil
 	case quotedNumber.Match(d.word(d.start)):
@@ -142,6 +144,9 @@ func (d *Decoder) runsOn() bool {
 // fit in 63 bits.
 func (d *Decoder) short() (n uint64, ok bool) {
 	const safeDigits = 18
+	if d.isMarshalled() {
+		return d.marshal.short()
+	}
 	raw := d.raw()
 	if digits, isHex := bytes.CutPrefix(raw, []byte(`"0x`)); isHex {
 		n, err := strconv.ParseUint(string(digits[:len(digits)-1]), 16, 63)

@@ -161,11 +161,8 @@ func fieldOf(v reflect.Value, index []int) reflect.Value {
 
 // findField sets index, which holds a guess, to the field that the current key names.
 func (s *structDecoder) findField(index *int) error {
-	if string(s.text[s.start+1:s.end-1]) == s.fields[*index].key {
-		return nil
-	}
 	key, err := s.string()
-	if err != nil {
+	if err != nil || string(key) == s.fields[*index].key {
 		return err
 	}
 	for i := range s.fields {

@@ -66,16 +66,29 @@ func (t *tokenizer) raw() []byte { return t.text[t.start:t.end] }
 // Decoder stands at the first token of the value that is to be read, and is
 // left at its last.
 type Decoder struct {
-	*tokenizer
+	tokenizer
+	// marshal has the token in place of the tokenizer, if its data is not nil.
+	marshal  marshalReader
+	depth    int // the lists and objects that are open
 	doc      Document
 	refs     map[string]Ref
 	decoders map[reflect.Type]*decodeFunc
+	stores   []*listStore
 }
 
 // Peek returns the kind of the value that is to be read.
 func (d *Decoder) Peek() Kind { return d.kind }
 
+func (d *Decoder) isMarshalled() bool { return d.marshal.data != nil }
+
 func (d *Decoder) advance() error {
+	if d.isMarshalled() {
+		if !d.marshal.next() {
+			return errMarshalled
+		}
+		d.kind = d.marshal.kind
+		return nil
+	}
 	if err := d.next(); err != nil {
 		return d.syntaxError(err)
 	}
@@ -103,23 +116,43 @@ func (d *Decoder) each(kind Kind, read func() error) error {
 	if err := d.expect(kind); err != nil {
 		return err
 	}
-	if d.parser.StackDepth() > MaxDepth {
+	if d.depth == MaxDepth {
 		return d.doc.errorAt(d.start, limit.Errorf("nesting is over the limit of %d levels", MaxDepth))
 	}
-	for {
-		if err := d.advance(); err != nil || d.kind == jsontext.KindEndArray || d.kind == jsontext.KindEndObject {
+	if d.marshal.isRepeat {
+		defer d.marshal.repeat()()
+	}
+	d.depth++
+	for left := d.length(); left != 0; left-- {
+		if err := d.advance(); err != nil {
 			return err
+		}
+		if d.kind == jsontext.KindEndArray || d.kind == jsontext.KindEndObject {
+			break
 		}
 		if err := read(); err != nil {
 			return err
 		}
 	}
+	d.depth--
+	return nil
+}
+
+// length returns the number of items in the list that starts here, or -1 if a token will end them.
+func (d *Decoder) length() int {
+	if d.isMarshalled() && d.kind == List {
+		return int(d.marshal.size)
+	}
+	return -1
 }
 
 // string returns the contents of a string, which may share the document's memory.
 func (d *Decoder) string() ([]byte, error) {
 	if d.kind != String {
 		return nil, d.expect(String)
+	}
+	if d.isMarshalled() {
+		return d.marshal.bytes(), nil
 	}
 	if plain := d.text[d.start+1 : d.end-1]; bytes.IndexByte(plain, '\\') < 0 {
 		return plain, nil

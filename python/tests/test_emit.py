@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import threading
 import time
 import types
 import unittest
+import unittest.mock
 import warnings
 from pathlib import Path
 
@@ -29,6 +31,37 @@ def kernel(rows=80, **keys):
     lines = [{"offset": i, "line": 2 + i} for i in range(rows)]
     only = {"name": "k", "file": "k.toy", "line": 1, "code": bytes(rows), "lines": lines}
     return {"version": 1, "target": "x86-64", "kernels": [only], **keys}
+
+
+class DictsReadAsTheirJSON(unittest.TestCase):
+    """A dict goes to the library marshalled, and as JSON only if that fails."""
+
+    def outcome(self, description):
+        try:
+            return dwarfgen.emit(description)
+        except dwarfgen.Error as error:
+            return str(error)
+
+    def described(self, value, name="v"):
+        locations = [{"constant": value}]  # which marshal writes once
+        variables = [{"name": name + suffix, "type": "t", "locations": locations} for suffix in "ab"]
+        description = kernel(4, types={"t": {"kind": "float" if isinstance(value, float) else "signed", "size": 8}})
+        description["kernels"][0].update(code={"hex": "90909090"}, variables=tuple(variables), linkage_name=None, local=True)
+        return description
+
+    def test_plain_values_need_no_json(self):
+        numbers = [0, True, False, -1, 2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**45, 2**64 - 1, -(2**63), 0.1, -0.0, 1e22, 5e-324]
+        names = ["größe😀", 'a"\\n\n', "x" * 300, "é" * 300]
+        for description in [*map(self.described, numbers), *(self.described(1, name) for name in names)]:
+            want = dwarfgen.emit(json.dumps(description))
+            with self.subTest(description), unittest.mock.patch("dwarfgen._write._json", side_effect=AssertionError):
+                self.assertEqual(dwarfgen.emit(description), want)
+
+    def test_other_values_and_faults(self):
+        values = [2**64, 2**200, -(2**63) - 1, float("nan"), float("inf"), "0x10", [], {1: 2}, signal.SIGINT]
+        for description in [*map(self.described, values), *(self.described(1, name) for name in ["a\0", "\ud83d", "\ud83d\ude00"])]:
+            with self.subTest(description):
+                self.assertEqual(self.outcome(description), self.outcome(json.dumps(description, separators=(",", ":"))))
 
 
 class SameAsTheCommand(unittest.TestCase):

@@ -52,8 +52,8 @@ void dwarfgen_block_signals(sigset_t *previous) {
     pthread_sigmask(SIG_SETMASK, &blocked, previous);
 }
 
-// Both entry points come here directly. In a copy of the library, a call from one
-// to the other could be bound to the original.
+// All entry points come here directly. In a copy of the library, a call from one
+// to another could be bound to the original.
 static dwarfgen_result *call(const char *command, const char *const *arguments, const dwarfgen_input *inputs, size_t count) {
     if (forked && dwarfgen_call_forked)
         return dwarfgen_call_forked(command, arguments, inputs, count);
@@ -77,6 +77,14 @@ dwarfgen_result *dwarfgen_emit(const char *description, size_t description_size,
                                const void *attach, size_t attach_size,
                                const char *const *options) {
     dwarfgen_input inputs[] = {{"description", description, description_size}, {"attach", attach, attach_size}};
+    return call("emit", options, inputs, attach || attach_size ? 2 : 1);
+}
+
+// This one is for the Python package alone. Its description is what marshal.dumps makes of a dict.
+dwarfgen_result *dwarfgenEmitMarshalled(const char *description, size_t description_size,
+                                        const void *attach, size_t attach_size,
+                                        const char *const *options) {
+    dwarfgen_input inputs[] = {{"marshalled", description, description_size}, {"attach", attach, attach_size}};
     return call("emit", options, inputs, attach || attach_size ? 2 : 1);
 }
 

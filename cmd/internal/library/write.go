@@ -4,21 +4,29 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/spf13/pflag"
 
 	"github.com/dwarfgen/dwarfgen/cmd/internal/flags"
 	"github.com/dwarfgen/dwarfgen/description"
+	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 )
 
-// emit takes the inputs "description" and, if there is something to attach to, "attach".
+// emit takes the inputs "description", or "marshalled" from Python, and, if there is something to attach to, "attach".
 func (q *request) emit() error {
 	attach, isAttaching := q.inputs["attach"]
 	options, err := q.emitOptions(isAttaching)
 	if err != nil {
 		return err
 	}
-	d, err := description.Read(bytes.NewReader(q.inputs["description"]))
+	var given io.Reader = bytes.NewReader(q.inputs["description"])
+	if data, isMarshalled := q.inputs["marshalled"]; isMarshalled {
+		marshalled := &jsonin.Marshalled{Data: data}
+		defer marshalled.Release()
+		given = marshalled
+	}
+	d, err := description.Read(given)
 	if err != nil {
 		return err
 	}

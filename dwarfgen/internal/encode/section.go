@@ -105,6 +105,7 @@ type section struct {
 	// Until the sections are finished, the Index of a SectionOffset is a sectionID.
 	relocations []elfpack.Relocation
 	distances   []Field // only in text
+	fields      []Field // the memory of [Encoder.TextSections]
 	addressSize int
 	inText      bool
 	borrowed    bool // data belongs to a line table

@@ -34,7 +34,7 @@ func (e *Encoder) TextSections() []TextSection {
 		if s.size() == 0 {
 			continue
 		}
-		fields := append(make([]Field, 0, len(s.distances)+len(s.relocations)), s.distances...)
+		fields := append(slices.Grow(s.fields[:0], len(s.distances)+len(s.relocations)), s.distances...)
 		for _, r := range s.relocations {
 			field := Field{At: int(r.Offset), Size: int(r.Size), To: resolve.Address{Offset: r.Addend}}
 			if r.Kind == elfpack.SectionOffset {
@@ -45,6 +45,7 @@ func (e *Encoder) TextSections() []TextSection {
 			fields = append(fields, field)
 		}
 		slices.SortFunc(fields, func(a, b Field) int { return cmp.Compare(a.At, b.At) })
+		s.fields = fields
 		all = append(all, TextSection{e.out.name(id), s.data, fields})
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -41,12 +42,29 @@ type ptxScanner struct {
 	listing   *Listing
 	hasTarget bool
 	old       ptxOldRows
+	room      ptxRoom
+}
+
+// ptxRoom is empty slices with room for the instructions of the functions that are still to come.
+type ptxRoom struct {
+	lines      []uint32
+	places     []int
+	statements []ptxStatement
+}
+
+// takeRoom takes the unused capacity from a slice.
+func takeRoom[T any](s *[]T) []T {
+	room := (*s)[len(*s):]
+	*s = slices.Clip(*s)
+	return room
 }
 
 func (p *ptx) scan(l *Listing) error {
 	p.source = l.source
 	p.globals.init(p, nil)
 	s := &ptxScanner{ptxTokens: ptxTokens{source: l.source, line: 1}, ptx: p, listing: l}
+	count := bytes.Count(l.source, []byte(";"))
+	s.room = ptxRoom{make([]uint32, 0, count), make([]int, 0, count), make([]ptxStatement, 0, count)}
 	l.Names, l.AddressSize = &p.globals, 8
 	s.next()
 	if !s.is(".version") && s.err == nil {
@@ -159,6 +177,8 @@ func (s *ptxScanner) function() {
 // body reads from a function's opening brace to past its closing one.
 func (s *ptxScanner) body(f *ptxFunction) {
 	s.next()
+	f.Lines, f.places, f.statements = s.room.lines, s.room.places, s.room.statements
+	defer func() { s.room = ptxRoom{takeRoom(&f.Lines), takeRoom(&f.places), takeRoom(&f.statements)} }()
 	// Where the first statement or label of the line atLine starts. What goes in
 	// before it leaves the line whole.
 	at, atLine := 0, uint32(0)

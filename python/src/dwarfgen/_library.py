@@ -40,17 +40,18 @@ def _load() -> ctypes.CDLL:
     """Loads the library at the first call, so that an import starts no threads."""
     library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libdwarfgen.so"))
     strings, buffer = ctypes.POINTER(ctypes.c_char_p), (ctypes.c_char_p, ctypes.c_size_t)
-    library.dwarfgen_emit.argtypes = (*buffer, *buffer, strings)
+    library.dwarfgen_emit.argtypes = library.dwarfgenEmitMarshalled.argtypes = (*buffer, *buffer, strings)
     library.dwarfgen_call.argtypes = (ctypes.c_char_p, strings, ctypes.POINTER(_Input), ctypes.c_size_t)
-    library.dwarfgen_emit.restype = library.dwarfgen_call.restype = ctypes.POINTER(_Result)
+    library.dwarfgen_emit.restype = library.dwarfgenEmitMarshalled.restype = library.dwarfgen_call.restype = ctypes.POINTER(_Result)
     library.dwarfgen_free.argtypes = (ctypes.POINTER(_Result),)
     library.dwarfgen_free.restype = None
     return library
 
 
-def emit(description: bytes, attach: bytes | None, flags: Sequence[bytes]) -> bytes:
+def emit(description: bytes, attach: bytes | None, flags: Sequence[bytes], is_marshalled: bool = False) -> bytes:
     """Calls dwarfgen_emit, for which ctypes releases the interpreter lock."""
-    return _take(_load().dwarfgen_emit(description, len(description), attach, len(attach or b""), _strings(flags) if flags else None))
+    function = _load().dwarfgenEmitMarshalled if is_marshalled else _load().dwarfgen_emit
+    return _take(function(description, len(description), attach, len(attach or b""), _strings(flags) if flags else None))
 
 
 def call(command: bytes, arguments: Sequence[bytes], inputs: Mapping[bytes, bytes], depth: int = 1) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import marshal
 import operator
 import os
 from collections.abc import Mapping, Sequence
@@ -56,7 +57,16 @@ def emit(description: _Description, attach: Bytes | str | None = None, **options
     description is a dict or its JSON text. In a dict, "code", "visa_debug" and
     "spirv" may be bytes. attach is a binary, or PTX or assembly text; a str gives a str.
     """
-    data = _library.emit(_json(description), None if attach is None else to_bytes(attach), flags("emit", Options.__annotations__, options))
+    given, arguments = None if attach is None else to_bytes(attach), flags("emit", Options.__annotations__, options)
+    data = None
+    if isinstance(description, dict):
+        # Marshalling takes a sixth of the time of JSON, but serves only for plain values, and cannot place a fault.
+        try:
+            data = _library.emit(marshal.dumps(description, 4), given, arguments, is_marshalled=True)
+        except ValueError:
+            pass
+    if data is None:
+        data = _library.emit(_json(description), given, arguments)
     return data.decode(errors="surrogateescape") if isinstance(attach, str) else data
 
 
