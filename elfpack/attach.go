@@ -49,7 +49,11 @@ func (f *File) Attach(d Debug) error {
 		for _, k := range d.Kernels {
 			f.checkSize(k.Name, k.Size)
 		}
-		if err := f.attach(t, nil, &pendingDebug{sections: d.Sections, origins: origins, keptPaths: d.Paths}); err != nil {
+		sections := slices.Clone(d.Sections)
+		for i, s := range sections {
+			sections[i].Data = bytes.Clone(s.Data)
+		}
+		if err := f.attach(t, nil, &pendingDebug{sections: sections, origins: origins, keptPaths: d.Paths}); err != nil {
 			return err
 		}
 		if f.source != nil && d.Paths != nil {
@@ -94,7 +98,7 @@ func (f *File) resolve(t *symbolTable, name string) (addressOrigin, error) {
 	return addressOrigin{name: name}, nil
 }
 
-// attach stores the pending sections. From is the debug files that they were taken from, if any.
+// attach stores the pending sections, whose bytes become the file's. From is the debug files that they were taken from, if any.
 func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) error {
 	if _, err := f.Target(); err != nil {
 		return err
@@ -247,7 +251,7 @@ func (f *File) replaceDebug(sections []Section) []int {
 		if f.holdsMergeableStrings(s) {
 			slot.Flags, slot.Entsize = uint64(elf.SHF_MERGE|elf.SHF_STRINGS), 1
 		}
-		slot.setData(bytes.Clone(s.Data))
+		slot.setData(s.Data)
 	}
 	return slots
 }

@@ -31,7 +31,7 @@ type KernelMap struct {
 }
 
 // Move says that Size bytes at offset From of the old function are now at offset To of the new one.
-type Move struct{ From, To, Size uint64 }
+type Move = struct{ From, To, Size uint64 }
 
 // MapError is a fault in a [CodeMap].
 type MapError struct {

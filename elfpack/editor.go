@@ -117,6 +117,7 @@ func (e *editor) rewrite(p *pendingDebug, m *dwarfedit.Map, functions map[string
 	t, _ := targetOf(to.header.Machine)
 	in := dwarfedit.Input{Sections: e.view(p), Spec: arch.Ref(t).Spec(), AddressSize: int(e.enc.WordSize()), Functions: functions}
 	in.Paths = (*dwarfedit.PathMap)(p.keptPaths)
+	in.IsFinal = to != e && !to.isMovable() && !to.keep // otherwise it may be joined with other sections
 	if p.loadedFrames != nil {
 		in.Sections[dwarfedit.EHFrame], in.EHFrameAt = p.loadedFrames, e.bases[e.sectionNamed(dwarfedit.EHFrame)]
 	}

@@ -207,7 +207,10 @@ func (l *lifter) copySections(wanted func(name string) bool) error {
 		if uint64(len(data)) > math.MaxUint32 {
 			return elffile.Limitf("section %q has more than 4 GiB", s.Name)
 		}
-		s.data = bytes.Clone(data)
+		s.data = data
+		if original.inMemory {
+			s.data = bytes.Clone(data)
+		}
 		l.slots[&s] = uint32(len(l.sections))
 		l.sections = append(l.sections, Section{Name: s.PlainName(), Data: s.data, Fallback: fallback})
 	}

@@ -184,9 +184,10 @@ func (b *regionBuilder) match(old namedRange, isCode bool) (*match, error) {
 	return m, nil
 }
 
-// checkedMoves returns the moves of the kernel with an index as addresses, sorted by where they lead.
-func checkedMoves(index int, k KernelMap, from, to namedRange) ([]dwarfedit.Move, error) {
-	moves := make([]dwarfedit.Move, 0, len(k.Moves))
+// checkedMoves returns the moves of the kernel with an index that are not empty, sorted by where
+// they lead. There may be one for each instruction, so it copies them only if they are not so already.
+func checkedMoves(index int, k KernelMap, from, to namedRange) ([]Move, error) {
+	isTidy := true
 	for i, m := range k.Moves {
 		var err error
 		switch {
@@ -194,20 +195,23 @@ func checkedMoves(index int, k KernelMap, from, to namedRange) ([]dwarfedit.Move
 			err = fmt.Errorf("%#x bytes from offset %#x leave the old %q, which has %#x", m.Size, m.From, k.Name, from.High-from.Low)
 		case !elffile.Within(m.To, m.Size, to.High-to.Low):
 			err = fmt.Errorf("%#x bytes to offset %#x leave the new %q, which has %#x", m.Size, m.To, k.Name, to.High-to.Low)
-		case m.Size == 0:
-			continue
+		case m.Size == 0 || i > 0 && m.To < k.Moves[i-1].To+k.Moves[i-1].Size:
+			isTidy = false
 		}
 		if err != nil {
 			return nil, &MapError{index, i, err}
 		}
-		moves = append(moves, dwarfedit.Move{From: from.Low + m.From, To: to.Low + m.To, Size: m.Size})
 	}
-	slices.SortFunc(moves, func(a, b dwarfedit.Move) int { return cmp.Compare(a.To, b.To) })
+	if isTidy {
+		return k.Moves, nil
+	}
+	moves := slices.DeleteFunc(slices.Clone(k.Moves), func(m Move) bool { return m.Size == 0 })
+	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(a.To, b.To) })
 	for i := 1; i < len(moves); i++ {
 		if moves[i].To >= moves[i-1].To+moves[i-1].Size {
 			continue
 		}
-		offset := moves[i].To - to.Low
+		offset := moves[i].To
 		covers := func(m Move) bool { return offset-m.To < m.Size }
 		first := slices.IndexFunc(k.Moves, covers)
 		second := first + 1 + slices.IndexFunc(k.Moves[first+1:], covers)

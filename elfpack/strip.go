@@ -109,7 +109,7 @@ func (f *File) removeOtherDebug(oldNames []string) error {
 		return err
 	}
 	f.emptySections(func(s *section) bool { return f.isOtherDebug(s) && !s.isPTXDebug() }) // those are replaced with the DWARF
-	if err := f.eraseFileSymbols(t); err != nil {
+	if err := f.eraseFileSymbols(t); err != nil || len(oldNames) == 0 {
 		return err
 	}
 	// A name that the new DWARF has too is no secret.

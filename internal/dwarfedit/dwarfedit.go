@@ -52,8 +52,9 @@ type Field struct {
 
 // Piece is some bytes for a debug section, and the fields among them.
 type Piece struct {
-	Data   []byte
-	Fields []Field
+	Data    []byte
+	Fields  []Field
+	isFinal bool // see Input.IsFinal
 }
 
 func (p *Piece) addBytes(b ...byte) { p.Data = append(p.Data, b...) }
@@ -71,6 +72,9 @@ func (p *Piece) addField(v uint64, size int, into string) {
 
 // list adds to Fields. It doubles their room, since append's small steps take five times the final size in all.
 func (p *Piece) list(x Field) {
+	if p.isFinal && x.Symbol == 0 {
+		return
+	}
 	if len(p.Fields) == cap(p.Fields) {
 		p.Fields = slices.Grow(p.Fields, len(p.Fields)+1)
 	}

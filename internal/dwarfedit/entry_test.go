@@ -150,10 +150,10 @@ func TestPlantedRewrites(t *testing.T) {
 
 // through moves some sections through an order of the planted function's instructions.
 func through(t *testing.T, in dwarfedit.Input, order string, sameOrder bool) *dwarfedit.Output {
-	var moves []dwarfedit.Move
+	var moves []dwarfedit.Offsets
 	for to, letter := range order {
 		if from := strings.IndexRune(letters, letter); from >= 0 {
-			moves = append(moves, dwarfedit.Move{From: oldStart + uint64(from), To: newStart + uint64(to), Size: 1})
+			moves = append(moves, dwarfedit.Offsets{From: uint64(from), To: uint64(to), Size: 1})
 		}
 	}
 	region := dwarfedit.Rewritten(ranges.Range{Low: oldStart, High: oldStart + 8}, ranges.Range{Low: newStart, High: newStart + uint64(len(order))}, moves, sameOrder)

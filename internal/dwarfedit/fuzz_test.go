@@ -57,14 +57,17 @@ func FuzzRewrite(f *testing.F) {
 		_, _ = in.Sections.Adopt(8) // either result is fine
 		_, _ = in.Sections.WholeFunctions(ranges.Set{old})
 
-		var moves []dwarfedit.Move
-		end := uint64(newBase)
+		var moves []dwarfedit.Offsets
+		var end uint64
 		for ; len(steps) >= 3; steps = steps[3:] { // where from, how much to insert first, and the size
-			m := dwarfedit.Move{From: old.Low + 4*uint64(steps[0])%(old.High-old.Low), To: end + uint64(steps[1])}
-			m.Size = min(4*uint64(steps[2])+1, old.High-m.From)
+			m := dwarfedit.Offsets{From: 4 * uint64(steps[0]) % (old.High - old.Low), To: end + uint64(steps[1])}
+			m.Size = min(4*uint64(steps[2])+1, old.High-old.Low-m.From)
 			moves, end = append(moves, m), m.To+m.Size
 		}
-		region := dwarfedit.Rewritten(old, ranges.Range{Low: newBase, High: end}, moves, len(steps) == 1)
+		region := dwarfedit.Rewritten(old, ranges.Range{Low: newBase, High: newBase + end}, moves, len(steps) == 1)
+		if len(steps) == 2 {
+			in.Paths = &dwarfedit.PathMap{Hidden: []string{"/src"}, Path: func(old string) (string, bool) { return strings.CutPrefix(old, "/src") }}
+		}
 		out, err := dwarfedit.Rewrite(in, dwarfedit.NewMap([]*dwarfedit.Region{region, dwarfedit.Shifted(ranges.Range{Low: old.High, High: old.High + 4096}, old.High)}))
 		if err != nil {
 			return

@@ -41,7 +41,7 @@ type stretch struct {
 
 // addStretch adds some of the old code of a move.
 func (g *Region) addStretch(old ranges.Range, move int) {
-	m := g.moves[move]
+	m := g.move(move)
 	g.stretches = append(g.stretches, stretch{
 		low: uint32(old.Low - g.old.Low), high: uint32(old.High - g.old.Low),
 		to: uint32(m.To + old.Low - m.From - g.new.Low), move: uint32(move),
@@ -68,14 +68,14 @@ func (g *Region) index(sameOrder bool) {
 	byFrom := make([]moveKey, 0, 256) // on the stack, for most functions
 	byFrom = slices.Grow(byFrom, len(g.moves))
 	for i, m := range g.moves {
-		o.isReordered = o.isReordered || i > 0 && m.From < g.moves[i-1].old().High
-		byFrom, o.movedBytes = append(byFrom, moveKey((m.From-g.old.Low)<<32|uint64(i))), o.movedBytes+m.Size
+		o.isReordered = o.isReordered || i > 0 && m.From < g.moves[i-1].From+g.moves[i-1].Size
+		byFrom, o.movedBytes = append(byFrom, moveKey(m.From<<32|uint64(i))), o.movedBytes+m.Size
 	}
 	g.order = o
 	slices.Sort(byFrom)
 	end := g.old.Low
 	for _, key := range byFrom {
-		old := g.moves[key.move()].old()
+		old := g.move(key.move()).old()
 		if old.Low < end {
 			g.indexCopies(slices.Clone(byFrom))
 			break
@@ -96,7 +96,7 @@ func (g *Region) index(sameOrder bool) {
 	o.indexSteps(oldSize)
 	if o.movedBytes < g.new.High-g.new.Low {
 		o.inserted = make([]uint64, len(g.moves))
-		moved := g.new.Low
+		var moved uint64
 		for i, m := range g.moves {
 			o.inserted[i], moved = m.To-moved, moved+m.Size
 		}
@@ -123,7 +123,8 @@ func (g *Region) indexCopies(byFrom []moveKey) {
 	g.setReach(0, n)
 	var pieces []ranges.Piece[int] // in an index the later piece wins
 	lowest := g.old.High
-	for i, m := range slices.Backward(g.moves) {
+	for i := range slices.Backward(g.moves) {
+		m := g.move(i)
 		lowest = min(lowest, m.From)
 		pieces, g.lowestLeft[i] = append(pieces, ranges.Piece[int]{Range: m.old(), Value: i}), lowest
 	}
@@ -135,7 +136,7 @@ func (g *Region) indexCopies(byFrom []moveKey) {
 	}
 	for i, m := range g.moves {
 		if firstBytes[i] < m.Size {
-			g.repeats = append(g.repeats, m)
+			g.repeats = append(g.repeats, g.move(i))
 		}
 	}
 }
@@ -145,7 +146,7 @@ func (g *Region) setReach(start, end int) uint64 {
 		return 0
 	}
 	root := (start + end) / 2
-	g.reach[root] = max(g.moves[g.byFrom[root].move()].old().High, g.setReach(start, root), g.setReach(root+1, end))
+	g.reach[root] = max(g.move(g.byFrom[root].move()).old().High, g.setReach(start, root), g.setReach(root+1, end))
 	return g.reach[root]
 }
 
@@ -157,7 +158,7 @@ func (g *Region) eachOverlapping(r ranges.Range, start, end int, visit func(move
 			return
 		}
 		g.eachOverlapping(r, start, root, visit)
-		if g.moves[g.byFrom[root].move()].From >= r.High {
+		if g.move(g.byFrom[root].move()).From >= r.High {
 			return
 		}
 		visit(g.byFrom[root].move())
@@ -245,11 +246,11 @@ func (g *Region) appendValid(list []ranges.Range, r ranges.Range) []ranges.Range
 	}
 	valid := ranges.Range{Low: g.allRun(r.Low), High: g.noneRun(r.High)}
 	if g.deletedBefore(r.Low) < r.Low { // code that was put in its place belongs to the range before
-		next := sort.Search(len(g.moves), func(i int) bool { return g.moves[i].To >= valid.Low })
+		next := sort.Search(len(g.moves), func(i int) bool { return g.move(i).To >= valid.Low })
 		if next == len(g.moves) {
 			return list
 		}
-		valid.Low = g.moves[next].To
+		valid.Low = g.move(next).To
 	}
 	if g.copyIndex == nil {
 		return appendJoined(list, valid)
@@ -258,7 +259,7 @@ func (g *Region) appendValid(list []ranges.Range, r ranges.Range) []ranges.Range
 	if earlier == 0 {
 		return appendJoined(list, valid)
 	}
-	last := g.moves[earlier-1] // the last move that has code from before r
+	last := g.move(earlier - 1) // the last move that has code from before r
 	again := last.To + min(last.Size, r.Low-last.From)
 	if again <= valid.Low {
 		return appendJoined(list, valid)
@@ -281,13 +282,13 @@ func (g *Region) appendValidInPlace(list []ranges.Range, r ranges.Range) []range
 	for _, p := range g.appendParts(nil, r) {
 		valid := ranges.Range{Low: p.to, High: p.end()}
 		switch {
-		case p.to != g.moves[p.move].To:
+		case p.to != g.move(p.move).To:
 		case p.move == 0 && r.Low == g.old.Low:
 			valid.Low = g.new.Low
-		case p.move > 0 && holdsAfter(g.moves[p.move-1]):
-			valid.Low = g.moves[p.move-1].To + g.moves[p.move-1].Size
+		case p.move > 0 && holdsAfter(g.move(p.move-1)):
+			valid.Low = g.move(p.move-1).To + g.move(p.move-1).Size
 		}
-		if p.move == len(g.moves)-1 && holdsAfter(g.moves[p.move]) {
+		if p.move == len(g.moves)-1 && holdsAfter(g.move(p.move)) {
 			valid.High = g.insertedAfter(p).High
 		}
 		list = appendJoined(list, valid)
@@ -313,9 +314,9 @@ func (g *Region) movedBefore(address uint64) uint64 {
 	if g.inserted == nil {
 		return address - g.new.Low
 	}
-	i := sort.Search(len(g.moves), func(i int) bool { return g.moves[i].To+g.moves[i].Size > address })
+	i := sort.Search(len(g.moves), func(i int) bool { return g.move(i).To+g.move(i).Size > address })
 	if i == len(g.moves) {
 		return g.movedBytes
 	}
-	return max(address, g.moves[i].To) - g.new.Low - g.inserted[i]
+	return max(address, g.move(i).To) - g.new.Low - g.inserted[i]
 }

@@ -12,14 +12,17 @@ import (
 // Move says that Size bytes at the old address From are now at the new address To.
 type Move struct{ From, To, Size uint64 }
 
+// Offsets is a [Move] within a function, from an offset in the old one to an offset in the new.
+type Offsets = struct{ From, To, Size uint64 }
+
 func (m Move) old() ranges.Range { return ranges.Range{Low: m.From, High: m.From + m.Size} }
 
 // A Region is some old addresses and what became of them: a function that was
 // rewritten, or code or data that was shifted as a whole or deleted.
 type Region struct {
 	old, new ranges.Range
-	moves    []Move // in order of To; none if the region was deleted
-	*order          // nil unless the region was rewritten
+	moves    []Offsets // in order of To; none if the region was deleted
+	*order             // nil unless the region was rewritten
 	// HadRows is set by [Rewrite] for a deleted region in which rows started.
 	HadRows bool
 }
@@ -27,7 +30,7 @@ type Region struct {
 // Shifted returns a region whose bytes have not changed, and now start at an address.
 func Shifted(old ranges.Range, to uint64) *Region {
 	size := old.High - old.Low
-	return &Region{old: old, new: ranges.Range{Low: to, High: to + size}, moves: []Move{{old.Low, to, size}}}
+	return &Region{old: old, new: ranges.Range{Low: to, High: to + size}, moves: []Offsets{{Size: size}}}
 }
 
 // Deleted returns a region of which nothing is left.
@@ -37,23 +40,41 @@ func Deleted(old ranges.Range) *Region { return &Region{old: old} }
 const MaxRewritten = math.MaxUint32
 
 // Rewritten returns the region of a function that lay at from and now lies at to, neither larger than [MaxRewritten].
-// The moves, which it keeps, lie within those ranges, are not empty, and are sorted
+// The moves, which it keeps and does not change, lie within those ranges, are not empty, and are sorted
 // by To without overlapping there. With sameOrder, jumps make the moved instructions
 // run in their old order. Otherwise they are taken to run in the order they now lie in.
-func Rewritten(from, to ranges.Range, moves []Move, sameOrder bool) *Region {
-	g := &Region{old: from, new: to, moves: moves[:0]}
-	for _, m := range moves {
-		if n := len(g.moves) - 1; n >= 0 && g.moves[n].old().High == m.From && g.moves[n].To+g.moves[n].Size == m.To {
-			g.moves[n].Size += m.Size
-		} else {
-			g.moves = append(g.moves, m)
-		}
-	}
-	isShift := len(g.moves) == 1 && g.moves[0].old() == from && g.moves[0].Size == to.High-to.Low
+func Rewritten(from, to ranges.Range, moves []Offsets, sameOrder bool) *Region {
+	g := &Region{old: from, new: to, moves: joined(moves)}
+	isShift := len(g.moves) == 1 && g.move(0).old() == from && g.moves[0].Size == to.High-to.Low
 	if len(g.moves) > 0 && !isShift {
 		g.index(sameOrder)
 	}
 	return g
+}
+
+// joined makes one move of those that follow each other in both functions. It copies the list only if there are some.
+func joined(moves []Offsets) []Offsets {
+	list := moves[:0]
+	for i, m := range moves {
+		switch last := len(list) - 1; {
+		case last >= 0 && list[last].From+list[last].Size == m.From && list[last].To+list[last].Size == m.To:
+			if len(list) == i {
+				list = slices.Clone(list)
+			}
+			list[last].Size += m.Size
+		case len(list) == i:
+			list = moves[:i+1]
+		default:
+			list = append(list, m)
+		}
+	}
+	return list
+}
+
+// move returns the move with an index.
+func (g *Region) move(i int) Move {
+	m := g.moves[i]
+	return Move{g.old.Low + m.From, g.new.Low + m.To, m.Size}
 }
 
 func (g *Region) isDeleted() bool { return len(g.moves) == 0 }
@@ -79,7 +100,7 @@ func (p part) end() uint64 { return p.to + p.old.High - p.old.Low }
 func (g *Region) appendParts(parts []part, r ranges.Range) []part {
 	start, r := len(parts), intersect(r, g.old)
 	add := func(i int) {
-		m := g.moves[i]
+		m := g.move(i)
 		if old := intersect(m.old(), r); !old.Empty() {
 			parts = append(parts, part{old, m.To + old.Low - m.From, i})
 		}
@@ -120,10 +141,10 @@ func intersect(a, b ranges.Range) ranges.Range {
 func (g *Region) insertedAfter(p part) ranges.Range {
 	inserted := ranges.Range{Low: p.end(), High: g.new.High}
 	switch {
-	case p.old.High != g.moves[p.move].old().High:
+	case p.old.High != g.move(p.move).old().High:
 		inserted.High = inserted.Low
 	case p.move+1 < len(g.moves):
-		inserted.High = g.moves[p.move+1].To
+		inserted.High = g.move(p.move + 1).To
 	}
 	return inserted
 }

@@ -21,7 +21,9 @@ type Input struct {
 	Sections Sections
 	// Relocated lists, by section, the fields that have relocations. It is nil for a
 	// linked file, in which only DWARF's forms and operators tell what is an address.
-	Relocated   map[string][]Field
+	Relocated map[string][]Field
+	// IsFinal says that no address or section of the output will move again, so that it lists only the fields that have a Symbol.
+	IsFinal     bool
 	Spec        *arch.Spec
 	AddressSize int
 	// EHFrameAt is the old address of the section EHFrame, if Sections has it. That section
@@ -168,7 +170,9 @@ type writer struct {
 	// unsteadyFrame is the new code in which the stack frame is neither as it was
 	// before some change to it nor as it was after.
 	unsteadyFrame []ranges.Range
-	parts         []part // scratch space
+
+	parts []part // scratch space
+	moved []ranges.Range
 }
 
 func (s *source) newWriter(isRecording bool) *writer {
@@ -205,7 +209,7 @@ func (w *writer) drop(format string, args ...any) {
 func (w *writer) section(name string) *fragment {
 	if w.out[name] == nil {
 		size := len(w.Sections[name])
-		w.out[name] = &fragment{Piece: Piece{Data: make([]byte, 0, size+size/2)}}
+		w.out[name] = &fragment{Piece: Piece{Data: make([]byte, 0, size+size/2), isFinal: w.IsFinal}}
 	}
 	return w.out[name]
 }
@@ -333,7 +337,7 @@ func (w *writer) addMoved(f *fragment, x Field, value uint64) (ok bool) {
 
 // addAddress adds a new address. One outside the file is only a number.
 func (w *writer) addAddress(p *Piece, address uint64, size int) {
-	if w.m.isNew(address) {
+	if !w.IsFinal && w.m.isNew(address) {
 		p.addField(address, size, "")
 	} else {
 		p.addNumber(address, size)

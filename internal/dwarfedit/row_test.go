@@ -83,7 +83,7 @@ func TestRowsMoveWithTheirInstructions(t *testing.T) {
 	passed.PrologueEnd = true
 	got, _ := rowsThrough(t, dwarfedit.NewMap([]*dwarfedit.Region{dwarfedit.Rewritten(
 		ranges.Range{Low: 0x1000, High: 0x1108}, ranges.Range{Low: 0x5000, High: 0x5036},
-		[]dwarfedit.Move{{From: 0x1000, To: 0x5004, Size: 0x10}, {From: 0x1058, To: 0x5014, Size: 0x10}, {From: 0x10fc, To: 0x502a, Size: 0xc}}, false)}))
+		[]dwarfedit.Offsets{{From: 0, To: 4, Size: 0x10}, {From: 0x58, To: 0x14, Size: 0x10}, {From: 0xfc, To: 0x2a, Size: 0xc}}, false)}))
 	assert.Equal(t, []dwarf.LineEntry{
 		at(old[0], 0x5000), {Address: 0x5000, File: old[0].File}, at(old[0], 0x5004),
 		at(passed, 0x5014), at(old[3], 0x501c), {Address: 0x5024, File: old[3].File, ISA: 2},

@@ -67,7 +67,7 @@ func (w *unitWriter) settleScope(index int) {
 // moveCode returns the scope of some old ranges. Inserted code belongs to the scopes of the
 // instruction before it. At the start of a function, it belongs only to a scope that isWhole.
 func (w *writer) moveCode(old []ranges.Range, isWhole bool) *scope {
-	s := &scope{old: old}
+	s := &scope{old: old, new: w.moved[:0]}
 	for _, r := range old {
 		if moved, ok := w.m.whole(r); ok {
 			s.new = append(s.new, moved)
@@ -89,15 +89,17 @@ func (w *writer) moveCode(old []ranges.Range, isWhole bool) *scope {
 				return s
 			}
 			for _, p := range w.parts {
-				if isWhole && p.move == 0 && p.to == g.moves[0].To {
+				if isWhole && p.move == 0 && p.to == g.move(0).To {
 					s.new = appendJoined(s.new, ranges.Range{Low: g.new.Low, High: p.to})
 				}
 				s.new = appendJoined(s.new, ranges.Range{Low: p.to, High: g.insertedAfter(p).High})
 			}
 		}
 	}
-	s.isDeleted = s.isChanged && len(s.new) == 0
-	if s.isChanged && len(s.new) > 1 && w.spend(len(s.new)) {
+	s.isDeleted, w.moved = s.isChanged && len(s.new) == 0, s.new
+	if !s.isChanged || len(s.new) <= 1 || !w.spend(len(s.new)) {
+		s.new = slices.Clone(s.new)
+	} else {
 		s.new = ranges.Union(s.new)
 		// Debuggers take the first range of a function for its entry.
 		entry, _ := w.m.pointer(old[0].Low)

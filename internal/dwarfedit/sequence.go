@@ -125,7 +125,7 @@ func (w *sequenceWriter) splitSequence(old ranges.Range, hasExtensions bool) {
 		}
 		w.parts = g.appendParts(w.parts[:0], intersect(old, g.old))
 		for _, p := range w.parts {
-			if p.move == 0 && p.to == g.moves[0].To && p.to > g.new.Low && old.Low <= g.old.Low {
+			if p.move == 0 && p.to == g.move(0).To && p.to > g.new.Low && old.Low <= g.old.Low {
 				w.addInsertedEntry(g)
 			}
 			w.addPart(g, p)
@@ -235,7 +235,7 @@ func (w *sequenceWriter) addInsertedEntry(g *Region) {
 	r := unmarked(w.rows[first])
 	r.PC, r.IsStmt = g.new.Low, w.rows[first].IsStmt
 	w.addOldRow(first, r)
-	w.addInserted(ranges.Range{Low: g.new.Low, High: g.moves[0].To})
+	w.addInserted(ranges.Range{Low: g.new.Low, High: g.move(0).To})
 }
 
 // addOldRow adds r, which comes from the old row with an index. The rows of the calls
