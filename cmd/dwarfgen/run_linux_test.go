@@ -165,6 +165,32 @@ func TestRunFindsTheCoreOfAnOlderROCr(t *testing.T) {
 	assert.Regexp(t, `\n  gpucore\.\d+\n`, got.stderr)
 }
 
+func TestRunTakesNoOtherFileForADump(t *testing.T) {
+	s := newStandIn(t, "echo > gpucore.txt; echo > core.py; mkdir sub; cd sub; dump; exit 1")
+	s.Env = append(s.Env, "CUDA_COREDUMP_FILE=core.%p", "HSA_COREDUMP_PATTERN=/dev/null/sub/%p")
+	got := s.start().wait()
+	assert.Contains(t, got.stderr, "left no GPU dump")
+	assert.Contains(t, got.stderr, "your CUDA_COREDUMP_FILE is a relative path")
+	assert.Contains(t, got.stderr, `"/dev/null/sub", which is missing`)
+}
+
+func TestRunStartsScriptsAsAShellDoes(t *testing.T) {
+	for text, want := range map[string]result{
+		"exit $1\n":     {status: 7, stderr: "status 7"},
+		"#!/bin/sh\r\n": {status: 127, stderr: `the interpreter in its first line, "#!/bin/sh\r"`},
+		"\x00":          {status: 126, stderr: "exec format error"},
+	} {
+		s := newStandIn(t, "")
+		require.NoError(t, os.WriteFile(filepath.Join(s.Dir, "script"), []byte(text), 0o700))
+		s.Args = append(s.Args[:len(s.Args)-3], "./script", "7")
+		got := s.start().wait()
+		assert.Equal(t, want.status, got.status)
+		assert.Contains(t, got.stderr, want.stderr)
+	}
+	assert.Contains(t, invoke("", "run", "run.go").stderr, "name a script's interpreter too")
+	assert.Contains(t, invoke("", "run", "A=1", "true").stderr, "set variables before dwarfgen")
+}
+
 func TestRunOnAFullDisk(t *testing.T) {
 	// The limit on a file's size stops the write as a full disk does.
 	for _, blocks := range []string{"0", "2"} {

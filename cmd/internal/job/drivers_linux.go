@@ -88,11 +88,23 @@ func (j *Job) checkVariables(value map[string]string) error {
 			j.Say("warning: your %s names no file, so those dumps are not explained", name)
 		case err == nil && info.Size() > 0:
 			return fmt.Errorf("your %s names %q, which a new dump would replace: move that file, or unset the variable", name, pattern)
+		case !strings.Contains(filepath.Dir(pattern), "%") && syscall.Access(filepath.Dir(pattern), writeAndSearch) != nil:
+			j.Say("warning: your %s names the folder %q, which is missing or cannot be written to", name, filepath.Dir(pattern))
 		case !strings.Contains(pattern, "%p"):
 			j.Say("warning: your %s has no %%p, so all processes write to the same file", name)
 		}
 	}
 	return nil
+}
+
+// warnOfOtherFolders follows a job that failed, and whose dumps were not found.
+func (j *Job) warnOfOtherFolders() {
+	for _, name := range []string{cudaFile, rocrFile} {
+		pattern := os.Getenv(name)
+		if pattern != "" && !filepath.IsAbs(pattern) && !strings.HasPrefix(pattern, "|") {
+			j.Say("your %s is a relative path, so a process that changed its working directory left any dump there", name)
+		}
+	}
 }
 
 // Devices that exist where a vendor's GPUs can compute.

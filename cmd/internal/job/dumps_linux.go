@@ -91,9 +91,16 @@ var (
 )
 
 // matching returns the paths that a driver could have made from a pattern such as "core.%h.%p".
+// A process's id is a number, so "core.%p" does not match core.py.
 func matching(pattern string) []string {
 	paths, _ := filepath.Glob(specifier.ReplaceAllString(globSyntax.ReplaceAllString(pattern, `\$0`), "*")) // the pattern is well formed
-	return paths
+	exact, err := regexp.Compile("(?s)(?:^|/)" + specifier.ReplaceAllStringFunc(regexp.QuoteMeta(filepath.Base(pattern)), func(s string) string {
+		if s == "%p" {
+			return `\d+`
+		}
+		return ".*"
+	}) + "$")
+	return slices.DeleteFunc(paths, func(path string) bool { return err == nil && !exact.MatchString(path) })
 }
 
 // dumpFinder tells a job's dumps from the files that were there before it.

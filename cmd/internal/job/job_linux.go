@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -93,6 +95,8 @@ func (j *Job) Run() (Outcome, error) {
 		j.warnOfHiddenFaults(variables)
 	} else if f.isFull() {
 		j.Say("the disk of %s is full, so dumps may be missing or cut short: choose another with --dump-dir", f.dumps)
+	} else if len(outcome.Dumps) == 0 {
+		j.warnOfOtherFolders()
 	}
 	return outcome, nil
 }
@@ -100,13 +104,20 @@ func (j *Job) Run() (Outcome, error) {
 func (p *process) start(environment []string) error {
 	path, err := exec.LookPath(p.Args[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
-		return err
+		return withStartHint(err, p.Args[0])
 	}
-	p.pid, err = syscall.ForkExec(path, p.Args, &syscall.ProcAttr{
+	attributes := &syscall.ProcAttr{
 		Env: environment, Files: []uintptr{0, 1, 2},
 		// SIGKILL cannot be passed on in any other way.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+	}
+	p.pid, err = syscall.ForkExec(path, p.Args, attributes)
+	if errors.Is(err, syscall.ENOEXEC) && !strings.Contains(firstLine(path), "\x00") { // as shells and execvp do
+		p.pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"sh", "--", path}, p.Args[1:]), attributes)
+	}
+	if errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(firstLine(path), "#!") {
+		return fmt.Errorf("starting %s: the interpreter in its first line, %q: %w", path, firstLine(path), err)
+	}
 	if err != nil {
 		return &fs.PathError{Op: "starting", Path: path, Err: err}
 	}
@@ -127,6 +138,33 @@ func (p *process) start(environment []string) error {
 		}
 	}()
 	return nil
+}
+
+// firstLine returns the start of a program's file, or "".
+func firstLine(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close() //nolint:errcheck // only read
+	start := make([]byte, 256)
+	n, _ := file.Read(start)
+	line, _, _ := strings.Cut(string(start[:n]), "\n")
+	return line
+}
+
+// withStartHint adds the usual reasons why a name is no program.
+func withStartHint(err error, name string) error {
+	info, missing := os.Stat(name)
+	switch {
+	case missing == nil && info.Mode().IsRegular() && info.Mode()&0o111 == 0:
+		return fmt.Errorf("%w; name a script's interpreter too, as in: dwarfgen run -- python train.py", err)
+	case missing == nil && info.Mode().IsRegular() && !strings.Contains(name, "/"):
+		return fmt.Errorf("%w; for the file in this folder, write ./%s", err, name)
+	case missing != nil && strings.ContainsAny(name, "= "):
+		return fmt.Errorf("%w; no shell reads the command, so set variables before dwarfgen, and give each argument apart", err)
+	}
+	return err
 }
 
 // supervise passes signals on until the program ends, and returns the job's status.
