@@ -58,6 +58,9 @@ func (d *crashDump) Stopped(wave int) inspect.Stopped { return d.Dump.Waves[wave
 func (d *crashDump) Name(wave int) string {
 	w := d.Dump.Waves[wave]
 	name := w.String()
+	if w.Process != "" {
+		name = crash.ProcessName(w.Process) + ": " + name
+	}
 	if w.Faulted() {
 		name += ": " + causeOf(w.Stopped())
 	} else if wait := w.Wait(); wait != nil {

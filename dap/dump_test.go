@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 )
 
@@ -276,4 +277,10 @@ func FuzzRequest(f *testing.F) {
 			require.Equal(t, len(requests), strings.Count(out.String(), `"type":"response"`))
 		}
 	})
+}
+
+func TestThreadsOfALogNameTheirRanks(t *testing.T) {
+	d, err := dump.Read(strings.NewReader("0: wave_1: pc=0x10 (running)\n3: wave_1: pc=0x10 (running)\n"), dump.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, "rank 3: wave 1 (wave_1, at line 2)", OfDump(d).Name(1))
 }

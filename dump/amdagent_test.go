@@ -115,6 +115,86 @@ func TestRanksThatShareALog(t *testing.T) {
 	assert.Contains(t, unlabelled.Waves[1].Notes[0], "Lines of several waves are mixed")
 }
 
+// loggers write line n of a rank as real jobs do. Each comes with the name of rank 1.
+var loggers = map[string]func(rank, n int, line string) string{
+	"rank1": func(rank, n int, line string) string {
+		return fmt.Sprintf("%d rank%d: %s", 1772360000+n/10, rank, line)
+	},
+	"1": func(rank, n int, line string) string { return fmt.Sprintf("%6d\t%d: %s", 2*n+rank+1, rank, line) },
+	"[r1]": func(rank, n int, line string) string {
+		return fmt.Sprintf("[10:%02d] [+%dms] [r%d] %s", n/40, n/9, rank, line)
+	},
+	"#1": func(rank, n int, line string) string {
+		return fmt.Sprintf("#%d %.4g %s", rank, 9.9+float64(n)/250, line)
+	},
+	"w-1": func(rank, n int, line string) string {
+		return fmt.Sprintf("w-%d | 2026-03-01T10:11:12.%d+01:00 %s", rank, n, line)
+	},
+	"rank=1": func(rank, n int, line string) string {
+		return fmt.Sprintf(` { "event": %q, "rank": %d, "processed_at": %d },`, line, rank, n)
+	},
+	"pod_name=w1": func(rank, _ int, line string) string {
+		return fmt.Sprintf(`{"payload":{"message":%q},"labels":{"pod_name":"w%d"}}`, line, rank)
+	},
+	"id=1": func(rank, _ int, line string) string {
+		return fmt.Sprintf(`{"text":%q,"record":{"process":{"id":%d}}}`, line, rank)
+	},
+	"r=1": func(rank, _ int, line string) string { return fmt.Sprintf(`msg=%q r=%d`, line, rank) },
+	"_PID=1": func(rank, _ int, line string) string {
+		return fmt.Sprintf(`{"_PID":"%d","MESSAGE":%s}`, rank, strings.ReplaceAll(fmt.Sprintf("%d", []byte("\x1b[1m"+line)), " ", ","))
+	},
+	"node p[1]": func(rank, n int, line string) string {
+		return fmt.Sprintf("%s node p[%d]: #033[31m%s#033[0m", []string{"Mar 31 23:59:59", "Apr  1 00:00:00"}[min(n/30, 1)], rank, line)
+	},
+}
+
+func TestRanksAreToldFromTimesAndCounters(t *testing.T) {
+	first := string(amdFixture(t, "agent-gfx90a.txt"))
+	second := strings.Replace(first, "s1: 00007f12", "s1: 00007f99", 1)
+	lines := strings.Split(second, "\n")
+	for name, logger := range loggers {
+		for _, headless := range []bool{false, true} {
+			d := readLog(t, eachLine(first, func(n int, line string) string {
+				if headless && n == 1 { // the log starts within rank 1's wave
+					return logger(0, n, line) + "\n" + logger(1, n, "")
+				}
+				return logger(0, n, line) + "\n" + logger(1, n, lines[n])
+			}))
+			assert.Equal(t, summary(readLog(t, first).Waves[0], false), summary(d.Waves[0], false), name)
+			assert.Empty(t, d.Waves[0].Notes, name)
+			if !headless && assert.Len(t, d.Waves, 2, name) {
+				assert.Equal(t, summary(readLog(t, second).Waves[0], false), summary(d.Waves[1], false), name)
+				assert.Equal(t, name, d.Waves[1].Process)
+			}
+		}
+	}
+}
+
+func TestAFaultLineGetsItsOwnVendorsAdvice(t *testing.T) {
+	for line, want := range map[string]string{
+		"RuntimeError: HIP error: an illegal memory access was encountered":               "HSA_TOOLS_LIB",
+		"Callback: Queue 0x10 Aborting with error : HSA_STATUS_ERROR_EXCEPTION":           "HSA_TOOLS_LIB",
+		"RuntimeError: CUDA error: an illegal memory access was encountered":              "CUDA_COREDUMP_FILE",
+		"k.cu:7: void k(): block: [1,0,0], thread: [5,0,0] Assertion `i < n` failed.":     "CUDA_COREDUMP_FILE",
+		"========= Program hit cudaErrorLaunchFailure (error 719) on CUDA API call to f.": "CUDA_COREDUMP_FILE",
+	} {
+		notes := readLog(t, line).Notes()
+		require.Len(t, notes, 2, line)
+		assert.Contains(t, notes[1], want, line)
+	}
+}
+
+func TestWhatIsNoDumpIsNamed(t *testing.T) {
+	for data, want := range map[string]string{
+		"": "it is empty", "\xfd7zXZ\x00": "xz data; decompress it first", "BZh91AY&SY": "bzip2 data", "PK\x03\x04": "a zip archive",
+		strings.Repeat("\x00", 257) + "ustar": "a tar archive; unpack it first",
+	} {
+		_, err := dump.Read(strings.NewReader(data), dump.Options{})
+		assert.ErrorIs(t, err, dump.ErrNotDump)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
 func TestAgentTextCutAnywhereGivesNoWrongValue(t *testing.T) {
 	text := amdFixture(t, "agent-gfx90a.txt")
 	whole := readDump(t, text, dump.Options{}).Waves[0]

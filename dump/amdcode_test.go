@@ -137,6 +137,25 @@ func TestChangedCodeIsNeverUsed(t *testing.T) {
 	assert.Contains(t, core.Notes()[0], `the code of "blur" is not that in the core file`)
 }
 
+func TestADebugFileOfAnotherBuildIsNotUsed(t *testing.T) {
+	const path = "../testdata/amdgpu/calls-gfx90a-O0-dw5/calls.hsaco"
+	object, err := os.ReadFile(path)
+	require.NoError(t, err)
+	_, debug := splitDebug(t, object)
+	for want, loaded := range map[string][]byte{
+		"has no instructions to compare": object,
+		"metadata is not that in":        bytes.Replace(object, []byte(".vgpr_count"), []byte(".vgpr_other"), 1),
+	} {
+		c := blurCore(t, blurURI)
+		copy(c.code, loaded[:0x1000])
+		kernels := withProgram(t, path).Program.Kernels()
+		c.entry = codeAt + kernels[len(kernels)-1].Address
+		d := readDump(t, c.bytes(), withProgram(t, writeIn(t, t.TempDir(), "k.debug", debug)))
+		_, _, _ = d.Waves[0].Code(d.Waves[0].PC)
+		assert.Contains(t, strings.Join(d.Notes(), " "), want)
+	}
+}
+
 func TestTheCodeObjectOfADumpFindsItsDebugFile(t *testing.T) {
 	stripped, debug := splitDebug(t, amdFixture(t, "d5.hsaco"))
 	folder, elsewhere := t.TempDir(), t.TempDir()
@@ -165,7 +184,7 @@ func TestRanksHaveTheirOwnCodeAndShareOneFile(t *testing.T) {
 		"address": {func(rank, n int, text string) string {
 			return fmt.Sprintf("10.0.0.%d: 12:00:%02d.5 %s", rank, n%60, text)
 		}, "10.0.0.2"},
-		"step":    {func(rank, n int, text string) string { return fmt.Sprintf("[%d.123456] 4711.%d: %s", n, rank, text) }, "[] 4711.2"},
+		"step":    {func(rank, n int, text string) string { return fmt.Sprintf("[%d.123456] 4711.%d: %s", n, rank, text) }, "4711.2"},
 		"seconds": {func(rank, n int, text string) string { return fmt.Sprintf("%d.%d [rank%d]: %s", n, rank, rank, text) }, "[rank2]"},
 		"tput": {func(rank, _ int, text string) string {
 			return fmt.Sprintf("\x1b[3%dm%d\x1b(B\x1b[m: %s\x1b(B", rank, rank, text)

@@ -171,6 +171,8 @@ func TestLanesThatPointIntoTheFaultingPage(t *testing.T) {
 	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, uint64(0x7f12_0000_2000))).screen, "s[2:3] points into it for the whole wave")
 	assert.Contains(t, explainLog(pairs+fmt.Sprintf(fault, uint64(0x7000_0000_0000))).screen, "no register of this wave points into it now")
 
+	assert.NotContains(t, explainLog(pairs+"Faulting page: 0x7e000").screen, "the page that", "the address is cut short")
+
 	// Another rank's fault is not this one's.
 	label := func(rank, text string) string {
 		return eachLine(text, func(_ int, line string) string { return rank + ": " + line }) + "\n"

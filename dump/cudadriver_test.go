@@ -3,6 +3,7 @@ package dump_test
 import (
 	"bytes"
 	"encoding/binary"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -61,6 +62,21 @@ func TestACutDumpOfAnOlderDriverAndTheAdviceForOne(t *testing.T) {
 	assert.Equal(t, 4, explainFault(t, d).Frames[0].Line)
 	_, err := dump.Read(bytes.NewReader(data[:300]), dump.Options{})
 	assert.ErrorContains(t, err, "skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory")
+
+	packed, err := os.ReadFile("testdata/cuda/crash-lineinfo.nvcudmp.gz")
+	require.NoError(t, err)
+	_, err = dump.Read(bytes.NewReader(packed[:len(packed)/4]), dump.Options{})
+	assert.ErrorContains(t, err, "this copy of it is damaged", "the driver does not cut what is compressed after it")
+}
+
+func TestADumpThatHasLostItsWarpsIsNotCalledIdle(t *testing.T) {
+	e := editCUDA(t, "assertion")
+	for _, i := range e.indexes(blockTable) {
+		e.data[i] = nil
+	}
+	d := readDump(t, e.bytes(), dump.Options{})
+	require.Empty(t, d.Waves)
+	assert.NotContains(t, strings.Join(d.Notes(), " "), "No kernel was running")
 }
 
 func TestSharedAddressesInABlockOfACluster(t *testing.T) {

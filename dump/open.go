@@ -109,11 +109,21 @@ func (d *Dump) core(r io.Reader, readLog func(log io.Reader, size int64, progres
 		defer expanded.Close() //nolint:errcheck // only read
 		stream, file = bufio.NewReaderSize(expanded, 1<<16), nil
 	}
+	start, peekErr := stream.Peek(filetype.HeadBytes)
+	start = slices.Clone(start)
 	format, header := crash.Header(stream)
-	start, _ := stream.Peek(filetype.HeadBytes)
 	switch kind := filetype.Of(start); {
+	case len(start) == 0 && errors.Is(peekErr, io.EOF):
+		err = fmt.Errorf("%w: it is empty", ErrNotDump)
 	case format == crash.Other:
 		err = readLog(stream, size, progress)
+		switch {
+		case !errors.Is(err, ErrNotDump) || kind == filetype.Unknown || kind == filetype.JSON:
+		case kind == filetype.PTX || kind == filetype.SPIRV || kind == filetype.Bitcode:
+			err = fmt.Errorf("%w: it is %s", ErrNotDump, kind.What)
+		default: // it may hold a dump
+			err = fmt.Errorf("%w: it is %v", ErrNotDump, kind)
+		}
 	case header == nil && kind == filetype.ELF:
 		err = crash.Malformed("it ends inside its ELF header")
 	case header == nil:
@@ -155,6 +165,7 @@ func (d *Dump) copyToDisk(r io.Reader, progress func(task string)) (*io.SectionR
 			continue
 		}
 		if !errors.Is(readErr, io.EOF) {
+			d.contents.ReadErr = readErr
 			d.contents.Note("Reading stopped after %d bytes: %v.", size, readErr)
 		}
 		return io.NewSectionReader(file, 0, size), file.Truncate(size)

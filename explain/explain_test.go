@@ -233,11 +233,11 @@ func FuzzLog(f *testing.F) {
 			return
 		}
 		defer c.Close()
-		_, _ = c.explain(Choice{All: true}, func(r *Report) error {
-			assert.NotEmpty(t, append(r.Findings(), r.Headline()))
-			assert.NoError(t, r.WriteJSON(io.Discard))
-			return nil
-		})
+		var text strings.Builder
+		if c.WriteText(&text, Choice{All: len(log)%2 == 0}) == nil {
+			assert.NotEmpty(t, text.String())
+		}
+		_ = c.WriteJSON(io.Discard, Choice{})
 	})
 }
 
@@ -284,4 +284,47 @@ func TestProcessesOfAJSONLogAreToldApartByName(t *testing.T) {
 	require.Len(t, reports[0].job.Classes, 2)
 	assert.Equal(t, []string{"host=south"}, reports[0].job.Classes[0].Ranks)
 	assert.Equal(t, []string{"host=north", "host=east"}, reports[0].job.Classes[1].Ranks)
+}
+
+func textOf(t *testing.T, options Options, choice Choice, paths ...string) string {
+	t.Helper()
+	c, err := Open(paths, options)
+	require.NoError(t, err)
+	defer c.Close()
+	var text strings.Builder
+	require.NoError(t, c.WriteText(&text, choice))
+	return text.String()
+}
+
+func TestSanitizerReportsOfOtherVersions(t *testing.T) {
+	for log, want := range map[string]string{
+		"Invalid __shared__ read of size 8 bytes\nat fetch in io.h:36\nDevice Frame: scan(int *)+0x40 in k.cu:9\n": "#0 fetch (io.h:36)\n\n#1 scan(int *) (k.cu:9)\n",
+		"Invalid __global__ read of size 4\nat 0x00000030 in /k.cu:3:in(int)\nDevice Frame:/k.cu:3:in(int) (in(int) : 0x30)\n" +
+			"Device Frame:/k.cu:8:out(int) (out(int) : 0x100)\n": "#0 in(int) (/k.cu:3)\n\n#1 out(int) (/k.cu:8)\n",
+		"WARN: Potential WAR hazard detected at __shared__ 0x3 in block (2, 0, 0) :\nRead Thread (9, 0, 0) at 0x00000170 in k.cu:4:f(int*)\n" +
+			"Write Thread (0, 0, 0) at 0x000001a8 in k.cu:5:f(int*)\n": "  Write Thread (0, 0, 0) in f(int*), k.cu:5\n  at __shared__ 0x3 in block (2, 0, 0)\n",
+		// The log is cut within a line's number.
+		"COMPUTE-SANITIZER\nInvalid __global__ read of size 4 bytes\nat f()+0x10 in k.cu:3\nDevice Frame: g()+0x20 in k.cu:1": "#0 f() (k.cu:3)\n",
+	} {
+		marked := "========= " + strings.ReplaceAll(log, "\n", "\n========= ")
+		text := textOf(t, streamOf([]byte(marked)), Choice{}, "-")
+		assert.Contains(t, text, want)
+		assert.NotContains(t, text, "g()")
+	}
+}
+
+func TestSanitizerErrorsNameTheirRanks(t *testing.T) {
+	var log strings.Builder
+	for rank, function := range []string{"common", "rare", "common"} {
+		fmt.Fprintf(&log, "%[1]d: ========= Invalid __global__ read of size 4 bytes\n%[1]d: =========     at %[2]s+0x10 in k.cu:3\n", rank, function)
+	}
+	text := textOf(t, streamOf([]byte(log.String())), Choice{}, "-")
+	assert.Contains(t, text, "1 more alike; in rank 0, rank 2\n")
+	assert.Contains(t, text, "in rare, k.cu:3; in rank 1\n")
+
+	folder := folderOf(t, map[string]string{"a.log": log.String(), "b.log": logOf(0, "running", 4), "k.hsaco": string(read(t, "../dump/testdata/amd/d5.hsaco"))})
+	_ = os.Symlink("b.log", filepath.Join(folder, "latest")) // where links can be made, it is no further rank
+	text = textOf(t, Options{}, Choice{}, folder)
+	assert.Contains(t, text, "the job has 2 ranks, 1 wave and 3 reported errors\n")
+	assert.Contains(t, text, "to use its code, name it before the dumps")
 }

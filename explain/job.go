@@ -44,8 +44,11 @@ type jobGroup struct {
 func (c *Crash) findMembers(paths []string) (members []*member, err error) {
 	named := map[string]bool{}
 	add := func(path string, err error) {
-		if !named[filepath.Clean(path)] {
-			named[filepath.Clean(path)] = true
+		// A link such as "latest" is no further rank.
+		file, _ := filepath.EvalSymlinks(path)
+		file, _ = filepath.Abs(cmp.Or(file, path))
+		if !named[file] {
+			named[file] = true
 			members = append(members, &member{path: path, err: err})
 		}
 	}
@@ -188,6 +191,9 @@ func (c *Crash) openMember(m *member) (*openDump, error) {
 	}
 	if err != nil {
 		d.close()
+		if errors.Is(err, dump.ErrNotDump) && c.options.Program == nil && formatOf(m.path) == crash.Binary {
+			err = fmt.Errorf("%w; to use its code, name it before the dumps", err)
+		}
 		return nil, fmt.Errorf("%s: %w", d.name, err)
 	}
 	if _, err := input.StatNamed(m.path); err != nil || d.file == nil {

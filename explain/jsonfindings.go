@@ -105,7 +105,7 @@ func addressOf(a crash.Address) addressJSON {
 }
 
 func (r *Report) findingsJSON() findingsJSON {
-	out := findingsJSON{OwnFrame: crash.OwnFrame(details(r.Frames)), Dump: r.path, Dumps: r.paths}
+	out := findingsJSON{OwnFrame: crash.OwnFrame(details(r.Frames)), Dump: r.path, Dumps: r.paths, Processes: r.processes()}
 	if l := r.launch; l != nil {
 		out.Launch = &launchJSON{Kernel: l.Kernel, Demangled: inspect.Demangle(l.Kernel), Grid: l.Grid, Block: l.Block, Cluster: l.Cluster}
 		if l.Arguments != nil {
@@ -121,11 +121,6 @@ func (r *Report) findingsJSON() findingsJSON {
 	if r.reported != nil {
 		e := r.reported.Errors[0]
 		out.Access, out.Detail, out.Errors = accessOf(e), strings.Join(e.Details, " "), r.count
-	}
-	for _, w := range r.group {
-		if w.Process != "" && !slices.Contains(out.Processes, w.Process) {
-			out.Processes = append(out.Processes, w.Process)
-		}
 	}
 	if r.group != nil {
 		out.Detail = r.group[0].Detail

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 )
 
 // jobSummary sums up the ranks of a job. A rank is a dump, or one process of a log.
 type jobSummary struct {
-	Ranks, Waves int
+	Ranks, Waves, Errors int
 	// Faults has the places where waves faulted, in any rank.
 	Faults []summary
 	// Classes sorts the ranks with no fault into those that are alike. The rarest class is first.
@@ -58,22 +59,11 @@ func ranksOf(name string, groups []placed) (ranks []rank) {
 	for _, label := range labels {
 		r := rank{name: name, places: summarize(processes[label].groups)}
 		if len(labels) > 1 {
-			r.name = strings.TrimSpace(name + " " + processName(label))
+			r.name = strings.TrimSpace(name + " " + crash.ProcessName(label))
 		}
 		ranks = append(ranks, r)
 	}
 	return ranks
-}
-
-// processName spells the label that a log gives a process's lines.
-func processName(label string) string {
-	switch {
-	case label == "":
-		return "the process with no label"
-	case strings.Trim(label, "0123456789") == "":
-		return "rank " + label
-	}
-	return label
 }
 
 func jobOf(ranks []rank) *jobSummary {
@@ -85,7 +75,11 @@ func jobOf(ranks []rank) *jobSummary {
 		for i := range r.places {
 			s := &r.places[i]
 			s.Waves, s.Ranks = nil, []string{r.name}
-			job.Waves += s.Count
+			if s.ofErrors {
+				job.Errors += s.Count
+			} else {
+				job.Waves += s.Count
+			}
 			if s.Faulted {
 				faults = append(faults, *s)
 			}

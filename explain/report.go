@@ -183,7 +183,7 @@ func (c *Crash) explainLog(choice Choice, show func(*Report) error) (others []su
 
 func (r *Report) errorSummary() summary {
 	headline := r.names.headline(situation{exception: r.Exception, frames: details(r.Frames)}, true)
-	return summary{Headline: headline, Faulted: true, Count: len(r.reported.Errors)}
+	return summary{Headline: headline, Faulted: true, Count: len(r.reported.Errors), Ranks: r.processNames(), ofErrors: true}
 }
 
 // addFirst adds what is said once of a dump.

@@ -40,14 +40,14 @@ func errorKey(e *dump.ReportedError) string {
 	key := causeOfError(e)
 	for _, stack := range e.Stacks {
 		for _, p := range stack {
-			key += fmt.Sprintf(" %s+%d", p.Function, p.Offset)
+			key += fmt.Sprintf(" %s+%d:%d", p.Function, p.Offset, p.Line)
 		}
 	}
 	return key
 }
 
 var (
-	titleNoise   = lazy.Regexp(`^\(?(?:Error|ERROR|Warning|WARN)\)?: | at __shared__ 0x.*| in block \(.*`)
+	titleNoise   = lazy.Regexp(`^\(?(?:Error|ERROR|Warning|WARN)\)?: ?| at __shared__ 0x.*| in block \(.*`)
 	invalidTitle = lazy.Regexp(`^(?:Invalid|Uninitialized) __(\w+)__ (?:memory )?(read|write|atomic) of size (\d{1,9})`)
 	addressLine  = lazy.Regexp(`^(?:Address|Access (?:at|to)) 0x([[:xdigit:]]{1,16})\b`)
 )
@@ -107,10 +107,12 @@ func (c *Crash) resolve(stack []crash.NamedPlace) (frames []inspect.FrameDetail,
 		chain, used, why := c.findPlace(stack)
 		if chain == nil {
 			p := stack[0]
-			chain = []inspect.FrameDetail{{
-				Frame: inspect.Frame{Function: p.Function, File: p.File, Line: p.Line}, Place: inspect.Place{Kernel: p.Function, Offset: p.Offset},
-			}}
-			note = cmp.Or(note, why)
+			chain = []inspect.FrameDetail{{Frame: inspect.Frame{Function: p.Function, File: p.File, Line: p.Line}}}
+			if !p.NoOffset {
+				chain[0].Place, note = inspect.Place{Kernel: p.Function, Offset: p.Offset}, cmp.Or(note, why)
+			}
+		} else if frames != nil { // those have the calls that are inlined here
+			chain = chain[slices.IndexFunc(chain, func(f inspect.FrameDetail) bool { return isFrame(f, stack[0]) }):]
 		}
 		frames, stack = append(frames, chain...), stack[max(used, 1):]
 	}
@@ -121,7 +123,7 @@ func (c *Crash) resolve(stack []crash.NamedPlace) (frames []inspect.FrameDetail,
 // that stands for. The report names an inlined function with an offset in the function
 // that holds it, and then the functions that it is inlined in.
 func (c *Crash) findPlace(stack []crash.NamedPlace) (chain []inspect.FrameDetail, used int, why string) {
-	if c.options.Program == nil {
+	if c.options.Program == nil || stack[0].NoOffset {
 		return nil, 0, "Give the program or its cubin before the log, for source lines and inlined calls."
 	}
 	p := stack[0]
@@ -199,4 +201,29 @@ func (r *Report) reportedLines() (lines []string) {
 		}
 	}
 	return append(lines, e.Details...)
+}
+
+// processes lists the labels of the processes that have the report's waves or errors, if they share a log.
+func (r *Report) processes() (labels []string) {
+	for _, w := range r.group {
+		labels = append(labels, w.Process)
+	}
+	if r.reported != nil {
+		for _, e := range r.reported.Errors {
+			labels = append(labels, e.Process)
+		}
+	}
+	listed := map[string]bool{"": true}
+	return slices.DeleteFunc(labels, func(label string) bool {
+		again := listed[label]
+		listed[label] = true
+		return again
+	})
+}
+
+func (r *Report) processNames() (names []string) {
+	for _, label := range r.processes() {
+		names = append(names, crash.ProcessName(label))
+	}
+	return names
 }

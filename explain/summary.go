@@ -19,7 +19,8 @@ type summary struct {
 	// Example, for waves that wait on memory, says what the first of them reads.
 	Example string
 
-	waits bool
+	waits    bool
+	ofErrors bool // it counts compute-sanitizer's errors, and no waves
 }
 
 // placed is a group of waves and its headline.
@@ -50,18 +51,19 @@ func (p placed) summary() summary {
 // merge joins the summaries that have one headline. Those that faulted come
 // first, and otherwise the larger before the smaller.
 func merge(parts []summary) (summaries []summary) {
-	indexes := map[string]int{}
+	indexes, listed := map[string]int{}, map[[2]string]bool{}
 	for _, part := range parts {
 		i, known := indexes[part.Headline]
 		if !known {
 			i = len(summaries)
 			indexes[part.Headline] = i
-			summaries = append(summaries, summary{Headline: part.Headline, Faulted: part.Faulted, Example: part.Example, waits: part.waits})
+			summaries = append(summaries, summary{Headline: part.Headline, Faulted: part.Faulted, Example: part.Example, waits: part.waits, ofErrors: part.ofErrors})
 		}
 		s := &summaries[i]
 		s.Count, s.Waves = s.Count+part.Count, append(s.Waves, part.Waves...)
 		for _, rank := range part.Ranks {
-			if len(s.Ranks) == 0 || s.Ranks[len(s.Ranks)-1] != rank {
+			if !listed[[2]string{part.Headline, rank}] {
+				listed[[2]string{part.Headline, rank}] = true
 				s.Ranks = append(s.Ranks, rank)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
@@ -110,11 +111,16 @@ func describeOther(r *Report, index int) string {
 // describeGroup says which wave is shown, and which are like it.
 func describeGroup(r *Report) string {
 	if r.reported != nil {
-		return inDump(r, strings.TrimSuffix(fmt.Sprintf("line %d of the log; %d more alike", r.reported.Errors[0].Line, r.count-1), "; 0 more alike"))
+		text := strings.TrimSuffix(fmt.Sprintf("line %d of the log; %d more alike", r.reported.Errors[0].Line, r.count-1), "; 0 more alike")
+		names := r.processNames()
+		if names != nil {
+			text += "; in " + spellNames(names)
+		}
+		return inDump(r, text)
 	}
 	text := r.group[0].String()
 	if process := r.group[0].Process; process != "" {
-		text = processName(process) + ": " + text
+		text = crash.ProcessName(process) + ": " + text
 	}
 	switch threads := r.threads(); {
 	case len(threads) == 1:

@@ -16,7 +16,7 @@ func (p *printer) summarize(others []summary, d *dump.Dump) {
 	} else {
 		p.line("other waves, of %d in the dump (--wave, --block, --thread or --all shows them in full)", len(d.Waves))
 	}
-	p.printSummaries(others, maxSummaries, false)
+	p.printSummaries(others, maxSummaries, true)
 }
 
 func (p *printer) printSummaries(list []summary, most int, withRanks bool) {
@@ -28,7 +28,7 @@ func (p *printer) printSummaries(list []summary, most int, withRanks bool) {
 		if s.Waves != nil {
 			text += "; " + spell.Runs("wave", s.Waves, mostWaveRuns)
 		}
-		if withRanks {
+		if withRanks && s.Ranks != nil {
 			text += "; in " + spellNames(s.Ranks)
 		}
 		p.line("%7d %s", s.Count, text)
@@ -42,7 +42,15 @@ func (p *printer) printSummaries(list []summary, most int, withRanks bool) {
 func (p *printer) printJob(job *jobSummary) {
 	const mostClasses, mostPlaces, mostUnread = 8, 6, 32
 	p.line("")
-	p.line("the job has %s and %s", spell.Counted(job.Ranks, "rank"), spell.Counted(job.Waves, "wave"))
+	ranks, waves, reported := spell.Counted(job.Ranks, "rank"), spell.Counted(job.Waves, "wave"), spell.Counted(job.Errors, "reported error")
+	switch {
+	case job.Errors == 0:
+		p.line("the job has %s and %s", ranks, waves)
+	case job.Waves == 0:
+		p.line("the job has %s and %s", ranks, reported)
+	default:
+		p.line("the job has %s, %s and %s", ranks, waves, reported)
+	}
 	if len(job.Faults) > 0 {
 		p.line("faults:")
 		p.printSummaries(job.Faults, maxSummaries, true)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -72,6 +73,12 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *e
 		return nil, nil, err
 	}
 	paths := slices.DeleteFunc([]string{launch.Program, launch.Dump, launch.HostCore}, func(path string) bool { return path == "" })
+	for _, path := range paths {
+		_, err := os.Stat(path)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
 	crash, err := x.OpenArguments(paths, nil, func(warning error) { fmt.Fprintf(console, "dwarfgen: %v\n", warning) })
 	switch {
 	case err != nil:
@@ -79,6 +86,10 @@ func launchCrash(arguments json.RawMessage, console io.Writer) (dap.Debuggee, *e
 	case crash.IsSnapshot():
 		wave, err := crash.Snapshot()
 		return dap.OfWave(wave), crash, err
+	case crash.Dump == nil && launch.Program != "" && x.Program == nil:
+		return nil, crash, fmt.Errorf(`"program": %s is no binary`, launch.Program)
+	case crash.Dump == nil && launch.HostCore != "":
+		return nil, crash, fmt.Errorf(`"hostCore": %s and %s are not the core files of a host and of its AMD GPU`, launch.HostCore, launch.Dump)
 	case crash.Dump == nil || len(crash.Dump.Waves) == 0:
 		return nil, crash, errors.New("an editor shows the waves of one dump; use dwarfgen explain for a job or for compute-sanitizer's log")
 	}

@@ -18,6 +18,11 @@ func explainCUDA(name string, flags ...string) result {
 	return invoke("", append([]string{"explain", cudaDumps + name + ".nvcudmp.gz", "--source-dir", cudaDumps}, flags...)...)
 }
 
+func TestTheFirstDumpOfAJobMayComeThroughAPipe(t *testing.T) {
+	got := invoke(string(bytesOf(t, cudaDumps+"planted/trap.nvcudmp.gz")), "explain", "-", cudaDumps+"planted/hang-spin.nvcudmp.gz")
+	assert.Regexp(t, `(?s)^trap in checked.*the job has 2 ranks`, got.stdout)
+}
+
 func TestExplainAJob(t *testing.T) {
 	folder := t.TempDir()
 	for name, from := range map[string]string{"0": "planted/hang-barrier", "1": "planted/hang-barrier", "2": "planted/hang-spin"} {

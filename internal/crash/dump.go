@@ -34,6 +34,9 @@ type Dump struct {
 	DebugDirs []string
 	Progress  func(task string, done, total int64)
 
+	// ReadErr is what ended a piped or compressed core file early, or nil.
+	ReadErr error
+
 	Waves   []*Wave
 	Modules []*Module
 	Errors  []*ReportedError

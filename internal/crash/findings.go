@@ -157,8 +157,9 @@ type NamedPlace struct {
 	Role     string // such as "Read access" in a race; otherwise ""
 	Function string // demangled. It may be an inlined one, and Offset then counts from the function that holds it
 	// Within is the kernel that has its own copy of the function, and that Offset then counts from; otherwise "".
-	Within string
-	Offset uint64
-	File   string // "" if the report does not say
-	Line   int
+	Within   string
+	Offset   uint64
+	NoOffset bool   // the report gives none
+	File     string // "" if the report does not say
+	Line     int
 }

@@ -2,6 +2,7 @@ package crash
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
@@ -31,7 +32,7 @@ type Module struct {
 func (m *Module) File() (*inspect.File, error) {
 	if m.file == nil && m.err == nil {
 		m.file, m.err = m.Open()
-		if m.err != nil {
+		if m.err != nil && !strings.HasPrefix(m.err.Error(), m.Name+": ") {
 			m.err = fmt.Errorf("%s: %w", m.Name, m.err)
 		}
 	}

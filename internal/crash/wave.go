@@ -2,6 +2,7 @@ package crash
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/target"
@@ -90,4 +91,15 @@ func (w *Wave) String() string {
 func (w *Wave) Faulted() bool {
 	const fromOutside = target.CauseHostTrap | target.CauseContextSave | target.CauseWaveStart | target.CauseWaveEnd | target.CauseSingleStep
 	return w.Exception != "" || w.Causes&^fromOutside != 0
+}
+
+// ProcessName spells the label that a log gives a process's lines.
+func ProcessName(label string) string {
+	switch {
+	case label == "":
+		return "the process with no label"
+	case strings.Trim(label, "0123456789") == "":
+		return "rank " + label
+	}
+	return label
 }

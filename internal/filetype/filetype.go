@@ -49,6 +49,7 @@ var (
 	Bitcode = plain("LLVM bitcode", compile, "BC\xc0\xde")
 	Gzip    = plain("gzip data", decompress, "\x1f\x8b")
 	Zstd    = plain("zstd data", decompress, "\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18") // pzstd starts with a skippable frame
+	Tar     = plain("a tar archive", "unpack it first")
 	PTX     = plain("PTX text", "assemble it with ptxas")
 	JSON    = plain("JSON text", "")
 	Unknown = plain("of no known format", "")
@@ -58,6 +59,8 @@ var (
 var types = []*Type{
 	ELF, Fatbin, Bundle, CompressedBundle, OffloadBinary, Archive, Kpack, PatchTokens, SPIRV, Bitcode, Gzip, Zstd,
 	plain("a thin archive", "name one of its members", "!<thin>\n"),
+	plain("xz data", decompress, "\xfd7zXZ\x00"),
+	plain("bzip2 data", decompress, "BZh91AY&SY"),
 	plain("a zip archive", "take out a member", "PK\x03\x04"),
 	plain("a Mach-O file", "", "\xcf\xfa\xed\xfe", "\xce\xfa\xed\xfe"),
 	plain("a Mach-O fat binary", "", "\xca\xfe\xba\xbe"),
@@ -84,6 +87,10 @@ func Of(start []byte) *Type {
 		if slices.ContainsFunc(t.magics, isMagic) {
 			return t
 		}
+	}
+	const tarMagicAt = 257
+	if bytes.HasPrefix(start[min(len(start), tarMagicAt):], []byte("ustar")) {
+		return Tar
 	}
 	if ptxStart().Match(start) {
 		return PTX

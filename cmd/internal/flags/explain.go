@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"slices"
@@ -94,7 +95,10 @@ func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)
 	if x.Record, err = recordShape(x.record); err != nil {
 		return nil, err
 	}
-	if len(args) > 1 && (streams[args[0]] != nil || isProgram(args[0])) {
+	if streams == nil {
+		streams = Streams{}
+	}
+	if len(args) > 1 && isProgram(args[0], streams) {
 		if x.Program, err = OpenBinary(x.set, args[0], streams, query.Options{Warn: warn}); err != nil {
 			return nil, err
 		}
@@ -117,18 +121,30 @@ func (x *Explain) OpenArguments(args []string, streams Streams, warn func(error)
 	return c, nil
 }
 
-// isProgram reports whether the first of several paths is the program, and not the first dump of a job.
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() {
-		return err != nil || !info.IsDir()
+// isProgram reports whether the first of several arguments is the program, and not the first
+// dump of a job. What can be read only once, such as a pipe, is left in streams with nothing taken from it.
+func isProgram(arg string, streams Streams) bool {
+	r := streams[arg]
+	if r == nil {
+		info, err := os.Stat(arg)
+		if err != nil || info.IsDir() {
+			return err != nil
+		}
+		file, err := os.Open(arg)
+		if err != nil {
+			return true
+		}
+		if info.Mode().IsRegular() {
+			defer file.Close() //nolint:errcheck // only read
+		} else {
+			streams[arg] = file
+		}
+		r = file
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return true
+	head, whole := input.Peek(r)
+	if streams[arg] != nil {
+		streams[arg], whole = whole, bytes.NewReader(head)
 	}
-	defer file.Close() //nolint:errcheck // only read
-	head, whole := input.Peek(file)
 	mayBeDump := []*filetype.Type{filetype.ELF, filetype.Gzip, filetype.Zstd, filetype.JSON, filetype.Unknown}
 	return !slices.Contains(mayBeDump, filetype.Of(head)) || crash.Identify(whole) == crash.Binary
 }

@@ -18,12 +18,16 @@ type faultLines struct {
 	advice  string
 }
 
+// runtimeErrors are the words that CUDA and HIP share.
+const runtimeErrors = `(?:an illegal (?:memory access|instruction) was encountered|device-side assert triggered|unspecified launch failure)`
+
 // amdFaults matches what ROCr, the runtimes above it, the agent and the kernel say.
 var amdFaults = &faultLines{
-	lazy.Regexp(`(?:[Mm]emory access fault (?:by|at) GPU|HW Exception by GPU|aborting with error ?: HSA_STATUS_` +
+	lazy.Regexp(`(?:[Mm]emory access fault (?:by|at) GPU|HW Exception by GPU|[Aa]borting with error ?: HSA_STATUS_` +
 		`|Queue error (?:\(|state)|System event \(HSA_|Faulting page: |Address: 0x[[:xdigit:]]*xxx |GPU core dump ` +
-		`|\[(?:gfx|mm)hub\d*\] [\w -]*page fault|in page starting at address |VM fault \(0x).*`),
-	[]string{" GPU", "GPU core", "HSA_", "Queue error", "Faulting page", "xxx ", "page fault", "in page", "VM fault"},
+		`|\[(?:gfx|mm)hub\d*\] [\w -]*page fault|in page starting at address |VM fault \(0x` +
+		`|\b(?:HIP|ROCm)\b.{0,40}` + runtimeErrors + `|hipError(?:IllegalAddress|LaunchFailure|Assert)\b).*`),
+	[]string{" GPU", "GPU core", "HSA_", "Queue error", "Faulting page", "xxx ", "page fault", "in page", "VM fault", "HIP", "ROCm", "hipError"},
 	"The log reports a fault but holds no waves, and a fault line has no PC, so it leads to no source line. " +
 		"To get a dump, run again with HSA_TOOLS_LIB=librocm-debug-agent.so.2 and HSA_ENABLE_DEBUG=1, and explain that log; " +
 		"or run after `ulimit -c unlimited`, and explain the file gpucore.PID that ROCr writes.",
@@ -33,10 +37,10 @@ var amdFaults = &faultLines{
 // exception and of its dump, and the runtime's names for the errors that a kernel causes.
 var nvidiaFaults = &faultLines{
 	lazy.Regexp(`(?:NVRM: Xid \(|Starting GPU coredump generation|coredump: +(?:Detected an exception|- (?:PC|Device|SM|Warp) |#\d+\s|Writing ELF file to)` +
-		`|(?:CUDA error: )?(?:an illegal (?:memory access|instruction) was encountered|device-side assert triggered|unspecified launch failure)` +
+		`|(?:CUDA error: )?` + runtimeErrors + `|[^\s:]+:\d+: .*block: \[[\d,]+\], thread: \[[\d,]+\] Assertion ` +
 		`|CUDA error: misaligned address|cudaError(?:IllegalAddress|IllegalInstruction|MisalignedAddress|LaunchFailure|Assert)\b` +
 		`|CUDA_ERROR_(?:ILLEGAL_ADDRESS|ILLEGAL_INSTRUCTION|MISALIGNED_ADDRESS|LAUNCH_FAILED|ASSERT)\b).*`),
-	[]string{"Xid", "coredump", "illegal ", "device-side", "launch failure", "CUDA", "cudaError"},
+	[]string{"Xid", "coredump", "illegal ", "device-side", "launch failure", "CUDA", "cudaError", "] Assertion "},
 	"The log reports a fault on an NVIDIA GPU, but holds no warps. If the driver wrote a core dump, explain that file. " +
 		"To get one, run again with CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 and CUDA_COREDUMP_FILE=crash.%p.nvcudmp, or under `dwarfgen run`.",
 }
@@ -64,10 +68,10 @@ func (l *reader) readFault(line *logLine) {
 		if len(l.dump.Notes) < maxNotes {
 			l.dump.Note("The log says: %.300q", strings.Join(strings.Fields(line.groups[0]), " "))
 		}
-		own := labelOf(strings.TrimSuffix(line.prefix, "OFFLOAD ERROR: "))
-		if vendor == amdFaults && line.has("", pagePart) && len(l.pages) < maxPages {
+		own := l.waves.labelOf(strings.TrimSuffix(line.prefix, "OFFLOAD ERROR: "))
+		if vendor == amdFaults && line.has("", pagePart) && len(l.pages) < maxPages && !l.mayBeCut(line.text) {
 			page := loggedPage{own, line.hex(1) << (4 * len(line.groups[2])) &^ (amdcode.PageBytes - 1)}
-			if !slices.Contains(l.pages, page) {
+			if !slices.ContainsFunc(l.pages, func(other loggedPage) bool { return other.address == page.address && other.label.equals(own) }) {
 				l.pages = append(l.pages, page)
 			}
 		}

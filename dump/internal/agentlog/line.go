@@ -1,7 +1,6 @@
 package agentlog
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,136 +8,106 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
-)
-
-var (
-	// timeStamp matches dates, times of day, and seconds with at least three decimals.
-	timeStamp = lazy.Regexp(`\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d(?:[.,]\d+)?|\d+(?:\.\d+)+`)
-	decimal   = lazy.Regexp(`\d+\.\d+`)
-
-	labelKey = lazy.Regexp(`(?i)rank|host|node|pod|container|pid$|process|task|worker|replica`)
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // messageKeys are those under which loggers keep the text of a line.
-var messageKeys = []string{"log", "message", "msg", "MESSAGE", "textPayload", "text", "line", "body", "Body", "Output", "output", "content"}
+var messageKeys = []string{"log", "message", "msg", "MESSAGE", "@message", "textPayload", "text", "line", "body", "Body", "Output", "output", "content", "event"}
 
-// fromJSON returns the text in a line of JSON, and a label made of the keys that name a process.
-func fromJSON(line string) (label, text string, ok bool) {
-	before, object, found := strings.Cut(line, `{"`)
-	var fields map[string]any
-	if !found || !strings.HasSuffix(strings.TrimSpace(line), "}") || json.Unmarshal([]byte(`{"`+object), &fields) != nil {
-		return "", "", false
+var (
+	labelKey = lazy.Regexp(`(?i)rank|host|node|pod|container|pid$|process(?:$|[^e])|task|worker|replica|log_?stream`)
+	// quoted matches a value in a line of keys and values, or of JSON that has a line for each key.
+	quoted = lazy.Regexp(`^("(?:\\.|[^"\\])*"),?`)
+
+	// respelled undoes what syslog, cat -v and web pages do to escapes, ends of lines and spaces.
+	respelled = strings.NewReplacer("#033[", "\x1b[", "^[[", "\x1b[", "#015\n", "\n", "^M\n", "\n", "\u00a0", " ")
+)
+
+// unwrap takes a line out of its JSON or its quotes, and out of its colours. The
+// label is what else the line says of the process that printed it.
+func unwrap(line string) (label, text string) {
+	text = line
+	if strings.Contains(line, `"`) {
+		label, text = unquote(line)
 	}
-	for _, key := range messageKeys {
-		if text, ok = fields[key].(string); ok {
-			return before + labelsOf(fields), text, true
-		}
+	if strings.Contains(text, "#0") || strings.Contains(text, "^") || strings.Contains(text, "\u00a0") {
+		text = respelled.Replace(text)
 	}
-	return "", "", false
+	return spell.Uncoloured(label), spell.Uncoloured(text)
 }
 
-func labelsOf(fields map[string]any) (label string) {
+func unquote(line string) (label, text string) {
+	for _, start := range []string{`{"`, `{ "`} {
+		var fields map[string]any
+		at := strings.Index(line, start)
+		if at < 0 || json.NewDecoder(strings.NewReader(line[at:])).Decode(&fields) != nil {
+			continue
+		}
+		message, found := messageOf(fields)
+		if found {
+			return line[:at] + labelsOf(fields, false), message
+		}
+	}
+	if !strings.Contains(line, `="`) && !strings.Contains(line, `": "`) {
+		return "", line
+	}
+	for _, key := range messageKeys {
+		for _, form := range []string{key + `=`, `"` + key + `": `} {
+			before, after, _ := strings.Cut(line, form)
+			match := quoted().FindStringSubmatch(after)
+			if match != nil && json.Unmarshal([]byte(match[1]), &text) == nil {
+				return before + strings.TrimSpace(after[len(match[0]):]) + " ", text
+			}
+		}
+	}
+	return "", line
+}
+
+// messageOf looks in an object, and then in those that it holds.
+func messageOf(fields map[string]any) (text string, found bool) {
+	for _, key := range messageKeys {
+		switch value := fields[key].(type) {
+		case string:
+			return value, true
+		case []any: // the journal lists the bytes of a line that has colours
+			var data []byte
+			for _, element := range value {
+				number, _ := element.(float64)
+				data = append(data, byte(number))
+			}
+			return string(data), true
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		inner, _ := fields[key].(map[string]any)
+		text, found = messageOf(inner)
+		if found {
+			break
+		}
+	}
+	return text, found
+}
+
+// labelsOf spells the keys that name a process. If the object describes one, its id and name do.
+func labelsOf(fields map[string]any, isProcess bool) (label string) {
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		names := labelKey().MatchString(key) || isProcess && (key == "id" || key == "name")
 		switch value := fields[key].(type) {
 		case map[string]any:
-			label += labelsOf(value)
+			label += labelsOf(value, names)
 		case float64:
-			if labelKey().MatchString(key) {
+			if names {
 				label += fmt.Sprintf("%s=%.0f ", key, value)
 			}
 		case string:
-			if labelKey().MatchString(key) {
+			if names {
 				label += fmt.Sprintf("%s=%s ", key, value)
 			}
 		}
 	}
 	return label
-}
-
-// label is a line's prefix in three forms, each with fewer of its numbers. Which
-// numbers name a rank and which count time or lines is learnt from the log: the
-// lines of one wave agree in the first form that has only the former.
-type label [3]string
-
-const (
-	withoutTimes    = iota // it keeps addresses such as 10.0.0.7, and job steps such as 4711.0
-	withoutDecimals        // for seconds that look like a job step
-	withoutDigits          // for a counter, such as a line number
-)
-
-func labelOf(prefix string) (l label) {
-	if strings.ContainsAny(prefix, "-/:.") {
-		prefix = timeStamp().ReplaceAllStringFunc(prefix, func(number string) string {
-			const addressParts, stepDigits = 4, 2
-			parts := strings.Split(number, ".")
-			if !strings.Contains(number, ":") && (len(parts) == addressParts || len(parts) == 2 && len(parts[1]) <= stepDigits) {
-				return number
-			}
-			return ""
-		})
-	}
-	l[withoutTimes] = strings.Join(strings.Fields(prefix), " ")
-	l[withoutDecimals] = l[withoutTimes]
-	if strings.Contains(prefix, ".") {
-		l[withoutDecimals] = strings.Join(strings.Fields(decimal().ReplaceAllString(prefix, "")), " ")
-	}
-	l[withoutDigits] = strings.Join(strings.FieldsFunc(l[withoutDecimals], func(r rune) bool { return unicode.IsDigit(r) || r == ' ' }), "")
-	return l
-}
-
-// latest keeps what each source of lines is printing.
-type latest[T any] struct {
-	byLabel [len(label{})]map[string]*T
-	// forms has, for each label without its digits, the first form that stays the same from line to line.
-	forms map[string]int
-
-	prefix string // the last that was asked for, and its label
-	label  label
-}
-
-func (l *latest[T]) labelOf(prefix string) label {
-	if prefix != l.prefix {
-		l.prefix, l.label = prefix, labelOf(prefix)
-	}
-	return l.label
-}
-
-func (l *latest[T]) begin(prefix string, item *T) label {
-	own := l.labelOf(prefix)
-	for form, text := range own {
-		if l.byLabel[form] == nil {
-			l.byLabel[form], l.forms = map[string]*T{}, map[string]int{}
-		}
-		l.byLabel[form][text] = item
-	}
-	return own
-}
-
-// of returns what a line with a prefix belongs to, or nil.
-func (l *latest[T]) of(prefix string) *T {
-	own := l.labelOf(prefix)
-	for form, text := range own {
-		if item := l.byLabel[form][text]; item != nil {
-			if form > l.forms[own[withoutDigits]] {
-				l.forms[own[withoutDigits]] = form
-			}
-			return item
-		}
-	}
-	return nil
-}
-
-// process returns the name of the process that printed lines with a label. It is known once the whole log has been read.
-func (l *latest[T]) process(own label) string {
-	form := l.forms[own[withoutDigits]]
-	if form == withoutDigits {
-		return ""
-	}
-	name := strings.TrimSuffix(strings.TrimSuffix(own[form], "<stderr>:"), "<stdout>:")
-	return cmp.Or(strings.Trim(name, " :|>"), name)
 }
 
 // logLine is a line that a pattern may match.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,6 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
-	"github.com/dwarfgen/dwarfgen/internal/spell"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -32,7 +32,9 @@ const (
 	maxLineBytes  = 256 << 20 // so that endless input which is no text is refused soon
 	partBytes     = 64 << 10  // a longer line is read in parts
 	maxLoggedData = 1 << 28   // words of registers and LDS, in all waves together
-	maxNotes      = 8         // that quote a fault line, or a wave's unknown reason
+	maxLabelBytes = 1 << 10
+	linesAhead    = 256 // that show which numbers of a prefix count on
+	maxNotes      = 8   // that quote a fault line, or a wave's unknown reason
 )
 
 // reader reads one log. Any line may have a prefix, and lines of other programs
@@ -43,13 +45,19 @@ type reader struct {
 	previous string // the line before this one
 	words    int    // held by all waves and errors
 
+	queue     []string // the lines after this one
+	numbers   []int    // of those lines
+	isUnended bool     // the file has been read, and its last line has no end
+
 	waves     latest[wave]
 	processes map[string]*amdcode.Process
 	objects   map[amdcode.Object]bool
 	names     map[string]string
 
-	reports latest[report]
-	errors  []*report
+	reports    latest[report]
+	errors     []*report
+	hasBanner  bool     // the log has the start of a run of compute-sanitizer, and so is no excerpt
+	hostErrors []string // its first lines on calls that failed
 
 	faults []*faultLines // the vendors that have reported one
 	pages  []loggedPage
@@ -80,27 +88,30 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 		return errTooLarge
 	}
 	l := &reader{dump: d, processes: map[string]*amdcode.Process{}, objects: map[amdcode.Object]bool{}, names: map[string]string{}}
+	ahead := func() []string { return l.queue }
+	l.waves, l.reports = newLatest[wave](ahead), newLatest[report](ahead)
 	counted := &crash.CountingReader{Reader: r}
 	lines := bufio.NewReaderSize(transform.NewReader(counted, textunicode.BOMOverride(transform.Nop)), partBytes)
 	var err error
 	lineBytes := 0
-	for l.line = 1; err == nil; {
+	for number := 1; err == nil; {
 		var line []byte
 		line, err = lines.ReadSlice('\n')
 		// A bare CR ends a line too, as after a progress bar.
 		for part := range bytes.SplitSeq(line, []byte{'\r'}) {
-			l.readLine(string(part))
+			l.readLine(string(part), number)
 		}
+		l.isUnended = len(line) > 0 && err != nil && !bytes.ContainsAny(line[len(line)-1:], "\r\"}")
 		if errors.Is(err, bufio.ErrBufferFull) {
 			err = nil
 			lineBytes += len(line)
 		} else {
-			l.line++
+			number++
 		}
 		if len(line) < partBytes || bytes.IndexByte(line, '\r') >= 0 {
 			lineBytes = 0
 		}
-		if l.line%(1<<14) == 0 {
+		if number%(1<<14) == 0 {
 			progress("reading the log")
 		}
 		if counted.Count > maxLogBytes || lineBytes > maxLineBytes || l.words > maxLoggedData ||
@@ -108,6 +119,7 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 			return errTooLarge
 		}
 	}
+	l.readQueue(0)
 	return l.finish(err)
 }
 
@@ -115,14 +127,19 @@ func Read(d *crash.Dump, r io.Reader, size int64, progress func(task string)) er
 func (l *reader) finish(end error) error {
 	d := l.dump
 	empty := len(d.Waves) == 0 && len(l.errors) == 0
+	for _, text := range l.hostErrors {
+		if empty {
+			l.readFault(&logLine{text: text})
+		}
+	}
 	switch cut := !errors.Is(end, io.EOF); {
 	case empty && l.faults == nil && cut:
 		return end
 	case empty && l.faults == nil:
 		return fmt.Errorf("%w: it is no core file, and has no wave from ROCr's debug agent, "+
-			"no error from compute-sanitizer and no line that reports a GPU's fault", crash.ErrNotDump)
+			"no error in a kernel from compute-sanitizer and no line that reports a GPU's fault", crash.ErrNotDump)
 	case cut:
-		d.Note("Reading stopped at line %d: %v.", l.line-1, end)
+		d.Note("Reading stopped at line %d: %v.", l.line, end)
 	}
 	for _, vendor := range l.faults {
 		if empty {
@@ -132,8 +149,11 @@ func (l *reader) finish(end error) error {
 	if len(d.Waves) > 0 && len(l.errors) > 0 {
 		d.Note("The log also has %d errors from compute-sanitizer. Explain those lines on their own.", len(l.errors))
 	}
+	isShared := slices.ContainsFunc(l.errors, func(r *report) bool { return l.reports.process(r.label) != l.reports.process(l.errors[0].label) })
 	for _, r := range l.errors {
-		r.Process = l.reports.process(r.label)
+		if isShared {
+			r.Process = l.reports.process(r.label)
+		}
 		d.Errors = append(d.Errors, &r.ReportedError)
 	}
 	l.findCode()
@@ -167,16 +187,30 @@ func (l *reader) findCode() {
 	}
 }
 
-// readLine takes a line out of its JSON and its colours.
-func (l *reader) readLine(line string) {
-	label, message, isJSON := fromJSON(line)
-	if !isJSON {
-		message = line
+// readLine queues the lines in a line of the file, and reads those that have enough after them.
+func (l *reader) readLine(line string, number int) {
+	label, message := unwrap(line)
+	for text := range strings.Lines(message) {
+		l.queue, l.numbers = append(l.queue, label[:min(len(label), maxLabelBytes)]+text), append(l.numbers, number)
+		l.readQueue(linesAhead)
 	}
-	for text := range strings.Lines(spell.Uncoloured(message)) {
-		l.read(label + text)
-		l.previous = label + text
+}
+
+func (l *reader) readQueue(keep int) {
+	for len(l.queue) > keep {
+		text := l.queue[0]
+		l.line, l.queue, l.numbers = l.numbers[0], l.queue[1:], l.numbers[1:]
+		l.read(text)
+		l.previous = text
 	}
+}
+
+// endsInNumber matches a line whose last address or line number may lack digits.
+var endsInNumber = lazy.Regexp(`(?:0x[[:xdigit:]]*|:\d+)$`)
+
+// mayBeCut reports whether the file ends inside a number of the line that is being read.
+func (l *reader) mayBeCut(text string) bool {
+	return l.isUnended && len(l.queue) == 0 && endsInNumber().MatchString(text)
 }
 
 func (l *reader) read(text string) {
@@ -200,7 +234,7 @@ func (l *reader) begin(line *logLine, name string) *wave {
 	w.Wave = crash.NewWave(fmt.Sprintf("%s, at line %d", name, l.line), analysis{wave: w}, inspect.Stopped{Target: target.AMDGPU, State: w})
 	w.PC = line.hex(2)
 	w.label = l.waves.begin(line.prefix, w)
-	l.words += len(line.prefix)
+	l.words += len(line.text)
 	l.dump.Add(w.Wave)
 	return w
 }

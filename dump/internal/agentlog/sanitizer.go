@@ -17,7 +17,7 @@ import (
 //	=========     by thread (3,0,0) in block (0,0,0)
 //	=========     Device Frame: fill(int *)+0x20 in fill.cu:12
 //
-// In older versions a place is "0x40 in put.h:7:put(int *)".
+// In older versions a place is "0x40 in put.h:7:put(int *)", and newer ones may give no offset.
 const sanitizerMark = "========= "
 
 const (
@@ -27,11 +27,15 @@ const (
 
 var (
 	placePart    = lazy.Regexp(`^(.+)\+0x([[:xdigit:]]{1,16})(?: in (.+):(\d{1,9}))?(?: \[.*\])?$`)
-	oldPlacePart = lazy.Regexp(`^0x([[:xdigit:]]{1,16}) in (?:(.+?):(\d{1,9}):)?(.+?)(?: \[\d+ hazards\])?$`)
+	oldPlacePart = lazy.Regexp(`^0x([[:xdigit:]]{1,16}) in (?:(.+?):(\d{1,9}):)?(.+?)(?: \[\d+ hazards?\])?$`)
 	oldFramePart = lazy.Regexp(`^(?:(.+?):(\d{1,9}):)?(.+) \[0x([[:xdigit:]]{1,16})\]$`)
+	linePart     = lazy.Regexp(`^(.+) in (.+):(\d{1,9})(?: \[.*\])?$`)
+	// oldestFramePart matches cuda-memcheck's, whose offsets count in another way.
+	oldestFramePart = lazy.Regexp(`^(?:(.+?):(\d{1,9}):)?(.+?) \(.+ : 0x[[:xdigit:]]+\)$`)
 
 	// accessPart matches the line of one side of a race.
-	accessPart = lazy.Regexp(`^(.*?)(?:\b(?:between|and) )?((?:Read|Write) (?:access|Thread \(\d+,\d+,\d+\))) at (.*)`)
+	accessPart = lazy.Regexp(`^(.*?)(?:\b(?:between|and) )?((?:Read|Write) (?:access|Thread \(\d+, ?\d+, ?\d+\))) at (.*)`)
+	hazardPart = lazy.Regexp(`at __\w+__ 0x\w+ in block \((\d+), ?(\d+), ?(\d+)\)`)
 	threadPart = lazy.Regexp(`^by thread \((\d+),(\d+),(\d+)\) in block \((\d+),(\d+),(\d+)\)`)
 )
 
@@ -49,12 +53,28 @@ func (l *reader) readSanitizer(line string) bool {
 		return false
 	}
 	text = strings.TrimSpace(text)
+	l.hasBanner = l.hasBanner || text == "COMPUTE-SANITIZER"
+	if text == "" || l.hasBanner && l.mayBeCut(line) {
+		return true
+	}
+	if strings.HasPrefix(text, "Program hit ") && len(l.hostErrors) < maxNotes {
+		l.hostErrors = append(l.hostErrors, text)
+	}
 	race := accessPart().FindStringSubmatch(text)
-	r := l.reports.of(prefix)
-	if beginsReport(text) || r == nil {
+	var r *report
+	if !beginsReport(text) {
+		r = l.reports.of(prefix)
+		if r == nil { // the log lacks its first line
+			return true
+		}
+	} else {
 		r = &report{ReportedError: crash.ReportedError{Title: text, Line: l.line}}
 		r.label = l.reports.begin(prefix, r)
-		l.words += len(prefix)
+		l.words += len(line)
+		hazard := hazardPart().FindStringSubmatch(text)
+		if hazard != nil {
+			r.Block, r.Details = indexOf(hazard[1:]), []string{hazard[0]}
+		}
 		if race == nil {
 			return true
 		}
@@ -72,7 +92,7 @@ func (l *reader) readSanitizer(line string) bool {
 		l.addPlace(r, "", strings.TrimSpace(place), false)
 	} else if match := threadPart().FindStringSubmatch(text); match != nil {
 		r.Thread, r.Block = indexOf(match[1:4]), indexOf(match[4:7])
-	} else if r.Stacks != nil && text != "" && !strings.HasPrefix(text, "Host Frame:") && !strings.HasPrefix(text, "Saved host backtrace") {
+	} else if r.Stacks != nil && !strings.HasPrefix(text, "Host Frame:") && !strings.HasPrefix(text, "Saved host backtrace") {
 		r.Details = append(r.Details, strings.Clone(text))
 		l.words += len(text)
 	}
@@ -89,7 +109,7 @@ func beginsReport(text string) bool {
 			return false
 		}
 	}
-	return text != ""
+	return true
 }
 
 func (l *reader) addPlace(r *report, role, text string, beginsStack bool) {
@@ -100,10 +120,14 @@ func (l *reader) addPlace(r *report, role, text string, beginsStack bool) {
 		function, offset, file, line = m[4], m[1], m[2], m[3]
 	} else if m := oldFramePart().FindStringSubmatch(text); m != nil {
 		function, offset, file, line = m[3], m[4], m[1], m[2]
+	} else if m := oldestFramePart().FindStringSubmatch(text); m != nil {
+		function, file, line = m[3], m[1], m[2]
+	} else if m := linePart().FindStringSubmatch(text); m != nil {
+		function, file, line = m[1], m[2], m[3]
 	} else {
 		return
 	}
-	place := crash.NamedPlace{Role: role, File: file}
+	place := crash.NamedPlace{Role: role, File: file, NoOffset: offset == ""}
 	place.Within, place.Function, _ = cxxname.CutClone(function)
 	place.Offset, _ = strconv.ParseUint(offset, 16, 64)
 	place.Line, _ = strconv.Atoi(line)
@@ -114,6 +138,8 @@ func (l *reader) addPlace(r *report, role, text string, beginsStack bool) {
 		if last < 0 {
 			l.errors = append(l.errors, r)
 		}
+	case last >= 0 && place.NoOffset && len(r.Stacks[last]) == 1 && r.Stacks[last][0].Function == place.Function && r.Stacks[last][0].Line == place.Line:
+		// cuda-memcheck repeats the place as the first frame.
 	case last >= 0:
 		r.Stacks[last] = append(r.Stacks[last], place)
 	}

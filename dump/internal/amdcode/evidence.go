@@ -3,6 +3,7 @@ package amdcode
 import (
 	"bytes"
 	"cmp"
+	"debug/elf"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/cxxname"
+	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/isa/amdgpu"
 )
 
@@ -128,7 +130,23 @@ func (p *Process) differs(file *inspect.File, bias uint64, e *evidence) string {
 			return fmt.Sprintf("the code of %.200q is not that in the core file", k.Name)
 		}
 	}
+	if !hasCode(file) && p.hasOtherNotes(file, bias) {
+		return "its build id or its kernels' metadata is not that in the core file"
+	}
 	return e.differsFromListing(file, bias)
+}
+
+// hasCode is false for a file that has only debug information.
+func hasCode(file *inspect.File) bool {
+	return slices.ContainsFunc(file.Kernels(), func(k inspect.Kernel) bool { return len(codeAt(file, k.Address)) > 0 })
+}
+
+// hasOtherNotes compares a file's notes with those of the object that a core file holds. A linker puts them after the headers.
+func (p *Process) hasOtherNotes(file *inspect.File, bias uint64) bool {
+	const headerBytes = 1 << 10
+	metadata, id := file.Section(".note"), file.Section(elffile.BuildIDSection)
+	loaded := p.read(bias, min(headerBytes+len(metadata)+len(id), maxCompared))
+	return bytes.HasPrefix(loaded, []byte(elf.ELFMAG)) && (!bytes.Contains(loaded, metadata) || !bytes.Contains(loaded, id))
 }
 
 // hasFunction finds a function that is no kernel, such as a label that names part of one.

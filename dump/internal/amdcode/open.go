@@ -100,6 +100,8 @@ func (p *Process) given(o *object) *inspect.File {
 	case len(fitting) == 1:
 		if moved != "" {
 			p.dump.Problem("%s", moved)
+		} else if !hasCode(fitting[0]) {
+			p.dump.Problem("The given file has no instructions to compare with those that ran. What is shown is wrong unless it is of the same build.")
 		}
 		return fitting[0]
 	case len(fitting) > 1:

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dump/internal/amdcode"
 	"github.com/dwarfgen/dwarfgen/internal/crash"
@@ -80,7 +81,7 @@ func Read(d *crash.Dump, source, host *io.SectionReader) error {
 		return err
 	}
 	if file.Truncated != nil {
-		d.Note("The core file is cut short: %v.", file.Truncated)
+		d.Note("The core file is cut short: %s.", whereCut(file))
 	}
 	c := &core{
 		dump: d, memory: new(memory), agents: map[uint32]*agent{},
@@ -164,7 +165,7 @@ func findNote(file *elffile.File) ([]byte, error) {
 	}
 	switch {
 	case file.Truncated != nil:
-		return nil, crash.Malformed("the core file ends before the note that lists the GPU's queues: %w", file.Truncated)
+		return nil, crash.Malformed("the core file ends before the note that lists the GPU's queues: %s", whereCut(file))
 	case file.Machine == elf.EM_AMDGPU:
 		return nil, crash.Malformed("the core file lacks the note that lists the GPU's queues")
 	}
@@ -267,4 +268,8 @@ func (c *core) foundCode() (objects []amdcode.Object) {
 		}
 	}
 	return objects
+}
+
+func whereCut(file *elffile.File) string {
+	return strings.TrimPrefix(file.Truncated.Error(), elffile.ErrMalformed.Error()+": ")
 }

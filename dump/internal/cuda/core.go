@@ -141,9 +141,11 @@ func Read(d *crash.Dump, source *io.SectionReader) error {
 	if c.devices == 0 {
 		return crash.Malformed("it has no table of devices")
 	}
-	if len(d.Waves) == 0 {
-		d.Idle = len(d.Notes) == 0
+	d.Idle = len(d.Waves) == 0 && len(d.Notes) == 0
+	if d.Idle {
 		d.Note("No kernel was running when the dump was made.")
+	} else if len(d.Waves) == 0 {
+		d.Note("So the dump has no warp to show.")
 	}
 	return nil
 }

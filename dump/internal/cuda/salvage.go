@@ -44,10 +44,14 @@ func (c *core) salvage() error {
 		}
 	}
 	slices.Reverse(c.cubins)
-	if len(c.Waves) == 0 {
-		return crash.Malformed("it is cut short at %d bytes of more than %d, before the record of any exception; its section table, which comes last, is lost. %s", file.Size, file.SectionsAt, cutAdvice)
+	advice := cutAdvice
+	if c.ReadErr != nil { // what the driver cuts is still compressed whole
+		advice = fmt.Sprintf("The file could not be read to its end (%v), so this copy of it is damaged", c.ReadErr)
 	}
-	c.Note("The dump is cut short at %d bytes, and its section table starts at byte %d. Warps that the table no longer lists are left out. %s.", file.Size, file.SectionsAt, cutAdvice)
+	if len(c.Waves) == 0 {
+		return crash.Malformed("it is cut short at %d bytes of more than %d, before the record of any exception; its section table, which comes last, is lost. %s", file.Size, file.SectionsAt, advice)
+	}
+	c.Note("The dump is cut short at %d bytes, and its section table starts at byte %d. Warps that the table no longer lists are left out. %s.", file.Size, file.SectionsAt, advice)
 	return nil
 }
 
