@@ -2,7 +2,6 @@ package query
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
 	"github.com/dwarfgen/dwarfgen/internal/spell"
@@ -17,8 +16,7 @@ const (
 // batch is the working memory of [Lookup.AskAll].
 type batch struct {
 	addresses []addressQuery
-	gathered  []byte
-	ends      []int // in held, by address
+	order     []uint64 // indexes in addresses
 	held      []byte
 	answers   []span // in held, by query; empty if it has none there
 }
@@ -64,26 +62,15 @@ func (l *Lookup) answerAddresses(queries []string, format Format) {
 			b.addresses = append(b.addresses, addressQuery{address, i})
 		}
 	}
-	// The queries are gathered and the answers scattered in loops of their own, which are tight
-	// enough for the processor to overlap their cache misses. That saves a tenth of the time.
-	order := ranges.Order(len(b.addresses), func(i int) uint64 { return b.addresses[i].address })
-	b.gathered, b.ends = b.gathered[:0], b.ends[:0]
-	for n, i := range order {
-		order[n] = uint64(b.addresses[i].index)
-	}
-	for _, i := range order {
-		b.gathered = append(append(b.gathered, queries[i]...), 0) // which no address has
-	}
-	for rest := string(b.gathered); rest != "" && len(b.held) < maxHeldBytes; {
-		var query string
-		query, rest, _ = strings.Cut(rest, "\x00")
-		if held, err := l.appendAnswer(b.held, query, format); err == nil {
-			b.held = held
+	b.order = ranges.Order(b.order, len(b.addresses), func(i int) uint64 { return b.addresses[i].address })
+	for _, n := range b.order {
+		i := b.addresses[n].index
+		held, err := l.appendAnswer(b.held, queries[i], format)
+		if err == nil {
+			b.held, b.answers[i] = held, span{len(b.held), len(held)}
 		}
-		b.ends = append(b.ends, len(b.held))
-	}
-	start := 0
-	for n, end := range b.ends {
-		b.answers[order[n]], start = span{start, end}, end
+		if len(b.held) >= maxHeldBytes {
+			return
+		}
 	}
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -144,11 +146,28 @@ func (f flushFirst) Read(p []byte) (int, error) {
 func (l *lookup) readLines(stdin io.Reader) error {
 	lines := bufio.NewScanner(stdin)
 	lines.Buffer(make([]byte, readBytes), maxQueryBytes)
+	lines.Split(scanWholeLines)
 	for lines.Scan() {
-		l.queries = append(l.queries, strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff")))
+		text := lines.Text()
+		l.queries = slices.Grow(l.queries, strings.Count(text, "\n")+1)
+		for line := range strings.Lines(text) {
+			l.queries = append(l.queries, strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")))
+		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return fmt.Errorf("a query is over the limit of %d bytes", maxQueryBytes)
 	}
 	return lines.Err()
+}
+
+// scanWholeLines makes one token of all the lines that have been read to their end.
+// The queries then share one string, which stays in the cache while they are answered.
+func scanWholeLines(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	if !atEOF {
+		data = data[:bytes.LastIndexByte(data, '\n')+1]
+	}
+	if len(data) == 0 {
+		return 0, nil, nil
+	}
+	return len(data), data, nil
 }

@@ -10,7 +10,7 @@ import (
 func TestOrderIsStableHoweverWideTheAddresses(t *testing.T) {
 	for _, far := range []uint64{9, 1 << 61, math.MaxUint64} {
 		addresses := []uint64{far, 3, 0, 3, far - 1, 1}
-		assert.Equal(t, []uint64{2, 5, 1, 3, 4, 0}, Order(len(addresses), func(i int) uint64 { return addresses[i] }))
+		assert.Equal(t, []uint64{2, 5, 1, 3, 4, 0}, Order(nil, len(addresses), func(i int) uint64 { return addresses[i] }))
 	}
-	assert.Empty(t, Order(0, nil))
+	assert.Empty(t, Order(nil, 0, nil))
 }

@@ -99,7 +99,7 @@ func NewIndex[T any](pieces []Piece[T]) Index[T] {
 	if Index[T](pieces).Valid() {
 		return pieces
 	}
-	starts := Order(len(pieces), func(i int) uint64 { return pieces[i].Low })
+	starts := Order(nil, len(pieces), func(i int) uint64 { return pieces[i].Low })
 	index := make(Index[T], 0, len(pieces)*3/2)
 	var open latestFirst
 	for pc := uint64(0); len(starts) > 0 || len(open.IntSlice) > 0; {
@@ -164,8 +164,9 @@ func (x Index[T]) At(pc uint64) (value T) {
 }
 
 // Order returns the numbers below n, sorted by an address and then by themselves.
-func Order(n int, address func(i int) uint64) []uint64 {
-	order, lowest, highest := make([]uint64, n), uint64(math.MaxUint64), uint64(0)
+// It uses the memory of room, which may be nil.
+func Order(room []uint64, n int, address func(i int) uint64) []uint64 {
+	order, lowest, highest := slices.Grow(room[:0], n)[:n], uint64(math.MaxUint64), uint64(0)
 	for i := range order {
 		order[i] = address(i)
 		lowest, highest = min(lowest, order[i]), max(highest, order[i])

@@ -71,7 +71,7 @@ func (p *Program) findKernels() {
 func (p *Program) indexSymbols() []ranges.Piece[*image.Symbol] {
 	all := p.Image.Functions
 	symbols := make([]ranges.Piece[*image.Symbol], len(all))
-	for n, i := range ranges.Order(len(all), func(i int) uint64 { return all[i].PC }) {
+	for n, i := range ranges.Order(nil, len(all), func(i int) uint64 { return all[i].PC }) {
 		symbols[n] = ranges.Piece[*image.Symbol]{Range: ranges.Range{Low: all[i].PC, High: all[i].End()}, Value: &all[i]}
 	}
 	for start, end := 0, 0; start < len(symbols); start = end {

@@ -199,13 +199,13 @@ func (p *Program) callsIn(f *function) ranges.Index[int] {
 // indexOf is [ranges.NewIndex] of pieces whose memory will be used again. gcc
 // writes a unit's functions from the last to the first, which need no sorting.
 func indexOf(pieces []ranges.Piece[int]) ranges.Index[int] {
-	index := ranges.Index[int](slices.Clone(pieces))
-	slices.Reverse(index)
-	if index.Valid() {
-		return index
+	for range 2 {
+		slices.Reverse(pieces)
+		if ranges.Index[int](pieces).Valid() {
+			return slices.Clone(pieces)
+		}
 	}
-	slices.Reverse(index)
-	return ranges.NewIndex(index)
+	return ranges.NewIndex(pieces)
 }
 
 // scopeAround returns the scope of the function or the inlined call that is, or is around, an entry of a unit's outline.

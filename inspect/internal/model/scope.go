@@ -31,11 +31,13 @@ const (
 // Scope is a function that has code, a call inlined in it, or a block. What it
 // takes from an abstract origin is filled in.
 type Scope struct {
-	Kind     ScopeKind
+	Kind        ScopeKind
+	Entry       dwarf.Offset
+	Origin      dwarf.Offset // 0 for none
+	declaration dwarf.Offset // the last of its origins, or its own entry
+
 	Unit     *Unit
-	Entry    dwarf.Offset
-	Origin   dwarf.Offset // 0 for none
-	Parent   *Scope       // nil for a Function
+	Parent   *Scope // nil for a Function
 	Children []*Scope
 	// Frame is the nearest scope that is no Block, and Function the outermost.
 	// Either may be the scope itself.
@@ -50,8 +52,6 @@ type Scope struct {
 	// These are filled by Program.LoadVariables.
 	Variables []*Variable
 	FrameBase Locations // of a Function
-
-	declaration dwarf.Offset // the last of its origins, or its own entry
 }
 
 // ScopeAt returns the innermost scope that holds pc, or nil. Before LoadAll that is no Block.
