@@ -200,3 +200,16 @@ func TestFunctionsAreFoundByAnySpelling(t *testing.T) {
 		assert.Regexp(t, `growE.* at 0x[0-9a-f]+ in .*program.cc`, err.Error())
 	}
 }
+
+// The checksum of a link follows its name and a NUL, at the next multiple of 4 bytes.
+func TestADebugLinkIsFollowedWhateverTheLengthOfItsName(t *testing.T) {
+	t.Parallel()
+	program := buildProgram(t, "gcc", "-Wl,--build-id=none")
+	for _, name := range []string{"a.debug", "ab.debug", "abc.debug", "abcd.debug"} {
+		debug, stripped := beside(program, name), beside(program, "stripped")
+		testtool.Run(t, "objcopy", "--only-keep-debug", program, debug)
+		testtool.Run(t, "objcopy", "--strip-debug", "--add-gnu-debuglink="+debug, program, stripped)
+		_, err := inspect.Open(stripped)
+		assert.NoError(t, err, name)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -155,25 +156,101 @@ namespace outer { int shallow = 7; namespace inner { int deep = 8; } }
 void run() {}
 `
 
+// assertGlobals compiles a source for x86-64, and checks the values that its globals start with.
+func assertGlobals(t *testing.T, name, text string, want map[string]string, compiler string, flags ...string) {
+	t.Helper()
+	source := testtool.WriteTemp(t, name, []byte(text))
+	testtool.Run(t, compiler, append(flags, "-c", source, "-o", source+".o")...)
+	object, err := elf.Open(source + ".o")
+	require.NoError(t, err)
+	data, err := object.Section(".data").Data()
+	require.NoError(t, errors.Join(err, object.Close()))
+	f, err := inspect.Open(source + ".o")
+	require.NoError(t, err)
+
+	x := explainAt(t, f, inspect.Snapshot{LoadBias: 0x1000, Memory: []inspect.Region{{Address: 0x1000, Data: data}}}, 0)
+	for name, value := range want {
+		assert.Equal(t, value, variableNamed(t, x, name).Values[0].String(), "%s from %s %v", name, compiler, flags)
+	}
+}
+
+const forX86 = "--target=x86_64-linux-gnu"
+
 func TestValuesOfClangsTypes(t *testing.T) {
 	for _, version := range []string{"2", "4", "5"} {
-		source := testtool.WriteTemp(t, "types.cc", []byte(typesInCPlusPlus))
-		testtool.Run(t, "clang", "--target=x86_64-linux-gnu", "-std=c++17", "-gdwarf-"+version, "-c", source, "-o", source+".o")
-		object, err := elf.Open(source + ".o")
-		require.NoError(t, err)
-		data, err := object.Section(".data").Data()
-		require.NoError(t, errors.Join(err, object.Close()))
-		f, err := inspect.Open(source + ".o")
-		require.NoError(t, err)
-
-		x := explainAt(t, f, inspect.Snapshot{LoadBias: 0x1000, Memory: []inspect.Region{{Address: 0x1000, Data: data}}}, 0)
-		for name, want := range map[string]string{
+		assertGlobals(t, "types.cc", typesInCPlusPlus, map[string]string{
 			"body": "{<Base> = {id = -2}, low = -3, wide = 70000, way = Back, {n = 5}}",
 			"path": "{{1, 2, 3}, {4, 5, 6}}", "grid": "{{0.5, 1}, {1.5, 2}}", "huge": "-1267650600228229401496703205376",
 			"shallow": "7", "deep": "8",
-		} {
-			assert.Equal(t, want, variableNamed(t, x, name).Values[0].String(), "DWARF %s", version)
+		}, "clang", forX86, "-std=c++17", "-gdwarf-"+version)
+	}
+}
+
+// The constants are at the edges where a form of DWARF could be read with the wrong sign.
+const edgesInCPlusPlus = `
+struct Bits { signed a : 3; unsigned b : 13; bool c : 1; long long d : 40; unsigned : 0; signed char e : 4; };
+struct __attribute__((packed)) Packed { char c; int i : 30; short s; double d; };
+enum class Small : unsigned char { High = 200 };
+enum Wide : long { Low = -5000000000L };
+enum Top : unsigned long { Last = ~0UL };
+struct Empty {};
+struct Tail : Empty { int x; int none[0]; };
+Bits bits = {-3, 8000, true, -123456789012LL, -2};
+Packed packed = {'a', -7, -9, 2.5};
+Small small = Small::High;
+Wide wide = Low;
+Top top = Last;
+Tail tail = {{}, 5};
+_Complex double complex = 1.5;
+long double extended = 1.25;
+static constexpr int negative = -200, positive = 200;
+static constexpr long above = 40000;
+static constexpr unsigned long full = ~15UL;
+static constexpr float single = -1.5f;
+static constexpr Wide named = Low;
+int run() { return negative + positive + above + full + single + named; }
+`
+
+func TestValuesAtTheEdgesOfTheirForms(t *testing.T) {
+	want := map[string]string{
+		"bits": "{a = -3, b = 8000, c = true, d = -123456789012, e = -2}", "packed": "{c = 97, i = -7, s = -9, d = 2.5}",
+		"small": "High", "wide": "Low", "top": "Last", "tail": "{<Empty> = {}, x = 5, none = {}}",
+		"complex": "{re = 1.5, im = 0}", "extended": "<bytes 00000000000000a0ff3f000000000000>",
+		"negative": "-200", "positive": "200", "above": "40000", "full": "18446744073709551600", "single": "-1.5", "named": "Low",
+	}
+	for _, version := range []string{"-gdwarf-2", "-gdwarf-5"} {
+		assertGlobals(t, "edges.cc", edgesInCPlusPlus, want, "clang", forX86, "-std=c++17", "-O1", version)
+		if runtime.GOARCH == "amd64" {
+			assertGlobals(t, "edges.cc", edgesInCPlusPlus, want, "g++", "-std=c++17", "-O1", version)
 		}
+	}
+}
+
+// boundsInIR has six bytes, a language and the subranges of an array left open.
+const boundsInIR = `
+@a = global [6 x i8] c"\01\02\03\04\05\06", !dbg !0
+define void @run() !dbg !5 { ret void, !dbg !DILocation(line: 1, scope: !5) }
+!llvm.dbg.cu = !{!1}
+!llvm.module.flags = !{!3}
+!0 = !DIGlobalVariableExpression(var: !4, expr: !DIExpression())
+!1 = distinct !DICompileUnit(language: DW_LANG_%s, file: !2, emissionKind: FullDebug, globals: !{!0})
+!2 = !DIFile(filename: "a", directory: "/")
+!3 = !{i32 2, !"Debug Info Version", i32 3}
+!4 = distinct !DIGlobalVariable(name: "a", scope: !1, isDefinition: true, type: !DICompositeType(tag: DW_TAG_array_type,
+  baseType: !DIBasicType(name: "byte", size: 8, encoding: DW_ATE_unsigned), elements: !{%s}))
+!5 = distinct !DISubprogram(name: "run", file: !2, type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition, unit: !1)
+`
+
+func TestAnArrayStartsWhereItsLanguageSays(t *testing.T) {
+	for _, c := range []struct{ language, subranges, want string }{
+		{"C99", "!DISubrange(upperBound: 2)", "{1, 2, 3}"},
+		{"Fortran90", "!DISubrange(upperBound: 2)", "{1, 2}"},
+		{"Ada95", "!DISubrange(upperBound: 2)", "{1, 2}"},
+		{"Fortran90", "!DISubrange(lowerBound: -1, upperBound: 2)", "{1, 2, 3, 4}"},
+		{"Fortran90", "!DISubrange(upperBound: 2), !DISubrange(upperBound: 3)", "{{1, 3, 5}, {2, 4, 6}}"},
+		{"Ada95", "!DISubrange(upperBound: 2), !DISubrange(upperBound: 3)", "{{1, 2, 3}, {4, 5, 6}}"},
+	} {
+		assertGlobals(t, "a.ll", fmt.Sprintf(boundsInIR, c.language, c.subranges), map[string]string{"a": c.want}, "clang", forX86)
 	}
 }
 

@@ -160,3 +160,67 @@ int outer(int n) {
 	assert.Contains(t, fmt.Sprint(want), "twice")
 	assert.Equal(t, want, chains(opened(t, raw, true)))
 }
+
+// Each build leaves out something that reading on demand usually goes by.
+func TestUnusualProgramsReadAlikeOnDemand(t *testing.T) {
+	program, err := filepath.Abs("../../testdata/program.cc")
+	require.NoError(t, err)
+	testtool.InScratch(t, map[string]string{
+		"unused.c": "int unused(int n) { return n * n; }\nint used(int n) { return n + 1; }",
+		// The first has a line table and no unit. The second has a unit that does not say where its code is.
+		"rows.s": ".file 1 \"rows.c\"\n.globl rows\n.type rows, @function\nrows: .loc 1 7\nnop\n.loc 1 8\nret\n.section .debug_info\n.section .note.GNU-stack",
+		"bare.s": `.file 1 "bare.c"
+			.type bare, @function
+			bare: .loc 1 3
+			ret
+			.section .debug_abbrev
+			1: .byte 1, 0x11, 1, 0x10, 0x17, 0, 0, 2, 0x2e, 0, 3, 8, 0x11, 1, 0x12, 0xb, 0, 0, 0
+			.section .debug_line
+			2:
+			.section .debug_info
+			.long 4f - 3f
+			3: .short 4
+			.long 1b
+			.byte 8, 1
+			.long 2b
+			.byte 2
+			.asciz "described"
+			.quad bare
+			.byte 1, 0
+			4: .section .note.GNU-stack`,
+	})
+	build := "g++ -O2 -g -shared -fPIC -o a.so " + program
+	for _, c := range []struct {
+		finds string
+		lines []string
+	}{
+		{"rows.c", []string{"clang --target=x86_64-linux-gnu -c rows.s", build + " rows.o"}},
+		{"described", []string{"clang --target=x86_64-linux-gnu -c bare.s", build + " bare.o"}},
+		{"program.cc", []string{build + " -fdebug-types-section"}},
+		{"program.cc", []string{build + " -flto"}},
+		{"program.cc", []string{build + " -x c unused.c", "dwz a.so"}},
+		{"unused.c", []string{build + " -fvisibility=hidden -ffunction-sections -Wl,--gc-sections,-u,used -x c unused.c"}},
+		{"program.cc", []string{build, "objcopy -R .dynsym --strip-all --keep-section=.debug_* a.so"}},
+	} {
+		testtool.RunLines(t, c.lines...)
+		raw, err := os.ReadFile("a.so")
+		require.NoError(t, err)
+		want := chains(opened(t, raw, false))
+		require.Contains(t, fmt.Sprint(want), c.finds, c.lines)
+		require.Equal(t, want, chains(opened(t, raw, true)), c.lines)
+	}
+}
+
+func TestACubinReadsAlikeOnDemand(t *testing.T) {
+	for _, flag := range []string{"-lineinfo", "-G"} {
+		cubin := filepath.Join(t.TempDir(), "k.cubin")
+		source := testtool.WriteTemp(t, "k.cu", []byte(`__forceinline__ __device__ float at(float *p, int i) { return p[i * i]; }
+__global__ void k(float *p) { p[1] = at(p, threadIdx.x) + 1; }`))
+		testtool.Run(t, "nvcc", "-arch=sm_90", "-cubin", flag, source, "-o", cubin)
+		raw, err := os.ReadFile(cubin)
+		require.NoError(t, err)
+		want := chains(opened(t, raw, false))
+		assert.Contains(t, fmt.Sprint(want), "at(float*, int)")
+		assert.Equal(t, want, chains(opened(t, raw, true)))
+	}
+}
