@@ -169,3 +169,23 @@ func TestBatchesKeepTheirOrderAndTheLoadBias(t *testing.T) {
 	assert.JSONEq(t, `{"query": "k.cu:25", `+frames+`, "addresses": [{"address": "0x72020", "kernel": "second", "offset": "0x20", "image": 2, `+frames+`}]}`,
 		answers(query.JSON(false), "k.cu:25")[0])
 }
+
+func TestATaggedAddressNamesItsSpace(t *testing.T) {
+	l, err := lookupIn(t, query.Options{}, threeImages[0])
+	require.NoError(t, err)
+	l.AddressMask = 0x00ffffffffffffff
+	var text []byte
+	l.AskAll([]string{"0x1010", "0x0300000000001010", "0x7f00000000000008"}, query.Text(false), func(_ int, answer []byte, err error) {
+		require.NoError(t, err)
+		text = append(text, answer...)
+	})
+	assert.Equal(t, "0x1010 global#0x1010 in first+0x10\n  first at k.cu:20:3\n"+
+		"0x0300000000001010 local#0x1010\n  ??\n0x7f00000000000008 space 127#0x8\n  ??\n", string(text))
+}
+
+func TestAnAmbiguousAddressNamesTheImages(t *testing.T) {
+	l, err := lookupIn(t, query.Options{}, threeImages...)
+	require.NoError(t, err)
+	assert.Regexp(t, `choice of image 1 .*first.*, image 3 .*third.*; choose with --image`, l.Ask("0x1000").Err)
+	assert.ErrorContains(t, l.Ask("second+0x30").Err, "second has 0x30 bytes")
+}

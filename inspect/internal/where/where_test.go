@@ -48,6 +48,14 @@ var examples = []struct {
 	{target.X86_64, 0, "75 00 06", "memory at [rdi]"},
 	{target.X86_64, 0, "a1 00", "memory at 0x1000"},
 	{target.X86_64, 0, "35 9f", "the constant 5"},
+	{target.X86_64, 0, "33 12 1e 9f", "the constant 9"},          // dup
+	{target.X86_64, 0, "37 32 14 1c 9f", "the constant -5"},      // over
+	{target.X86_64, 0, "37 32 31 15 02 9f", "the constant 7"},    // pick
+	{target.X86_64, 0, "37 32 13 9f", "the constant 7"},          // drop
+	{target.X86_64, 0, "31 32 38 17 1c 1c 9f", "the constant 9"}, // rot
+	{target.X86_64, 0, "35 1f 19 20 9f", "the constant -6"},      // neg, abs and not
+	{target.X86_64, 0, "75 00 19 9f", "the value |rdi|"},
+	{target.AMDGPU, 64, "90 24 40 e9 06", "s4 byte 2"},
 	{target.X86_64, 0, "", "optimised out"},
 }
 
