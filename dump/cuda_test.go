@@ -227,6 +227,15 @@ func TestDivergentLanesHaveTheirOwnStacks(t *testing.T) {
 	assert.Equal(t, []int{5, 7, 9, 11, 13, 15}, x.Others[1].Lanes)
 }
 
+func TestOnlyTheLaneThatTrappedIsAtTheTrap(t *testing.T) {
+	x := explainFault(t, readDump(t, cudaFixture(t, "planted/trap"), dump.Options{}))
+	assert.Equal(t, []int{10}, x.Lanes)
+	assert.Equal(t, "checked:6", spellFrames(x.Evaluation))
+	require.Len(t, x.Others, 1)
+	assert.Len(t, x.Others[0].Lanes, 31)
+	assert.Equal(t, "checked:7", spellFrames(x.Others[0]))
+}
+
 func TestGroupsThatFaultedComeFirstAndThenTheLarger(t *testing.T) {
 	groups := dump.Group(readDump(t, cudaFixture(t, "busy"), dump.Options{}).Waves)
 	assert.True(t, groups[0][0].Faulted())
