@@ -138,6 +138,7 @@ var plantedFaults = []struct {
 	{"elf-segment", "smaller in memory", linked, func(p *patient) { put(p.segment(2)[40:48], 1) }},
 	{"symbol-order", "sh_info", object, func(p *patient) { p.header(".symtab")[44] = 1 }},
 	{"symbol-range", "too large", linked, func(p *patient) { put(p.symbol("calls")[16:24], 1<<20) }},
+	{"symbol-range", "no such section", linked, func(p *patient) { put(p.symbol("calls")[6:8], 999) }},
 	{"function-name", "another's name", linked, func(p *patient) { copy(p.field(atKernel, dwarf.AttrName), p.field(atInt, dwarf.AttrName)) }},
 	{"compression", "flag without data", linked, func(p *patient) {
 		p.header(".debug_str")[9] |= byte(elf.SHF_COMPRESSED >> 8)
@@ -154,6 +155,7 @@ var plantedFaults = []struct {
 	{"relocation-missing", "string index", "amdgpu/calls-gfx90a-O2-dw5/calls.o", func(p *patient) { p.section(".rela.debug_str_offsets")[8] = 0 }},
 	{"relocation-missing", "list base", cubin, func(p *patient) { p.section(".rela.debug_loc")[8] = 0 }},
 	{"relocation-target", "size", zebin, func(p *patient) { p.section(".rela.debug_line")[8] = 2 }},
+	{"relocation-target", "code in strings", object, func(p *patient) { copy(p.section(".rela.debug_line")[12:16], p.section(".rela.debug_info")[36:40]) }},
 	{"relocation-target", "section", object, func(p *patient) { copy(p.section(".rela.debug_info")[12:16], p.section(".rela.debug_info")[36:40]) }},
 
 	{"unit-header", "length", linked, func(p *patient) { p.section(".debug_info")[1] += 4 }},
@@ -173,9 +175,15 @@ var plantedFaults = []struct {
 	{"abbreviation", "unknown form", linked, func(p *patient) { p.respell(atInt, dwarf.AttrName, dw.FormStrp, 3, 0x7f) }},
 	{"attribute-repeated", "line twice", linked, func(p *patient) { p.respell(atBlend, dwarf.AttrDeclFile, dw.FormData1, byte(dwarf.AttrDeclLine)) }},
 	{"attribute-form", "a number for a name", linked, func(p *patient) { p.respell(atInt, dwarf.AttrName, dw.FormStrp, 3, byte(dw.FormData4)) }},
+	{"attribute-form", "an end with no start", linked, func(p *patient) { p.respell(atBlend, dwarf.AttrLowpc, dw.FormAddr, byte(dwarf.AttrEntrypc)) }},
+	{"attribute-form", "rows with short addresses", linked, func(p *patient) {
+		p.rows()
+		p.replace(p.section(".debug_line"), setAddress(0x1600), slices.Concat([]byte{0, 5, 2, 0, 0x16, 0, 0}, row, endSequence))
+	}},
 	{"form-version", "version 4 in 3", linked, func(p *patient) { p.section(".debug_info")[4] = 3 }},
 	{"string-offset", "past the end", linked, func(p *patient) { put(p.field(atInt, dwarf.AttrName), 1<<20) }},
 	{"reference", "into an entry", linked, func(p *patient) { put(p.field(atPointer, dwarf.AttrType), atInt+1) }},
+	{"reference", "a type as sibling", linked, func(p *patient) { p.respell(atParameter, dwarf.AttrType, dw.FormRef4, byte(dwarf.AttrSibling)) }},
 	{"reference", "origin loop", linked, func(p *patient) { put(p.field(atInnerCall, dwarf.AttrAbstractOrigin), atInnerCall) }},
 	{"reference", "line table", linked, func(p *patient) { put(p.field(atUnit, dwarf.AttrStmtList), 2) }},
 	{"reference-kind", "function as type", linked, func(p *patient) { put(p.field(atParameter, dwarf.AttrType), atKernel) }},

@@ -86,3 +86,13 @@ func TestLookupDemangles(t *testing.T) {
 	assert.Equal(t, query+" in "+query+"x0\n  shapes::grow(shapes::Box) at ??:0:0\n", out.String())
 	assert.Contains(t, warnings.String(), "warning: there is no debug information")
 }
+
+func TestAddr2lineGivesDiscriminatorsAsGNUsDoes(t *testing.T) {
+	testtool.InScratch(t, map[string]string{
+		"s.s": ".file 1 \"s.c\"\n.type f, @function\nf:\n.loc 1 3 0 discriminator 2\nnop\n.loc 1 4 0\nret\n.size f, 2\n",
+	})
+	testtool.RunLines(t, "as --gdwarf-4 s.s -o s.o")
+	want := testtool.Run(t, "addr2line", "-se", "s.o", "0", "1")
+	require.Contains(t, want, "discriminator 2")
+	assert.Equal(t, want, ran(t, "addr2line -se s.o 0 1").stdout)
+}
