@@ -117,6 +117,10 @@ func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) er
 	if err := f.dropDebugLink(t, from, pending); err != nil {
 		return err
 	}
+	supplement, err := f.supplementLink(from)
+	if err != nil {
+		return err
+	}
 	var oldNames []string
 	if !pending[0].hasStaleCopy() { // otherwise the new DWARF has the same names
 		oldNames = f.sourceNames()
@@ -131,13 +135,21 @@ func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) er
 	if f.source == nil {
 		return nil
 	}
+	if err := f.dropBytecode(); err != nil {
+		return err
+	}
 	if f.keep {
 		f.dropSecondCopy()
 	} else if err := f.removeOtherDebug(oldNames); err != nil {
 		return err
 	}
-	if err := f.copyVendorDebug(from); err != nil {
-		return err
+	if supplement != nil {
+		f.setSection(supplementLinkName, elffile.Section{Type: elf.SHT_PROGBITS, Addralign: 1}, supplement)
+	}
+	if pending[0].rewritten == nil { // otherwise they came through the map
+		if err := f.copyVendorDebug(from); err != nil {
+			return err
+		}
 	}
 	return f.renewIDs(p.sections)
 }

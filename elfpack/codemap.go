@@ -80,23 +80,8 @@ func (f *File) AttachRewritten(old *File, m CodeMap) error {
 		if err != nil {
 			return fmt.Errorf("the debug file: %w", err)
 		}
-		if err := f.attach(t, nil, p); err != nil {
-			return err
-		}
-		return f.copySupplementLink(old)
+		return f.attach(t, []*File{old}, p)
 	})
-}
-
-// copySupplementLink copies the name of the file to which dwz has moved a part of the DWARF.
-func (f *File) copySupplementLink(from *File) error {
-	const name = ".gnu_debugaltlink"
-	s := from.sections[from.sectionNamed(name)]
-	if s.FileSize() == 0 {
-		return nil
-	}
-	data, err := from.contents(s)
-	f.setSection(name, elffile.Section{Type: s.Type, Addralign: 1}, data)
-	return err
 }
 
 // moveDebug returns the old file's debug sections for the new one.
@@ -115,8 +100,14 @@ func (b *regionBuilder) moveDebug() (*pendingDebug, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.missing != nil {
-		b.to.warnf("the debug information of %s is dropped, since no such function is found in the new file", listNames(b.missing))
+	var missing []string
+	for _, m := range b.missing {
+		if m.region.HadRows {
+			missing = append(missing, m.old.name)
+		}
+	}
+	if missing != nil {
+		b.to.warnf("the debug information of %s is dropped, since no such function is found in the new file", listNames(missing))
 	}
 	if slices.ContainsFunc(b.unnamed, func(g *dwarfedit.Region) bool { return g.HadRows }) {
 		b.to.warnf("the debug information of code that no symbol names is dropped, since it cannot be found in the new file")

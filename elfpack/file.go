@@ -66,6 +66,8 @@ type section struct {
 	// wanted is the address that the caller of New chose, if placed is set.
 	wanted uint64
 	placed bool
+	// isReleased is set for a group whose members have all been emptied.
+	isReleased bool
 }
 
 func (s *section) setData(data []byte) {

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/dwarfedit"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
@@ -56,7 +57,7 @@ func (f *File) joinUnits(t *symbolTable, pending []*pendingDebug) (*pendingDebug
 	case err != nil:
 		return nil, err
 	case keepsOld:
-		old, err := e.remainder(described, pending[0].keptPaths)
+		old, err := e.remainder(described, pending)
 		if err != nil {
 			return nil, fmt.Errorf("cannot keep the binary's debug information: %w", err)
 		}
@@ -116,18 +117,50 @@ func (e *editor) warnOfDropped(described ranges.Set) {
 	}
 }
 
-// remainder returns the file's own DWARF, less its call frames and what it says of some code.
-func (e *editor) remainder(code ranges.Set, paths *PathMap) (*pendingDebug, error) {
+// remainder returns the file's own DWARF, less its call frames and what it says of the code that the pending sections describe.
+func (e *editor) remainder(code ranges.Set, pending []*pendingDebug) (*pendingDebug, error) {
 	p, err := e.liftOwn(func(name string) bool { return name != frameName })
 	if err != nil {
 		return nil, err
 	}
-	p.keptPaths = paths
+	p.keptPaths = pending[0].keptPaths
 	dropIndexes(p)
-	if code, err = e.view(p).WholeFunctions(code); err != nil {
+	// Merging would add these units too, but after the new ones. A second run would then give other bytes.
+	if p.isRelocated && slices.ContainsFunc(pending, (*pendingDebug).hasUnits) {
+		if err := e.adopt(p); err != nil {
+			return nil, err
+		}
+	}
+	if code, err = e.view(p).WholeFunctions(e.withColdParts(code)); err != nil {
 		return nil, err
 	}
 	return e.forget(p, e.withPadding(code))
+}
+
+func (p *pendingDebug) hasUnits() bool {
+	return slices.ContainsFunc(p.sections, func(s Section) bool { return s.Name == dwarfedit.Info && len(s.Data) > 0 })
+}
+
+// adopt gives a unit to each of p's line tables that has none.
+func (e *editor) adopt(p *pendingDebug) error {
+	units, err := e.view(p).Adopt(int(e.enc.WordSize()))
+	if err != nil {
+		return err
+	}
+	return e.appendPieces(p, units, nil)
+}
+
+// withColdParts adds to some functions the parts that a compiler has named after them, as in
+// "f.cold". Where the DWARF has only lines, nothing else says that they belong together.
+func (e *editor) withColdParts(code ranges.Set) ranges.Set {
+	all, byName := slices.Clone(code), e.extentsByName()
+	for _, fn := range e.functions() {
+		owner, _, isPart := strings.Cut(fn.name, ".cold")
+		if isPart && len(byName[owner]) == 1 && code.Contains(byName[owner][0].Low) {
+			all = append(all, fn.Range)
+		}
+	}
+	return ranges.Union(all)
 }
 
 // withPadding widens each range of code over the padding that aligns the next
@@ -165,12 +198,10 @@ func (e *editor) merge(pending []*pendingDebug) (*pendingDebug, error) {
 			return nil, err
 		}
 	}
-	units, err := e.view(joined).Adopt(int(e.enc.WordSize()))
-	if err != nil {
-		return nil, err
-	}
-	if err := e.appendPieces(joined, units, nil); err != nil {
-		return nil, err
+	if joined.hasUnits() {
+		if err := e.adopt(joined); err != nil {
+			return nil, err
+		}
 	}
 	return joined, e.renewAranges(joined)
 }

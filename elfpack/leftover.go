@@ -73,11 +73,11 @@ func (f *File) hideDirectories(paths *PathMap) error {
 	if err != nil {
 		return err
 	}
-	err = f.shortenFileSymbols(t, func(name string) int {
-		if _, mapped := paths.Path(name); !mapped {
+	err = f.shortenSymbols(t, func(s symbol) int {
+		if _, mapped := paths.Path(s.Name); !mapped || s.Type() != elf.STT_FILE {
 			return 0
 		}
-		return strings.LastIndexAny(name, `/\`) + 1
+		return strings.LastIndexAny(s.Name, `/\`) + 1
 	})
 	var whole []string
 	for _, dir := range paths.Hidden {

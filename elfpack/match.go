@@ -1,6 +1,7 @@
 package elfpack
 
 import (
+	"bytes"
 	"cmp"
 	"debug/elf"
 	"fmt"
@@ -24,7 +25,8 @@ type matcher struct {
 
 	origins   []addressOrigin        // in to
 	named     map[string]uint32      // indexes in origins
-	bySection map[int]uint32         // likewise, with inPlace
+	bySection map[int]uint32         // likewise, by a section of to
+	twins     map[int]int            // see twinOf
 	anchors   map[block]symbolExtent // for each that has been matched
 	apart     bool                   // the kernels of a section may move one by one
 	inPlace   bool                   // from is to, so each place is its own match
@@ -45,7 +47,7 @@ func newMatcher(from, to *File, toSymbols *symbolTable, toExtents map[int][]symb
 	return &matcher{
 		from: from, to: to, fromSymbols: fromSymbols, toSymbols: toSymbols,
 		fromExtents: from.symbolExtents(fromSymbols), toExtents: toExtents,
-		named: map[string]uint32{}, bySection: map[int]uint32{}, anchors: map[block]symbolExtent{},
+		named: map[string]uint32{}, bySection: map[int]uint32{}, twins: map[int]int{}, anchors: map[block]symbolExtent{},
 	}, nil
 }
 
@@ -92,23 +94,51 @@ func (m *matcher) byName(name string) (uint32, error) {
 // match returns the origin and the addend that stand, in to, for an offset in a section of from.
 func (m *matcher) match(section int, offset uint64) (index uint32, addend uint64, err error) {
 	if m.inPlace {
-		home := sectionOrigin(section, m.toExtents)
-		if _, known := m.bySection[section]; !known {
-			m.bySection[section], m.origins = uint32(len(m.origins)), append(m.origins, home)
-		}
-		return m.bySection[section], offset - home.offset, nil
+		index, addend = m.inSection(section, offset)
+		return index, addend, nil
 	}
 	var mark symbolExtent
 	if m.from.sections[section].Has(elf.SHF_EXECINSTR) {
 		mark, err = m.anchor(m.blockAt(section, offset))
 	} else {
 		mark, err = m.objectAt(section, offset)
+		if err != nil && m.twinOf(section) != 0 {
+			index, addend = m.inSection(m.twinOf(section), offset)
+			return index, addend, nil
+		}
 	}
 	if err != nil {
 		return 0, 0, err
 	}
 	index, err = m.byName(mark.name)
 	return index, offset - mark.offset, err
+}
+
+// inSection returns the origin and the addend for an offset in a section of to.
+func (m *matcher) inSection(section int, offset uint64) (index uint32, addend uint64) {
+	home := sectionOrigin(section, m.toExtents)
+	if _, known := m.bySection[section]; !known {
+		m.bySection[section], m.origins = uint32(len(m.origins)), append(m.origins, home)
+	}
+	return m.bySection[section], offset - home.offset
+}
+
+// twinOf returns the section of to that has the name, the size and the bytes of one in from, or 0.
+// That is how data without a symbol is found, such as a string. A file that was split off has no bytes to compare.
+func (m *matcher) twinOf(section int) int {
+	twin, isKnown := m.twins[section]
+	if isKnown {
+		return twin
+	}
+	s := m.from.sections[section]
+	twin = m.to.sectionNamed(s.Name)
+	a, errA := m.from.contents(s)
+	b, errB := m.to.contents(m.to.sections[twin])
+	if m.from.sectionNamed(s.Name) != section || s.Size != m.to.sections[twin].Size || errA != nil || errB != nil || !s.IsNoBits() && !bytes.Equal(a, b) {
+		twin = 0
+	}
+	m.twins[section] = twin
+	return twin
 }
 
 func (m *matcher) blockAt(section int, offset uint64) block {

@@ -27,7 +27,7 @@ type regionBuilder struct {
 	functions map[string]dwarfedit.Move
 	code      []ranges.Range // of the new functions that come from old ones
 	isChanged bool           // some code was rewritten, or has another address
-	missing   []string       // old functions that the new file lacks
+	missing   []*match       // old functions that the new file lacks
 }
 
 // extentsIn returns the functions or objects of a section. A kernel's own section needs no symbol.
@@ -176,7 +176,7 @@ func (b *regionBuilder) match(old namedRange, isCode bool) (*match, error) {
 	case !found || !isCode && oldSize > newSize:
 		m.region, m.new = dwarfedit.Deleted(old.Range), namedRange{}
 		if isCode {
-			b.missing = append(b.missing, old.name)
+			b.missing = append(b.missing, m)
 		}
 	case isCode && oldSize != newSize && (oldSize > newSize || !b.to.differByPadding(oldSize, newSize)):
 		return nil, fmt.Errorf("function %q had %#x bytes and now has %#x, but the map does not name it", old.name, oldSize, newSize)
@@ -245,7 +245,7 @@ func (b *regionBuilder) addRegions(section int, matches []*match) {
 		}
 		gap := dwarfedit.Deleted(ranges.Range{Low: last.old.High, High: m.old.Low})
 		b.regions = append(b.regions, run.regionUpTo(last), gap)
-		if s.isCode() {
+		if s.isCode() && m.old.Low-last.old.High >= s.Addralign { // gcc may give padding a row
 			b.unnamed = append(b.unnamed, gap)
 		}
 		run, last = m, m

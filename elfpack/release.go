@@ -1,6 +1,7 @@
 package elfpack
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"debug/elf"
@@ -96,13 +97,36 @@ func (f *File) dropDebugLink(t *symbolTable, from []*File, pending []*pendingDeb
 		return fmt.Errorf("cannot keep the binary's debug information, which was split off to %[1]q: "+
 			"put it back first (pack --debug %[1]s)", printable(name))
 	}
-	if isSplit && !slices.ContainsFunc(from, f.hasSameTables) { // otherwise its own debug file is being put back
+	if isSplit && !slices.ContainsFunc(from, f.linksTo) { // otherwise its own debug file is being put back
 		if lost := f.newEditor(t).undescribed(pending); lost != nil {
 			f.warnf("the link to %q is dropped, and with it whatever that says of %s", name, listNames(lost))
 		}
 	}
 	f.emptySections(func(s *section) bool { return s.Name == elffile.DebugLinkSection })
 	return nil
+}
+
+// supplementLinkName is the section that names the file to which dwz has moved a part of the DWARF.
+const supplementLinkName = ".gnu_debugaltlink"
+
+// supplementLink returns the one such link that the debug files need, with the file's own DWARF if that is kept.
+func (f *File) supplementLink(from []*File) (link []byte, err error) {
+	if f.keep {
+		from = append(slices.Clip(from), f)
+	}
+	for _, debug := range from {
+		data, err := debug.contents(debug.sections[debug.sectionNamed(supplementLinkName)])
+		switch {
+		case err != nil:
+			return nil, err
+		case len(data) == 0:
+		case link != nil && !bytes.Equal(link, data):
+			return nil, errors.New("cannot merge debug information that dwz has given different supplementary files")
+		default:
+			link = bytes.Clone(data)
+		}
+	}
+	return link, nil
 }
 
 // undescribed names the functions that the pending sections have no lines for.

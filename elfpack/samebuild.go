@@ -38,14 +38,31 @@ func (f *File) checkSameBuild(debug *File) error {
 	case own != nil && other != nil || link.Name == "":
 		return nil
 	}
-	checksum := crc32.NewIEEE()
-	if _, err := io.Copy(checksum, debug.source.Open(0, debug.source.Size)); err != nil {
-		return elffile.Unexpected(err)
+	sum, err := debug.checksum()
+	if err == nil && sum != link.CRC {
+		return fmt.Errorf("%s: its CRC is %#08x, and the binary's link has %#08x", another, sum, link.CRC)
 	}
-	if checksum.Sum32() != link.CRC {
-		return fmt.Errorf("%s: its CRC is %#08x, and the binary's link has %#08x", another, checksum.Sum32(), link.CRC)
+	return err
+}
+
+// checksum returns the CRC that a debug link to the file's source has.
+func (f *File) checksum() (uint32, error) {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, f.source.Open(0, f.source.Size))
+	if err != nil {
+		return 0, elffile.Unexpected(err)
 	}
-	return nil
+	return sum.Sum32(), nil
+}
+
+// linksTo reports whether the file's debug link was made for another file.
+func (f *File) linksTo(debug *File) bool {
+	if f.source == nil || debug.source == nil {
+		return false
+	}
+	link, linkErr := f.source.DebugLink()
+	sum, err := debug.checksum()
+	return linkErr == nil && err == nil && link.Name != "" && sum == link.CRC
 }
 
 // compareCode names the code sections whose bytes differ in another binary, and reports whether

@@ -23,8 +23,13 @@ func (f *File) strip() error {
 	}
 	names := f.sourceNames()
 	forDriver := f.container().FixedSymbols
+	if f.HasDebugInformation() || slices.ContainsFunc(f.sections, (*section).isEarlyDebug) {
+		if err := f.dropBytecode(); err != nil {
+			return err
+		}
+	}
 	emptied := f.emptySections(func(s *section) bool {
-		return s.holdsDWARF() && (!forDriver || s.PlainName() != frameName) || f.isOtherDebug(s)
+		return s.holdsDWARF() && (!forDriver || s.PlainName() != frameName) || f.isOtherDebug(s) || s.Name == droppedName
 	})
 	if err := f.eraseFileSymbols(t); err != nil {
 		return err
@@ -61,7 +66,7 @@ func (s *section) isPTXDebug() bool {
 }
 
 // otherDebugPrefixes are those of the debug sections, beside DWARF's, that any ELF file may have.
-var otherDebugPrefixes = []string{".stab", ".gnu.debuglto_", ".gnu_debugaltlink"}
+var otherDebugPrefixes = []string{".stab", supplementLinkName}
 
 // isOtherDebug reports whether s holds debug information that is neither DWARF nor call frames.
 func (f *File) isOtherDebug(s *section) bool {
@@ -82,7 +87,7 @@ func (f *File) subjectOf(s *section) *section {
 	return s
 }
 
-// emptySections empties the sections that are chosen and their relocations, and returns them all.
+// emptySections empties the sections that are chosen, their relocations and their groups, and returns them all.
 func (f *File) emptySections(isChosen func(*section) bool) map[*section]bool {
 	emptied := map[*section]bool{}
 	for i, s := range f.sections {
@@ -98,6 +103,7 @@ func (f *File) emptySections(isChosen func(*section) bool) map[*section]bool {
 		}
 		emptied[s] = true
 	}
+	f.releaseGroups(emptied)
 	return emptied
 }
 
@@ -121,16 +127,22 @@ func (f *File) removeOtherDebug(oldNames []string) error {
 	return nil
 }
 
-// eraseFileSymbols takes the names from the symbols of type STT_FILE. The symbols
-// themselves stay, so that no index changes.
+// eraseFileSymbols takes the names from the symbols that are named after source files: those
+// of type STT_FILE, and gcc's for units and macros. The symbols stay, so that no index changes.
 func (f *File) eraseFileSymbols(t *symbolTable) error {
-	return f.shortenFileSymbols(t, func(name string) int { return len(name) })
+	return f.shortenSymbols(t, func(s symbol) int {
+		home := f.sections[s.Section]
+		isLabel := s.Type() == elf.STT_NOTYPE && s.Name != fallbackSymbol && (home.isDebug() || home.isReleased || home.Name == droppedName)
+		if s.Type() == elf.STT_FILE || isLabel {
+			return len(s.Name)
+		}
+		return 0
+	})
 }
 
-// shortenFileSymbols takes some bytes from the start of each file symbol's name, and from the string table.
-func (f *File) shortenFileSymbols(t *symbolTable, count func(name string) int) error {
-	isFile := func(s symbol) bool { return s.Type() == elf.STT_FILE && count(s.Name) > 0 }
-	if !slices.ContainsFunc(t.symbols, isFile) {
+// shortenSymbols takes some bytes from the start of each symbol's name, and from the string table.
+func (f *File) shortenSymbols(t *symbolTable, count func(symbol) int) error {
+	if !slices.ContainsFunc(t.symbols, func(s symbol) bool { return count(s) > 0 }) {
 		return nil
 	}
 	link := f.sections[t.index].Link
@@ -146,10 +158,10 @@ func (f *File) shortenFileSymbols(t *symbolTable, count func(name string) int) e
 	data := slices.Clone(old)
 	put := func(offset uint32, name string) { copy(data[min(uint64(offset), uint64(len(data))):], name) }
 	for i, s := range t.symbols {
-		if !isFile(s) {
+		n := count(s)
+		if n == 0 {
 			continue
 		}
-		n := count(s.Name)
 		put(s.NameOffset, strings.Repeat("\x00", n))
 		t.symbols[i].Name, t.symbols[i].NameOffset = s.Name[n:], s.NameOffset+uint32(n)
 		if n == len(s.Name) {

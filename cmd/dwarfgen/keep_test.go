@@ -91,6 +91,8 @@ func TestKeepLeavesOtherFunctionsTheirDWARF(t *testing.T) {
 				assert.NotRegexp(t, `\bb\b`, dropped.stderr)
 
 				succeed(t, oneKernel("b", "", ""), "emit", "-", "--attach", binary, "-o", out, "--keep")
+				again := succeed(t, oneKernel("b", "", ""), "emit", "-", "--attach", out, "-o", "-", "--keep")
+				assert.True(t, again == string(bytesOf(t, out)), "a second run gives the same bytes")
 				assert.NotContains(t, succeed(t, "", "verify", out), "line-table-unused")
 				assert.Contains(t, succeed(t, "", "lookup", out, "b+0x10"), "new.toy:71")
 				for _, place := range []string{"a+0", "a+0x20", "c+0", "c+0x20"} {
@@ -106,6 +108,19 @@ func TestKeepLeavesOtherFunctionsTheirDWARF(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestKeepTakesOutAColdPartThatOnlyItsNameTiesToTheFunction(t *testing.T) {
+	text := ".file 1 \"old.c\"\n"
+	for i, name := range []string{"a", "b", "b.cold"} {
+		text += fmt.Sprintf(".type %s,@function\n%[1]s:\n.loc 1 %d\nret\n.size %[1]s,1\n", name, i+1)
+	}
+	source := testtool.WriteTemp(t, "k.s", []byte(text))
+	testtool.Run(t, "clang", "-target", "x86_64-linux", "-c", source, "-o", source+".o")
+	binary := linkShared(t, source+".o")
+	succeed(t, oneKernel("b", "", ""), "emit", "-", "--attach", binary, "-o", binary, "--keep")
+	assert.Contains(t, symbolizeSymbol(t, binary, "a"), "old.c:1")
+	assert.NotContains(t, symbolizeSymbol(t, binary, "b.cold"), "old.c")
 }
 
 func TestSeveralDebugFilesAreMerged(t *testing.T) {

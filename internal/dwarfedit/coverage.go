@@ -117,7 +117,7 @@ func (s Sections) Adopt(addressSize int) (map[string]*Piece, error) {
 		}
 	}
 	tables = slices.DeleteFunc(tables, func(t *lineTable) bool { return hasUnit[t.Offset] || len(t.Sequences) == 0 })
-	if len(hasUnit) == 0 || len(tables) == 0 {
+	if len(tables) == 0 {
 		return nil, err
 	}
 	const version, code, noChildren = 4, 1, 0

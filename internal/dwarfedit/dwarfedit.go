@@ -35,6 +35,7 @@ const (
 	Rnglists    = ".debug_rnglists"
 	Str         = ".debug_str"
 	StrOffsets  = ".debug_str_offsets"
+	Sup         = ".debug_sup"
 	Types       = ".debug_types"
 )
 

@@ -117,7 +117,7 @@ func (w *unitWriter) writeHeader() {
 // the code of the innermost function or block around it.
 func (w *unitWriter) writeTree(index int, outer *scope) {
 	e := w.Entries[index]
-	if e.Tag != dwarf.TagCallSite && e.Tag != dw.TagGNUCallSite {
+	if !isCallSite(e.Tag) {
 		w.writeEntry(index, outer, true)
 		return
 	}
@@ -148,6 +148,8 @@ func (w *unitWriter) writeTree(index int, outer *scope) {
 	}
 }
 
+func isCallSite(tag dwarf.Tag) bool { return tag == dwarf.TagCallSite || tag == dw.TagGNUCallSite }
+
 // markDeleted marks an entry and all within it.
 func (w *unitWriter) markDeleted(index int) {
 	w.fates[w.first+index] = isDeleted
@@ -175,11 +177,12 @@ func (w *unitWriter) writeEntry(index int, outer *scope, withChildren bool) {
 	for i := range w.fields {
 		// The first pass writes what is lost too, to learn what it used.
 		w.isLost = isBare && !slices.Contains(namingAttributes, w.fields[i].Attr)
+		w.isNaming = (isBare || isCallSite(e.Tag)) && (w.fields[i].Attr == dwarf.AttrAbstractOrigin || w.fields[i].Attr == dwarf.AttrCallOrigin)
 		if !w.isLost || w.isUnused == nil {
 			w.writeAttribute(&w.fields[i])
 		}
 	}
-	w.isLost = false
+	w.isLost, w.isNaming = false, false
 	if isBare && e.Tag == dwarf.TagSubprogram && !e.Has(dwarf.AttrDeclaration) {
 		w.addSpec(dwarf.AttrDeclaration, dw.FormFlag)
 		w.body.addBytes(1)

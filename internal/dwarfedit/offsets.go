@@ -31,7 +31,7 @@ func (s Sections) Offsets(section string) (fields []Field, known bool, err error
 		err = table.Err
 	case Macro:
 		fields, err = s.macroOffsets()
-	case Abbrev, Addr, LineStr, Loc, Loclists, Macinfo, Ranges, Rnglists, Str:
+	case Abbrev, Addr, LineStr, Loc, Loclists, Macinfo, Ranges, Rnglists, Str, Sup:
 	default:
 		return nil, strings.HasPrefix(section, PTXPrefix), nil
 	}

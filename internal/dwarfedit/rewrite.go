@@ -238,7 +238,7 @@ func (w *writer) writeOther(name string) {
 	case Abbrev, EHFrame, Frame, Info, Line, LineStr, Loc, Loclists, Ranges, Rnglists, Str, Types, PTXLines, PTXRegisters, PTXRegisterTypes:
 	case Aranges: // it is made from the line tables, once they are final
 		w.section(name)
-	case Addr, Macinfo, Macro, StrOffsets:
+	case Addr, Macinfo, Macro, StrOffsets, Sup:
 		if len(w.abbreviations) > 0 { // some unit is left
 			w.copyTables(name)
 		}

@@ -246,6 +246,11 @@ __attribute__((noinline)) int forgotten(secret_alias *secret_argument) {
 #line 20 "/open/kept.c"
 int kept(struct shared *p) { int visible = p->member; use(visible); return visible + forgotten(0); }
 `
+	t.Run("gcc -flto", func(t *testing.T) { // there each function has an abstract entry, which its callers name
+		path := testtool.WriteTemp(t, "k.c", []byte(source))
+		testtool.Run(t, "gcc", "-O2", "-g", "-flto", "-shared", "-fPIC", path, "-o", path+".so")
+		assert.Empty(t, regexp.MustCompile(`secret_(argument|local)`).FindAllString(string(describeAnew(t, readFile(t, path+".so"), "forgotten")), -1))
+	})
 	for _, command := range []string{"gcc -gdwarf-4", "gcc -gdwarf-5", "clang -gdwarf-2", "clang -gdwarf-5", "clang -gdwarf-5 -ffunction-sections"} {
 		t.Run(command, func(t *testing.T) {
 			object := compileC(t, command+" -fasynchronous-unwind-tables", source)

@@ -4,6 +4,8 @@ import (
 	"debug/dwarf"
 	"slices"
 	"sort"
+
+	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
 )
 
 // uses records, while a source is written, what lost its code and what each entry needs.
@@ -11,6 +13,7 @@ type uses struct {
 	isRecording bool            // otherwise needs and stringSlots stay empty
 	current     int             // the number of the entry that is being written
 	isLost      bool            // see need; it is of the attribute that is being written
+	isNaming    bool            // likewise
 	fates       []fate          // by the entry's number
 	needs       []need          // in the order that they were written
 	rowFiles    map[int]*rowUse // by the offset of the line table
@@ -33,6 +36,7 @@ type need struct {
 	entry, target int
 	isFile        bool
 	isLost        bool // the entry lost its code, and with it the attribute that has this need
+	isNaming      bool // the entry is a call site or has lost its code, and needs only a function's name
 }
 
 // rowUse says what is left of a line table.
@@ -48,7 +52,7 @@ func newUses(entries int, isRecording bool) uses {
 // use records that the current entry refers to another, or to a file.
 func (u *uses) use(target int, isFile bool) {
 	if u.isRecording {
-		u.needs = append(u.needs, need{u.current, target, isFile, u.isLost})
+		u.needs = append(u.needs, need{u.current, target, isFile, u.isLost, u.isNaming})
 	}
 }
 
@@ -78,6 +82,11 @@ func (s *source) findUnused(used *uses) {
 		}
 	}
 	kept := s.newMarker(used, true)
+	for _, x := range used.needs {
+		if x.isNaming && !x.isFile && used.fates[x.entry] == isDeleted && s.entry(x.entry).Tag == dwarf.TagSubprogram {
+			kept.isAbandoned[x.target] = !s.entry(x.target).Has(dwarf.AttrDeclaration)
+		}
+	}
 	for _, u := range s.units {
 		if s.isEmptied(u, used) {
 			continue
@@ -125,36 +134,54 @@ type marker struct {
 	marked []bool
 	// stopsAtDeleted leaves out what only a deleted entry needs, and a child that is deleted.
 	stopsAtDeleted bool
+	// isAbandoned holds the abstract entries of deleted functions. Their
+	// children stay only if something needs more of them than the name.
+	isAbandoned map[int]bool
+	isNamed     map[int]bool // it is marked, but its children may not be
 }
 
 func (s *source) newMarker(used *uses, stopsAtDeleted bool) *marker {
-	return &marker{s, used, make([]bool, s.entries), stopsAtDeleted}
+	return &marker{s, used, make([]bool, s.entries), stopsAtDeleted, map[int]bool{}, map[int]bool{}}
+}
+
+// unitOf returns the unit of the entry with a number.
+func (s *source) unitOf(entry int) *unit {
+	return s.units[sort.Search(len(s.units), func(i int) bool { return s.units[i].first > entry })-1]
+}
+
+func (s *source) entry(number int) dwarfread.Entry {
+	u := s.unitOf(number)
+	return u.Entries[number-u.first]
 }
 
 func (m *marker) mark(entry int) {
-	for todo := []int{entry}; len(todo) > 0; {
-		n := todo[len(todo)-1]
+	for todo := []need{{target: entry}}; len(todo) > 0; {
+		x := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
-		if m.marked[n] {
+		n, onlyName := x.target, x.isNaming && m.isAbandoned[x.target]
+		if m.marked[n] && (onlyName || !m.isNamed[n]) {
 			continue
 		}
 		m.marked[n] = true
+		if m.isAbandoned[n] {
+			m.isNamed[n] = onlyName
+		}
 		for _, x := range m.needsOf(n) {
 			if !x.isFile && (!x.isLost || !m.stopsAtDeleted) {
-				todo = append(todo, x.target)
+				todo = append(todo, x)
 			}
 		}
-		u := m.units[sort.Search(len(m.units), func(i int) bool { return m.units[i].first > n })-1]
+		u := m.unitOf(n)
 		e := u.Entries[n-u.first]
 		if e.Parent >= 0 {
-			todo = append(todo, u.first+int(e.Parent))
+			todo = append(todo, need{target: u.first + int(e.Parent), isNaming: true})
 		}
-		if isContainer(e.Tag) || m.stopsAtDeleted && m.fates[n] == isDeleted && hasCodeAttribute(e) {
+		if onlyName || isContainer(e.Tag) || m.stopsAtDeleted && m.fates[n] == isDeleted && hasCodeAttribute(e) {
 			continue
 		}
 		for child := range u.ChildIndexes(n - u.first) {
 			if !m.stopsAtDeleted || m.fates[u.first+child] != isDeleted || m.fates[n] == isDeleted {
-				todo = append(todo, u.first+child)
+				todo = append(todo, need{target: u.first + child})
 			}
 		}
 	}
