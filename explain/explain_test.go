@@ -328,3 +328,11 @@ func TestSanitizerErrorsNameTheirRanks(t *testing.T) {
 	assert.Contains(t, text, "the job has 2 ranks, 1 wave and 3 reported errors\n")
 	assert.Contains(t, text, "to use its code, name it before the dumps")
 }
+
+func TestAReportMayStartWithinALineOfTheProgram(t *testing.T) {
+	const log = "L========= COMPUTE-SANITIZER\nLtest_k.py .. 40%========= Invalid __global__ read of size 4 bytes\nL=========     at f()+0x10 in k.cu:3\n"
+	for _, label := range []string{"", "3: "} {
+		text := textOf(t, streamOf([]byte(strings.ReplaceAll("\n"+log, "\nL", "\n"+label))), Choice{}, "-")
+		assert.Contains(t, text, "Invalid __global__ read of size 4 bytes in f(), k.cu:3\n")
+	}
+}

@@ -37,6 +37,11 @@ func (l label) equals(other label) bool {
 	return l.shape == other.shape && slices.Equal(l.numbers, other.numbers)
 }
 
+// extends reports whether a label is another with more text after it.
+func (l label) extends(start label) bool {
+	return l.shape != start.shape && strings.HasPrefix(l.shape, start.shape) && slices.Equal(l.numbers[:len(start.numbers)], start.numbers)
+}
+
 // layout is what the prefixes that differ only in their digits share.
 type layout struct {
 	shape string

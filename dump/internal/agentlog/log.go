@@ -56,6 +56,7 @@ type reader struct {
 
 	reports    latest[report]
 	errors     []*report
+	lastReport *report  // of any process
 	hasBanner  bool     // the log has the start of a run of compute-sanitizer, and so is no excerpt
 	hostErrors []string // its first lines on calls that failed
 

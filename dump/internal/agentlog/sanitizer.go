@@ -63,13 +63,18 @@ func (l *reader) readSanitizer(line string) bool {
 	race := accessPart().FindStringSubmatch(text)
 	var r *report
 	if !beginsReport(text) {
+		// The program may have left a line unended, which then seems part of the title's label.
+		last := l.lastReport
+		if last != nil && last.lines == 0 && last.label.extends(l.reports.labelOf(prefix)) {
+			last.label = l.reports.begin(prefix, last)
+		}
 		r = l.reports.of(prefix)
 		if r == nil { // the log lacks its first line
 			return true
 		}
 	} else {
 		r = &report{ReportedError: crash.ReportedError{Title: text, Line: l.line}}
-		r.label = l.reports.begin(prefix, r)
+		r.label, l.lastReport = l.reports.begin(prefix, r), r
 		l.words += len(line)
 		hazard := hazardPart().FindStringSubmatch(text)
 		if hazard != nil {
