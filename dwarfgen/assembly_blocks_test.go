@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -104,6 +105,7 @@ const (
 func TestAssemblyAsGeneratorsWriteIt(t *testing.T) {
 	plain, both, onlyLLVM := []assembler{gnuAs, llvmX86}, []assembler{gccCPP, clangCPP}, []assembler{llvmX86}
 	included := filepath.Dir(testtool.WriteTemp(t, "macros.s", []byte(".macro CODE\n.text\n.endm\n.macro .last n\nmovb $\\n, %al\n.data\n.endm\n")))
+	require.NoError(t, os.WriteFile(filepath.Join(included, "names.h"), []byte("#define C(x) x\n#define L(x) .L##x\n"), 0o600))
 	for name, c := range map[string]struct {
 		assemblers []assembler
 		template   string
@@ -131,6 +133,9 @@ func TestAssemblyAsGeneratorsWriteIt(t *testing.T) {
 		"cpp branches": {both, headOfK + "#ifdef NO\nI\n#elif 1\nI\n# if 0\nI\n# endif\n#else\nI\n#endif\nI" + tailOfK},
 		"cpp macros": {both, "#define ENTRY(n) .text; .type n,@function; \\\n  n:\n#define TWO(a, b) movb $a, %al; \\\n movb $a, %al\n" +
 			".data\nENTRY(k)\nTWO(§,\n x)\nmovb $§, \\\n %al\nI" + tailOfK},
+		"other formats": {both, "#if defined(__APPLE__) || defined _WIN32 && X\nk:\n#else\nk:\n#endif\nI\nI\n" +
+			"#ifdef __APPLE__\n.static_data\n#elif !defined(__ELF__)\n.text\n#else\n.section .rodata\n#endif\n.long 1"},
+		"wrapped labels":    {both, "#include \"names.h\"\n.globl C(k)\nC(k):\nI\nL(loop):\nI\n.type C(g),@function\nC(g): movb $0, %al"},
 		"comments like cpp": {plain, headOfK + ".if 1\nI\n# if it is zero\n.endif\nI\n# else\nI" + tailOfK},
 
 		"previous":       {plain, headOfK + "I\n.data\n.previous\nI\n.previous\n.long 1\n.previous" + tailOfK},

@@ -438,3 +438,15 @@ func FuzzAssembly(f *testing.F) {
 		require.ErrorContains(t, m.AttachText(new(bytes.Buffer), []byte(once.String())), "already dwarfgen's output")
 	})
 }
+
+func TestRelativeNamesStayInTheModulesDirectory(t *testing.T) {
+	for _, a := range assemblers {
+		for _, version := range []int{4, 5} {
+			m := dwarfgen.New(a.target, dwarfgen.Version(version), dwarfgen.Directory("/src"))
+			m.Kernel("k", m.File("k.toy", "").Pos(3, 0), nil)
+			library := a.link(t, attachAssembly(t, m, ".type k,@function\nk: .long 0\n"))
+			got := testtool.Run(t, "llvm-addr2line", "-e", library, fmt.Sprintf("%#x", addressesOf(t, library)["k"]))
+			assert.Equal(t, "/src/k.toy:3\n", got, "%s, DWARF %d", a.name, version)
+		}
+	}
+}

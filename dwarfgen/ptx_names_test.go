@@ -405,3 +405,25 @@ func TestARowForALineWithNoStatementIsAWarning(t *testing.T) {
 		assert.Equal(t, want, strings.Count(fmt.Sprint(f.m.Warnings()), fmt.Sprintf("line %d of the text: no instruction", line)), line)
 	}
 }
+
+func TestAFunctionsInitializedVariablesMoveOutOfIt(t *testing.T) {
+	const text = `.version 8.0
+.target sm_90
+.address_size 64
+.visible .entry k(.param .u64 p) { .reg .b32 %r1; .reg .b64 %rd1;
+	.align 4 .global .b32 plain, table[2] = {0x11223344, 2};
+	ld.param.u64 %rd1, [p]; ld.global.u32 %r1, [table]; st.u32 [%rd1], %r1; st.global.u32 [plain], %r1;
+}
+.visible .entry other(.param .u64 p) { .reg .b32 %r1; .reg .b64 %rd1;
+	.global .b32 table = 0x55667788; .const .b32 fixed = 3;
+	ld.param.u64 %rd1, [p]; ld.global.u32 %r1, [table]; st.u32 [%rd1], %r1; ld.const.u32 %r1, [fixed]; st.u32 [%rd1+4], %r1;
+}
+`
+	m := dwarfgen.New(target.PTX)
+	m.Kernel("k", m.File("k.toy", "").Pos(1, 0), nil).Var("v", m.Signed("int", 4)).Always(dwarfgen.Symbol("table", 0))
+	data, err := openPath(t, assemblePTX(t, "ptxas", attachText(t, m, text))).Section(".nv.global.init").Data()
+	require.NoError(t, err)
+	assert.Contains(t, string(data), "\x44\x33\x22\x11\x02")
+	assert.Contains(t, string(data), "\x88\x77\x66\x55")
+	assert.Empty(t, m.Warnings())
+}

@@ -239,6 +239,9 @@ func (m *Module) warnOfLostDebug(listing *text.Listing) {
 		if old.Err != nil {
 			m.report.Warnf(site{}, record.Invalid, "the text's own debugging entries cannot be read, so the inlined calls in them are lost: %w", old.Err)
 		}
+		if old.HasLineTable {
+			m.report.Warnf(site{}, record.Unsupported, "the text's own line table is data, and only .loc directives are kept: compile with -gas-loc-support")
+		}
 		if old.HasVariables && !m.recorded.LinesOnly {
 			m.report.Warnf(site{}, record.Unsupported, "the text's own variables and types are not kept: only its lines and inlined calls are")
 		}

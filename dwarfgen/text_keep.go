@@ -9,6 +9,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/text"
+	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/linetable"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
@@ -16,7 +17,7 @@ import (
 // With [Keep], the lines and inlined calls that a text came with are recorded in a copy
 // of the module, as if the compiler had described them.
 
-// clone returns a module to which files, functions and scopes can be added without changing m.
+// clone returns a module to which files, functions, scopes and namespaces can be added without changing m.
 func (m *Module) clone() *Module {
 	c := &Module{
 		target: m.target, stamp: m.stamp, recorded: m.recorded, orphanCalls: m.orphanCalls,
@@ -24,6 +25,7 @@ func (m *Module) clone() *Module {
 	}
 	r := &c.recorded
 	r.Files, r.Kernels, r.Functions, r.Scopes = r.Files.Clone(), r.Kernels.Clone(), r.Functions.Clone(), r.Scopes.Clone()
+	r.Decls, r.Extras = r.Decls.Clone(), r.Extras.Clone()
 	return c
 }
 
@@ -41,6 +43,10 @@ type keeper struct {
 func (m *Module) addOld(listing *text.Listing) (map[uint64]record.FileID, map[*text.Function]bool) {
 	k := keeper{Module: m, files: map[uint64]File{}, callees: map[text.OldFunction]Function{}}
 	ids := k.addFiles(listing.Old)
+	k.addLanguage(listing)
+	if !m.recorded.Spec.Virtual { // gdb goes by the producer to find the end of a prologue
+		m.recorded.Producer = cmp.Or(m.recorded.Producer, listing.Old.Producer)
+	}
 	described := map[string]record.KernelID{}
 	for id, kernel := range m.recorded.Kernels.All() {
 		described[kernel.Name] = id
@@ -53,13 +59,14 @@ func (m *Module) addOld(listing *text.Listing) (map[uint64]record.FileID, map[*t
 			continue
 		}
 		if id == 0 {
-			k.addKernel(f)
+			k.DeviceFunction(f.Name, Pos{}, nil)
 			id = m.recorded.Kernels.Last()
 		}
 		if !m.usable() {
 			break
 		}
 		kept[f] = true
+		k.nameRoutine(m.recorded.KernelFunction(id), f.OldSource)
 		k.addRows(m.recorded.KernelFunction(id), f, first)
 	}
 	return ids, kept
@@ -75,8 +82,8 @@ func (k *keeper) addFiles(old *text.Old) map[uint64]record.FileID {
 	ids := map[uint64]record.FileID{}
 	for _, number := range slices.Sorted(maps.Keys(old.Files)) {
 		given := old.Files[number]
-		if mapped, _ := mapPrefix(k.recorded.Prefixes, directory); mapped != k.recorded.Directory && directory != "" && isRelative(given) {
-			given.Name = strings.TrimSuffix(directory, "/") + "/" + given.Name
+		if mapped, _ := mapPrefix(k.recorded.Prefixes, directory); mapped != k.recorded.Directory {
+			given.Name = text.InDirectory(directory, given.Name)
 		}
 		file := k.File(cmp.Or(given.Name, "<unknown>"), "")
 		if !k.usable() {
@@ -98,12 +105,57 @@ func (k *keeper) pos(at text.OldPosition) Pos {
 	return file.Pos(int(min(at.Line, math.MaxInt32)), int(min(at.Column, math.MaxInt32)))
 }
 
-// addKernel adds a function that the compiler did not describe.
-func (k *keeper) addKernel(f *text.Function) {
-	kernel := k.DeviceFunction(f.Name, Pos{}, nil)
-	if source := f.OldSource; source.LinkageName == f.Name {
-		kernel.Describe(FunctionInfo{SourceName: source.Name, LinkageName: source.LinkageName})
+// addLanguage gives a module in C, the default, the text's language if that mangles
+// names. A debugger would otherwise show them mangled, and find none by its source name.
+func (k *keeper) addLanguage(listing *text.Listing) {
+	language := Language(listing.Old.Language)
+	hasMangled := func(f *text.Function) bool {
+		return isItanium(f.Name) || slices.ContainsFunc(f.OldRows, func(row text.OldRow) bool { return row.Call != nil && isItanium(row.Call.Callee.LinkageName) })
 	}
+	if language == 0 && slices.ContainsFunc(listing.Functions(), func(f *text.Function) bool { return f.HadLines && hasMangled(f) }) {
+		language = CPlusPlus
+	}
+	if Language(k.recorded.Language) == C && language.isMangled() {
+		k.recorded.Language = uint16(language)
+	}
+}
+
+func isItanium(symbol string) bool { return strings.HasPrefix(symbol, "_Z") }
+
+// nameRoutine gives a routine the names that the text has for it, unless the compiler gave some.
+func (k *keeper) nameRoutine(routine *record.Function, old text.OldFunction) {
+	if routine.Name != routine.Symbol || routine.LinkageName != "" || routine.Declaration != 0 {
+		return
+	}
+	if old.Name == "" && isItanium(routine.Symbol) {
+		old.LinkageName = cmp.Or(old.LinkageName, routine.Symbol)
+	}
+	// Where the debugger goes by the symbol, another name would only draw a warning.
+	if k.recorded.Spec.Dialect.SymbolAttribute == 0 || old.LinkageName == routine.Symbol {
+		k.name(routine, old)
+	}
+}
+
+func (k *keeper) name(f *record.Function, old text.OldFunction) {
+	f.Name, f.Local = cmp.Or(old.Name, f.Name), f.Local || old.IsLocal
+	f.LinkageName = k.linkageName(f, old.LinkageName)
+	if old.Owner != nil {
+		prototype := Prototype{Name: f.Name, LinkageName: f.LinkageName, Owner: k.owner(old.Owner), Local: f.Local}
+		f.Declaration = record.DeclID(k.Declare(prototype).h.id)
+	}
+}
+
+// owner declares a namespace or a type, by which a debugger finds a function's qualified name.
+func (k *keeper) owner(old *text.OldOwner) Entity {
+	if old == nil {
+		return nil
+	}
+	parent := k.owner(old.Parent)
+	if old.IsType {
+		return k.Struct(Composite{Name: old.Name, Owner: parent, DeclaredOnly: true})
+	}
+	outer, _ := parent.(Namespace)
+	return k.Namespace(outer, old.Name)
 }
 
 // addRows gives a routine the text's rows, from the first place that has one.
@@ -166,6 +218,9 @@ func (k *keeper) scopeOf(call *text.OldCall, depth int) Scope {
 		k.calls[call] = Scope{k.Module, handle{k.stamp, uint32(k.described[parent.id()][i])}}
 	} else {
 		k.calls[call] = parent.Inline(k.callee(call.Callee), at)
+		if call.Discriminator != 0 && !k.recorded.Spec.Virtual {
+			k.calls[call].AddAttribute(NumberAttribute(dw.AttrGNUDiscriminator, call.Discriminator))
+		}
 	}
 	return k.calls[call]
 }
@@ -184,7 +239,9 @@ func (k *keeper) callee(old text.OldFunction) Function {
 		declared = k.pos(old.Declared)
 	}
 	f = k.Function(cmp.Or(old.Name, old.LinkageName, "<unknown>"), declared)
-	f.Describe(FunctionInfo{LinkageName: old.LinkageName})
+	if k.usable() {
+		k.name(k.recorded.FunctionOf(f.id()), old)
+	}
 	k.callees[old] = f
 	return f
 }

@@ -43,9 +43,10 @@ func TestKeepInCompilersAssembly(t *testing.T) {
 	for command, a := range map[string]assembler{
 		"gcc -O2 -g":            gnuAs,
 		"gcc -O2 -gdwarf-4 -dA": gnuAs,
+		"clang -target x86_64-linux -O2 -g -gdwarf64 -falign-loops=1 -fdebug-info-for-profiling":          llvmX86,
 		"clang -target x86_64-linux -O2 -g -falign-loops=1":                                               llvmX86,
 		"clang -target x86_64-linux -O1 -gdwarf-4 -gline-tables-only -falign-loops=1 -ffunction-sections": llvmX86,
-		amd + "-O2 -gline-tables-only":                                                                    llvmAMD,
+		amd + "-O2 -gline-tables-only": llvmAMD,
 	} {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()
@@ -76,6 +77,85 @@ func TestKeepInCompilersAssembly(t *testing.T) {
 			assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--name=added", after), "DW_AT_const_value")
 		})
 	}
+}
+
+func TestKeepReadsSplitEntries(t *testing.T) {
+	for command, a := range map[string]assembler{"gcc -gdwarf-4": gnuAs, "gcc -gdwarf-5": gnuAs, "clang -target x86_64-linux -gdwarf-5": llvmX86} {
+		words := strings.Fields(command)
+		path := filepath.Join(t.TempDir(), "k.s")
+		testtool.Run(t, words[0], append(words[1:], "-O2", "-gsplit-dwarf", "-fPIC", "-S", "-o", path, "testdata/inlined.c")...)
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		attached := attachAssembly(t, onlyAVariable(a.target, dwarfgen.Constant(7)), string(text))
+		assert.Regexp(t, `fetch\n.*:18\npair\n.*:22\nk\n.*:30\n`, chainsOf(t, a.link(t, attached)), command)
+	}
+}
+
+// A clone, a cold part, a method and functions with no linkage name.
+const keptCPlusPlus = `extern "C" [[noreturn]] __attribute__((cold)) void fail(int);
+namespace n {
+struct S { int m(int x) { return v[x] * 3; } volatile int v[4]; };
+static __attribute__((noinline)) int cloned(volatile int *p, int unused, int c) { return *p + c; }
+static inline int inner(volatile int *p) { return *p ^ 5; }
+int outer(S *s, int x) { if (x > 99) fail(x); return s->m(x) + cloned(s->v, x, 7) + inner(s->v); }
+}
+extern "C" int k(n::S *s) { return n::outer(s, s->v[1]); }
+`
+
+func TestKeepLeavesFunctionsTheirSourceNames(t *testing.T) {
+	source := testtool.WriteTemp(t, "k.cpp", []byte(keptCPlusPlus))
+	for command, a := range map[string]assembler{"gcc": gnuAs, "clang -target x86_64-linux": llvmX86} {
+		words := strings.Fields(command)
+		text := testtool.Run(t, words[0], append(words[1:], "-O2", "-g", "-fPIC", "-S", "-o", "-", source)...)
+		breakpoints := func(text string) []string {
+			object := a.assemble(t, text)
+			testtool.Run(t, "ld.lld", "-shared", object, "-o", object+".so")
+			listed := testtool.Run(t, "gdb", "-q", "-nx", "-batch", object+".so",
+				"-ex", "break n::outer", "-ex", "break n::cloned", "-ex", "break n::S::m", "-ex", "break n::inner", "-ex", "info breakpoints")
+			return regexp.MustCompile(`0x[0-9a-f]+ in n::[\w:]+`).FindAllString(listed, -1)
+		}
+		want := breakpoints(text)
+		require.GreaterOrEqual(t, len(want), 4)
+		m := onlyAVariable(a.target, dwarfgen.Constant(7))
+		attached := attachAssembly(t, m, text)
+		assert.Equal(t, want, breakpoints(attached), command)
+		assert.Equal(t, attached, attachAssembly(t, m, text), "the module is left as it was")
+	}
+}
+
+func TestKeepTellsApartCallsAtOnePosition(t *testing.T) {
+	source := testtool.WriteTemp(t, "k.c", []byte("static int f(volatile int *p) { return *p; }\n#define BOTH p[9] ? f(p) : 3 * f(p + 1) * f(p + 2)\nint k(int *p) { return BOTH; }\n"))
+	text := testtool.Run(t, "clang", "-target", "x86_64-linux", "-O2", "-g", "-fdebug-info-for-profiling", "-S", "-o", "-", source)
+	dump := testtool.Run(t, "llvm-dwarfdump", llvmX86.link(t, attachAssembly(t, onlyAVariable(target.X86_64, dwarfgen.Constant(7)), text)))
+	assert.Equal(t, 2, strings.Count(dump, "DW_TAG_inlined_subroutine"))
+	assert.Equal(t, 2, strings.Count(dump, "DW_AT_GNU_discriminator"))
+}
+
+func TestKeepServesCodeThatIsInNoFunction(t *testing.T) {
+	const text = `.file 1 "/a.c"
+.type k,@function
+k: .loc 1 10
+nop
+.size k, .-k
+.section .text.part,"ax",@progbits
+k.part: .loc 1 20
+nop
+.section .text.bare,"ax",@progbits
+.loc 1 30
+nop
+after:
+`
+	for _, a := range []assembler{gnuAs, llvmX86} {
+		library := a.link(t, attachAssembly(t, onlyAVariable(a.target, dwarfgen.Constant(7)), text))
+		at := addressesOf(t, library)
+		assert.Equal(t, "/a.c:20\n/a.c:30\n", testtool.Run(t, "llvm-addr2line", "-e", library, fmt.Sprintf("%#x", at["k.part"]), fmt.Sprintf("%#x", at["after"]-1)))
+	}
+}
+
+func TestALineTableThatIsDataDrawsAWarning(t *testing.T) {
+	m := onlyAVariable(target.X86_64, dwarfgen.Constant(7))
+	attachAssembly(t, m, testtool.Run(t, "gcc", "-O2", "-g1", "-gno-as-loc-support", "-S", "-o", "-", "testdata/inlined.c"))
+	assert.Contains(t, fmt.Sprint(m.Warnings()), "line table is data")
 }
 
 func TestKeepServesOnlyFunctionsWithNoInstructions(t *testing.T) {
@@ -172,6 +252,11 @@ func TestKeepTakesCallsFromInlinedAt(t *testing.T) {
 
 	assert.ErrorContains(t, m.AttachText(new(strings.Builder), []byte(strings.Replace(keptPTX, ".loc 2 4", ".loc 9 4", 1))),
 		"line 6 of the text: its .loc names file 9")
+}
+
+func TestKeepGivesThePrologueTheTextsFirstRow(t *testing.T) {
+	text := attachText(t, onlyAVariable(target.PTX, virtual("%r1")), strings.Replace(keptPTX, "\t.loc 2 4 0", "\t.loc 2 3 0\n\t.loc 2 4 0", 1))
+	assert.Equal(t, ".loc 1 3 0", regexp.MustCompile(`\.loc.*`).FindString(text))
 }
 
 // chainsOfCubin returns the functions and lines of each instruction of k and other.

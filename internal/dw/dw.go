@@ -29,6 +29,7 @@ const (
 	AttrGNUDwoID                   dwarf.Attr = 0x2131
 	AttrGNURangesBase              dwarf.Attr = 0x2132
 	AttrGNUAddrBase                dwarf.Attr = 0x2133
+	AttrGNUDiscriminator           dwarf.Attr = 0x2136
 	AttrGNULocviews                dwarf.Attr = 0x2137
 	AttrLLVMStmtSequence           dwarf.Attr = 0x3e0c
 	AttrLLVMVectorSize             dwarf.Attr = 0x3e13

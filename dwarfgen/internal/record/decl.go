@@ -71,6 +71,11 @@ func (d *Decls) Reserve() {
 	}
 }
 
+// Clone returns decls to which more can be added without changing d.
+func (d *Decls) Clone() Decls {
+	return Decls{d.Table.Clone(), slices.Clone(d.Items), slices.Clone(d.Strings), d.HasForward, slices.Clone(d.slots)}
+}
+
 func (d *Decls) reset() {
 	d.ResetFor(firstDecls)
 	d.Items = d.Items[:0]

@@ -100,6 +100,10 @@ func (w *gasWriter) printFiles() {
 		w.linef("\t.file 0 %s %s%s", gasString(w.m.Directory), gasString(directory+"./"+base), contents(files[0]))
 	}
 	for i, file := range files {
+		// Without a file 0, clang still writes a table of version 5, and gives it the directory that it runs in.
+		if w.m.Version < 5 && IsAbsolute(w.m.Directory) {
+			file.Name = InDirectory(w.m.Directory, file.Name)
+		}
 		w.linef("\t.file %d %s%s", i+1, gasString(file.Name), contents(file))
 	}
 }
@@ -280,7 +284,7 @@ func (w *gasWriter) placeLabels(kernel int, labelled []bool) {
 		case offset >= len(f.places):
 			w.define(name, f.end)
 		case offset == 0 && f.startsInMacro:
-			w.aliases = append(w.aliases, fmt.Sprintf("\t.set %s, %s", name, w.symbols[f.Name].spelling))
+			w.aliases = append(w.aliases, fmt.Sprintf("\t.set %s, %s", name, f.spelling))
 		default:
 			if padding := f.places[offset].padding; padding != nil {
 				w.define(name+paddingSuffix, padding)

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -153,12 +154,17 @@ func (s *gasScanner) endRepeat(b *gasBlock) {
 	clear(s.repeated)
 }
 
-// evaluateCondition knows the conditions that hold no symbol.
+// evaluateCondition knows the conditions that hold no symbol, and those that ask for the format of the object file.
 func evaluateCondition(word string, operands []byte) (holds, isKnown bool) {
 	switch word {
 	case ".else", ".elsec", "#else":
 		return true, true
-	case ".if", ".ifne", ".ifeq", ".elseif", "#if", "#elif":
+	case "#ifdef", "#elifdef", "#ifndef", "#elifndef":
+		holds, isKnown = cppFormats[string(operands)]
+		return holds != strings.HasSuffix(word, "ndef"), isKnown
+	case "#if", "#elif":
+		return evaluateForCPP(cppDefined.ReplaceAllString(string(operands), "$1$2"))
+	case ".if", ".ifne", ".ifeq", ".elseif":
 		number, err := strconv.ParseInt(strings.Trim(string(operands), "() \t"), 0, 64)
 		return (number != 0) != (word == ".ifeq"), err == nil
 	case ".ifb", ".ifnb":
@@ -168,4 +174,34 @@ func evaluateCondition(word string, operands []byte) (holds, isKnown bool) {
 		return (strings.TrimSpace(a) == strings.TrimSpace(b)) == (word == ".ifc"), !strings.ContainsAny(string(operands), `\'"`)
 	}
 	return false, false
+}
+
+// cppFormats says which macros are defined when the object file is ELF. Portable assembly
+// has branches for other formats, whose directives mean nothing here.
+var cppFormats = map[string]bool{"__ELF__": true, "__APPLE__": false, "__MACH__": false, "_WIN32": false, "_WIN64": false, "__CYGWIN__": false}
+
+var cppDefined = regexp.MustCompile(`\bdefined\s*(?:\(\s*(\w+)\s*\)|\b(\w+))`)
+
+// evaluateForCPP takes numbers and the names in cppFormats, joined by ||, && and ! with no brackets between.
+func evaluateForCPP(condition string) (holds, isKnown bool) {
+	for _, operator := range [...]string{"||", "&&"} {
+		if !strings.Contains(condition, operator) || strings.ContainsAny(condition, "(?") {
+			continue
+		}
+		deciding, allAreKnown := operator == "||", true
+		for operand := range strings.SplitSeq(condition, operator) {
+			holds, isKnown = evaluateForCPP(operand)
+			if isKnown && holds == deciding {
+				return deciding, true
+			}
+			allAreKnown = allAreKnown && isKnown
+		}
+		return !deciding, allAreKnown
+	}
+	term, isNegated := strings.CutPrefix(strings.Trim(condition, "() \t"), "!")
+	holds, isKnown = cppFormats[term]
+	if !isKnown {
+		holds, isKnown = evaluateCondition(".if", []byte(term))
+	}
+	return holds != isNegated, isKnown
 }

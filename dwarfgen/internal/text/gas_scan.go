@@ -18,6 +18,7 @@ type gasFunction struct {
 	end    *gasPoint  // after its last instruction
 	// startsInMacro says that one use of a macro holds its label and its first instruction.
 	startsInMacro bool
+	spelling      string // of its label
 	hasSize       bool
 	section       *gasSection
 	// inner is a function in another section that lies before its .size, or nil.
@@ -248,7 +249,8 @@ func (s *gasScanner) notePadding(section *gasSection) {
 }
 
 func (s *gasScanner) directive(word string, statement *gasStatement) {
-	section, name := s.sections.current, gasSymbol(statement.operands)
+	unwrapped, after := s.lexer.unwrap(statement.operands)
+	section, name := s.sections.current, gasSymbol(unwrapped)
 	if section.isDebug && s.use == nil {
 		s.amongOld = append(s.amongOld, *statement)
 	}
@@ -275,6 +277,9 @@ func (s *gasScanner) directive(word string, statement *gasStatement) {
 		s.symbols.add(statement.operands)
 	case word == ".type":
 		kind := statement.operands[gasSymbolLength(statement.operands):]
+		if after != nil {
+			kind = after
+		}
 		s.isFunction[name] = bytes.Contains(bytes.ToLower(kind), []byte("func"))
 	case word == ".size":
 		if f := section.open; f != nil && f.Name == name {
@@ -318,11 +323,16 @@ func (s *gasScanner) label(statement *gasStatement) {
 	if section.isThreadLocal {
 		s.symbols[name] = gasDeclaration{isThreadLocal: true}
 	}
-	s.symbols.add(statement.name)
+	if !statement.isWrapped {
+		s.symbols.add(statement.name)
+	}
 	if s.listing.Old != nil {
 		s.listing.Old.labels[name] = section.nextAddress()
 	}
 	if !s.startsFunction(section, name) {
+		if !strings.HasPrefix(name, ".L") && name != "" && !isDigit(name[0]) {
+			section.lastLabel = name
+		}
 		return
 	}
 	switch earlier := s.listing.byName[name]; {
@@ -333,12 +343,34 @@ func (s *gasScanner) label(statement *gasStatement) {
 	case s.use != nil && s.use.placed != nil && s.isDescribed[s.use.placed.Name]:
 		s.failf(statement.line, "one macro holds code of %q and starts %q, and no label can go between them", s.use.placed.Name, name)
 	}
-	f := &gasFunction{section: section, use: s.use}
-	f.Name, f.FirstLine, f.Names, f.Quiet = name, statement.line, s.symbols, []uint32{statement.line}
-	section.endFunction(statement.line)
+	f := s.openFunction(name, statement.line)
+	f.use, f.spelling = s.use, string(bytes.TrimSpace(bytes.TrimSuffix(statement.text, []byte(":"))))
+}
+
+func (s *gasScanner) openFunction(name string, line uint32) *gasFunction {
+	section := s.sections.current
+	f := &gasFunction{section: section}
+	f.Name, f.FirstLine, f.Names, f.Quiet = name, line, s.symbols, []uint32{line}
+	section.endFunction(line)
 	section.open, section.padding = f, nil
 	s.functions = append(s.functions, f)
 	s.listing.addFunction(&f.Function)
+	return f
+}
+
+// adoptCode makes a function of code that lies in none and has a row to keep. A debugger
+// looks for rows only where the unit has code.
+func (s *gasScanner) adoptCode(line uint32) {
+	section := s.sections.current
+	name := section.lastLabel
+	section.lastLabel = ""
+	if s.listing.Old == nil || len(s.pending) == 0 || section.open != nil || !section.isCode || s.isSkipping || s.use != nil && s.use.isDone {
+		return
+	}
+	if name == "" || s.listing.byName[name] != nil {
+		name = fmt.Sprintf("<unnamed %d>", len(s.functions))
+	}
+	s.openFunction(name, line)
 }
 
 func (s *gasScanner) startsFunction(section *gasSection, name string) bool {
@@ -354,6 +386,7 @@ func (s *gasScanner) startsFunction(section *gasSection, name string) bool {
 
 // instruction gives the current line a place in the function that is open, if any is.
 func (s *gasScanner) instruction(statement *gasStatement, isData bool) {
+	s.adoptCode(statement.line)
 	section := s.sections.current
 	f := section.open
 	afterBorder := section.lastRow.borders != s.borders

@@ -26,6 +26,8 @@ type gasSection struct {
 	count   uint64    // of the places in it so far
 	number  uint64    // of the sections before it
 	lastRow gasLastRow
+	// lastLabel is the symbol of the next instruction if that starts no function, or "".
+	lastLabel string
 }
 
 // gasDoubt is a conditional block whose branches end in different sections.

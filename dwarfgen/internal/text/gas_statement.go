@@ -16,6 +16,8 @@ type gasStatement struct {
 	name     []byte // the label, the directive or the mnemonic; for the preprocessor, such as "#if"
 	operands []byte
 	isLabel  bool
+	// isWrapped says that a label is the argument of a macro, as in C(name):, so its symbol is not known for sure.
+	isWrapped bool
 }
 
 // gasLexer splits assembly into statements. It needs to know only comments,
@@ -108,6 +110,9 @@ func (x *gasLexer) next() gasStatement {
 	s.to = x.at
 	for x.skipSpace() {
 	}
+	if name, after := x.unwrap(x.source[s.from:]); bytes.HasPrefix(after, []byte(":")) {
+		s.name, s.isWrapped, x.at = name, true, len(x.source)-len(after)
+	}
 	if bytes.HasPrefix(x.rest(), []byte(":")) {
 		x.at++
 		s.to, s.isLabel, s.text = x.at, true, x.source[s.from:x.at]
@@ -117,6 +122,22 @@ func (x *gasLexer) next() gasStatement {
 	inArguments := x.isForCPP && bytes.HasPrefix(x.rest(), []byte("("))
 	x.readOperands(&s, func(depth int) bool { return inArguments && depth > 0 || !x.atEndOfStatement() })
 	return s
+}
+
+// unwrap takes a start of the form MACRO(name), by which portable assembly spells a symbol
+// in each system's way. For any other it returns b and nil.
+func (x *gasLexer) unwrap(b []byte) (name, after []byte) {
+	macro := gasSymbolLength(b)
+	inner, isOpened := bytes.CutPrefix(b[macro:], []byte("("))
+	if !x.isForCPP || macro == 0 || !isOpened {
+		return b, nil
+	}
+	length := gasSymbolLength(inner)
+	after, isClosed := bytes.CutPrefix(inner[length:], []byte(")"))
+	if length == 0 || !isClosed {
+		return b, nil
+	}
+	return inner[:length], after
 }
 
 func (x *gasLexer) nextForCPP() gasStatement {

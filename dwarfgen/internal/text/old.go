@@ -11,14 +11,19 @@ type Old struct {
 	// Files has the text's .file directives, by number. A name is absolute, or relative to Directory.
 	Files     map[uint64]linetable.File
 	Directory string
+	Producer  string
+	Language  uint16 // a DW_LANG code, or 0
 	// HasVariables says that the text's entries describe variables.
 	HasVariables bool
+	// HasLineTable says that the text spells out a line table as data, which is not read.
+	HasLineTable bool
 	// Err, unless nil, says why the text's entries could not be read.
 	Err error
 
 	sections map[string]*oldSection
 	labels   map[string]uint64 // each has an offset in its section, or an address of code
 	calls    map[OldCall]*OldCall
+	owners   map[OldOwner]*OldOwner
 }
 
 // OldPosition is a position in the source, by the text's own file numbers.
@@ -41,29 +46,40 @@ type OldRow struct {
 type OldFunction struct {
 	Name, LinkageName string      // one may be empty
 	Declared          OldPosition // Line is 0 if it is not known
+	Owner             *OldOwner   // nil at the top level
+	IsLocal           bool
+}
+
+// OldOwner is a namespace or a type that holds functions. Equal ones are one value.
+type OldOwner struct {
+	Name   string
+	IsType bool
+	Parent *OldOwner
 }
 
 // OldCall is an inlined call. Equal calls are one value.
 type OldCall struct {
-	Callee OldFunction
-	At     OldPosition
-	Parent *OldCall // the call that it lies in, or nil
+	Callee        OldFunction
+	At            OldPosition
+	Parent        *OldCall // the call that it lies in, or nil
+	Discriminator int64
 
 	nameLabel string // in PTX, the label of the callee's name until that has been read
 }
 
 func newOld() *Old {
 	return &Old{
-		Files: map[uint64]linetable.File{}, sections: map[string]*oldSection{}, labels: map[string]uint64{}, calls: map[OldCall]*OldCall{},
+		Files: map[uint64]linetable.File{}, sections: map[string]*oldSection{}, labels: map[string]uint64{},
+		calls: map[OldCall]*OldCall{}, owners: map[OldOwner]*OldOwner{},
 	}
 }
 
-// intern returns the one value for a call.
-func (o *Old) intern(call OldCall) *OldCall {
-	if o.calls[call] == nil {
-		o.calls[call] = &call
+// intern returns the one pointer to a value.
+func intern[T comparable](known map[T]*T, value T) *T {
+	if known[value] == nil {
+		known[value] = &value
 	}
-	return o.calls[call]
+	return known[value]
 }
 
 // unescape undoes the escapes of a string in assembly, given without its quotes.

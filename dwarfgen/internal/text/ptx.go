@@ -57,6 +57,9 @@ func (p *ptx) write(out *writer) {
 		w.Sections = nil
 		w.warnOfLinesOnly()
 	}
+	for _, f := range p.functions {
+		f.hoist(out)
+	}
 	p.globals.rename(out)
 	for _, f := range p.functions {
 		f.rename(out)
@@ -97,10 +100,21 @@ func (w *ptxWriter) annotate(kernel int, labelled []bool) {
 			w.out = append(w.appendLabel(w.out, placeOf(kernel, offset)), ':')
 			w.print(w.newline)
 		}
+		if offset == 0 && w.kernel.IsKept {
+			w.keepOpening(f.opening, rows[0])
+		}
 		for ; len(rows) > 0 && int(rows[0].Address) == offset; rows = rows[1:] {
 			w.row(&rows[0])
 		}
 		w.insertAt(places[min(offset, len(places)-1)])
+	}
+}
+
+// keepOpening prints a function's first row as the text had it, unless the entry row says the same.
+func (w *ptxWriter) keepOpening(old OldRow, entry linetable.Row) {
+	id, isKnown := w.OldFiles[old.File]
+	if old.Line != 0 && old.Call == nil && isKnown && (old.Line != entry.Line || w.FileNumbers.Number(id) != entry.File) {
+		w.loc(record.Position{File: record.FileID(w.FileNumbers.Number(id)), Line: old.Line, Column: old.Column}, 0)
 	}
 }
 
@@ -129,8 +143,8 @@ func (w *ptxWriter) printFiles() {
 	for i, file := range w.Files {
 		path := file.Name
 		// ptxas writes no compilation directory of its own, and with lines only it drops ours.
-		if w.linesOnly && w.m.Directory != "" && !IsAbsolute(path) {
-			path = strings.TrimSuffix(w.m.Directory, "/") + "/" + path
+		if w.linesOnly {
+			path = InDirectory(w.m.Directory, path)
 		}
 		spelled := ptxPath(path)
 		if spelled != path {
@@ -144,6 +158,14 @@ func (w *ptxWriter) printFiles() {
 // the spelling, since the text may be for another system.
 func IsAbsolute(path string) bool {
 	return strings.IndexAny(path, `/\<`) == 0 || strings.Index(path, ":") == 1
+}
+
+// InDirectory returns the path of a file whose name may be relative to a directory.
+func InDirectory(directory, name string) string {
+	if directory == "" || IsAbsolute(name) {
+		return name
+	}
+	return strings.TrimSuffix(directory, "/") + "/" + name
 }
 
 // UnspellableDirectory returns the directories of a path up to the last whose name PTX cannot hold, or "".

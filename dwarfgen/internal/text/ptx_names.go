@@ -45,12 +45,13 @@ type ptxDeclaration struct {
 
 	space target.Space // [target.DefaultSpace] for a register or a label
 	size  uint64       // in bytes; 0 if not known
-	// Of a register: the number of elements, their type, and where the statement ends.
+	// Of a register: the number of elements, and their type.
 	elements    uint64
 	elementType string
-	end         int
+	start, end  int // of the statement
 
 	isLabel, isParameter bool
+	isHoisted            bool     // see [ptxFunction.hoist]
 	uses                 []ptxUse // filled in by [ptxFunction.findUses]
 	// newNames is what it is called in the output, with one name for each element of
 	// a vector. It is nil unless the text's own name will not do.
@@ -150,19 +151,18 @@ func (n *ptxNames) findOutward(name string, block *ptxBlock, accept func(*ptxDec
 // declaration reads one, if it is next. It stops before the semicolon, or before
 // what follows a parameter.
 func (s *ptxScanner) declaration(names *ptxNames, block *ptxBlock, isParameter bool) bool {
-	space, isDeclaration := ptxSpaces[string(s.token())]
-	if !isDeclaration && s.is(".align") { // it may precede the space
-		s.next()
+	start := s.start
+	for s.accept(".align") { // it may precede the space
 		s.number()
-		s.declaration(names, block, isParameter)
-		return true
 	}
+	space, isDeclaration := ptxSpaces[string(s.token())]
 	if !isDeclaration {
-		return false
+		return s.start != start
 	}
 	s.next()
 	common, first := s.declaredType(), len(names.all)
 	common.space, common.isParameter = space, isParameter
+	isHoisted := false
 	for s.isName() {
 		d := common
 		d.name, d.at = string(s.token()), s.start
@@ -180,6 +180,7 @@ func (s *ptxScanner) declaration(names *ptxNames, block *ptxBlock, isParameter b
 		}
 		names.declare(&d, block)
 		if s.accept("=") {
+			isHoisted = names.function != nil && !s.linesOnly && (space == target.Global || space == target.Constant)
 			for !s.atEnd() && !s.is(",") && !s.is(";") {
 				s.skipBrackets()
 			}
@@ -189,7 +190,7 @@ func (s *ptxScanner) declaration(names *ptxNames, block *ptxBlock, isParameter b
 		}
 	}
 	for _, d := range names.all[first:] {
-		d.end = s.end
+		d.start, d.end, d.isHoisted = start, s.end, isHoisted
 	}
 	return true
 }

@@ -64,7 +64,7 @@ func (s *ptxScanner) oldRow() {
 	}
 	if isInlined {
 		call.Parent = s.old.callAt[call.At]
-		row.Call = s.listing.Old.intern(call)
+		row.Call = intern(s.listing.Old.calls, call)
 	}
 	if s.old.callAt == nil {
 		s.old.callAt = map[OldPosition]*OldCall{}

@@ -141,7 +141,7 @@ func (d *ptxDeclaration) makeUnique() {
 
 // isPrivate reports whether a variable or label is known by name only within its function.
 func (d *ptxDeclaration) isPrivate() bool {
-	return d.owner != nil && d.owner.function != nil && d.space != target.Global && d.space != target.Constant
+	return d.owner != nil && d.owner.function != nil && (d.isHoisted || d.space != target.Global && d.space != target.Constant)
 }
 
 // symbolsNamed returns the variables, labels and functions of the whole module that have a name.
@@ -182,9 +182,11 @@ func (n *ptxNames) rename(w *writer) {
 		if d.newNames == nil {
 			continue
 		}
-		if len(d.newNames) == 1 {
+		switch {
+		case d.isHoisted:
+		case len(d.newNames) == 1:
 			w.replace(d.at, d.at+len(d.name), d.newNames[0])
-		} else {
+		default:
 			d.declareElements(w)
 		}
 		for _, u := range d.allUses() {
@@ -198,6 +200,25 @@ func (n *ptxNames) rename(w *writer) {
 				number := u.name[len(d.name):]
 				w.replace(u.from, u.to, "{"+strings.Join(d.newNames, number+", ")+number+"}")
 			}
+		}
+	}
+}
+
+// hoist moves out of the function the statements that give a variable an initializer, since
+// ptxas crashes on them if it reads debugging entries. A variable gets another name if it shares its own.
+func (f *ptxFunction) hoist(w *writer) {
+	done := 0 // how much of the current statement has been printed
+	for i, d := range f.all {
+		if !d.isHoisted {
+			continue
+		}
+		d.settle()
+		w.print(string(f.module.source[max(done, d.start):d.at]) + d.spell(d.name, 0))
+		done = d.at + len(d.name)
+		if i+1 == len(f.all) || f.all[i+1].start != d.start {
+			w.linef("%s", f.module.source[done:d.end])
+			w.insertAt(f.before)
+			w.replace(d.start, d.end, "")
 		}
 	}
 }

@@ -14,8 +14,10 @@ import (
 type ptxFunction struct {
 	Function
 	ptxNames
-	isCalled bool // it is a .func
-	hasLists bool // an instruction has a list of operands
+	isCalled bool   // it is a .func
+	opening  OldRow // the text's own first row, if that precedes the code. ptxas gives it to the prologue.
+	before   int    // where a declaration can go that precedes it
+	hasLists bool   // an instruction has a list of operands
 	// located has the registers that locations name, if it matters: see [ptxFunction.addMoves].
 	located map[string]bool
 	// places says, for each of Lines, where our labels and directives go. One more
@@ -39,10 +41,11 @@ type ptxStatement struct {
 type ptxScanner struct {
 	ptxTokens
 	*ptx
-	listing   *Listing
-	hasTarget bool
-	old       ptxOldRows
-	room      ptxRoom
+	listing          *Listing
+	hasTarget        bool
+	old              ptxOldRows
+	lastStatementEnd int // in the module
+	room             ptxRoom
 }
 
 // ptxRoom is empty slices with room for the instructions of the functions that are still to come.
@@ -91,13 +94,16 @@ func (s *ptxScanner) moduleStatement() {
 	case s.accept(".address_size"):
 		s.listing.AddressSize = int(s.number() / 8)
 	case s.cutDebug():
-	case s.accept(".visible"), s.accept(".extern"), s.accept(".weak"), s.accept(".common"), s.accept(";"):
+	case s.accept(";"):
+	case s.accept(".visible"), s.accept(".extern"), s.accept(".weak"), s.accept(".common"):
+		return
 	case s.is(".entry"), s.is(".func"):
 		s.function()
 	case s.declaration(&s.globals, &s.globals.top, false):
 	default:
 		s.skipPast(';')
 	}
+	s.lastStatementEnd = s.lastEnd
 }
 
 // readVersion takes a placeholder too, which some compilers fill in just before
@@ -144,7 +150,7 @@ func (s *ptxScanner) target() {
 
 // function reads a prototype or a definition.
 func (s *ptxScanner) function() {
-	f := &ptxFunction{isCalled: s.is(".func")}
+	f := &ptxFunction{isCalled: s.is(".func"), before: s.lastStatementEnd}
 	f.init(s.ptx, f)
 	f.FirstLine, f.Names = s.line, &f.ptxNames
 	for s.next(); !s.is("{"); {
@@ -216,7 +222,11 @@ func (s *ptxScanner) body(f *ptxFunction) {
 		case s.accept(";"):
 			continue
 		case s.is(".loc"):
-			f.HadLines = s.cutDebug()
+			s.cutDebug()
+			if !f.HadLines && len(f.Lines) == 0 {
+				f.opening = s.old.row
+			}
+			f.HadLines = true
 		case s.cutDebug(), s.declaration(&f.ptxNames, block, false):
 		case s.first() == '.':
 			if s.is(".branchtargets") || s.is(".calltargets") {
