@@ -80,10 +80,13 @@ func TestKeepInCompilersAssembly(t *testing.T) {
 }
 
 func TestKeepReadsSplitEntries(t *testing.T) {
+	source, err := filepath.Abs("testdata/inlined.c")
+	require.NoError(t, err)
+	t.Chdir(t.TempDir()) // where the compilers leave a .dwo file
 	for command, a := range map[string]assembler{"gcc -gdwarf-4": gnuAs, "gcc -gdwarf-5": gnuAs, "clang -target x86_64-linux -gdwarf-5": llvmX86} {
 		words := strings.Fields(command)
 		path := filepath.Join(t.TempDir(), "k.s")
-		testtool.Run(t, words[0], append(words[1:], "-O2", "-gsplit-dwarf", "-fPIC", "-S", "-o", path, "testdata/inlined.c")...)
+		testtool.Run(t, words[0], append(words[1:], "-O2", "-gsplit-dwarf", "-fPIC", "-S", "-o", path, source)...)
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		attached := attachAssembly(t, onlyAVariable(a.target, dwarfgen.Constant(7)), string(text))

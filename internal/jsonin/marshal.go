@@ -76,6 +76,7 @@ func (s *listStore) lend(v reflect.Value, n int) {
 	list.Grow(n)
 	list.SetLen(n)
 	v.Set(list)
+	v.SetCap(n) // an append must not write where the next list expects zeros
 }
 
 var errMarshalled = errors.New("the marshalled value has to be read as JSON")
