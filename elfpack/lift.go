@@ -315,6 +315,9 @@ func (l *lifter) checkSameAddresses() error {
 	if l.to.isMovable() {
 		return errors.New("the binary has no addresses yet, and " + fix)
 	}
+	if l.to.isSameLink(l.from) { // whose symbols may be spelled with their versions, or be gone
+		return nil
+	}
 	matched := false
 	for i, s := range l.copies {
 		if !s.Has(elf.SHF_EXECINSTR) || len(l.kernelsIn(i)) == 0 {

@@ -128,7 +128,7 @@ func (b *regionBuilder) addSection(section int) error {
 		return cmp.Or(cmp.Compare(x.Low, y.Low), cmp.Compare(y.High, x.High), rank(x)-rank(y))
 	})
 	if b.to.sections[b.to.table.index].Type == elf.SHT_DYNSYM { // it is stripped, so what it does not name may still be there
-		extents = slices.DeleteFunc(extents, func(x namedRange) bool { return b.newByName[x.name] == nil && rank(x) != 0 })
+		extents = slices.DeleteFunc(extents, func(x namedRange) bool { return len(b.newByName[x.name]) != len(b.oldByName[x.name]) && rank(x) != 0 })
 	}
 	var matches []*match
 	for _, x := range extents {

@@ -55,6 +55,20 @@ func (f *File) checksum() (uint32, error) {
 	return sum.Sum32(), nil
 }
 
+// isSameLink reports whether another file came from the same run of a linker, by its build id or by the debug link.
+func (f *File) isSameLink(other *File) bool {
+	if f.source == nil || other.source == nil {
+		return false
+	}
+	own, _ := f.source.BuildID() // a damaged id says nothing
+	id, _ := other.source.BuildID()
+	liesElsewhere := func(s *section) bool {
+		twin := f.sections[f.sectionNamed(s.Name)]
+		return s.isCode() && (twin.Addr != s.Addr || twin.Size != s.Size)
+	}
+	return !slices.ContainsFunc(other.sections, liesElsewhere) && (own != nil && bytes.Equal(own, id) || f.linksTo(other))
+}
+
 // linksTo reports whether the file's debug link was made for another file.
 func (f *File) linksTo(debug *File) bool {
 	if f.source == nil || debug.source == nil {

@@ -61,3 +61,21 @@ func TestPackFollowsADebugLink(t *testing.T) {
 		assert.Contains(t, invoke("", "pack", same, "--debug", old, "-o", out).stderr, "is refused")
 	})
 }
+
+func TestADistributionsDebugFileIsPutBack(t *testing.T) {
+	source := testtool.WriteTemp(t, "k.c", []byte("int f1(void) { return 1; }\nint f2(void) { return 2; }\n"+
+		`__asm__(".symver f1, f@V1\n.symver f2, f@@V2");`))
+	versions, library := testtool.WriteTemp(t, "versions", []byte("V1 { global: f; local: *; }; V2 { global: f; } V1;")), source+".so"
+	testtool.Run(t, "gcc", "-g", "-shared", "-Wl,--version-script="+versions, source, "-o", library)
+	testtool.Run(t, "llvm-objcopy", "--only-keep-debug", library, library+".debug")
+	testtool.Run(t, "llvm-objcopy", "--strip-all", "--add-gnu-debuglink="+library+".debug", library)
+	for _, flags := range [][]string{nil, {"--map", testtool.WriteTemp(t, "none.json", []byte(`{"version": 1, "kernels": []}`))}} {
+		succeed(t, "", append([]string{"pack", library, "--debug", library, "-o", library + ".whole"}, flags...)...)
+		assert.Contains(t, testtool.Run(t, "llvm-dwarfdump", "--name=f2", library+".whole"), "DW_AT_low_pc")
+	}
+}
+
+func TestABinaryWithOtherCodeDrawsAWarning(t *testing.T) {
+	got := invoke("", "pack", compileSpaced(t, "4, 1"), "--debug", compileSpaced(t, "4", "-g"), "-o", "-")
+	assert.Contains(t, got.stderr, "the code in .text is not that of the debug file")
+}
