@@ -151,7 +151,7 @@ func (f *File) attach(t *symbolTable, from []*File, pending ...*pendingDebug) er
 			return err
 		}
 	}
-	return f.renewIDs(p.sections)
+	return f.renewIDs()
 }
 
 // store puts sections in place of the file's debug sections.

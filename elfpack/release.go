@@ -49,7 +49,7 @@ func (f *File) setBuildID(o Options) error {
 }
 
 // renewIDs keeps the debug file of the old debug sections from being taken for that of the new ones.
-func (f *File) renewIDs(sections []Section) error {
+func (f *File) renewIDs() error {
 	if f.hasOwnBuildID() {
 		return f.setBuildID(Options{BuildID: true})
 	}
@@ -59,8 +59,11 @@ func (f *File) renewIDs(sections []Section) error {
 	}
 	// A linker's id cannot change, so a second one tells apart the files that share it.
 	hash := sha256.New()
-	for _, s := range sections {
-		data, err := f.contents(f.sections[f.sectionNamed(s.Name)])
+	for _, s := range f.sections {
+		if !s.isDebug() {
+			continue
+		}
+		data, err := f.contents(s)
 		if err != nil {
 			return err
 		}

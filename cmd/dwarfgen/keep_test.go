@@ -123,6 +123,19 @@ func TestKeepTakesOutAColdPartThatOnlyItsNameTiesToTheFunction(t *testing.T) {
 	assert.NotContains(t, symbolizeSymbol(t, binary, "b.cold"), "old.c")
 }
 
+func TestASecondRunKeepsTheIDOfTheDebugInformation(t *testing.T) {
+	source := testtool.WriteTemp(t, "k.c", []byte("int a(int x) { return x; }\nint b(int x) { return x * x; }\nint c(int x) { x *= x; x += a(x); return x * 7; }\n"))
+	testtool.Run(t, "clang", "-target", "x86_64-linux", "-g", "-O2", "-c", source, "-o", source+".o")
+	testtool.Run(t, "ld.lld", "-shared", "--build-id", source+".o", "-o", source+".so")
+	const twoKernels = `{"version": 1, "kernels": [{"name": "b", "file": "new.toy", "line": 1, "lines": [{"offset": 0, "line": 1}]},
+		{"name": "c", "file": "new.toy", "line": 2, "lines": [{"offset": 0, "line": 2}]}]}`
+	attach := func(path string) string {
+		return succeed(t, twoKernels, "emit", "-", "--attach", path, "-o", "-", "--keep")
+	}
+	first := attach(source + ".so")
+	assert.True(t, first == attach(testtool.WriteTemp(t, "first", []byte(first))))
+}
+
 func TestSeveralDebugFilesAreMerged(t *testing.T) {
 	for _, flags := range [][]string{{"-g0"}, {"-arch=sm_90"}} {
 		binary := compileThreeKernels(t, flags...)
