@@ -16,9 +16,6 @@ import (
 
 // resolveInImages answers a query from whichever images can.
 func (l *Lookup) resolveInImages(a *Answer) (err error) {
-	if len(l.code.images) == 1 {
-		return l.resolveIn(l.code.images[0], a)
-	}
 	query, found := a.Query, -1
 	missed := fmt.Errorf("%w in any image", inspect.ErrNotFound)
 	candidates := l.candidates(query)
@@ -29,7 +26,7 @@ func (l *Lookup) resolveInImages(a *Answer) (err error) {
 			return err
 		}
 		next := Answer{Query: query}
-		switch err := l.resolveIn(l.code.images[i], &next); {
+		switch err := l.resolveIn(i, &next); {
 		case errors.Is(err, inspect.ErrNotFound):
 			l.code.unload(i)
 			if len(candidates) == 1 {
@@ -54,8 +51,9 @@ func (l *Lookup) resolveInImages(a *Answer) (err error) {
 }
 
 // resolveIn answers from the image that is loaded. One of a dump has the addresses of the running program.
-func (l *Lookup) resolveIn(img inspect.Image, a *Answer) error {
+func (l *Lookup) resolveIn(index int, a *Answer) error {
 	if l.code.dump != nil && l.LoadBias == 0 {
+		img := l.code.images[index]
 		module := l.code.modules[img.Number-1][0]
 		if address, err := spell.ParseNumber(a.Query); err == nil {
 			module = cmp.Or(l.code.moduleAt(img, address), new(dump.Module))

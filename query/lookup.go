@@ -69,7 +69,11 @@ func (l *Lookup) AddressSize() int {
 func (l *Lookup) Ask(query string) *Answer {
 	a := &l.answer
 	*a, l.frames = Answer{Query: query}, l.frames[:0]
-	a.Err = l.resolveInImages(a)
+	if len(l.code.images) == 1 {
+		a.Err = l.resolveIn(0, a)
+	} else {
+		a.Err = l.resolveInImages(a)
+	}
 	return a
 }
 
