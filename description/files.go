@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // FilesIn returns an [Options.ReadFile] for a description kept in dir.
@@ -45,7 +45,7 @@ type contents struct {
 func (c *contents) DecodeJSON(d *jsonin.Decoder) error {
 	if d.Peek() != jsonin.Object {
 		err := d.Decode(&c.path)
-		c.key = slashed(c.path)
+		c.key = srcpath.Slashed(c.path)
 		return err
 	}
 	var in inline
@@ -71,7 +71,7 @@ func (b *builder) load(c contents, at jsonin.Place, key string) []byte {
 // read returns the file that the value of key names. Kernels that name one file
 // share its bytes.
 func (b *builder) read(name string, at jsonin.Place, key string) []byte {
-	name = slashed(name)
+	name = srcpath.Slashed(name)
 	data, known := b.contents[name]
 	if b.options.ReadFile == nil {
 		b.failf(at, key, "%s cannot be read: no files were given with the description", name)
@@ -94,10 +94,8 @@ func sourcePath(name string) string {
 	if windowsAbsolute.MatchString(name) {
 		return name
 	}
-	return slashed(name)
+	return srcpath.Slashed(name)
 }
-
-func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }
 
 var noFile dwarfgen.File
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 	"github.com/dwarfgen/dwarfgen/spirv"
 	"github.com/dwarfgen/dwarfgen/visamap"
 )
@@ -35,7 +36,7 @@ func (b *builder) parseSPIRV() {
 		if !c.given() || b.modules[c.key] != nil {
 			return
 		}
-		s := &spirvModule{name: slashed(c.name()), at: at}
+		s := &spirvModule{name: srcpath.Slashed(c.name()), at: at}
 		var err error
 		s.parsed, err = spirv.Parse(b.load(c, at, "spirv"))
 		b.fail(at, "spirv", s.named(err))

@@ -10,6 +10,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dump"
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -120,7 +121,7 @@ func (n namer) chain(frames []inspect.FrameDetail, sites, callers bool) string {
 	for i, frame := range frames {
 		switch hasLine := frame.Line != 0; {
 		case hasLine && (i == own || sites || callers):
-			text += fmt.Sprintf("%s%s, %s:%d", joint, n.of(frame), frame.File[strings.LastIndexAny(frame.File, `/\`)+1:], frame.Line)
+			text += fmt.Sprintf("%s%s, %s:%d", joint, n.of(frame), srcpath.Base(frame.File), frame.Line)
 		case !hasLine && frames[own].Line == 0 && (sites || callers) && frame.Binary != nil:
 			text += fmt.Sprintf("%s%s+%#x", joint, n.of(frame), frame.Place.Address-frame.Entry().Address)
 		case !hasLine && frames[own].Line == 0 && i == 0:

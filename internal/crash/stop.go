@@ -6,6 +6,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/lazy"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 	"github.com/dwarfgen/dwarfgen/target"
 )
 
@@ -32,7 +33,7 @@ var vendorSource = lazy.Regexp(`(?i)` +
 // source, and not in a vendor's header. Failing that it is the innermost that has a line, or 0.
 func OwnFrame(frames []inspect.FrameDetail) int {
 	own := slices.IndexFunc(frames, func(f inspect.FrameDetail) bool {
-		return f.Line != 0 && !vendorSource().MatchString(strings.ReplaceAll(f.File, `\`, "/"))
+		return f.Line != 0 && !vendorSource().MatchString(srcpath.Slashed(f.File))
 	})
 	if own >= 0 {
 		return own
