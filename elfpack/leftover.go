@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // Bounds on the source names that are looked for. A shorter one turns up by chance.
@@ -77,7 +79,7 @@ func (f *File) hideDirectories(paths *PathMap) error {
 		if _, mapped := paths.Path(s.Name); !mapped || s.Type() != elf.STT_FILE {
 			return 0
 		}
-		return strings.LastIndexAny(s.Name, `/\`) + 1
+		return len(s.Name) - len(srcpath.Base(s.Name))
 	})
 	var whole []string
 	for _, dir := range paths.Hidden {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/internal/dw"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // A PathMap spells directories another way.
@@ -21,27 +22,15 @@ type PathMap struct {
 	Hidden []string
 }
 
-func isAbsolute(name string) bool {
-	return strings.HasPrefix(name, "/") || strings.HasPrefix(name, `\`) || len(name) > 2 && name[1] == ':'
-}
-
-// joinPath returns the path of a name in a directory.
-func joinPath(dir, name string) string {
-	if dir == "" || isAbsolute(name) {
-		return name
-	}
-	return strings.TrimSuffix(dir, "/") + "/" + name
-}
-
 // within returns the new spelling of a name in a directory, which is itself mapped. A replaced
 // directory may reach from the one into the other, and the name then becomes the whole new path.
 func (m *PathMap) within(dir, name string) (_ string, mapped bool) {
-	whole, mapped := m.Path(joinPath(dir, name))
+	whole, mapped := m.Path(srcpath.Join(dir, name))
 	if !mapped {
 		return m.Path(name)
 	}
 	newDir, _ := m.Path(dir)
-	if !isAbsolute(name) && path.Clean(joinPath(newDir, name)) == path.Clean(whole) {
+	if !srcpath.IsAbsolute(name) && path.Clean(srcpath.Join(newDir, name)) == path.Clean(whole) {
 		return name, false
 	}
 	return whole, true
@@ -124,7 +113,7 @@ func (s *source) mapLineTables() {
 		for i := range t.Files {
 			file, dir := &t.Files[i], base
 			if file.Directory != 0 {
-				dir = joinPath(base, string(t.Directories[file.Directory]))
+				dir = srcpath.Join(base, string(t.Directories[file.Directory]))
 			}
 			if respell(dir, &file.Name) {
 				file.Directory = 0

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
@@ -154,18 +155,15 @@ func (w *ptxWriter) printFiles() {
 	}
 }
 
-// IsAbsolute reports whether a file's name does not depend on a directory. It goes by
-// the spelling, since the text may be for another system.
-func IsAbsolute(path string) bool {
-	return strings.IndexAny(path, `/\<`) == 0 || strings.Index(path, ":") == 1
-}
+// IsAbsolute reports whether a file's name does not depend on a directory. One such as <stdin> does not.
+func IsAbsolute(path string) bool { return srcpath.IsAbsolute(path) || strings.HasPrefix(path, "<") }
 
 // InDirectory returns the path of a file whose name may be relative to a directory.
 func InDirectory(directory, name string) string {
-	if directory == "" || IsAbsolute(name) {
+	if IsAbsolute(name) {
 		return name
 	}
-	return strings.TrimSuffix(directory, "/") + "/" + name
+	return srcpath.Join(directory, name)
 }
 
 // UnspellableDirectory returns the directories of a path up to the last whose name PTX cannot hold, or "".

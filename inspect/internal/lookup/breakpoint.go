@@ -9,6 +9,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/ranges"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // statement is a row that starts a statement, or the entry of an inlined call on the line of that call.
@@ -26,7 +27,7 @@ type sourceIndex struct {
 func indexSources(p *model.Program) sourceIndex {
 	x := sourceIndex{map[string][]*model.File{}, make([][]statement, len(p.Files))}
 	for _, source := range p.Files {
-		base := path.Base(slashed(source.Path))
+		base := path.Base(cleaned(source.Path))
 		x.byBase[base] = append(x.byBase[base], source)
 	}
 	for sequence, i := range p.RowsIn(ranges.Everything) {
@@ -118,7 +119,7 @@ func (x *Index) Breakpoints(file string, line int) ([]Place, error) {
 	}
 	var best []statement
 	known := false
-	for _, source := range x.sources().byBase[path.Base(slashed(file))] {
+	for _, source := range x.sources().byBase[path.Base(cleaned(file))] {
 		if !pathMatches(source.Path, file) {
 			continue
 		}
@@ -189,10 +190,10 @@ func (x *Index) firstInEachFrame(statements []statement) []Place {
 	return places
 }
 
-func slashed(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
+func cleaned(name string) string { return path.Clean(srcpath.Slashed(name)) }
 
 func pathMatches(whole, tail string) bool {
-	whole, tail = slashed(whole), slashed(tail)
+	whole, tail = cleaned(whole), cleaned(tail)
 	return whole == tail || strings.HasSuffix(whole, "/"+tail)
 }
 

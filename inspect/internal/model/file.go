@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // File is a source file.
@@ -79,7 +80,7 @@ func (p *Program) addFile(spelling string, hasDirectory bool) joinedPath {
 		spelling = unescapeCubinPath(spelling)
 	}
 	name := spelling
-	if hasDirectory && !isWindows(name) {
+	if hasDirectory && !srcpath.IsWindows(name) {
 		name = path.Clean(name)
 	}
 	f := p.reader.files[name]
@@ -93,14 +94,10 @@ func (p *Program) addFile(spelling string, hasDirectory bool) joinedPath {
 // join joins paths of the machine that compiled, which may not be this one's kind.
 func join(directory, name string) string {
 	switch {
-	case directory == "" || strings.HasPrefix(name, "/") || isWindows(name):
+	case directory == "" || srcpath.IsAbsolute(name):
 		return name
-	case isWindows(directory):
+	case srcpath.IsWindows(directory):
 		return strings.TrimRight(directory, `\/`) + `\` + name
 	}
 	return directory + "/" + name
-}
-
-func isWindows(name string) bool {
-	return strings.HasPrefix(name, `\`) || len(name) > 1 && name[1] == ':'
 }
