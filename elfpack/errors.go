@@ -3,11 +3,11 @@ package elfpack
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 var (
@@ -38,20 +38,12 @@ func (e *MissingKernelError) Error() string {
 	return fmt.Sprintf("no kernel %q: the file has %s", e.Name, listNames(e.Present))
 }
 
-// printable quotes a name if it would not print as it is.
-func printable(name string) string {
-	if quoted := strconv.Quote(name); quoted != `"`+name+`"` {
-		return quoted
-	}
-	return name
-}
-
 // listNames spells names for a message.
 func listNames(names []string) string {
 	const most = 40
 	shown := slices.Clone(names[:min(len(names), most)])
 	for i, name := range shown {
-		shown[i] = printable(name)
+		shown[i] = spell.Printable(name)
 	}
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)

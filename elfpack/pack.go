@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // Options says how [File.Pack] changes a file. The zero value only gives it
@@ -79,7 +80,7 @@ func (f *File) changesMachine(o Options) bool {
 // checkConvertible fails if new addresses or another machine would lose something.
 func (f *File) checkConvertible(o Options) error {
 	if name, isSplit := f.debugLink(); isSplit {
-		return fmt.Errorf("the debug information was split off to %[1]q, and would no longer fit: put it back too (pack --debug %[1]s)", printable(name))
+		return fmt.Errorf("the debug information was split off to %[1]q, and would no longer fit: put it back too (pack --debug %[1]s)", spell.Printable(name))
 	}
 	if mark := f.container().DriverSection; o.KeepLoadable && mark != "" && f.sectionNamed(mark) != 0 {
 		return errors.New("with addresses or another machine, the driver would no longer load the file: write the result to another one")
@@ -100,7 +101,7 @@ func (f *File) renameText(o Options) error {
 	case renamed != 0 && (text == 0 || f.sections[text].Size == 0):
 		return nil
 	case renamed != 0:
-		return fmt.Errorf("cannot rename %s: the file already has a section %s", textName, printable(name))
+		return fmt.Errorf("cannot rename %s: the file already has a section %s", textName, spell.Printable(name))
 	case text == 0:
 		t, err := f.symbols()
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 // buildIDSize is that of the linkers' default, in bytes.
@@ -98,7 +99,7 @@ func (f *File) dropDebugLink(t *symbolTable, from []*File, pending []*pendingDeb
 	isSplit = isSplit && !pending[0].hasStaleCopy() // a rewriter has copied the link of the old binary
 	if isSplit && f.keep {
 		return fmt.Errorf("cannot keep the binary's debug information, which was split off to %[1]q: "+
-			"put it back first (pack --debug %[1]s)", printable(name))
+			"put it back first (pack --debug %[1]s)", spell.Printable(name))
 	}
 	if isSplit && !slices.ContainsFunc(from, f.linksTo) { // otherwise its own debug file is being put back
 		if lost := f.newEditor(t).undescribed(pending); lost != nil {

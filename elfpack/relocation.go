@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dwarfgen/dwarfgen/internal/reloc"
+	"github.com/dwarfgen/dwarfgen/internal/spell"
 )
 
 func (f *File) editRelocations(s *section, edit func(*relocation) error) error {
@@ -55,7 +56,7 @@ func (f *File) eachFixup(list *section, contents []byte, visit func(*reloc.File,
 			err = visit(r, x)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot apply relocation %s against %q at offset %#x (%s): %w", x.Name, f.label(x.Symbol), x.Entry.Offset, printable(list.Name), err)
+			return fmt.Errorf("cannot apply relocation %s against %q at offset %#x (%s): %w", x.Name, f.label(x.Symbol), x.Entry.Offset, spell.Printable(list.Name), err)
 		}
 	}
 	return nil
