@@ -54,7 +54,8 @@ typedef struct dwarfgen_input {
  * arguments holds the command's flags and operands and then NULL, as in
  * {"--demangle", "k.cubin", "saxpy+0x40", NULL}. lookup also answers each line of an
  * input named "queries". With "--session=NAME" it keeps the binary open for later
- * calls with that name, until the command "close" is given NAME.
+ * calls with that name, until the command "close" is given NAME. Close it before
+ * you use the name for another binary, since changed contents are not noticed.
  *
  * Arguments and the result are owned as for dwarfgen_emit. */
 dwarfgen_result *dwarfgen_call(const char *command, const char *const *arguments,

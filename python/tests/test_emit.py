@@ -1,5 +1,7 @@
 """Tests the installed package against the command. That (the one that Go builds), ptxas and nvdisasm must be on PATH."""
 
+import array
+import collections
 import concurrent.futures
 import json
 import multiprocessing
@@ -40,7 +42,7 @@ class DictsReadAsTheirJSON(unittest.TestCase):
         try:
             return dwarfgen.emit(description)
         except dwarfgen.Error as error:
-            return str(error)
+            return re.sub(r"^line 1, column \d+: ", "", str(error))
 
     def described(self, value, name="v"):
         locations = [{"constant": value}]  # which marshal writes once
@@ -62,6 +64,17 @@ class DictsReadAsTheirJSON(unittest.TestCase):
         for description in [*map(self.described, values), *(self.described(1, name) for name in ["a\0", "\ud83d", "\ud83d\ude00"])]:
             with self.subTest(description):
                 self.assertEqual(self.outcome(description), self.outcome(json.dumps(description, separators=(",", ":"))))
+
+    def test_numpys_kinds_of_value(self):
+        for value in (True, 0.5, 7):
+            like = self.described(value)
+            like["kernels"][0]["variables"][0]["locations"][0]["constant"] = types.SimpleNamespace(tolist=lambda value=value: value)
+            like["kernels"] = collections.deque(like["kernels"])
+            self.assertEqual(dwarfgen.emit(like), dwarfgen.emit(self.described(value)))
+
+    def test_a_fault_has_a_path_and_no_line(self):
+        with self.assertRaisesRegex(dwarfgen.Error, r'^kernels\["k"\]'):
+            dwarfgen.emit(self.described([]))
 
 
 class SameAsTheCommand(unittest.TestCase):
@@ -91,6 +104,12 @@ class SameAsTheCommand(unittest.TestCase):
             got = dwarfgen.emit(json.loads(path.read_text()), attach=form(cubin.read_bytes()), keep=True)
             self.assertEqual(got, command(path, "--attach", cubin, "--keep").stdout)
 
+    def test_files_by_path(self):
+        path, cubin = EXAMPLES / "cuda" / "saxpy.json", EXAMPLES / "cuda" / "plain.cubin"
+        self.assertEqual(dwarfgen.emit(path, attach=cubin), command(path, "--attach", cubin).stdout)
+        self.assertEqual(dwarfgen.emit(SAXPY), command(SAXPY).stdout)  # which names files beside it
+        self.assertRaisesRegex(dwarfgen.Error, "no such.json", dwarfgen.emit, Path("no such.json"))
+
     def test_attaching_to_text(self):
         ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k()\n{\nret;\n}\n"
         only = {"name": "k", "file": "k.toy", "line": 1, "instructions": [{"first": 6, "line": 2}]}
@@ -114,7 +133,7 @@ class SameAsTheCommand(unittest.TestCase):
         want = dwarfgen.emit(description)
         with tempfile.NamedTemporaryFile() as file:
             os.write(file.fileno(), bytes(80))
-            for code in (bytearray(80), memoryview(bytes(80)), {"hex": "00" * 80}, Path(file.name), file.name):
+            for code in (bytearray(80), array.array("B", bytes(80)), memoryview(bytes(80)), {"hex": "00" * 80}, Path(file.name), file.name):
                 description["kernels"][0]["code"] = code
                 self.assertEqual(dwarfgen.emit(types.MappingProxyType(description)), want)
             self.assertEqual(command("-", text=json.dumps(description).encode()).stdout, want)

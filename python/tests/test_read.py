@@ -1,16 +1,20 @@
 """Tests reading, and the installed command, against the command that Go builds. That must be on PATH."""
 
 import concurrent.futures
+import enum
 import gzip
 import json
+import mmap
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
 import typing
 import unittest
+import unittest.mock
 from pathlib import Path
 
 import dwarfgen
@@ -93,6 +97,14 @@ class SameAsTheCommand(unittest.TestCase):
             moved = dwarfgen.pack(bare, debug=CODE_OBJECT, map=form)
             self.assertEqual(dwarfgen.lookup(moved, ["blend+4"]), dwarfgen.lookup(CODE_OBJECT, ["blend+4"]))
 
+    def test_arguments_in_any_form(self):
+        arch = enum.Enum("Arch", {"HOPPER": "sm_90"}, type=str).HOPPER
+        self.assertEqual(dwarfgen.list_images(CUBIN, arch=arch), objects("list", CUBIN))
+        self.assertEqual(dwarfgen.explain(CUDA_DUMP, block=range(1), lane=iter([5])), dwarfgen.explain(CUDA_DUMP, block=0, lane=5))
+        self.assertEqual(dwarfgen.explain([CUDA_DUMP.read_bytes()] * 2)[0]["dumps"], ["<dump 1>", "<dump 2>"])
+        with CODE_OBJECT.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            self.assertEqual(dwarfgen.pack(mapped, debug=mapped), dwarfgen.pack(CODE_OBJECT, debug=CODE_OBJECT))
+
     def test_every_flag_is_an_option(self):
         for name, options, only_printing in [
             ("explain", dwarfgen.ExplainOptions, {"--all", "--source-dir"}),
@@ -120,6 +132,9 @@ class SameAsTheCommand(unittest.TestCase):
             (dwarfgen.Error, lambda: dwarfgen.lookup(CUBIN, ["1\n2"])),
             (dwarfgen.Error, lambda: dwarfgen.lookup(CUBIN, [""])),
             (dwarfgen.Error, lambda: dwarfgen.Binary(b"")),
+            (dwarfgen.Error, lambda: dwarfgen.lookup(CUBIN, ["\ud800"])),
+            (TypeError, lambda: dwarfgen.explain({"version": 1})),
+            (TypeError, lambda: pickle.dumps(dwarfgen.Binary(CUBIN))),
             (TypeError, lambda: dwarfgen.lookup(CUBIN, "saxpy")),
             (TypeError, lambda: dwarfgen.lookup(CUBIN, [1.5])),
             (TypeError, lambda: dwarfgen.list_images(3)),
@@ -143,14 +158,41 @@ class OpenBinaries(unittest.TestCase):
         for source in (os.path.relpath(CODE_OBJECT), CODE_OBJECT.read_bytes()):
             with dwarfgen.Binary(source) as binary, concurrent.futures.ThreadPoolExecutor(4) as threads:
                 busy = [threads.submit(ask, binary) for _ in range(200)]
-                child = multiprocessing.get_context("fork").Process(target=read_everything, args=(binary,))
-                child.start()
-                child.join(60)
-                child.kill()
-                self.assertEqual(child.exitcode, 0)
+                self.assert_in_child(lambda: read_everything(binary))
                 for call in busy:
                     call.result()
             self.assertRaisesRegex(dwarfgen.Error, "closed", binary.lookup, queries)
+
+    def assert_in_child(self, check):
+        child = multiprocessing.get_context("fork").Process(target=check)
+        child.start()
+        child.join(60)
+        child.kill()
+        self.assertEqual(child.exitcode, 0)
+
+    def test_a_child_never_answers_from_other_files(self):
+        want = dwarfgen.lookup(CODE_OBJECT, ["blend+4"])
+        self.addCleanup(os.chdir, os.getcwd())
+        with tempfile.TemporaryDirectory() as scratch:
+            os.chdir(scratch)
+            os.mkdir("symbols")
+            command("pack", CODE_OBJECT, "-o", "k", "--split-debug", "symbols/k.debug")
+            binary = dwarfgen.Binary("k", debug_dir="symbols")
+            os.chdir("/")
+            self.assert_in_child(lambda: self.assertEqual(binary.lookup(["blend+4"]), want))
+            command("pack", CUBIN, "-o", Path(scratch, "k"))
+            self.assert_in_child(lambda: self.assertRaisesRegex(dwarfgen.Error, "changed", binary.lookup, [0]))
+            self.assertEqual(binary.lookup(["blend+4"]), want)
+
+    def test_closing_during_a_lookup_leaves_no_session(self):
+        def queries():
+            binary.close()
+            yield 0
+
+        binary = dwarfgen.Binary(CUBIN)
+        with unittest.mock.patch("dwarfgen._library.call", wraps=dwarfgen._library.call) as call:
+            binary.lookup(queries())
+        self.assertEqual([each.args[0] for each in call.call_args_list], [b"lookup", b"close"])
 
     def test_dropping_one_closes_its_file(self):
         dwarfgen.Binary(CUBIN)
@@ -175,7 +217,8 @@ class InstalledCommand(unittest.TestCase):
 
     def test_run_explains_a_dump(self):
         with tempfile.TemporaryDirectory() as dumps:
-            script = 'gzip -dc "$0" > "$CUDA_COREDUMP_FILE"; exit 3'
+            # As the driver does, it puts its process id in place of %p.
+            script = 'f=$CUDA_COREDUMP_FILE; gzip -dc "$0" > "${f%[%]p*}$$${f##*%p}"; exit 3'
             status, _, said = command("run", "--dump-dir", dumps, "sh", "-c", script, CUDA_DUMP, program=INSTALLED)
         self.assertEqual(status, 3)
         self.assertIn(b"crash.cu:4", said)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -16,10 +17,30 @@ BYTES = (bytes, bytearray, memoryview)
 
 
 def to_bytes(value: Bytes | str) -> bytes:
-    if isinstance(value, str):
-        return value.encode(errors="surrogateescape")
-    # Whatever could change is copied, since other threads run during a call.
-    return value if isinstance(value, bytes) else memoryview(value).tobytes()
+    if isinstance(value, bytes):
+        return value
+    try:
+        # Whatever could change is copied, since other threads run during a call.
+        return value.encode(errors="surrogateescape") if isinstance(value, str) else memoryview(value).tobytes()
+    except UnicodeEncodeError as error:
+        raise Error(str(error)) from None
+    except TypeError:
+        raise TypeError(f"want a path or a bytes-like object, not {type(value).__name__}") from None
+
+
+def is_bytes(value: Any) -> bool:
+    """Reports whether value is a run of bytes, as an mmap or a NumPy array of uint8 is too."""
+    try:
+        with memoryview(value) as view:
+            return view.ndim > 0 and view.itemsize == 1
+    except (TypeError, ValueError):
+        return False
+
+
+def items(value: Any) -> list[Any]:
+    """Lists one value, or a collection of them. A path, bytes and a dict each count as one."""
+    is_one = not isinstance(value, Iterable) or isinstance(value, (str, os.PathLike, Mapping, io.IOBase)) or is_bytes(value)
+    return [value] if is_one or getattr(value, "ndim", 1) == 0 else list(value)
 
 
 def operand(source: Source, name: bytes, inputs: dict[bytes, bytes]) -> bytes:
@@ -73,7 +94,7 @@ def _integer(flag: str, value: object) -> list[str]:
 
 
 def _word(flag: str, value: object) -> list[str]:
-    return [f"{flag}={_checked(value, str, 'a str')}"]
+    return ["=".join((flag, _checked(value, str, "a str")))]  # formatting would give an enum's name, and not its value
 
 
 def _path(flag: str, value: Any) -> list[str]:
@@ -81,12 +102,11 @@ def _path(flag: str, value: Any) -> list[str]:
 
 
 def _coordinates(flag: str, value: Any) -> list[str]:
-    numbers = value if isinstance(value, (tuple, list)) else [value]
-    return [f"{flag}={','.join(str(_index(number)) for number in numbers)}"]
+    return [f"{flag}={','.join(str(_index(number)) for number in items(value))}"]
 
 
 def _counts(flag: str, value: object) -> list[str]:
-    return [f"{flag}={_checked(key, str, 'str keys')}={_index(count)}" for key, count in _checked(value, Mapping, "a dict").items()]
+    return ["=".join((flag, _checked(key, str, "str keys"), str(_index(n)))) for key, n in _checked(value, Mapping, "a dict").items()]
 
 
 def _bases(flag: str, value: object) -> list[str]:
@@ -103,10 +123,7 @@ _Spelling = Callable[[str, Any], list[str]]
 
 
 def _repeated(spell: _Spelling) -> _Spelling:
-    """Takes one value, or a collection of them."""
-    return lambda flag, value: [
-        each for item in (value if isinstance(value, (list, tuple, set, frozenset, range)) else [value]) for each in spell(flag, item)
-    ]
+    return lambda flag, value: [each for item in items(value) for each in spell(flag, item)]
 
 
 _SPELLINGS: dict[str, _Spelling] = {

@@ -8,10 +8,10 @@ import json
 import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict, Union
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, SupportsIndex, TypedDict, Union
 
 from . import _library
-from ._arguments import BYTES, Path, Source, flags, operand, to_bytes
+from ._arguments import BYTES, Path, Source, flags, items, operand, to_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -59,16 +59,16 @@ class ExplainOptions(LookupOptions, total=False):
     traps: Literal["current", "2018"] | None
 
 
-def explain(dump: Source | Sequence[Path], binary: Source | None = None, **options: Unpack[ExplainOptions]) -> list[Group]:
+def explain(dump: Source | Iterable[Source], binary: Source | None = None, **options: Unpack[ExplainOptions]) -> list[Group]:
     """Returns each group of like waves in a crash dump, those that faulted first.
 
-    dump may also be one job's dumps, as a folder or a list of paths, or a snapshot. binary has the debug
+    dump may also be one job's dumps, as a folder or a list, or a snapshot. binary has the debug
     information for a snapshot, and for AMD code that is not where its dump says.
     """
     inputs: dict[bytes, bytes] = {}
     operands = [] if binary is None else [operand(binary, b"<binary>", inputs)]
-    dumps = [dump] if isinstance(dump, (str, os.PathLike, *BYTES)) else [os.fsdecode(path) for path in dump]
-    operands += [operand(each, b"-", inputs) for each in dumps]
+    dumps = items(dump)
+    operands += [operand(each, b"<dump %d>" % number if len(dumps) > 1 else b"-", inputs) for number, each in enumerate(dumps, 1)]
     return _objects(_library.call(b"explain", [*flags("explain", ExplainOptions.__annotations__, options), b"--", *operands], inputs))
 
 
@@ -99,11 +99,16 @@ class Binary:
     _numbers = itertools.count()
 
     def __init__(self, binary: Source, **options: Unpack[LookupOptions]) -> None:
+        # A forked child opens the binary again, so its paths must not depend on the working directory.
+        self._path = None
         if isinstance(binary, (str, os.PathLike)) and "://" not in os.fspath(binary):
-            binary = os.path.join(os.getcwd(), binary)  # a forked child opens it again
-        name = b"python-%d" % next(self._numbers)
+            self._path = binary = _absolute(binary)
+        if options.get("debug_dir") is not None:
+            options["debug_dir"] = list(map(_absolute, items(options["debug_dir"])))
+        self._name = name = b"python-%d" % next(self._numbers)
         arguments = [b"--packed", b"--session=" + name, *flags("Binary", LookupOptions.__annotations__, options)]
         self._arguments, self._inputs = _on_file(binary, arguments)
+        self._process, self._version = os.getpid(), _version(self._path)
         self._close = weakref.finalize(self, _library.call, b"close", [name], {})
         _library.call(b"lookup", self._arguments, self._inputs)
 
@@ -111,7 +116,16 @@ class Binary:
         """Answers as the function lookup does. A batch is much faster than one query at a time."""
         if not self._close.alive:
             raise _library.Error("the binary is closed")
-        return _ask(self._arguments, self._inputs, queries)
+        if self._process != os.getpid():
+            if _version(self._path) != self._version:
+                raise _library.Error(f"{self._path} has changed or gone since it was opened, so a forked child cannot open it again")
+            _library.call(b"lookup", self._arguments, self._inputs)
+            self._process = os.getpid()
+        try:
+            return _ask(self._arguments, self._inputs, queries)
+        finally:
+            if not self._close.alive:  # another thread closed it, and this call may have opened it again
+                _library.call(b"close", [self._name], {})
 
     def close(self) -> None:
         self._close()
@@ -121,6 +135,23 @@ class Binary:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an open Binary cannot be pickled or copied: open another")
+
+
+def _absolute(path: Path) -> str:
+    path = os.fspath(path)
+    return os.path.join(os.getcwd(), path) if path and not os.path.isabs(path) else path
+
+
+def _version(path: str | None) -> tuple[int, ...] | None:
+    """Returns what tells a file from a later one at the same path."""
+    try:
+        status = os.stat(path or "")
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _on_file(binary: Source, arguments: list[bytes]) -> tuple[list[bytes], dict[bytes, bytes]]:

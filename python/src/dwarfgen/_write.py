@@ -6,16 +6,18 @@ import json
 import marshal
 import operator
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union, overload
 
 from . import _library
-from ._arguments import BYTES, Bytes, Path, Source, flags, operand, to_bytes
+from ._arguments import BYTES, Bytes, Path, Source, flags, is_bytes, items, operand, to_bytes
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_Description = Union[Mapping[str, Any], str, Bytes]
+_File = Union[Bytes, "os.PathLike[str]"]
+_Description = Union[Mapping[str, Any], str, _File]
 
 
 class _LayoutOptions(TypedDict, total=False):
@@ -46,18 +48,23 @@ class PackOptions(_LayoutOptions, total=False):
 
 
 @overload
-def emit(description: _Description, attach: Bytes | None = None, **options: Unpack[Options]) -> bytes: ...
+def emit(description: _Description, attach: _File | None = None, **options: Unpack[Options]) -> bytes: ...
 @overload
 def emit(description: _Description, attach: str, **options: Unpack[Options]) -> str: ...
 
 
-def emit(description: _Description, attach: Bytes | str | None = None, **options: Unpack[Options]) -> bytes | str:
+def emit(description: _Description, attach: _File | str | None = None, **options: Unpack[Options]) -> bytes | str:
     """Returns a debug ELF, or a copy of attach with the debug information added.
 
     description is a dict or its JSON text. In a dict, "code", "visa_debug" and
     "spirv" may be bytes. attach is a binary, or PTX or assembly text; a str gives a str.
+    Since a str is text here, name a file with a pathlib.Path.
     """
-    given, arguments = None if attach is None else to_bytes(attach), flags("emit", Options.__annotations__, options)
+    if not isinstance(description, dict) and isinstance(description, os.PathLike):
+        if options.get("files_in") is None:
+            options["files_in"] = os.path.dirname(description)
+        description = _contents(description)
+    given, arguments = None if attach is None else _contents(attach), flags("emit", Options.__annotations__, options)
     data = None
     if isinstance(description, dict):
         # Marshalling takes a sixth of the time of JSON, but serves only for plain values, and cannot place a fault.
@@ -66,7 +73,12 @@ def emit(description: _Description, attach: Bytes | str | None = None, **options
         except ValueError:
             pass
     if data is None:
-        data = _library.emit(_json(description), given, arguments)
+        try:
+            data = _library.emit(_json(description), given, arguments)
+        except _library.Error as error:
+            if isinstance(description, Mapping):  # whose JSON the caller never saw
+                error.args = (re.sub(r"^line 1, column \d+: ", "", str(error)),)
+            raise
     return data.decode(errors="surrogateescape") if isinstance(attach, str) else data
 
 
@@ -83,8 +95,7 @@ def pack(
     """
     inputs: dict[bytes, bytes] = {}
     arguments = flags("pack", PackOptions.__annotations__, options)
-    files = [] if debug is None else [debug] if isinstance(debug, (str, os.PathLike, *BYTES)) else debug
-    for number, file in enumerate(files, 1):
+    for number, file in enumerate([] if debug is None else items(debug), 1):
         arguments.append(b"--debug=" + operand(file, b"<debug %d>" % number, inputs))
     if isinstance(map, Mapping) or isinstance(map, str) and map.lstrip().startswith("{"):
         map = _json(map)
@@ -93,22 +104,36 @@ def pack(
     return _library.call(b"pack", [*arguments, b"--", operand(binary, b"-", inputs)], inputs)
 
 
-def _json(value: _Description) -> bytes:
+def _contents(value: _File | str) -> bytes:
+    if isinstance(value, (str, *BYTES)) or not isinstance(value, os.PathLike):
+        return to_bytes(value)
     try:
-        return to_bytes(value if isinstance(value, (str, *BYTES)) else _encoder.encode(value))
+        with open(value, "rb") as file:
+            return file.read()
+    except (OSError, ValueError) as error:
+        raise _library.Error(str(error)) from None
+
+
+def _json(value: Any) -> bytes:
+    try:
+        return to_bytes(value if isinstance(value, str) or is_bytes(value) else _encoder.encode(value))
     except RecursionError:
         raise _library.Error("the description holds itself, or is nested too deeply") from None
 
 
-def _to_json(value: object) -> object:
+def _to_json(value: Any) -> object:
     """Stands in for a value that JSON has no form for."""
-    if isinstance(value, BYTES):
-        return {"hex": value.hex()}
+    if isinstance(value, BYTES) or is_bytes(value):
+        return {"hex": memoryview(value).hex()}
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, Mapping):
         return dict(value)
-    if hasattr(value, "__index__"):  # such as NumPy's integers
+    if hasattr(value, "tolist"):  # NumPy's arrays have it, and so do its scalars
+        return value.tolist()
+    if isinstance(value, Sequence):
+        return list(value)
+    if hasattr(value, "__index__"):
         return operator.index(value)
     raise TypeError(f"a description cannot hold a value of type {type(value).__name__}")
 
