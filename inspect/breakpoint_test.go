@@ -75,7 +75,7 @@ func TestFunctionsAreFoundAsPeopleAndToolsSpellThem(t *testing.T) {
 	}
 	f := loaded(t, emitted(t, m))
 	for name, want := range map[string]string{
-		"fill": fill, "ns::fill": fill, "ns::fill<int>": fill, "void ns::fill<int>(int *)": fill, "void ns::fill<int>(T1 *)": fill,
+		"fill": fill, "fill<int>": fill, "ns::fill": fill, "ns::fill<int>": fill, "void ns::fill<int>(int *)": fill, "void ns::fill<int>(T1 *)": fill,
 		"[clone void ns::fill<int>(T1 *)] put(int)": fill, "Vec::operator<": less, "operator<": less, "helper(int)": local,
 		"other::fill": "", "ns::fill<float>": "", "Vec::operator": "",
 	} {

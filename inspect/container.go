@@ -193,25 +193,27 @@ func (c *Container) Close() error {
 
 // Select returns the images of an architecture, in any letter case. A plain
 // processor finds its variants too: "sm_90" finds sm_90a, and "gfx90a" finds
-// gfx90a:xnack-. A variant that no image has finds those that do not contradict
+// gfx90a:xnack-. In a fat binary that lacks it, a variant finds those that do not contradict
 // it. Where a fat binary has nothing for the processor, the image for its family
 // is chosen, as the driver would: sm_100f for "sm_103", and gfx11-generic for
 // "gfx1103". Damaged parts are always among them, since they may have held more.
 func (c *Container) Select(name string) []Image {
 	name = strings.ToLower(name)
-	onlyExact := processorOf(name) != name && slices.ContainsFunc(c.Images, func(img Image) bool { return img.Arch == name })
 	families := familiesOf(name)
-	// rank is 0 for the processor's own images, and more for those of each wider family.
+	// rank is 0 for what was asked for, 1 for another variant of its processor, and more for each wider family.
 	rank := func(img Image) (n int, runs bool) {
-		if img.Arch == name || onlyExact {
-			return 0, img.Arch == name
-		}
-		if contradicts(img.Arch, name) {
-			return 0, false
-		}
 		family, _, _ := strings.Cut(img.Arch, ":")
-		n = 1 + slices.Index(families, family)
-		return n, n > 0 || agrees(img.Arch, name)
+		switch wider := slices.Index(families, family); {
+		case img.Arch == name:
+			return 0, true
+		case contradicts(img.Arch, name):
+			return 0, false
+		case wider >= 0:
+			return 2 + wider, true
+		case processorOf(name) != name:
+			n = 1
+		}
+		return n, agrees(img.Arch, name)
 	}
 	best := map[string]int{}
 	for _, img := range c.Images {
@@ -222,7 +224,7 @@ func (c *Container) Select(name string) []Image {
 	}
 	return slices.DeleteFunc(slices.Clone(c.Images), func(img Image) bool {
 		n, runs := rank(img)
-		return img.Err == nil && (!runs || n > best[img.choice] && img.choice != "")
+		return img.Err == nil && (!runs || n > best[img.choice] && (img.choice != "" || processorOf(name) != name && best[""] == 0))
 	})
 }
 

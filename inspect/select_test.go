@@ -28,11 +28,12 @@ func bundleFor(architectures string) []byte {
 }
 
 func TestSelectChoosesAFamilyWhereThereIsNothingBetter(t *testing.T) {
-	file := append(bundleFor("sm_90 sm_100a sm_100f sm_120f gfx11-generic gfx9-4-generic:xnack+"), bundleFor("sm_100f sm_103a gfx1103 gfx11-generic")...)
+	file := append(bundleFor("sm_80 sm_90 sm_100a sm_100f sm_120f gfx11-generic gfx9-4-generic:xnack+"), bundleFor("sm_80 sm_86 sm_90a sm_100f sm_103a gfx1103 gfx11-generic")...)
 	c, err := inspect.ReadContainer(bytes.NewReader(file))
 	require.NoError(t, err)
 	for name, want := range map[string]string{
-		"sm_103": "sm_100f sm_103a", "sm_103a": "sm_103a", "sm_100": "sm_100a sm_100f sm_100f", "sm_121": "sm_120f",
+		"sm_103": "sm_100f sm_103a", "sm_103a": "sm_100f sm_103a", "sm_100": "sm_100a sm_100f sm_100f", "sm_121": "sm_120f",
+		"sm_89": "sm_80 sm_86", "sm_90a": "sm_90 sm_90a", "sm_100a": "sm_100a sm_100f",
 		"sm_110": "", "sm_101": "", "compute_103": "", "gfx1103": "gfx11-generic gfx1103", "gfx1154": "gfx11-generic gfx11-generic",
 		"gfx1170": "", "gfx950": "gfx9-4-generic:xnack+", "gfx950:xnack-": "", "gfx1199": "",
 	} {

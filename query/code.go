@@ -121,51 +121,94 @@ func areFamilies(names []string, arch string) bool {
 }
 
 // candidates returns the indexes of the images that may describe a function,
-// or for "" anything: those that have it as a symbol, else those with lines, else all.
+// or for "" anything: those with a symbol of that name, else those with lines, else all.
 func (c *code) candidates(function string) []int {
 	if len(c.images) == 1 {
 		return []int{0}
 	}
-	var named, described, all []int
+	found := c.withSymbol(function)
+	if found == nil && function != "" {
+		isIt := matcher(function)
+		found = c.having(func(in inspect.Contents) bool { return slices.ContainsFunc(in.Functions, isIt) })
+	}
+	if found == nil {
+		found = c.withLines()
+	}
+	if found == nil {
+		found = c.having(func(in inspect.Contents) bool { return in.HasCode })
+	}
+	return found
+}
+
+// withSymbol returns the images that have a symbol, which may be named by its section.
+// If sm_90 was asked for and some are for that, it leaves out those for sm_90a.
+func (c *code) withSymbol(symbol string) []int {
+	found := c.having(func(in inspect.Contents) bool {
+		_, has := slices.BinarySearch(in.Functions, strings.TrimPrefix(symbol, ".text."))
+		return has && symbol != ""
+	})
+	if slices.ContainsFunc(found, c.isExact) {
+		return slices.DeleteFunc(found, func(i int) bool { return !c.isExact(i) })
+	}
+	return found
+}
+
+func (c *code) withLines() []int {
+	return c.having(func(in inspect.Contents) bool { return in.HasCode && in.HasLines })
+}
+
+func (c *code) isExact(index int) bool { return c.images[index].Arch == c.options.Arch }
+
+// having returns the indexes of the images that pass a test. Of those that were built
+// from one source, such as for sm_90 and sm_90a, it keeps the one that is spelt as --arch is.
+func (c *code) having(test func(inspect.Contents) bool) (found []int) {
 	for i, img := range c.images {
-		contents, known := c.contents[i]
-		if !known {
-			var err error
-			if contents, err = img.Contents(); err != nil {
+		if _, known := c.contents[i]; !known {
+			contents, err := img.Contents()
+			if err != nil {
 				c.warnf("warning: %s is left out: %s", spell.Printable(img.String()), spell.Printable(err.Error()))
 			}
 			c.contents[i] = contents
 		}
-		if _, found := slices.BinarySearch(contents.Functions, function); found && function != "" {
-			named = append(named, i)
-		}
-		if contents.HasCode {
-			all = append(all, i)
-		}
-		if contents.HasCode && contents.HasLines {
-			described = append(described, i)
+		if test(c.contents[i]) {
+			found = append(found, i)
 		}
 	}
-	if named == nil && strings.Contains(function, "(") { // it is demangled, and an image without lines may have it
-		isIt := cxxname.Matcher(function, inspect.Demangle)
-		named = slices.DeleteFunc(slices.Clone(all), func(i int) bool { return !slices.ContainsFunc(c.contents[i].Functions, isIt) })
-	}
-	switch {
-	case len(named) > 0:
-		return c.preferExact(named)
-	case described != nil:
-		return c.preferExact(described)
-	}
-	return all
+	exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return !c.isExact(i) })
+	return slices.DeleteFunc(found, func(i int) bool {
+		return !c.isExact(i) && slices.ContainsFunc(exact, func(j int) bool { return slices.Equal(c.contents[i].Kernels, c.contents[j].Kernels) })
+	})
 }
 
-// preferExact leaves out the images for sm_90a, say, if sm_90 was asked for and some are for that.
-func (c *code) preferExact(indexes []int) []int {
-	exact := slices.DeleteFunc(slices.Clone(indexes), func(i int) bool { return c.images[i].Arch != c.options.Arch })
-	if len(exact) == 0 {
-		return indexes
+// matcher returns a test of whether a symbol may be the function with a demangled name.
+func matcher(name string) func(symbol string) bool {
+	if strings.HasSuffix(strings.TrimSuffix(name, " const"), ")") {
+		return cxxname.Matcher(name, inspect.Demangle)
 	}
-	return exact
+	word := ownName(name)
+	return func(symbol string) bool { // a library has too many symbols to demangle them all
+		return (strings.Contains(symbol, word) || word == "operator") && ownName(inspect.Demangle(symbol)) == word
+	}
+}
+
+// ownName returns the "f" of "void ns::f<int>(int) const".
+func ownName(name string) string {
+	if strings.Contains(name, "operator") {
+		return "operator" // its brackets need not pair
+	}
+	depth := 0
+	name = strings.Map(func(r rune) rune {
+		switch {
+		case strings.ContainsRune("<([", r):
+			depth++
+		case strings.ContainsRune(">)]", r):
+			depth--
+		case depth == 0:
+			return r
+		}
+		return -1
+	}, strings.TrimSuffix(name, " const"))
+	return name[strings.LastIndexAny(name, ": ~")+1:]
 }
 
 // load opens one image, once.

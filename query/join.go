@@ -66,19 +66,20 @@ func (l *Lookup) resolveIn(index int, a *Answer) error {
 
 // candidates returns the images to put a query to.
 func (l *Lookup) candidates(query string) []int {
-	if function, _, hasOffset := cutNumber(query, '+'); hasOffset {
-		return l.code.candidates(function)
-	}
-	if address, err := spell.ParseNumber(query); err == nil && l.code.dump != nil && l.code.holding(address) != nil {
+	function, _, hasOffset := cutNumber(query, '+')
+	_, _, isLine := cutNumber(query, ':')
+	switch address, err := spell.ParseNumber(query); {
+	case err == nil && l.code.dump != nil && l.code.holding(address) != nil:
 		return l.code.holding(address)
+	case err == nil || isLine:
+		return l.code.candidates("")
+	case !hasOffset:
+		function = query
+	case l.code.withSymbol(function) != nil:
+		return l.code.withSymbol(function)
 	}
-	// Any image with lines may have the function inlined, with no symbol.
-	indexes := l.code.candidates(query)
-	for _, i := range l.code.candidates("") {
-		if l.code.contents[i].HasLines {
-			indexes = append(indexes, i)
-		}
-	}
+	// Any image with lines may have the function inlined, or under another symbol.
+	indexes := append(l.code.candidates(function), l.code.withLines()...)
 	slices.Sort(indexes)
 	return slices.Compact(indexes)
 }

@@ -16,6 +16,11 @@ func UR(n int) Register { return newRegister(arch.ClassUR, n) }
 // firstBlackwell is the SM number from which e_flags and the uniform registers differ.
 const firstBlackwell = 100
 
+// cudaFamilies lists the earlier processors whose code one runs, which share its major version. Tegra's are left out.
+var cudaFamilies = map[uint32]string{
+	52: "sm_50", 61: "sm_60", 75: "sm_70", 86: "sm_80", 89: "sm_86 sm_80", 103: "sm_100f sm_100", 121: "sm_120f sm_120",
+}
+
 // cudaProcessors returns those of ptxas 12.4 and 13.0, and sm_101, which 12.8
 // has. Their flags are as CUDA 13 writes them, the same with either suffix.
 func cudaProcessors() (all []arch.Processor) {
@@ -28,10 +33,7 @@ func cudaProcessors() (all []arch.Processor) {
 			p.Aliases += fmt.Sprintf(" sm_%df compute_%[1]df", sm)
 			p.Flags = 0x6000002 | sm<<8
 		}
-		// From Blackwell on, a processor runs the code of the earlier ones in its family.
-		if first, isLater := map[uint32]string{103: "sm_100", 121: "sm_120"}[sm]; isLater {
-			p.RunsAlso = first + "f " + first
-		}
+		p.RunsAlso = cudaFamilies[sm]
 		all = append(all, p)
 	}
 	return all

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dwarfgen/dwarfgen/inspect"
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
 
 func TestVerifyExitStatus(t *testing.T) {
@@ -96,4 +97,10 @@ func TestVerifyAllow(t *testing.T) {
 	assert.Contains(t, got.stdout, "0 errors, 0 warnings, 1 allowed\n")
 	assert.Equal(t, exitFailed, invoke("", "verify", "--allow", "frame-base", wrong).status)
 	assert.Equal(t, exitWrongCall, invoke("", "verify", "--allow", "nonesuch", wrong).status)
+}
+
+func TestVerifyAsksNoLinesOfAHostsRuntime(t *testing.T) {
+	testtool.InScratch(t, map[string]string{"main.c": "int puts(const char *);\nint main(void) { return puts(\"\"); }\n"})
+	testtool.RunLines(t, "gcc -g main.c -o program")
+	assert.Empty(t, verifyJSON(t, "program"))
 }

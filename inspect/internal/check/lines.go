@@ -141,7 +141,7 @@ func (c *checker) checkStatements() {
 			c.report(noRows, inInfo(f.Entry), "%s has no row that starts a statement", scopeSubject(f))
 		}
 	}
-	for _, k := range c.program.Kernels {
+	for _, k := range c.kernels() {
 		if c.program.ScopeAt(k.Low) == nil && len(set.Overlapping(k.Range)) == 0 {
 			c.report(noRows, c.pc(k.Low), "%s has no row that starts a statement", subject{"kernel", k.Name})
 		}

@@ -3,6 +3,7 @@ package check
 import (
 	"debug/dwarf"
 	"fmt"
+	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
 	"github.com/dwarfgen/dwarfgen/internal/dwarfread"
@@ -145,6 +146,20 @@ func (c *checker) checkApart(siblings []*model.Scope) {
 	})
 }
 
+// kernels lists the code that should be described. A host's that no unit
+// claims is the linker's, the C runtime's or a stub, and is left out.
+func (c *checker) kernels() []*model.Kernel {
+	if c.program.Spec().Dialect.Frames.KernelsAreOutermost {
+		return c.program.Kernels
+	}
+	var claimed []ranges.Range
+	for _, u := range c.program.Units {
+		claimed = append(claimed, u.Code...)
+	}
+	set := ranges.Union(claimed)
+	return slices.DeleteFunc(slices.Clone(c.program.Kernels), func(k *model.Kernel) bool { return len(set.Overlapping(k.Range)) == 0 })
+}
+
 // checkKernels compares the kernels with what the DWARF says of them.
 func (c *checker) checkKernels() {
 	type start struct {
@@ -155,7 +170,7 @@ func (c *checker) checkKernels() {
 	for _, s := range c.img.Functions {
 		hasSymbol[s.PC], names[start{s.PC, s.Name}] = true, true
 	}
-	for _, k := range c.program.Kernels {
+	for _, k := range c.kernels() {
 		place, name := c.pc(k.Low), subject{"kernel", k.Name}
 		if !hasSymbol[k.Low] {
 			c.report(noKernelSymbol, place, "%s has no STT_FUNC symbol with a size", name)

@@ -82,12 +82,12 @@ func indexDescribed(p *model.Program) functionIndex {
 }
 
 // indexSpelled has names as people spell them, without spaces: "void ns::f<int>(int)",
-// "ns::f<int>", "ns::f" and "f". It comes late since demangling takes long.
+// "ns::f<int>", "ns::f", "f<int>" and "f". It comes late since demangling takes long.
 func indexSpelled(p *model.Program) functionIndex {
 	return indexUnder(p, func(f model.Frame) []string {
 		qualified := unspaced(p.Qualified(f))
 		plain := withoutArguments(qualified)
-		return []string{unspaced(p.Demangled(f)), qualified, plain, plain[strings.LastIndexByte(plain, ':')+1:]}
+		return []string{unspaced(p.Demangled(f)), qualified, plain, unqualified(qualified), unqualified(plain)}
 	})
 }
 
@@ -112,6 +112,22 @@ func indexUnder(p *model.Program, namesOf func(model.Frame) []string) functionIn
 }
 
 func unspaced(name string) string { return strings.ReplaceAll(name, " ", "") }
+
+// unqualified returns what follows the last colon that is not within a template's arguments.
+func unqualified(name string) string {
+	depth, start := 0, 0
+	for i, r := range name {
+		switch {
+		case r == '<':
+			depth++
+		case r == '>':
+			depth--
+		case r == ':' && depth == 0:
+			start = i + 1
+		}
+	}
+	return name[start:]
+}
 
 // withoutArguments drops the arguments of templates from a name.
 func withoutArguments(name string) string {
