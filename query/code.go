@@ -109,7 +109,7 @@ func (c *code) narrow() error {
 	case len(machine) == 0:
 		return fmt.Errorf("there is no machine code to read in its %s", summarize(c.images))
 	case len(names) > 1 && !slices.Contains(names, c.options.Arch) && !areFamilies(names, c.options.Arch):
-		return choiceError("it holds code for " + strings.Join(names, ", ") + "; choose with --arch")
+		return choiceError("it holds code for " + strings.Join(names, ", ") + "; choose with --arch and one of those in full")
 	}
 	c.images = machine
 	return nil
@@ -176,7 +176,10 @@ func (c *code) having(test func(inspect.Contents) bool) (found []int) {
 	}
 	exact := slices.DeleteFunc(slices.Clone(found), func(i int) bool { return !c.isExact(i) })
 	return slices.DeleteFunc(found, func(i int) bool {
-		return !c.isExact(i) && slices.ContainsFunc(exact, func(j int) bool { return slices.Equal(c.contents[i].Kernels, c.contents[j].Kernels) })
+		kernels := c.contents[i].Kernels
+		return !c.isExact(i) && slices.ContainsFunc(exact, func(j int) bool {
+			return slices.Equal(kernels, c.contents[j].Kernels) && (len(kernels) > 0 || c.images[i].Name == c.images[j].Name)
+		})
 	})
 }
 

@@ -116,7 +116,7 @@ func TestOptionsChooseAnImage(t *testing.T) {
 		{query.Options{Arch: "gfx90a"}, 1, ""},
 		{query.Options{Arch: "GFX942"}, 2, ""},
 		{query.Options{Image: 2}, 2, ""},
-		{query.Options{}, 0, "lib.a: it holds code for gfx90a, gfx942; choose with --arch"},
+		{query.Options{}, 0, "lib.a: it holds code for gfx90a, gfx942; choose with --arch and one of those in full"},
 		{query.Options{Image: 3}, 0, "lib.a: no image is numbered 3; it holds 2 GPU images, for gfx90a, gfx942"},
 		{query.Options{Arch: "gfx942", Image: 1}, 0, "no image is for gfx942 and numbered 1"},
 	} {

@@ -159,14 +159,17 @@ func TestNoObjectOfALibraryIsPassedOver(t *testing.T) {
 		"bare.cu": "namespace ns { template<class T> __global__ void fill(T *p) { *p = 1; }\ntemplate __global__ void fill<int>(int *); }\n" +
 			"namespace { __global__ void hidden(int *p) { *p = 2; } }\nvoid *kept = (void *)hidden;\n__global__ void both(int *p) { *p = 3; }\n",
 		"a.cu": "__global__ void both(float *p) { *p = 4; }\n", "b.cu": "__global__ void last(int *p) { *p = 5; }\n",
+		"c.cu": "__device__ int one() { return 1; }\n", "d.cu": "__device__ int two() { return 2; }\n",
 	})
 	const plain, special = " -gencode arch=compute_90,code=sm_90", " -gencode arch=compute_90a,code=sm_90a"
-	testtool.RunLines(t, "nvcc -c bare.cu"+plain, "nvcc -lineinfo -c a.cu"+plain+special, "nvcc -lineinfo -c b.cu"+special, "ar rc lib.a bare.o a.o b.o")
+	testtool.RunLines(t, "nvcc -c bare.cu"+plain, "nvcc -lineinfo -c a.cu"+plain+special, "nvcc -lineinfo -c b.cu"+special,
+		"nvcc -lineinfo -dc c.cu"+plain, "nvcc -lineinfo -dc d.cu"+special, "ar rc lib.a bare.o a.o b.o c.o d.o")
 	const fill = "_ZN2ns4fillIiEEvPT_"
 	for _, arch := range []string{"sm_90", "sm_90a"} {
 		for asked, want := range map[string][]string{
 			"fill+0x10": {fill}, "ns::fill": {fill}, "fill<int>+0": {fill}, ".text." + fill + "+0": {fill}, "(anonymous namespace)::hidden": {"6hiddenEPi"},
 			"both": {"_Z4bothPi", "_Z4bothPf"}, "a.cu:1": {"_Z4bothPf"}, "b.cu:1": {"_Z4lastPi"}, "last+0": {"_Z4lastPi"},
+			"c.cu:1": {"_Z3onev"}, "d.cu:1": {"_Z3twov"},
 		} {
 			got := invoke("", "lookup", "lib.a", "--arch", arch, asked)
 			assert.Regexp(t, `^[^\n]*`+strings.Join(want, `\+0x.*\n  .*\n.*`)+`\+0x.*\n  .*\n$`, got.stdout, "%s for %s: %s", asked, arch, got.stderr)
