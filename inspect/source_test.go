@@ -49,7 +49,7 @@ func TestOnlySourcesAreShown(t *testing.T) {
 		mode       os.FileMode
 		shown      bool
 	}{
-		{"project/.venv/lib/ops/kernel.py", other, 0o644, true},
+		{"project/.venv/lib/ops/kernel.py", "class Ops:\n  def helper(x):\n", 0o644, true},
 		{"home/.cache/inductor/ab/cab.py", own, 0o600, true},
 		{"usr/include/c++/12/vector", other, 0o644, true},
 		{"elsewhere/K.CU", other, 0o640, true},
@@ -61,7 +61,13 @@ func TestOnlySourcesAreShown(t *testing.T) {
 		{"home/.ssh/known_hosts", own, 0o644, false},
 		{"home/.config/app/k.toy", own, 0o644, false},
 		{"home/settings.py", other, 0o600, false},
-		{"home/settings.py", "blurred = 1\n", 0o600, false},
+		{"home/settings.py", "def blurred():\n", 0o600, false},
+		{"home/settings.py", "blur = 1\n", 0o600, false},
+		{"home/.app/settings.py", "blur = 'undef x'\n", 0o644, false},
+		{"www/config.php", own, 0o644, false},
+		{"log/syslog.1", own, 0o644, false},
+		{"work/key.pem~", own, 0o644, false},
+		{"work/prod.env.local", own, 0o644, false},
 		{"home/infra.state", other, 0o644, false},
 		{"etc/passwd", own, 0o644, false},
 		{"work/key.pem", own, 0o644, false},

@@ -113,7 +113,7 @@ func TestSourcesFromDisk(t *testing.T) {
 	src.SetMD5(md5.Sum([]byte("as compiled")))
 	m.Kernel("k", src.Pos(1, 1), make([]byte, 16))
 	f := loaded(t, emitted(t, m))
-	assert.Contains(t, drawn(t, f, inspect.ViewOptions{}).Sources[0].Note, "neither in the binary nor on disk")
+	assert.Contains(t, drawn(t, f, inspect.ViewOptions{}).Sources[0].Note, "neither in the binary nor at that path; --source-dir")
 
 	dir := t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "lib"), 0o755))

@@ -77,7 +77,7 @@ func (s *Finder) onDisk(f *model.File) Source {
 			best = found
 		}
 	}
-	best.Doubt = cmp.Or(best.Doubt, "it is neither in the binary nor on disk")
+	best.Doubt = cmp.Or(best.Doubt, "it is neither in the binary nor at that path; --source-dir says where to look")
 	return best
 }
 

@@ -25,12 +25,27 @@ var sourceExtensions = strings.Fields(`
 	py pyx jl rs go zig d nim swift mojo chpl fut hs ml cs java scala kt
 	f for ftn fpp f77 f90 f95 f03 f08 f18 cuf`)
 
-// dataExtensions are those of files that hold settings, keys, records or prose.
+// dataExtensions are those of files that hold settings, keys, records, prose or a server's scripts.
 var dataExtensions = strings.Fields(`
 	pem key crt cer csr pub p8 ppk asc gpg kdbx keytab ovpn token secret secrets credentials password passwd
 	env ini cfg cnf conf config properties rc toml yaml yml json jsonl xml plist tf tfvars tfstate hcl
 	txt text md rst tex html htm eml mbox ics vcf csv tsv sql db log out err history hist
-	sh bash zsh fish ps1 bat bak old orig backup save swp tmp ipynb`)
+	sh bash zsh fish ps1 bat bak old orig backup save swp tmp ipynb
+	js mjs cjs ts php rb pl kubeconfig har service list`)
+
+var (
+	// A source's extension is a word, unlike that of a backup or a rotated log.
+	plainExtension = lazy.Regexp(`^\pL[\pL\pN]*$`)
+	// Settings are often kept as Python, but without the function that a kernel needs.
+	pythonFunction = lazy.Regexp(`(?m)^[ \t]*def `)
+)
+
+// isDataName reports whether a file's name, such as prod.env.local, is that of something other than code.
+func isDataName(base string) bool {
+	extensions := strings.Split(strings.ToLower(base), ".")[1:]
+	isData := func(extension string) bool { return slices.Contains(dataExtensions, extension) }
+	return len(extensions) == 0 || !plainExtension().MatchString(extensions[len(extensions)-1]) || slices.ContainsFunc(extensions, isData)
+}
 
 // mayShow returns why the file at name, which has the text, is left out, or nil.
 func (s *Finder) mayShow(name string, info fs.FileInfo, text string) error {
@@ -54,11 +69,13 @@ func (s *Finder) mayShow(name string, info fs.FileInfo, text string) error {
 	switch private := info.Mode().Perm()&0o044 == 0; {
 	case strings.ContainsRune(text, 0):
 		why = "it is not text"
+	case extension == "py" && !pythonFunction().MatchString(text):
+		why = "it defines no function"
 	case isCode && (!private || s.namesAFunction(text)):
 		return nil
 	case private:
 		why = "only its owner may read it, and nothing shows that it is this code's source"
-	case extension == "" || slices.Contains(dataExtensions, extension):
+	case isDataName(base):
 		why = "it is not named as source code is"
 	case s.isNear(path) || !isHidden(path) && s.namesAFunction(text):
 		return nil // a language that is not in the list
