@@ -2,12 +2,15 @@ package dap
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	protocol "github.com/google/go-dap"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
 
 // nestedDescription starts two inlined calls at once on line 2, and then has a line 2 in another file.
@@ -45,7 +48,20 @@ func TestStepsEnterOneCallAtATimeAndTellFilesApart(t *testing.T) {
 	assert.Equal(t, []string{"k:2"}, e.walk("next"))
 	assert.Equal(t, "inner:31 outer:21 k:2", spell(e.stack(2)), "only the wave that stepped has calls hidden")
 	assert.Equal(t, []string{"outer:21 k:2", "inner:31 outer:21 k:2", "k:3", "k:3"}, e.walk("stepIn stepIn next next"))
-	assert.Equal(t, protocol.Source{Name: "body.inc", Path: "/build/body.inc", PresentationHint: "deemphasize"}, *e.stack(1)[0].Source)
+	assert.Equal(t, protocol.Source{Name: "body.inc", PresentationHint: "deemphasize"}, *e.stack(1)[0].Source)
+}
+
+func TestTheEditorIsGivenNoPathThatIsLeftOut(t *testing.T) {
+	key := filepath.ToSlash(testtool.WriteTemp(t, "key.pem", []byte("a dummy\n")))
+	e, _ := launch(t, newToy(binaryOf(t, strings.Replace(nestedDescription, "k.c", key, 1)), nestedRun), onEntry)
+	assert.Equal(t, protocol.Source{Name: "key.pem", PresentationHint: "deemphasize"}, *e.stack(1)[0].Source)
+}
+
+func TestExecIsNotThatOfOtherLanes(t *testing.T) {
+	e, stop := launch(t, openDump(t, "cuda/planted/hang-spin.nvcudmp.gz"), nil) // in which lane 0 polls while the others run
+	assert.Equal(t, "<unavailable: other lanes were running>", e.watch(e.stack(stop.ThreadId)[0].Id, "$exec").Result)
+	e.do("evaluate", args{"expression": "lane 1", "context": "repl"})
+	assert.Equal(t, "0xfffffffe", e.watch(e.stack(e.stopped().ThreadId)[0].Id, "$exec").Result)
 }
 
 func TestColumnsCountAsTheClientDoes(t *testing.T) {

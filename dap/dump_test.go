@@ -88,6 +88,7 @@ func TestWatches(t *testing.T) {
 	assert.Regexp(t, `^\[64, 66, .*, 126\]$`, e.watch(kernel, "tile[i]").Result)
 	for expression, want := range map[string]string{
 		"nothing": "not found", "p.mid": "not found", "tile[64]": "not found", "arr[i]": "not found", "tile[a]": "no integer",
+		"i+1": "no arithmetic", "i = 3": "no arithmetic", "tile[i - 1]": "no arithmetic", "threadIdx.x*4": "no arithmetic",
 		"i@32": "no lane", "$v0": "not found", "": "name", "tile[": "neither", strings.Repeat("a", 2000): "longer",
 	} {
 		assert.Contains(t, e.refused("evaluate", args{"frameId": kernel, "expression": expression}), want, expression)

@@ -29,20 +29,21 @@ type sourceKey struct {
 func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }
 
 // sourceOf names a frame's file by its path where the editor can open that, and
-// else by a reference to the text in the binary.
+// else by a reference to the text in the binary. A file that is not found or is left
+// out has no path, since the editor would open whatever the binary names.
 func (s *session) sourceOf(f *inspect.StackFrame) *protocol.Source {
 	key := sourceKey{f.Binary, f.File}
 	if source := s.sources.found[key]; source != nil {
 		return source
 	}
-	source := &protocol.Source{Name: path.Base(slashed(f.File)), Path: f.File}
+	source := &protocol.Source{Name: path.Base(slashed(f.File))}
 	found := f.Source(s.sources.dirs...)
 	doubt := found.Doubt
 	switch {
 	case found.Path != "":
 		source.Path, _ = filepath.Abs(found.Path) // it fails only with no working directory
 	case found.Text != "":
-		source.SourceReference, source.Origin = s.sources.embedded.add(found.Text), "embedded in the binary"
+		source.Path, source.SourceReference, source.Origin = f.File, s.sources.embedded.add(found.Text), "embedded in the binary"
 	default:
 		source.PresentationHint = "deemphasize"
 		doubt, _, _ = strings.Cut(doubt, "; --source-dir") // an editor has no flags

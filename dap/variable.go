@@ -279,6 +279,10 @@ func (f *frame) registerText(r inspect.Register, lane int) string {
 	} else if offset < 0 || !f.view.registers.ReadRegister(r.Name, offset, data) {
 		return unavailable(errors.New("it is not known at this instruction"))
 	}
+	// Lanes that have diverged share one mask, which is that of the ones that ran last.
+	if r.Name == "exec" && f.view.Trace != nil && !f.view.hasNoLanes() && lane/8 < len(data) && data[lane/8]>>(lane%8)&1 == 0 {
+		return unavailable(errors.New("other lanes were running"))
+	}
 	if predicate().MatchString(r.Name) {
 		return strconv.FormatBool(data[0]&1 != 0)
 	}

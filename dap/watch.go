@@ -19,6 +19,8 @@ const maxExpression = 1024
 var (
 	// laneCommand is what chooses a lane in the editor's console.
 	laneCommand = lazy.Regexp(`^lane\s+(\d+|any)$`)
+	// operation matches an operator between two operands. That of "p->next" and the sign in "p[-1]" are none.
+	operation = lazy.Regexp(`[\w\])]\s*(?:[+*/%&|^=<>!]|-[^>])`)
 	// variableIndex matches an innermost index that is no number, as in "tile[p.hi]".
 	variableIndex = lazy.Regexp(`\[\s*([^\s\d\[\]-](?:[^\[\]]|\[\s*-?\d\w*\s*\])*)\]`)
 )
@@ -42,6 +44,9 @@ func (s *session) evaluate(a protocol.EvaluateArguments) (any, error) {
 		return s.showMemory(f, match[1], match[2])
 	}
 	v, err := s.watch(f, expression)
+	if err != nil && operation().MatchString(expression) {
+		err = fmt.Errorf("%w; there is no arithmetic, and nothing can be assigned", err)
+	}
 	return protocol.EvaluateResponseBody{
 		Result: v.Value, Type: v.Type, VariablesReference: v.VariablesReference, IndexedVariables: v.IndexedVariables, MemoryReference: v.MemoryReference,
 	}, err
