@@ -1,8 +1,7 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -86,10 +85,15 @@ func view(cmd *cobra.Command, name, listing, output string, options inspect.View
 	options.Warn = func(warning error) {
 		fmt.Fprintf(cmd.ErrOrStderr(), "dwarfgen: warning: %s\n", spell.Printable(warning.Error()))
 	}
-	err = writer.Write(outfile.Output{Path: output, PartOf: []string{path}, Fill: func(w io.Writer) error {
-		out := bufio.NewWriter(w)
-		err := cmp.Or(file.WriteHTML(out, options), out.Flush())
-		writer.Inputs = append(writer.Inputs, copied...)
+	// Who may read the page depends on the sources in it, which are known only once it is drawn.
+	var page bytes.Buffer
+	err = file.WriteHTML(&page, options)
+	if err != nil {
+		return err
+	}
+	writer.Inputs = append(writer.Inputs, copied...)
+	err = writer.Write(outfile.Output{Path: output, PartOf: writer.Inputs, Fill: func(w io.Writer) error {
+		_, err := page.WriteTo(w)
 		return err
 	}})
 	if err != nil {
