@@ -66,6 +66,7 @@ func TestPageKeepsAPersonsPlace(t *testing.T) {
 	}{
 		{"moving in the source keeps the call", user.keepsCall},
 		{"d enters the call on a line", user.entersCall},
+		{"a row without code is in its own function", user.entersCallOfCubin},
 		{"an instruction with no line", user.movesFromNoLine},
 		{"search for a variable", user.findsVariableInScope},
 		{"search for text", user.findsText},
@@ -109,6 +110,30 @@ func (u user) entersCall(page string) {
 	u.sees(".frame.selected", "step at step.h:2")
 	u.press("d", "u")
 	u.sees(selectedLine, "161")
+}
+
+// ptxas starts each inlined call with a row of the caller's line that covers no code.
+func (u user) entersCallOfCubin(string) {
+	source := testtool.WriteTemp(u, "k.cu", []byte(`__device__ __forceinline__ void put(volatile int *p) {
+  *p = 1;
+}
+__global__ void k(int *p) {
+  put(p);
+  put(p + 1);
+  put(p + 2);
+}
+`))
+	testtool.Run(u, "nvcc", "-arch=sm_90", "-lineinfo", "-cubin", source, "-o", source+"bin")
+	f, err := inspect.Open(source + "bin")
+	require.NoError(u, err)
+	u.browser.Open(u, pageOf(u.T, f, inspect.ViewOptions{}), "", wide)
+	u.find("k.cu:6")
+	u.sees(".frame", "put(int volatile*) at k.cu:2", "inlined in k(int*) at k.cu:6")
+	u.press("d")
+	u.sees(selectedLine, "2")
+	u.press("ArrowUp")
+	u.sees(".row.selected .text", "no code")
+	u.sees(".frame", "k(int*) at k.cu:6")
 }
 
 func (u user) movesFromNoLine(page string) {
@@ -170,6 +195,7 @@ func (u user) copies(page string) {
 func (u user) followsBadLink(page string) {
 	for fragment, lacking := range map[string]string{
 		"#in=gone&at=0x20": `no function "gone"`, "#in=main&at=0x9000": "no offset 0x9000 in main", "#in=main&at=0x4&variable=1.7": "no such variable",
+		"#in=main&at=0x4&line=0.999": "no such line",
 	} {
 		u.browser.Open(u, page, fragment, wide)
 		u.seesUncovered("#link-note")
@@ -178,7 +204,9 @@ func (u user) followsBadLink(page string) {
 		u.press("ArrowDown")
 		u.sees("#link-note:not([hidden])")
 	}
-	u.browser.Open(u, page, inCall150, wide)
+	u.browser.Open(u, page, "#in=main&at=0xbc0", wide)
+	u.click(".frame.selected") // which has no line
+	u.browser.Load(u, "Page.reload", nil)
 	u.sees("#link-note:not([hidden])")
 }
 
@@ -190,6 +218,7 @@ func (u user) keepsFocus(page string) {
 	u.press("ArrowDown")
 	u.sees("#variables:focus .selected .name", "acc in main")
 	u.seesUncovered(".variable.selected .name")
+	assert.Equal(u, []string{"2px"}, u.all("#in-scope", `getComputedStyle(e, "::after").borderTopWidth`), "a ring over the rows shows the focus")
 	u.press("Tab", "Tab", "Escape")
 	u.nextFrame()
 	u.press("ArrowUp")

@@ -3,6 +3,7 @@ package page
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/inspect/internal/model"
@@ -106,12 +107,14 @@ func (b *kernelBuilder) rows() []row {
 	var rows []row
 	for _, code := range cut(k.Range, b.cuts) {
 		r := b.rowAt(code.Low)
-		for n, line := range lines[code.Low] { // all but the last cover no code
-			if n > 0 {
-				rows = append(rows, r)
+		for n, line := range lines[code.Low] {
+			pos := b.program.Position(line)
+			r.position, r.Statement, r.Prologue = b.positionOf(pos), line.IsStmt, line.PrologueEnd
+			if n+1 < len(lines[code.Low]) { // all but the last cover no code
+				empty := r
+				empty.Scope = b.scopeOf(framesAround(pos, b.frames))
+				rows = append(rows, empty)
 			}
-			r.position = b.positionOf(b.program.Position(line))
-			r.Statement, r.Prologue = line.IsStmt, line.PrologueEnd
 		}
 		r.Text = b.textOf(code)
 		rows = append(rows, r)
@@ -131,16 +134,43 @@ func cut(whole ranges.Range, pcs []uint64) []ranges.Range {
 	return parts
 }
 
-// rowAt returns a row with the position and the scope at pc.
+// rowAt returns a row with the position and the scope at pc. It leaves the inline stack there in b.frames.
 func (b *kernelBuilder) rowAt(pc uint64) row {
-	innermost, pos := -1, model.Position{}
+	b.frames = b.frames[:0]
 	if b.err == nil {
-		b.frames = b.program.AppendFrames(b.frames[:0], pc)
-		for _, f := range slices.Backward(b.frames) {
-			innermost, pos = b.addScope(f, f.Scope, innermost, pos), f.Position
+		b.frames = b.program.AppendFrames(b.frames, pc)
+	}
+	r := row{From: pc - b.kernel.Low, position: position{Source: -1}, Scope: b.scopeOf(b.frames)}
+	if len(b.frames) > 0 {
+		r.position = b.positionOf(b.frames[0].Position)
+	}
+	return r
+}
+
+// scopeOf returns the index of the innermost scope of an inline stack.
+func (b *kernelBuilder) scopeOf(frames []model.Frame) int {
+	innermost, call := -1, model.Position{}
+	for _, f := range slices.Backward(frames) {
+		innermost, call = b.addScope(f, f.Scope, innermost, call), f.Position
+	}
+	return innermost
+}
+
+// framesAround returns the stack of a line row that covers no code, given that of the next
+// instruction. Such a row is often a caller's: ptxas puts one before each inlined call.
+// It goes to the function that is on its line, or else to the nearest in its file.
+func framesAround(pos model.Position, frames []model.Frame) []model.Frame {
+	depth, nearest := 0, math.MaxInt
+	for i, f := range frames {
+		distance := max(pos.Line-f.Line, f.Line-pos.Line)
+		if distance > 0 && f.Scope != nil && f.Scope.Frame.Decl.File == pos.File {
+			distance = pos.Line - f.Scope.Frame.Decl.Line // negative before the function starts
+		}
+		if f.File == pos.File && 0 <= distance && distance < nearest {
+			depth, nearest = i, distance
 		}
 	}
-	return row{From: pc - b.kernel.Low, position: b.positionOf(pos), Scope: innermost}
+	return frames[depth:]
 }
 
 // addScope returns the index of a scope of a frame, which is called at a position in parent.

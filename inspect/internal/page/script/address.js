@@ -1,7 +1,7 @@
 // Keeps the selection in the page's address, for reloading, sharing and Back.
 import { byId } from "view/dom.js";
 import { declarationOf } from "view/liveness.js";
-import { entryRow, kernels, rowAt, sources } from "view/program.js";
+import { entryRow, kernels, kernelsOn, rowAt, sources } from "view/program.js";
 import { onSelect, select, selection } from "view/selection.js";
 import { selectionAtStop } from "view/stop.js";
 import { hex } from "view/text.js";
@@ -28,6 +28,10 @@ function encode({ kernel, row, line, call, variable }) {
 
 const start = () => selectionAtStop() ?? { kernel: kernels[0], row: entryRow(kernels[0]) };
 
+// A frame without a line has line 0, and a file without text is shown by its line 1.
+const canSelect = ({ source, line }) =>
+  line === 0 || line <= Math.max(sources[source]?.lines.length, 1) || kernelsOn({ source, line }).size > 0;
+
 // Returns as much of an address's selection as the page has, and what it lacks.
 function decode(hash) {
   const fields = new URLSearchParams(hash.slice(1));
@@ -45,7 +49,7 @@ function decode(hash) {
   const found = {
     kernel,
     row: kernel.rows[row] ? row : holder,
-    line: sources[source] && { source, line },
+    line: canSelect({ source, line }) ? { source, line } : undefined,
     call: kernel.scopes[numbers("call")[0]],
     variable: variable.scope && declarationOf(variable) && variable,
   };
