@@ -86,6 +86,7 @@ func (in *body) scope(name string, at jsonin.Place) openScope {
 	s, known := in.scopes[name]
 	if !known {
 		find(in.builder, in.entries, "scope", name, at, "scope")
+		return in.top // a call on a zero scope would make other goroutines' modules warn
 	}
 	return s
 }
@@ -103,7 +104,10 @@ func (in *body) open(name string, child jsonin.Place, depth int) openScope {
 	case depth > maxScopeDepth:
 		in.fail(child, "parent", limit.Errorf("the nesting of scopes is over the limit of %d levels", maxScopeDepth))
 	}
-	if seen || in.err != nil {
+	if in.err != nil {
+		return in.top
+	}
+	if seen {
 		return s
 	}
 	in.scopes[name] = s

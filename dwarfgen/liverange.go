@@ -21,7 +21,7 @@ func (v Variable) Always(loc Location) Variable {
 // different pieces of the variable. An empty range is ignored.
 func (v Variable) Live(from, to Offset, loc Location) Variable {
 	// Nearly all ranges are in a register or a spill slot, and of the variable that was made last. They need no more checks.
-	if m, short := v.m, loc.at.Short(); m != nil && v.h == m.lastLocal && short != 0 && loc.more == nil && from <= to {
+	if m, short := v.m, loc.at.Short(); m != nil && v.h == m.lastLocal && v.h.stamp != 0 && short != 0 && loc.more == nil && from <= to {
 		_, live := m.recorded.LiveRanges.Add(&m.recorded.Variables.Newest().OverOffsets)
 		live.From, live.To, live.Location = uint32(from), uint32(to), short
 		return v
