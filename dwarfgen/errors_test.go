@@ -189,7 +189,7 @@ func TestASectionPastThirtyTwoBitsIsRefused(t *testing.T) {
 	assert.ErrorContains(t, err, ".debug_info would hold")
 }
 
-// Every method is called with zero arguments on good, failed, stale and zero receivers.
+// Every method is called with zero and with ordinary arguments, on good, failed, stale and zero receivers.
 func TestZeroValuesNeverPanic(t *testing.T) {
 	receivers := func(f fixture) []any {
 		return []any{f.m, f.src, f.k, f.k.Subroutine("s", Pos{}), f.m.Function("f", Pos{}), f.k.Var("v", f.i32), Uniform(0)}
@@ -198,27 +198,47 @@ func TestZeroValuesNeverPanic(t *testing.T) {
 		func() []any { return receivers(newFixture(target.Intel)) },
 		func() []any { return receivers(newFixture(target.Target{})) },
 		func() []any { f := newFixture(target.AMDGPU); defer f.m.Reset(); return receivers(f) },
+		func() []any {
+			m := New(target.Intel)
+			k := m.Kernel("", Pos{}, nil)
+			return []any{m, k, k.Var("v", Type{})}
+		},
 		func() []any { return []any{new(Module), File{}, Kernel{}, Variable{}, Location{}, Pos{}} },
 	}
-	for _, state := range states {
-		for i, sample := range state() {
-			for method := range reflect.TypeOf(sample).NumMethod() {
-				all := state()
-				call := reflect.ValueOf(all[i]).Method(method)
-				var args []reflect.Value
-				for arg := range call.Type().NumIn() {
-					args = append(args, reflect.Zero(call.Type().In(arg)))
+	// The paths that skip checks are taken only for ordinary arguments.
+	ordinary := map[reflect.Type]reflect.Value{}
+	for _, v := range []any{"name", 4, Offset(4), Uniform(target.GRF(1))} {
+		ordinary[reflect.TypeOf(v)] = reflect.ValueOf(v)
+	}
+	for _, given := range []map[reflect.Type]reflect.Value{nil, ordinary} {
+		for _, state := range states {
+			for i, sample := range state() {
+				for method := range reflect.TypeOf(sample).NumMethod() {
+					all := state()
+					call := reflect.ValueOf(all[i]).Method(method)
+					assert.NotPanics(t, func() {
+						call.Call(argumentsOf(call.Type(), given))
+						_, _ = all[0].(*Module).Sections()
+					}, "%T.%s", sample, reflect.TypeOf(sample).Method(method).Name)
 				}
-				if call.Type().IsVariadic() {
-					args = args[:len(args)-1]
-				}
-				assert.NotPanics(t, func() {
-					call.Call(args)
-					_, _ = all[0].(*Module).Sections()
-				}, "%T.%s", sample, reflect.TypeOf(sample).Method(method).Name)
 			}
 		}
 	}
+}
+
+// argumentsOf returns a value for each parameter that is not variadic: the one given for its type, or else zero.
+func argumentsOf(function reflect.Type, given map[reflect.Type]reflect.Value) (args []reflect.Value) {
+	for parameter := range function.Ins() {
+		arg, isGiven := given[parameter]
+		if !isGiven {
+			arg = reflect.Zero(parameter)
+		}
+		args = append(args, arg)
+	}
+	if function.IsVariadic() {
+		return args[:len(args)-1]
+	}
+	return args
 }
 
 func TestACallOnAZeroHandleWarns(t *testing.T) {

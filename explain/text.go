@@ -183,6 +183,9 @@ func (p *printer) sourceLine(frame *inspect.EvaluatedFrame) string {
 		return ""
 	}
 	source := frame.Source(p.sourceDirs...)
+	if source.LeftOut {
+		return fmt.Sprintf("%6d | (%s)", frame.Line, source.Doubt)
+	}
 	lines := strings.SplitN(source.Text, "\n", frame.Line+1)
 	if source.Text == "" || frame.Line > len(lines) {
 		return ""

@@ -122,6 +122,8 @@ type Source struct {
 	Text  string
 	Path  string // of a file on disk that has this text; "" if there is none
 	Doubt string // why the text is missing, or may not be what was compiled
+	// LeftOut is set if the file is on disk, but may not be shown.
+	LeftOut bool
 }
 
 // Source finds the frame's source file: in the binary, at its path, under one of the

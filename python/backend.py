@@ -80,7 +80,8 @@ def go_files() -> list[Path]:
 def build_library() -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, LIBRARY)
-        go("build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-s", "-o", str(library), *GO_PACKAGE)
+        linking = f"-ldflags=-s -X main.wheelVersion={VERSION}"
+        go("build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", linking, "-o", str(library), *GO_PACKAGE)
         return library.read_bytes()
 
 

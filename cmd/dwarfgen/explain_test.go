@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/dwarfgen/dwarfgen/internal/testtool"
 )
 
 const (
@@ -140,4 +142,20 @@ func TestExplainRefusals(t *testing.T) {
 		assert.Contains(t, got.stderr, c.want)
 		assert.Empty(t, got.stdout)
 	}
+}
+
+func TestExplainNamesTheFlagForASourceThatItLeavesOut(t *testing.T) {
+	private := filepath.Join(t.TempDir(), "key.pem")
+	require.NoError(t, os.WriteFile(private, []byte("not for others\n"), 0o600))
+	quoted, err := json.Marshal(private)
+	require.NoError(t, err)
+	testtool.InScratch(t, map[string]string{
+		"k.json":    `{"version": 1, "target": "x86-64", "kernels": [{"name": "k", "code": {"hex": "c3"}, "line": 1, "file": ` + string(quoted) + `}]}`,
+		"wave.json": `{"version": 1, "registers": {"rip": 0}}`,
+	})
+	ran(t, "emit k.json -o k.elf")
+	got := ran(t, "explain k.elf wave.json --source-dir .").stdout
+	assert.NotContains(t, got, "not for others")
+	assert.Contains(t, got, "--source-dir")
+	assert.Contains(t, invoke("", "explain", "k.elf", "wave.json", "--source-dir", filepath.Dir(private)).stdout, "1 | not for others")
 }

@@ -101,7 +101,13 @@ func completeWords(cmd *cobra.Command) {
 	})
 }
 
+// wheelVersion is set by the linker when the Python package is built.
+var wheelVersion string
+
 func version() string {
+	if wheelVersion != "" {
+		return wheelVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -215,6 +215,9 @@ class InstalledCommand(unittest.TestCase):
             with self.subTest(args[0]):
                 self.assertEqual(command(*args, text=text, program=INSTALLED), command(*args, text=text))
 
+    def test_version_is_the_packages(self):
+        self.assertRegex(command("--version", program=INSTALLED)[1], rb"^dwarfgen version \d+\.\d+\.\d+\n$")
+
     def test_run_explains_a_dump(self):
         with tempfile.TemporaryDirectory() as dumps:
             # As the driver does, it puts its process id in place of %p.

@@ -11,7 +11,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/internal/input"
 )
 
-const advice = "give the code object before the dump"
+const advice = "give the code object to explain before the dump, or to an editor as the program"
 
 // open returns the file that the user gave if that is the object's code, and otherwise the one at its URI.
 func (p *Process) open(o *object) (*inspect.File, error) {

@@ -31,6 +31,8 @@ type Source struct {
 	Text  string
 	Path  string // of a file on disk that has this text; "" if there is none
 	Doubt string // why the text is missing, or may not be what was compiled
+	// LeftOut is set if the file is on disk, but may not be shown.
+	LeftOut bool
 }
 
 // Finder reads the sources of one program.
@@ -98,7 +100,7 @@ func (s *Finder) consider(f *model.File, name string, info fs.FileInfo) Source {
 		return found
 	}
 	if err := s.mayShow(name, info, found.Text); err != nil {
-		return Source{Doubt: err.Error()}
+		return Source{Doubt: err.Error(), LeftOut: true}
 	}
 	if f.MD5 != nil || len(f.Source) > 0 {
 		found.Doubt = "it has changed since it was compiled, so lines may be off"
