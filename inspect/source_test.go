@@ -51,6 +51,7 @@ func TestOnlySourcesAreShown(t *testing.T) {
 	}{
 		{"project/.venv/lib/ops/kernel.py", "class Ops:\n  def helper(x):\n", 0o644, true},
 		{"home/.cache/inductor/ab/cab.py", own, 0o600, true},
+		{"elsewhere/compute.py", "out = compute(shape, lambda i: a[i])\n", 0o644, true},
 		{"usr/include/c++/12/vector", other, 0o644, true},
 		{"elsewhere/K.CU", other, 0o640, true},
 		{"work/k.toy", other, 0o644, true},

@@ -37,7 +37,7 @@ var (
 	// A source's extension is a word, unlike that of a backup or a rotated log.
 	plainExtension = lazy.Regexp(`^\pL[\pL\pN]*$`)
 	// Settings are often kept as Python, but without the function that a kernel needs.
-	pythonFunction = lazy.Regexp(`(?m)^[ \t]*def `)
+	pythonFunction = lazy.Regexp(`\bdef |\blambda\b`)
 )
 
 // isDataName reports whether a file's name, such as prod.env.local, is that of something other than code.
