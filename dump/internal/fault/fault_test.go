@@ -61,6 +61,23 @@ var fill = code(`
 	000fec00000100000000000000007b1d BAR.SYNC.DEFER_BLOCKING 0x0
 	000fea0003800000000000000000794d EXIT`)
 
+// Four turns of for (...; p += step) sink += *p, in shared memory. The second element is loaded first.
+var walk = code(`
+	007fe2000800000000000009070c7c36 VIADD R12, R7, UR9
+	000fe200080000000000010907097984 LDS.U8 R9, [R7+UR9+0x1]
+	000fe40000000000fffffffc00007836 VIADD R0, R0, 0xfffffffc
+	000fe200080000000000000a0c0d7c36 VIADD R13, R12, UR10
+	000e22000000000000000000070a7984 LDS.U8 R10, [R7]
+	000fe2000f8e00ff0000000aff0f7e24 IMAD.U32 R15, RZ, RZ, UR10
+	000fe40003f84270000000020000780c ISETP.GT.AND P4, PT, R0, 0x2, PT
+	000fe800080000000000010a0c0c7984 LDS.U8 R12, [R12+UR10+0x1]
+	000e6200080000000000010a0d0b7984 LDS.U8 R11, [R13+UR10+0x1]
+	001fe20007ffe00a0000001709097210 IADD3 R9, R9, R23, R10
+	000fca00080000000000000a0d0a7c36 VIADD R10, R13, UR10
+	000fe40007ffe00a000000010f077810 IADD3 R7, R15, 0x1, R10
+	002fe20007ffe00c000000090b177210 IADD3 R23, R11, R9, R12
+	000fea0003800000000000000000794d EXIT`)
+
 // code takes lines that each start with an instruction as a number.
 func code(listing string) (all []byte) {
 	for line := range strings.Lines(strings.TrimSpace(listing)) {
@@ -152,6 +169,22 @@ func TestAnAddressThatALoadOverwroteIsWorkedOut(t *testing.T) {
 	var high [4]byte
 	require.True(t, f.ReadRegister("r5", 4*5, high[:]), "the register is given as it was before the load")
 	assert.Equal(t, uint32((buffer+4*far*1024)>>32), binary.LittleEndian.Uint32(high[:]))
+}
+
+func TestTheAddressIsThatOfTheLoadWhichRanFirst(t *testing.T) {
+	const step = 4
+	start := func(lane int64) int64 { return 0x400 + gatherIndex(lane)%300_001 }
+	vector := registers(func(lane int64) []int64 { return []int64{0: 0, 7: start(lane), 13: start(lane) + 2*step - 1, 15: step} })
+	a := warpAt(90, walk, 0x10, 0x90, &state{register: func(name string, lane int) (uint32, bool) {
+		if uniform, isUniform := map[string]uint32{"ur9": step - 1, "ur10": step}[name]; isUniform {
+			return uniform, true
+		}
+		return vector(name, lane)
+	}}).Fault().Access
+	require.Len(t, a.Addresses, 32, a.Unknown)
+	for lane, given := range a.Addresses {
+		assert.Equal(t, uint64(start(int64(lane))+step), given.Address)
+	}
 }
 
 func TestNoAddressIsGivenWithoutProof(t *testing.T) {

@@ -365,7 +365,8 @@ func (p *program) access() statement {
 		p.line("%s *p = (%[1]s *)((char *)(%s + %s) + (%s ? far : 0));", typ, base, index.text, hit)
 	}
 	if p.way == byWalking {
-		p.line("for (unsigned left = 1 + (b & 7); left > 0; left--, p += 1 + %s)", step.text)
+		// In an unrolled loop a later step may be loaded first, and it would not be known which faults.
+		p.line(`_Pragma("unroll 1") for (unsigned left = 1 + (b & 7); left > 0; left--, p += 1 + %s)`, step.text)
 	}
 	line := p.line("%s", p.use())
 	p.line("}")
