@@ -12,6 +12,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/input"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // sources finds the text of source files for the editor.
@@ -26,8 +27,6 @@ type sourceKey struct {
 	path   string
 }
 
-func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }
-
 // sourceOf names a frame's file by its path where the editor can open that, and
 // else by a reference to the text in the binary. A file that is not found or is left
 // out has no path, since the editor would open whatever the binary names.
@@ -36,7 +35,7 @@ func (s *session) sourceOf(f *inspect.StackFrame) *protocol.Source {
 	if source := s.sources.found[key]; source != nil {
 		return source
 	}
-	source := &protocol.Source{Name: path.Base(slashed(f.File))}
+	source := &protocol.Source{Name: path.Base(srcpath.Slashed(f.File))}
 	found := f.Source(s.sources.dirs...)
 	doubt := found.Doubt
 	switch {
@@ -73,11 +72,11 @@ func (s *session) source(a protocol.SourceArguments) (any, error) {
 // placesOfLine returns where a breakpoint belongs in a file that the editor names.
 // The source may have been compiled elsewhere, so ever shorter tails of its path are tried.
 func (s *sources) placesOfLine(binary *inspect.File, name string, line int) ([]inspect.Place, error) {
-	for tail := slashed(name); ; {
+	for tail := srcpath.Slashed(name); ; {
 		// Every file with code has some on or after its first line.
 		if first, err := binary.Breakpoints(tail, 1); err == nil {
 			_, depth := frameOn(binary.Frames(first[0]), tail, 1)
-			if depth >= 0 && tail != slashed(name) {
+			if depth >= 0 && tail != srcpath.Slashed(name) {
 				compiled := binary.AppendFrameDetails(nil, first[0])[depth].Source(s.dirs...)
 				if isNamesake(name, compiled) {
 					return nil, fmt.Errorf("the code was compiled from %s, and not from this file", compiled.Path)
@@ -98,7 +97,7 @@ func (s *sources) placesOfLine(binary *inspect.File, name string, line int) ([]i
 func frameOn(frames []inspect.Frame, name string, line int) (on inspect.Frame, depth int) {
 	depth = -1
 	for i, f := range frames {
-		isLater := path.Base(slashed(f.File)) == path.Base(slashed(name)) && f.Line >= line
+		isLater := path.Base(srcpath.Slashed(f.File)) == path.Base(srcpath.Slashed(name)) && f.Line >= line
 		if isLater && (depth < 0 || f.Line < on.Line) {
 			on, depth = f, i
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dwarfgen/dwarfgen/inspect"
 	"github.com/dwarfgen/dwarfgen/internal/crash"
+	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
 
 // view is a wave at one stop, as the user sees it.
@@ -148,7 +149,7 @@ func (v *view) whereIs(lane int) string {
 		return fmt.Sprintf("at pc %#x", stack.PC)
 	}
 	f := stack.Frames[0]
-	return fmt.Sprintf("in %s, %s:%d", f.Qualified(), path.Base(slashed(f.File)), f.Line)
+	return fmt.Sprintf("in %s, %s:%d", f.Qualified(), path.Base(srcpath.Slashed(f.File)), f.Line)
 }
 
 func (v *view) listLanes(protocol.VariablesArguments) []protocol.Variable {

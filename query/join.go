@@ -75,8 +75,11 @@ func (l *Lookup) candidates(query string) []int {
 		return l.code.candidates("")
 	case !hasOffset:
 		function = query
-	case l.code.withSymbol(function) != nil:
-		return l.code.withSymbol(function)
+	default:
+		found := l.code.withSymbol(function)
+		if found != nil {
+			return found
+		}
 	}
 	// Any image with lines may have the function inlined, or under another symbol.
 	indexes := append(l.code.candidates(function), l.code.withLines()...)
