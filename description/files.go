@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen"
 	"github.com/dwarfgen/dwarfgen/internal/jsonin"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/internal/limit"
 	"github.com/dwarfgen/dwarfgen/internal/srcpath"
 )
@@ -85,13 +85,13 @@ func (b *builder) read(name string, at jsonin.Place, key string) []byte {
 	return data
 }
 
-var windowsAbsolute = regexp.MustCompile(`^([A-Za-z]:|\\\\)`)
+var windowsAbsolute = lazy.Regexp(`^([A-Za-z]:|\\\\)`)
 
 // sourcePath spells a source path for DWARF. Debuggers on every system take
 // forward slashes; a path with a drive or a server means something only on
 // Windows, and stays as it is.
 func sourcePath(name string) string {
-	if windowsAbsolute.MatchString(name) {
+	if windowsAbsolute().MatchString(name) {
 		return name
 	}
 	return srcpath.Slashed(name)

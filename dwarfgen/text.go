@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/text"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // AttachText writes a copy of PTX or assembly with the module's debug information
@@ -134,7 +134,7 @@ func (m *Module) attachToListing(listing *text.Listing, debug *text.Debug, kept 
 }
 
 // particulars are the names and numbers in which warnings of one kind differ.
-var particulars = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\d+`)
+var particulars = lazy.Regexp(`"(?:[^"\\]|\\.)*"|\d+`)
 
 // sumUp replaces many warnings of one kind by the first, with their number. A compiler
 // that does something once tends to do it for each of thousands of variables.
@@ -146,7 +146,7 @@ func sumUp(warnings []error) (summed []error) {
 	kinds, counts := make([]string, len(warnings)), map[string]int{}
 	for i, warning := range warnings {
 		e, _ := errors.AsType[*Error](warning)
-		kinds[i] = particulars.ReplaceAllString(e.Err.Error(), "")
+		kinds[i] = particulars().ReplaceAllString(e.Err.Error(), "")
 		counts[kinds[i]]++
 	}
 	for i, warning := range warnings {

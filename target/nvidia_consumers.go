@@ -3,11 +3,11 @@ package target
 import (
 	"encoding/binary"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/internal/arch"
 	"github.com/dwarfgen/dwarfgen/internal/expr"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Values of DW_AT_address_class.
@@ -68,13 +68,13 @@ var nvidiaConsumers = arch.Consumers{
 	},
 }
 
-var ptxName = regexp.MustCompile(`^%[a-zA-Z_]+[0-9]*$`)
+var ptxName = lazy.Regexp(`^%[a-zA-Z_]+[0-9]*$`)
 
 // ptxRegister reads nvcc's numbering, in which a PTX register's number is its
 // name in ASCII: 0x256636 is %f6.
 func ptxRegister(number uint64) string {
 	name := strings.TrimLeft(string(binary.BigEndian.AppendUint64(nil, number)), "\x00")
-	if !ptxName.MatchString(name) {
+	if !ptxName().MatchString(name) {
 		return ""
 	}
 	return name

@@ -4,20 +4,21 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Number is a number as it was written, bare or in a string, for a value whose
 // type depends on something else in the document. Empty means absent.
 type Number string
 
-var quotedNumber = regexp.MustCompile(`^-?(0[xX][0-9a-fA-F]+|(0|[1-9][0-9]*)(\.[0-9]+)?)$`)
+var quotedNumber = lazy.Regexp(`^-?(0[xX][0-9a-fA-F]+|(0|[1-9][0-9]*)(\.[0-9]+)?)$`)
 
 // ParseNumber reads the contents of a string that stands for a number.
 func ParseNumber(s string) (Number, error) {
-	if !quotedNumber.MatchString(s) {
+	if !quotedNumber().MatchString(s) {
 		return "", fmt.Errorf(`expected a number such as 16 or "0x10", found %.40q`, s)
 	}
 	return Number(s), nil
@@ -124,7 +125,7 @@ func (d *Decoder) number() (Number, error) {
 		return d.marshal.number()
 	case !d.runsOn():
 		return Number(d.raw()), nil
-	case quotedNumber.Match(d.word(d.start)):
+	case quotedNumber().Match(d.word(d.start)):
 		return "", d.doc.errorf(d.start, "a hexadecimal number needs quotes: %.40q", d.word(d.start))
 	}
 	return "", d.doc.errorf(d.start, "%.40q is not a JSON number", d.word(d.start))

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // The variables of NVIDIA's driver, from the manual of cuda-gdb, and of AMD's runtime, ROCr.
@@ -165,12 +166,12 @@ func cudaPipes(value map[string]string) map[string]string {
 	return pipes
 }
 
-var caughtSignals = regexp.MustCompile(`SigCgt:\s*([0-9a-f]+)`)
+var caughtSignals = lazy.Regexp(`SigCgt:\s*([0-9a-f]+)`)
 
 // handles reports whether a process has a handler for a signal.
 func handles(pid string, s syscall.Signal) bool {
 	status, _ := os.ReadFile("/proc/" + pid + "/status")
-	match := caughtSignals.FindSubmatch(status)
+	match := caughtSignals().FindSubmatch(status)
 	if match == nil {
 		return false
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // folders are where one job's dumps and pipes lie.
@@ -86,15 +88,15 @@ func (f *folders) isFull() bool {
 }
 
 var (
-	globSyntax = regexp.MustCompile(`[*?[\\]`)
-	specifier  = regexp.MustCompile(`%.`)
+	globSyntax = lazy.Regexp(`[*?[\\]`)
+	specifier  = lazy.Regexp(`%.`)
 )
 
 // matching returns the paths that a driver could have made from a pattern such as "core.%h.%p".
 // A process's id is a number, so "core.%p" does not match core.py.
 func matching(pattern string) []string {
-	paths, _ := filepath.Glob(specifier.ReplaceAllString(globSyntax.ReplaceAllString(pattern, `\$0`), "*")) // the pattern is well formed
-	exact, err := regexp.Compile("(?s)(?:^|/)" + specifier.ReplaceAllStringFunc(regexp.QuoteMeta(filepath.Base(pattern)), func(s string) string {
+	paths, _ := filepath.Glob(specifier().ReplaceAllString(globSyntax().ReplaceAllString(pattern, `\$0`), "*")) // the pattern is well formed
+	exact, err := regexp.Compile("(?s)(?:^|/)" + specifier().ReplaceAllStringFunc(regexp.QuoteMeta(filepath.Base(pattern)), func(s string) string {
 		if s == "%p" {
 			return `\d+`
 		}

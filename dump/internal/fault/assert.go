@@ -3,12 +3,12 @@ package fault
 import (
 	"bytes"
 	"debug/elf"
-	"regexp"
 	"slices"
 
 	"github.com/dwarfgen/dwarfgen/internal/crash"
 	"github.com/dwarfgen/dwarfgen/internal/elffile"
 	"github.com/dwarfgen/dwarfgen/internal/isa/sass"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // maxText is the longest text of an assert that is read.
@@ -46,7 +46,7 @@ func (s *stop) assertion(lanes Lanes) *crash.Assertion {
 		}
 		return s.text(site.graph.section.module, uint64(high)<<32|uint64(low), fits)
 	}
-	isFile := sourceFile.MatchString
+	isFile := sourceFile().MatchString
 	a := &crash.Assertion{
 		Text:     text(textArgument, func(t string) bool { return !isFile(t) }),
 		File:     text(fileArgument, isFile),
@@ -61,7 +61,7 @@ func (s *stop) assertion(lanes Lanes) *crash.Assertion {
 	return a
 }
 
-var sourceFile = regexp.MustCompile(`^[^"()<>=&|]*\.(cu|cuh|c|cc|cpp|cxx|h|hh|hpp|inl|py)$`)
+var sourceFile = lazy.Regexp(`^[^"()<>=&|]*\.(cu|cuh|c|cc|cpp|cxx|h|hh|hpp|inl|py)$`)
 
 // text returns the string at a global address, or "".
 //

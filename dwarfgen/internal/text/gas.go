@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
 	"github.com/dwarfgen/dwarfgen/internal/arch"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
@@ -205,7 +205,7 @@ func (w *gasWriter) blankSubsections() {
 }
 
 // gasView is the operand of .loc by which GNU as counts the rows at one address for gcc's location lists.
-var gasView = regexp.MustCompile(`\s+view\s+\S+`)
+var gasView = lazy.Regexp(`\s+view\s+\S+`)
 
 // keepOldRows gives the text's own .loc directives our file numbers, and cuts those that are not kept.
 func (w *gasWriter) keepOldRows() {
@@ -221,7 +221,7 @@ func (w *gasWriter) keepOldRows() {
 			w.Failf(record.Site{}.OnLine(row.line), record.Invalid, "this .loc cannot be kept: it does not start with the number of a .file in the text")
 			return
 		}
-		rest := string(gasView.ReplaceAll(row.operands[length:], nil))
+		rest := string(gasView().ReplaceAll(row.operands[length:], nil))
 		// The flag lasts from one .loc to the next, and one of ours may have come between.
 		if !strings.Contains(rest, "is_stmt") && !row.isInMacro {
 			rest += isStmtOperand(row.isStmt)

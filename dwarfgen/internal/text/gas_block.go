@@ -1,13 +1,13 @@
 package text
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/record"
 	"github.com/dwarfgen/dwarfgen/dwarfgen/internal/resolve"
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // Only the assembler knows which branch of a conditional block it takes, and how often
@@ -163,7 +163,7 @@ func evaluateCondition(word string, operands []byte) (holds, isKnown bool) {
 		holds, isKnown = cppFormats[string(operands)]
 		return holds != strings.HasSuffix(word, "ndef"), isKnown
 	case "#if", "#elif":
-		return evaluateForCPP(cppDefined.ReplaceAllString(string(operands), "$1$2"))
+		return evaluateForCPP(cppDefined().ReplaceAllString(string(operands), "$1$2"))
 	case ".if", ".ifne", ".ifeq", ".elseif":
 		number, err := strconv.ParseInt(strings.Trim(string(operands), "() \t"), 0, 64)
 		return (number != 0) != (word == ".ifeq"), err == nil
@@ -180,7 +180,7 @@ func evaluateCondition(word string, operands []byte) (holds, isKnown bool) {
 // has branches for other formats, whose directives mean nothing here.
 var cppFormats = map[string]bool{"__ELF__": true, "__APPLE__": false, "__MACH__": false, "_WIN32": false, "_WIN64": false, "__CYGWIN__": false}
 
-var cppDefined = regexp.MustCompile(`\bdefined\s*(?:\(\s*(\w+)\s*\)|\b(\w+))`)
+var cppDefined = lazy.Regexp(`\bdefined\s*(?:\(\s*(\w+)\s*\)|\b(\w+))`)
 
 // evaluateForCPP takes numbers and the names in cppFormats, joined by ||, && and ! with no brackets between.
 func evaluateForCPP(condition string) (holds, isKnown bool) {

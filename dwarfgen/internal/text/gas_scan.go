@@ -112,7 +112,7 @@ func (g *gas) scan(l *Listing) error {
 		gas: g, listing: l, sections: newGASSections(), isFunction: map[string]bool{}, isGlobal: map[string]bool{},
 		repeated: map[*gasFunction]int{}, macros: map[string]*gasMacro{}, cppMacros: map[string]*gasMacro{}, gasOldScan: newGASOldScan(),
 	}
-	isForCPP := bytes.IndexByte(l.source, '#') >= 0 && needsCPP.Match(l.source)
+	isForCPP := bytes.IndexByte(l.source, '#') >= 0 && needsCPP().Match(l.source)
 	s.lexer = gasLexer{source: l.source, comment: g.comment, line: 1, isForCPP: isForCPP, visitComment: s.cutOldComment}
 	l.Names, g.end = g.symbols, len(l.source)
 	for statement := range s.lexer.statements() {

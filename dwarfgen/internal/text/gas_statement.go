@@ -3,7 +3,8 @@ package text
 import (
 	"bytes"
 	"iter"
-	"regexp"
+
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 )
 
 // gasStatement is a label, a directive, an instruction or a line for the C preprocessor.
@@ -38,8 +39,8 @@ type gasLexer struct {
 
 var (
 	// needsCPP matches what is hardly a comment, and cppLine any directive once that has been seen.
-	needsCPP = regexp.MustCompile(`(?m)^[ \t]*#(?:define[ \t]+\w|[ \t]*(?:endif\b|include[ \t]*["<]))`)
-	cppLine  = regexp.MustCompile(`^#[ \t]*(if|ifdef|ifndef|elif|elifdef|elifndef|else|endif|define|undef|include|error|warning|pragma)\b`)
+	needsCPP = lazy.Regexp(`(?m)^[ \t]*#(?:define[ \t]+\w|[ \t]*(?:endif\b|include[ \t]*["<]))`)
+	cppLine  = lazy.Regexp(`^#[ \t]*(if|ifdef|ifndef|elif|elifdef|elifndef|else|endif|define|undef|include|error|warning|pragma)\b`)
 )
 
 func (x *gasLexer) statements() iter.Seq[gasStatement] {
@@ -47,7 +48,7 @@ func (x *gasLexer) statements() iter.Seq[gasStatement] {
 		for x.at < len(x.source) {
 			switch c := x.source[x.at]; {
 			case x.skipSpace():
-			case c == '#' && x.isForCPP && cppLine.Match(x.rest()):
+			case c == '#' && x.isForCPP && cppLine().Match(x.rest()):
 				if !yield(x.nextForCPP()) {
 					return
 				}
@@ -142,7 +143,7 @@ func (x *gasLexer) unwrap(b []byte) (name, after []byte) {
 
 func (x *gasLexer) nextForCPP() gasStatement {
 	s := gasStatement{line: x.line, from: x.at}
-	match := cppLine.FindSubmatch(x.rest())
+	match := cppLine().FindSubmatch(x.rest())
 	s.name = append([]byte("#"), match[1]...)
 	x.at += len(match[0])
 	s.to = x.at

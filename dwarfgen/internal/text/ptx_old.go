@@ -1,9 +1,9 @@
 package text
 
 import (
-	"regexp"
 	"slices"
 
+	"github.com/dwarfgen/dwarfgen/internal/lazy"
 	"github.com/dwarfgen/dwarfgen/linetable"
 )
 
@@ -26,7 +26,7 @@ func (o *ptxOldRows) take() OldRow {
 
 // nvccEscape is how nvcc spells a backslash, and a byte outside ASCII. Other compilers
 // escape nothing, so any other backslash is left as it is.
-var nvccEscape = regexp.MustCompile(`\\[23][0-7][0-7]|\\\\`)
+var nvccEscape = lazy.Regexp(`\\[23][0-7][0-7]|\\\\`)
 
 // oldFile reads the operands of .file, which no semicolon ends.
 func (s *ptxScanner) oldFile() {
@@ -34,7 +34,7 @@ func (s *ptxScanner) oldFile() {
 	for ; s.first() == '"'; s.next() {
 		if old := s.listing.Old; old != nil {
 			name := s.token()[1 : len(s.token())-1]
-			old.Files[number] = linetable.File{Name: string(nvccEscape.ReplaceAllFunc(name, unescape))}
+			old.Files[number] = linetable.File{Name: string(nvccEscape().ReplaceAllFunc(name, unescape))}
 		}
 	}
 	for s.accept(",") { // the time and the size
